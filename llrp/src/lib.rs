@@ -1,0 +1,1 @@
+//! The Low Level Reader Protocol.
