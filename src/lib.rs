@@ -1,1 +1,4 @@
 //! RFID middleware.
+
+#[allow(dead_code)]
+mod epc;

@@ -1,0 +1,256 @@
+//! The bits that a tag sends, as a small value that is quick to hash and compare.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::Error;
+
+/// What fits beside a length and a discriminant in 24 bytes.
+const INLINE_BYTES: usize = 22;
+
+/// LLRP counts an EPC's bits in 16 bits.
+pub(super) const MAX_BITS: usize = u16::MAX as usize;
+
+/// A tag's EPC: any number of bits, whether or not they follow a scheme.
+///
+/// Bits past the length are zero, and the length alone picks the representation, so equal tags
+/// are equal values. Tags of one length sort as their hex does.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Epc(Repr);
+
+#[derive(Clone, PartialEq, Eq)]
+enum Repr {
+    Inline { bits: u8, bytes: [u8; INLINE_BYTES] },
+    Shared { bits: u32, bytes: Arc<[u8]> },
+}
+
+const _: () = assert!(size_of::<Option<Epc>>() <= 24);
+
+impl Epc {
+    /// The first `bits` bits of `source`, or all of it if it is shorter than that.
+    #[inline]
+    pub fn from_bits(source: &[u8], bits: usize) -> Self {
+        let bits = bits.min(source.len() * 8).min(u32::MAX as usize);
+        let source = &source[..bits.div_ceil(8)];
+        if source.len() <= INLINE_BYTES {
+            let mut bytes = [0; INLINE_BYTES];
+            bytes[..source.len()].copy_from_slice(source);
+            clear_tail(&mut bytes, bits);
+            Self(Repr::Inline {
+                bits: bits as u8,
+                bytes,
+            })
+        } else {
+            let mut bytes = source.to_vec();
+            clear_tail(&mut bytes, bits);
+            Self(Repr::Shared {
+                bits: bits as u32,
+                bytes: bytes.into(),
+            })
+        }
+    }
+
+    /// An EPC of whole bytes.
+    #[inline]
+    pub fn from_bytes(source: &[u8]) -> Self {
+        Self::from_bits(source, source.len() * 8)
+    }
+
+    /// The bits, padded with zeros to a whole byte.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        match &self.0 {
+            Repr::Inline { bits, bytes } => &bytes[..usize::from(*bits).div_ceil(8)],
+            Repr::Shared { bytes, .. } => bytes,
+        }
+    }
+
+    /// How many bits the tag sent.
+    #[inline]
+    pub fn bit_len(&self) -> usize {
+        match self.0 {
+            Repr::Inline { bits, .. } => bits.into(),
+            Repr::Shared { bits, .. } => bits as usize,
+        }
+    }
+}
+
+fn clear_tail(bytes: &mut [u8], bits: usize) {
+    if !bits.is_multiple_of(8) {
+        bytes[bits / 8] &= !(0xFF >> (bits % 8));
+    }
+}
+
+impl Hash for Epc {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match &self.0 {
+            // Nearly every tag has 96 bits, which fit one word together with their length.
+            Repr::Inline {
+                bits: bits @ ..=120,
+                bytes,
+            } => {
+                let mut word = [*bits; 16];
+                word[..15].copy_from_slice(&bytes[..15]);
+                state.write_u128(u128::from_le_bytes(word));
+            }
+            _ => (self.bytes(), self.bit_len()).hash(state),
+        }
+    }
+}
+
+impl Ord for Epc {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.bytes(), self.bit_len()).cmp(&(other.bytes(), other.bit_len()))
+    }
+}
+
+impl PartialOrd for Epc {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// Reads hex in either case, with any spaces, dashes or colons and an optional `0x`.
+/// Each digit is four bits.
+impl FromStr for Epc {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let text = text.trim();
+        if is_scientific(text) {
+            return Err(Error::Scientific(text.into()));
+        }
+        let digits = text
+            .strip_prefix("0x")
+            .or(text.strip_prefix("0X"))
+            .unwrap_or(text);
+        let mut bytes = smallvec::SmallVec::<[u8; 32]>::new();
+        let mut bits = 0;
+        for character in digits.chars() {
+            match character.to_digit(16) {
+                Some(digit) if bits % 8 == 0 => bytes.push((digit as u8) << 4),
+                Some(digit) => bytes[bits / 8] |= digit as u8,
+                None if character.is_whitespace() || matches!(character, '-' | ':') => continue,
+                None => return Err(Error::NotHex(character)),
+            }
+            bits += 4;
+            if bits > MAX_BITS + 1 {
+                return Err(Error::TooLong);
+            }
+        }
+        if bits == 0 {
+            return Err(Error::Empty);
+        }
+        Ok(Self::from_bits(&bytes, bits))
+    }
+}
+
+/// Whether `text` looks like `3.05E+23`, which is how a spreadsheet saves a long row of digits.
+pub(super) fn is_scientific(text: &str) -> bool {
+    let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    if !matches!(
+        text.as_bytes(),
+        [b'0'..=b'9', b'.' | b',', ..] | [b'0'..=b'9', b'E' | b'e', b'+', ..]
+    ) {
+        return false;
+    }
+    text[1..]
+        .trim_start_matches(['.', ','])
+        .split_once(['E', 'e'])
+        .is_some_and(|(fraction, exponent)| {
+            digits(fraction) && digits(exponent.trim_start_matches('+'))
+        })
+}
+
+/// Upper-case hex, with the last digit padded by zero bits.
+impl fmt::Display for Epc {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const DIGITS: &[u8; 16] = b"0123456789ABCDEF";
+        let mut hex = smallvec::SmallVec::<[u8; 64]>::new();
+        for byte in self.bytes() {
+            hex.extend_from_slice(&[
+                DIGITS[usize::from(byte >> 4)],
+                DIGITS[usize::from(byte & 15)],
+            ]);
+        }
+        hex.truncate(self.bit_len().div_ceil(4));
+        f.pad(str::from_utf8(&hex).map_err(|_| fmt::Error)?)
+    }
+}
+
+impl fmt::Debug for Epc {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Epc({}.x{self})", self.bit_len())
+    }
+}
+
+/// Hex in formats that people read; elsewhere the bytes and how many of their bits are padding.
+impl Serialize for Epc {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            return serializer.collect_str(self);
+        }
+        let padding = (self.bytes().len() * 8 - self.bit_len()) as u8;
+        (padding, Bytes(self.bytes())).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Epc {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            let hex = String::deserialize(deserializer)?;
+            return match hex.as_str() {
+                "" => Ok(Self::from_bytes(&[])),
+                hex => hex.parse().map_err(de::Error::custom),
+            };
+        }
+        let (padding, WholeBytes(padded)) = <(u8, WholeBytes)>::deserialize(deserializer)?;
+        match padded.bit_len().checked_sub(padding.into()) {
+            Some(_) if padding == 0 => Ok(padded),
+            Some(bits) if padding < 8 => Ok(Self::from_bits(padded.bytes(), bits)),
+            _ => Err(de::Error::custom(
+                "an EPC has more padding than a byte can hold",
+            )),
+        }
+    }
+}
+
+/// Serialises as one run of bytes, where a plain slice would go element by element.
+struct Bytes<'a>(&'a [u8]);
+
+impl Serialize for Bytes<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0)
+    }
+}
+
+/// Reads what [`Bytes`] wrote, without allocating.
+struct WholeBytes(Epc);
+
+impl<'de> Deserialize<'de> for WholeBytes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+
+        impl de::Visitor<'_> for Visitor {
+            type Value = WholeBytes;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("the bytes of an EPC")
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<WholeBytes, E> {
+                Ok(WholeBytes(Epc::from_bytes(bytes)))
+            }
+        }
+
+        deserializer.deserialize_bytes(Visitor)
+    }
+}
