@@ -1,4 +1,17 @@
-//! RFID middleware.
+//! RFID middleware: LLRP tag reads in; located tags, rule detections and ALE reports out.
+//!
+//! This crate is a program, and [`main`] is all that it offers. To read it, start at `engine`.
 
-#[allow(dead_code)]
+#![allow(dead_code, unused_imports)]
+
+mod cli;
+mod clock;
+mod config;
 mod epc;
+mod logging;
+mod model;
+mod reader;
+mod text;
+mod throttle;
+
+pub use cli::main;

@@ -1,3 +1,5 @@
 //! The `tagwarden` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    tagwarden::main()
+}

@@ -1,0 +1,82 @@
+//! The command line: one file for each command.
+
+mod check;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::config::{Invalid, Site};
+
+/// RFID middleware: LLRP tag reads in; located tags, rule detections and ALE reports out.
+///
+/// Records go to stdout and logs to stderr. The exit status is 0 for success, 2 for bad usage or
+/// configuration, and 1 for anything else.
+#[derive(Parser)]
+#[command(name = "tagwarden", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Check(check::Args),
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    crate::logging::init();
+    let result = match cli.command {
+        Command::Check(args) => check::run(&args),
+    };
+    result.map_or_else(|error| report(&error), |()| ExitCode::SUCCESS)
+}
+
+/// A mistake on the command line that the argument parser cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+fn report(error: &anyhow::Error) -> ExitCode {
+    const BAD_USAGE: u8 = 2;
+
+    if let Some(invalid) = error.downcast_ref::<Invalid>() {
+        eprintln!("{invalid}");
+        return BAD_USAGE.into();
+    }
+    // Whoever was reading, `head` for instance, has all that it wanted.
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("error: {error:#}");
+    if error.is::<Usage>() {
+        BAD_USAGE.into()
+    } else {
+        ExitCode::FAILURE
+    }
+}
+
+#[derive(clap::Args)]
+struct ConfigArg {
+    /// The site's configuration
+    #[arg(long, short, value_name = "FILE")]
+    config: PathBuf,
+}
+
+impl ConfigArg {
+    /// Loads the site and shows its warnings.
+    fn load(&self) -> Result<Site, Invalid> {
+        let site = Site::load(&self.config)?;
+        for warning in &site.warnings {
+            eprintln!("{warning}\n");
+        }
+        Ok(site)
+    }
+}

@@ -1,0 +1,128 @@
+//! From a TOML file to a validated [`Site`].
+//!
+//! Each kind of table has a file here. An entry with a problem is still kept under its name, so
+//! that what refers to it is not reported too; a site with any error never leaves this module.
+
+mod class;
+mod place;
+mod problem;
+mod reader;
+mod source;
+mod table;
+
+use std::path::{Path, PathBuf};
+
+use toml::Spanned;
+
+pub use class::*;
+pub use place::*;
+pub use problem::Problems;
+pub use reader::*;
+pub use source::{Invalid, Source};
+pub use table::{Document, FromItem, Item, Table};
+
+use crate::model::{Name, Span};
+
+#[derive(Debug, Default)]
+pub struct Site {
+    pub source: Source,
+    /// What looks wrong but is allowed, ready to print.
+    pub warnings: Vec<String>,
+    pub name: Name,
+    pub state_dir: Option<PathBuf>,
+    /// The longest delay that is waited for.
+    pub max_lateness: Span,
+    pub readers: Vec<Reader>,
+    pub classes: Vec<Class>,
+    pub places: Vec<Place>,
+    pub portals: Vec<Portal>,
+}
+
+impl Site {
+    const DEFAULT_NAME: &str = "tagwarden";
+    const DEFAULT_MAX_LATENESS: Span = Span::from_secs(2);
+
+    pub fn load(path: &Path) -> Result<Self, Invalid> {
+        Self::from_source(Source::read(path)?)
+    }
+
+    pub fn from_source(source: Source) -> Result<Self, Invalid> {
+        let checked = source.check(Self::read)?;
+        Ok(Self {
+            source: checked.source,
+            warnings: checked.warnings,
+            ..checked.value
+        })
+    }
+
+    /// Tables are read in an order in which each refers only to earlier ones.
+    fn read(root: &Table<'_>) -> Self {
+        let general = root.get::<Table<'_>>("site");
+        let ordering = root.get::<Table<'_>>("ordering");
+        let mut site = Self {
+            name: general
+                .as_ref()
+                .and_then(|table| table.get("name"))
+                .unwrap_or(Self::DEFAULT_NAME.into()),
+            state_dir: general.as_ref().and_then(|table| table.get("state_dir")),
+            max_lateness: ordering
+                .and_then(|table| table.get("max_lateness"))
+                .unwrap_or(Self::DEFAULT_MAX_LATENESS),
+            ..Self::default()
+        };
+        site.readers = reader::read_all(root);
+        site.classes = class::read_all(root);
+        site.places = place::read_places(root, &site);
+        site.portals = place::read_portals(root, &site);
+        site
+    }
+
+    /// A site from text that a test knows to be valid.
+    #[cfg(test)]
+    pub fn of(text: &str) -> std::sync::Arc<Self> {
+        Self::from_source(Source::new("site.toml", text))
+            .unwrap_or_else(|invalid| panic!("{invalid}"))
+            .into()
+    }
+
+    /// The errors in text that a test knows to be invalid.
+    #[cfg(test)]
+    pub fn errors_of(text: &str) -> String {
+        Self::from_source(Source::new("site.toml", text))
+            .expect_err("the site should be refused")
+            .to_string()
+    }
+}
+
+/// The `[[kind]]` tables with their names. One whose name is missing or taken is reported, and
+/// kept so that its other keys are checked.
+pub fn named_tables<'a>(root: &Table<'a>, kind: &'a str) -> Vec<(Name, Table<'a>)> {
+    let mut taken = ahash::HashSet::default();
+    let name_of = |table: Table<'a>| {
+        let Some(name) = table.require::<Spanned<Name>>("name") else {
+            return (Name::default(), table);
+        };
+        if !taken.insert(name.get_ref().clone()) {
+            root.problems().error(
+                name.span(),
+                format!("there is already a {kind} named `{}`", name.get_ref()),
+            );
+        }
+        (name.into_inner(), table)
+    };
+    root.list(kind).into_iter().map(name_of).collect()
+}
+
+/// The position of `name` among the `known` names of a `kind` of thing, or a reported error.
+pub fn position_of<'a>(
+    name: &Spanned<Name>,
+    kind: &str,
+    known: impl Iterator<Item = &'a Name> + Clone,
+    problems: &Problems,
+) -> Option<usize> {
+    let position = known.clone().position(|known| known == name.get_ref());
+    if position.is_none() {
+        problems.unknown(name.span(), kind, name.get_ref(), known.map(Name::as_str));
+    }
+    position
+}

@@ -1,0 +1,103 @@
+//! Everything that can affect the engine.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Event, Level, Name, Time};
+use crate::epc::Epc;
+
+/// An input and the time at which it reached the daemon. Arrival times never go backwards.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Arrival {
+    pub at: Time,
+    pub input: Input,
+}
+
+/// The engine's records are a function of the configuration and the sequence of these alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Input {
+    /// The daemon has started, and every reader is blind until it is heard from. Read logs have
+    /// no such input, so their readers are always up.
+    Start,
+    /// Time has passed. Ticks decide when records appear, never what they say.
+    Tick,
+    /// One report from a reader, with times already corrected for its clock.
+    Reads { reader: Name, reads: Vec<Read> },
+    /// News of a reader's link or antennas, as of its arrival.
+    Link { reader: Name, signal: Signal },
+    /// A reader's general-purpose input has changed.
+    Gpi {
+        reader: Name,
+        port: u16,
+        level: Level,
+        time: Time,
+    },
+    /// An outside event, or a primitive event that another daemon has made.
+    Event(Event),
+    /// The daemon is stopping: settle everything up to now, and leave later timers alone.
+    Stop,
+    /// The files of a replay have ended: settle what is pending, and run the timers out. After
+    /// [`Input::Stop`] it does nothing, so that a recording gives just what its run gave.
+    End,
+}
+
+/// One tag heard by one antenna. The field order is the order of equal-time reads.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Read {
+    /// When the tag was last heard.
+    pub time: Time,
+    pub epc: Epc,
+    /// The reader's port number, or 0 if the reader does not say.
+    pub antenna: u16,
+    pub rssi: Option<Rssi>,
+    /// How many reads the reader merged into this one; at least 1.
+    pub count: u16,
+    /// When the first of the merged reads was made.
+    pub first_seen: Time,
+}
+
+impl Read {
+    /// A read that merges no others.
+    pub fn single(time: Time, epc: Epc, antenna: u16, rssi: Option<Rssi>) -> Self {
+        Self {
+            time,
+            epc,
+            antenna,
+            rssi,
+            count: 1,
+            first_seen: time,
+        }
+    }
+}
+
+/// Signal strength, in hundredths of a dBm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Rssi(pub i16);
+
+impl Rssi {
+    pub fn from_dbm(dbm: f64) -> Self {
+        Self((dbm * 100.0).round() as i16)
+    }
+
+    pub fn dbm(self) -> f64 {
+        f64::from(self.0) / 100.0
+    }
+}
+
+/// What a connection learns about its reader, other than reads.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Signal {
+    /// The reader is configured and reading on all its antennas, until one is said to be down.
+    Up,
+    /// A keepalive or an empty report: the reader is there, and has nothing more to tell.
+    Alive,
+    /// An antenna that was down is connected again.
+    AntennaUp { antenna: u16 },
+    /// An antenna is not connected, so its tags cannot be heard.
+    AntennaDown { antenna: u16 },
+    /// The reader has thrown away reads made between `since` and now.
+    Overflow { since: Time },
+    /// The reader still reads, but something needs an operator's attention.
+    Degraded { reason: String },
+    /// The link is lost or cannot be made. The reader is blind from its last message on.
+    Down { reason: String },
+}

@@ -1,0 +1,20 @@
+//! The values that flow between stages: inputs in, events in the middle, records out.
+//!
+//! Their serde forms are the stored format of recordings and checkpoints, so variants are only
+//! ever appended. The JSON that users see is written by [`json`].
+
+mod event;
+mod input;
+pub mod json;
+mod moment;
+mod record;
+mod time;
+
+pub use event::*;
+pub use input::*;
+pub use moment::*;
+pub use record::*;
+pub use time::*;
+
+/// A short piece of text that is cheap to clone: a name from the configuration, or a field value.
+pub type Name = smol_str::SmolStr;

@@ -1,0 +1,6 @@
+//! Tests that drive the `tagwarden` binary as its users do.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod check;

@@ -1,0 +1,15 @@
+//! Tests against other people's programs and data. `.ci/run` installs the programs, and
+//! `TAGWARDEN_SHARED` names the folder with the data. Anything missing fails its test.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+/// A file of the corpus, which must exist.
+#[allow(dead_code)]
+fn corpus(path: &str) -> std::path::PathBuf {
+    let shared = std::env::var_os("TAGWARDEN_SHARED")
+        .expect("TAGWARDEN_SHARED names the folder that holds corpus/");
+    let path = std::path::Path::new(&shared).join("corpus").join(path);
+    assert!(path.exists(), "{} is missing", path.display());
+    path
+}
