@@ -7,10 +7,13 @@
 mod cli;
 mod clock;
 mod config;
+mod engine;
 mod epc;
 mod logging;
 mod model;
+mod output;
 mod reader;
+mod reorder;
 mod text;
 mod throttle;
 

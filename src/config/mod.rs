@@ -36,6 +36,8 @@ pub struct Site {
     pub classes: Vec<Class>,
     pub places: Vec<Place>,
     pub portals: Vec<Portal>,
+    /// Whether the engine must make `read` records.
+    pub outputs_want_reads: bool,
 }
 
 impl Site {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Event, Level, Name, Time};
+use crate::config::Source;
 use crate::epc::Epc;
 
 /// An input and the time at which it reached the daemon. Arrival times never go backwards.
@@ -33,6 +34,8 @@ pub enum Input {
     },
     /// An outside event, or a primitive event that another daemon has made.
     Event(Event),
+    /// The configuration has changed. What it leaves unchanged keeps its state.
+    Reload(Box<Source>),
     /// The daemon is stopping: settle everything up to now, and leave later timers alone.
     Stop,
     /// The files of a replay have ended: settle what is pending, and run the timers out. After

@@ -4,15 +4,19 @@
 //! ever appended. The JSON that users see is written by [`json`].
 
 mod event;
+mod id;
 mod input;
 pub mod json;
 mod moment;
+mod plain;
 mod record;
 mod time;
 
 pub use event::*;
+pub use id::*;
 pub use input::*;
 pub use moment::*;
+pub use plain::Plain;
 pub use record::*;
 pub use time::*;
 

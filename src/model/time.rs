@@ -35,6 +35,11 @@ impl Time {
         self.0
     }
 
+    /// The first of some deadlines, any of which may be unset.
+    pub fn earliest<const N: usize>(deadlines: [Option<Self>; N]) -> Option<Self> {
+        deadlines.into_iter().flatten().min()
+    }
+
     /// Appends RFC 3339 in UTC, with milliseconds, or microseconds where there are any.
     pub fn write_rfc3339(self, out: &mut Vec<u8>) {
         let civil = Offset::UTC.to_datetime(self.into());

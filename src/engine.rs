@@ -1,0 +1,235 @@
+//! The engine: inputs in, records out, and no socket, file or clock of its own.
+//!
+//! ```text
+//! inputs ─ admit ─ reorder ─ locate ─ detect ─ ale cycles ─ records
+//! ```
+//!
+//! Each input first moves the clock to its arrival, which settles every instant more than
+//! `max_lateness` old. A settled instant goes through the [`Stages`] once, as a `Moment`. So the
+//! records depend on the inputs alone, and `run`, `replay` and crash recovery all agree.
+
+mod admit;
+mod health;
+mod outcome;
+mod snapshot;
+mod stages;
+mod stats;
+
+use std::sync::Arc;
+
+use ahash::HashMap;
+use serde::{Deserialize, Serialize};
+use tracing::{error, warn};
+
+use self::admit::Complaints;
+pub use self::health::ReaderHealth;
+pub use self::outcome::Outcome;
+use self::stages::Stages;
+pub use self::stats::Stats;
+use crate::config::{Site, Source};
+use crate::model::{Arrival, Input, Moment, Name, ReaderId, Span, Stamper, Time};
+use crate::reorder::{Item, Reorder};
+
+const INSTANT: Span = Span::from_micros(1);
+
+pub struct Engine {
+    site: Arc<Site>,
+    reader_ids: HashMap<Name, ReaderId>,
+    state: State,
+    stages: Stages,
+    stats: Stats,
+    complaints: Complaints,
+    /// The instant being settled, kept for its buffers.
+    moment: Moment,
+}
+
+/// What the engine itself remembers. Each stage has a state of its own.
+#[derive(Clone, Serialize, Deserialize)]
+struct State {
+    /// The latest arrival.
+    now: Time,
+    reorder: Reorder,
+    /// The first instant that has not been through the stages.
+    next_instant: Time,
+    health: Vec<ReaderHealth>,
+    /// For the records that an arrival gives at once: `late` and `health`.
+    stamper: Stamper,
+    stopped: bool,
+}
+
+impl Engine {
+    pub fn new(site: Arc<Site>) -> Self {
+        let state = State {
+            now: Time::MIN,
+            reorder: Reorder::default(),
+            next_instant: Time::MIN,
+            health: vec![ReaderHealth::default(); site.readers.len()],
+            stamper: Stamper::default(),
+            stopped: false,
+        };
+        let stages = Stages::new(&site);
+        Self::assemble(site, state, stages)
+    }
+
+    fn assemble(site: Arc<Site>, state: State, stages: Stages) -> Self {
+        Self {
+            reader_ids: reader_ids(&site),
+            stats: Stats::new(&site),
+            complaints: Complaints::default(),
+            moment: Moment::default(),
+            site,
+            state,
+            stages,
+        }
+    }
+
+    /// Takes one input, and adds what follows from it to `outcome`.
+    pub fn handle(&mut self, Arrival { at, input }: Arrival, outcome: &mut Outcome) {
+        if self.state.stopped && matches!(input, Input::End | Input::Tick) {
+            return;
+        }
+        self.state.stopped = matches!(input, Input::Stop);
+        self.state.now = self.state.now.max(at);
+        let now = self.state.now;
+        self.settle_before(now - self.site.max_lateness, outcome);
+
+        match input {
+            Input::Tick => {}
+            Input::Start => {
+                self.state.health.fill(ReaderHealth::default());
+                self.hold(Item::Start(self.stamp_of_arrival()));
+            }
+            Input::Reads { reader, reads } => self.admit_reads(&reader, reads, outcome),
+            Input::Link { reader, signal } => self.admit_signal(&reader, signal, outcome),
+            Input::Gpi {
+                reader,
+                port,
+                level,
+                time,
+            } => self.admit_gpi(&reader, port, level, time, outcome),
+            Input::Event(event) => self.admit_event(event, outcome),
+            Input::Reload(source) => self.reload(*source),
+            Input::Stop => self.settle_before(now + INSTANT, outcome),
+            Input::End => self.end(outcome),
+        }
+    }
+
+    /// When a [`Input::Tick`] is next needed, if no other input comes first.
+    pub fn deadline(&self) -> Option<Time> {
+        self.next_instant()
+            .map(|instant| instant + self.site.max_lateness + INSTANT)
+    }
+
+    pub fn site(&self) -> &Arc<Site> {
+        &self.site
+    }
+
+    /// The latest arrival time, or `Time::MIN` before the first.
+    pub fn now(&self) -> Time {
+        self.state.now
+    }
+
+    pub fn stats(&self) -> &Stats {
+        &self.stats
+    }
+
+    /// In the order of the site's readers.
+    pub fn health(&self) -> &[ReaderHealth] {
+        &self.state.health
+    }
+
+    /// The reads and events that are waiting to be put in order.
+    pub fn unsettled(&self) -> usize {
+        self.state.reorder.waiting()
+    }
+
+    /// The event time of something that has no time but that of its arrival.
+    fn stamp_of_arrival(&self) -> Time {
+        self.state.now.max(self.state.reorder.watermark())
+    }
+
+    fn hold(&mut self, item: Item) {
+        self.state.reorder.hold(item);
+    }
+
+    fn next_instant(&self) -> Option<Time> {
+        let next = Time::earliest([self.state.reorder.earliest(), self.stages.deadline()])?;
+        Some(next.max(self.state.next_instant))
+    }
+
+    fn settle_before(&mut self, watermark: Time, outcome: &mut Outcome) {
+        self.state.reorder.raise_watermark(watermark);
+        while let Some(instant) = self.next_instant().filter(|&instant| instant < watermark) {
+            self.moment.reset(instant);
+            self.state.reorder.release(&mut self.moment);
+            self.stages.step(&mut self.moment, outcome);
+            self.state.next_instant = instant + INSTANT;
+        }
+    }
+
+    fn end(&mut self, outcome: &mut Outcome) {
+        let last = self
+            .state
+            .reorder
+            .latest()
+            .unwrap_or(Time::MIN)
+            .max(self.state.now);
+        // A whole millisecond later, so that a file in milliseconds gives records in milliseconds.
+        let end = last + Span::from_millis(1);
+        self.settle_before(end, outcome);
+        self.moment.reset(end);
+        self.stages.finish(&mut self.moment, outcome);
+    }
+
+    fn reload(&mut self, source: Source) {
+        let site = match Site::from_source(source) {
+            Ok(site) => Arc::new(site),
+            Err(invalid) => return error!("keeping the old configuration:\n{invalid}"),
+        };
+        let old = std::mem::replace(&mut self.site, Arc::clone(&site));
+        let old_ids = std::mem::replace(&mut self.reader_ids, reader_ids(&site));
+        let former = |position: usize| {
+            old_ids
+                .get(&site.readers[position].name)
+                .map(|id| id.index())
+        };
+        self.state.health = carried_over(&self.state.health, site.readers.len(), former);
+        self.stats.readers = carried_over(&self.stats.readers, site.readers.len(), former);
+
+        let discarded = self
+            .state
+            .reorder
+            .renumber_readers(|id| self.reader_ids.get(&old.reader(id).name).copied());
+        if discarded > 0 {
+            warn!(
+                reads = discarded,
+                "discarded the unsettled reads of readers that were removed"
+            );
+        }
+        self.state.next_instant = self.state.next_instant.max(self.state.reorder.watermark());
+        self.stages.reload(&site);
+    }
+}
+
+fn reader_ids(site: &Site) -> HashMap<Name, ReaderId> {
+    site.readers
+        .iter()
+        .map(|reader| reader.name.clone())
+        .zip((0..).map(ReaderId))
+        .collect()
+}
+
+/// A list of `length` entries, each taken from its `former` position in `old` if it had one.
+fn carried_over<T: Clone + Default>(
+    old: &[T],
+    length: usize,
+    former: impl Fn(usize) -> Option<usize>,
+) -> Vec<T> {
+    (0..length)
+        .map(|position| {
+            former(position)
+                .map(|former| old[former].clone())
+                .unwrap_or_default()
+        })
+        .collect()
+}

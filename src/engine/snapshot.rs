@@ -1,0 +1,44 @@
+//! The whole engine as bytes, configuration included.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::stages::{self, Stages};
+use super::{Engine, State};
+use crate::config::{Invalid, Site, Source};
+
+#[derive(Serialize, Deserialize)]
+struct Snapshot<'a> {
+    source: Cow<'a, Source>,
+    state: Cow<'a, State>,
+    stages: stages::Saved,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unrestorable {
+    #[error("the snapshot is damaged: {0}")]
+    Damaged(#[from] postcard::Error),
+    #[error("the snapshot's configuration is not valid:\n{0}")]
+    Configuration(#[from] Invalid),
+}
+
+impl Engine {
+    pub fn snapshot(&self) -> Vec<u8> {
+        let snapshot = Snapshot {
+            source: Cow::Borrowed(&self.site.source),
+            state: Cow::Borrowed(&self.state),
+            stages: self.stages.save(),
+        };
+        postcard::to_stdvec(&snapshot).expect("engine state can always be written to memory")
+    }
+
+    /// An engine that goes on exactly as the one that took the snapshot would have.
+    pub fn restore(bytes: &[u8]) -> Result<Self, Unrestorable> {
+        let snapshot: Snapshot<'_> = postcard::from_bytes(bytes)?;
+        let site = Arc::new(Site::from_source(snapshot.source.into_owned())?);
+        let stages = Stages::restore(&site, snapshot.stages);
+        Ok(Self::assemble(site, snapshot.state.into_owned(), stages))
+    }
+}

@@ -1,0 +1,5 @@
+//! Where records go.
+
+mod printer;
+
+pub use printer::Printer;
