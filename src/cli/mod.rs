@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod check;
+mod manual;
 
 use std::io;
 use std::path::PathBuf;
@@ -19,20 +20,27 @@ use crate::config::{Invalid, Site};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    logging: crate::logging::Options,
 }
 
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Manual(manual::Args),
 }
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    crate::logging::init();
+    if let Err(problem) = crate::logging::init(&cli.logging) {
+        return report(&Usage(problem).into());
+    }
     let result = match cli.command {
         Command::Check(args) => check::run(&args),
+        Command::Manual(args) => manual::run(&args),
     };
+    crate::logging::finish();
     result.map_or_else(|error| report(&error), |()| ExitCode::SUCCESS)
 }
 

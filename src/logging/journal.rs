@@ -1,0 +1,85 @@
+//! The journal's native protocol: one datagram of `KEY=value` lines for each entry.
+//!
+//! `journalctl` shows only `MESSAGE` unless asked, so that holds the fields too.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixDatagram;
+use std::path::PathBuf;
+
+use serde_json::Value;
+use tracing::Level;
+
+use super::line::Line;
+use crate::text::Printable;
+
+pub struct Journal {
+    socket: UnixDatagram,
+    /// Named for each entry, since the journal may restart.
+    path: PathBuf,
+}
+
+impl Journal {
+    /// The journal, if stderr leads to it. The variable alone proves nothing: children inherit it.
+    pub fn behind_stderr() -> Option<Self> {
+        let stream = std::env::var("JOURNAL_STREAM").ok()?;
+        let stderr = File::from(io::stderr().as_fd().try_clone_to_owned().ok()?);
+        let stderr = stderr.metadata().ok()?;
+        if stream != format!("{}:{}", stderr.dev(), stderr.ino()) {
+            return None;
+        }
+        Self::at("/run/systemd/journal/socket".into())
+    }
+
+    fn at(path: PathBuf) -> Option<Self> {
+        let socket = UnixDatagram::unbound().ok()?;
+        Some(Self { socket, path })
+    }
+
+    pub fn send(&self, line: &Line) -> io::Result<usize> {
+        let priority = match line.level {
+            Level::ERROR => 3,
+            Level::WARN => 4,
+            Level::INFO => 6,
+            _ => 7,
+        };
+        let mut entry = format!(
+            "PRIORITY={priority}\nSYSLOG_IDENTIFIER=tagwarden\nMESSAGE={}\n",
+            line.text()
+        );
+        for (key, value) in &line.fields {
+            let key = key.to_ascii_uppercase().replace('.', "_");
+            entry += &match value {
+                Value::String(text) => format!("{key}={}\n", Printable(text)),
+                other => format!("{key}={other}\n"),
+            };
+        }
+        self.socket.send_to(entry.as_bytes(), &self.path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fields_are_native_and_a_line_break_adds_none() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("socket");
+        let receiver = UnixDatagram::bind(&path).unwrap();
+        let fields = serde_json::json!({"reader": "dock\nPRIORITY", "antenna": 2});
+        let line = Line::warning("quiet", fields);
+        Journal::at(path).unwrap().send(&line).unwrap();
+
+        let mut entry = [0; 512];
+        let length = receiver.recv(&mut entry).unwrap();
+        assert_eq!(
+            str::from_utf8(&entry[..length]).unwrap(),
+            "PRIORITY=4\nSYSLOG_IDENTIFIER=tagwarden\n\
+             MESSAGE=quiet reader=dock\\nPRIORITY antenna=2\n\
+             READER=dock\\nPRIORITY\nANTENNA=2\n"
+        );
+    }
+}
