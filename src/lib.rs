@@ -14,6 +14,8 @@ mod model;
 mod output;
 mod reader;
 mod reorder;
+mod score;
+mod simulate;
 mod text;
 mod throttle;
 

@@ -2,6 +2,8 @@
 
 mod check;
 mod manual;
+mod score;
+mod simulate;
 
 use std::io;
 use std::path::PathBuf;
@@ -27,6 +29,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Simulate(simulate::Args),
+    Score(score::Args),
     Manual(manual::Args),
 }
 
@@ -38,6 +42,8 @@ pub fn main() -> ExitCode {
     }
     let result = match cli.command {
         Command::Check(args) => check::run(&args),
+        Command::Simulate(args) => simulate::run(&args),
+        Command::Score(args) => score::run(&args),
         Command::Manual(args) => manual::run(&args),
     };
     crate::logging::finish();

@@ -1,0 +1,19 @@
+//! Simulated sites: a scenario says what stands and moves where, and a radio model turns that into
+//! reads. The reads go to files, or out of readers that speak LLRP.
+//!
+//! Times here are seconds from the start of the scenario, and lengths are metres. A scenario and
+//! its seed fix every read.
+
+mod files;
+mod geometry;
+mod inventory;
+mod radio;
+mod random;
+mod scenario;
+#[cfg(test)]
+mod tests;
+mod trip;
+mod truth;
+
+pub use files::write_files;
+pub use scenario::Scenario;
