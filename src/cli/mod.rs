@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod check;
+mod epc;
 mod manual;
 mod score;
 mod simulate;
@@ -29,6 +30,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(check::Args),
+    Epc(epc::Args),
     Simulate(simulate::Args),
     Score(score::Args),
     Manual(manual::Args),
@@ -42,6 +44,7 @@ pub fn main() -> ExitCode {
     }
     let result = match cli.command {
         Command::Check(args) => check::run(&args),
+        Command::Epc(args) => epc::run(&args),
         Command::Simulate(args) => simulate::run(&args),
         Command::Score(args) => score::run(&args),
         Command::Manual(args) => manual::run(&args),

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::Error;
+use super::error::{Error, excerpt};
+use super::field::all_digits;
 
 /// What fits beside a length and a discriminant in 24 bytes.
 const INLINE_BYTES: usize = 22;
@@ -125,9 +126,7 @@ impl FromStr for Epc {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let text = text.trim();
-        if is_scientific(text) {
-            return Err(Error::Scientific(text.into()));
-        }
+        refuse_scientific(text)?;
         let digits = text
             .strip_prefix("0x")
             .or(text.strip_prefix("0X"))
@@ -142,7 +141,7 @@ impl FromStr for Epc {
                 None => return Err(Error::NotHex(character)),
             }
             bits += 4;
-            if bits > MAX_BITS + 1 {
+            if bits > MAX_BITS.next_multiple_of(4) {
                 return Err(Error::TooLong);
             }
         }
@@ -153,21 +152,17 @@ impl FromStr for Epc {
     }
 }
 
-/// Whether `text` looks like `3.05E+23`, which is how a spreadsheet saves a long row of digits.
-pub(super) fn is_scientific(text: &str) -> bool {
-    let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    if !matches!(
-        text.as_bytes(),
-        [b'0'..=b'9', b'.' | b',', ..] | [b'0'..=b'9', b'E' | b'e', b'+', ..]
-    ) {
-        return false;
+/// Refuses text like `3.05E+23`, which is how a spreadsheet saves a long row of digits.
+pub(super) fn refuse_scientific(text: &str) -> Result<(), Error> {
+    let (fraction, exponent) = match text.as_bytes() {
+        [b'0'..=b'9', b'.' | b',', ..] => text[2..].split_once(['E', 'e']).unwrap_or_default(),
+        [b'0'..=b'9', b'E' | b'e', b'+', ..] => ("", &text[2..]),
+        _ => return Ok(()),
+    };
+    if all_digits(fraction) && exponent.parse::<u16>().is_ok() {
+        return Err(Error::Scientific(excerpt(text)));
     }
-    text[1..]
-        .trim_start_matches(['.', ','])
-        .split_once(['E', 'e'])
-        .is_some_and(|(fraction, exponent)| {
-            digits(fraction) && digits(exponent.trim_start_matches('+'))
-        })
+    Ok(())
 }
 
 /// Upper-case hex, with the last digit padded by zero bits.

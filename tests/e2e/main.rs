@@ -4,4 +4,5 @@
 mod support;
 
 mod check;
+mod epc;
 mod score;

@@ -4,6 +4,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod tag_data;
+
 /// A file of the corpus, which must exist.
 #[allow(dead_code)]
 fn corpus(path: &str) -> std::path::PathBuf {

@@ -1,0 +1,12 @@
+mod identifiers;
+mod patterns;
+mod round_trips;
+mod values;
+
+use super::{Epc, Identifier};
+
+/// The bits of a tag URI, a raw URI or hex.
+fn tag(text: &str) -> Epc {
+    let identifier = Identifier::parse(text).unwrap_or_else(|error| panic!("{text}: {error}"));
+    identifier.epc().expect("the text gives the bits")
+}
