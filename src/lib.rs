@@ -9,6 +9,7 @@ mod clock;
 mod config;
 mod engine;
 mod epc;
+mod epcis;
 mod logging;
 mod model;
 mod output;

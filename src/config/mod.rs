@@ -4,6 +4,7 @@
 //! that what refers to it is not reported too; a site with any error never leaves this module.
 
 mod class;
+mod epcis;
 mod place;
 mod problem;
 mod reader;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 use toml::Spanned;
 
 pub use class::*;
+pub use epcis::{EpcisContext, EpcisCrossings};
 pub use place::*;
 pub use problem::Problems;
 pub use reader::*;
@@ -36,6 +38,8 @@ pub struct Site {
     pub classes: Vec<Class>,
     pub places: Vec<Place>,
     pub portals: Vec<Portal>,
+    /// The rules whose detections are EPCIS events, by name.
+    pub epcis_rules: ahash::HashMap<Name, EpcisContext>,
     /// Whether the engine must make `read` records.
     pub outputs_want_reads: bool,
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use super::{Item, Site, Table, named_tables, position_of};
+use super::{EpcisCrossings, Item, Site, Table, named_tables, position_of};
 use crate::model::{Antenna, Name, Span};
 
 /// A place's position in the site's list of places.
@@ -19,6 +19,7 @@ pub struct Place {
     pub antennas: Vec<Antenna>,
     /// The longest wait before an unread tag has left.
     pub leave_after: Span,
+    pub epcis: EpcisCrossings,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +27,7 @@ pub struct Portal {
     pub name: Name,
     pub inner: Vec<Antenna>,
     pub outer: Vec<Antenna>,
+    pub epcis: EpcisCrossings,
 }
 
 const DEFAULT_LEAVE_AFTER: Span = Span::from_secs(10);
@@ -70,6 +72,7 @@ pub(super) fn read_places(root: &Table<'_>, site: &Site) -> Vec<Place> {
             .map(PlaceId),
         antennas: site.read_antennas(table.list("antennas")),
         leave_after: table.get("leave_after").unwrap_or(DEFAULT_LEAVE_AFTER),
+        epcis: EpcisCrossings::of_place(table),
     };
     let mut places: Vec<Place> = tables.iter().map(read).collect();
     for (position, (name, table)) in tables.iter().enumerate() {
@@ -105,7 +108,12 @@ pub(super) fn read_portals(root: &Table<'_>, site: &Site) -> Vec<Portal> {
                 "an antenna cannot be on both sides of a portal",
             );
         }
-        Portal { name, inner, outer }
+        Portal {
+            name,
+            inner,
+            outer,
+            epcis: EpcisCrossings::of_portal(&table),
+        }
     };
     named_tables(root, "portal").into_iter().map(read).collect()
 }

@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod epcis;
 mod tag_data;
 
 /// A file of the corpus, which must exist.

@@ -1,0 +1,37 @@
+//! EPCIS output against GS1's JSON Schema.
+
+use std::process::Command;
+
+use crate::corpus;
+use crate::support::{Finished, Folder, Running, repository};
+
+fn validate(documents: &str) -> Finished {
+    let folder = Folder::with(&[("documents.jsonld", documents)]);
+    let mut command = Command::new("python3");
+    command.args([
+        repository("tests/interop/epcis_schema.py"),
+        corpus("epcis/EPCIS-JSON-Schema.json"),
+        folder.path("documents.jsonld"),
+    ]);
+    Running::start(&mut command).wait()
+}
+
+/// It has an event of each kind, and a unit test holds it equal to what the code writes.
+fn example() -> String {
+    std::fs::read_to_string(repository("docs/epcis-example.jsonld")).unwrap()
+}
+
+#[test]
+fn an_event_of_each_kind_is_valid() {
+    validate(&example()).exited(0);
+}
+
+#[test]
+fn the_validator_checks_formats() {
+    let refused = validate(&example().replace("urn:epc:raw:96.x", "")).exited(1);
+    assert!(
+        refused.stderr.contains("is not a 'uri'"),
+        "{}",
+        refused.stderr
+    );
+}
