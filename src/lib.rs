@@ -10,6 +10,7 @@ mod config;
 mod engine;
 mod epc;
 mod epcis;
+mod input;
 mod logging;
 mod model;
 mod output;

@@ -3,6 +3,7 @@
 mod check;
 mod epc;
 mod manual;
+mod replay;
 mod score;
 mod simulate;
 
@@ -33,6 +34,7 @@ enum Command {
     Epc(epc::Args),
     Simulate(simulate::Args),
     Score(score::Args),
+    Replay(replay::Args),
     Manual(manual::Args),
 }
 
@@ -47,6 +49,7 @@ pub fn main() -> ExitCode {
         Command::Epc(args) => epc::run(&args),
         Command::Simulate(args) => simulate::run(&args),
         Command::Score(args) => score::run(&args),
+        Command::Replay(args) => replay::run(&args),
         Command::Manual(args) => manual::run(&args),
     };
     crate::logging::finish();

@@ -5,4 +5,5 @@ mod support;
 
 mod check;
 mod epc;
+mod replay;
 mod score;

@@ -1,0 +1,84 @@
+//! Splits a row of CSV into trimmed cells.
+//!
+//! This is not left to a CSV library, because there a stray quote swallows the rest of the file.
+//! Here it costs its own row.
+
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
+use super::lines::{is_padding, trim};
+
+pub type Cells<'a> = SmallVec<[Cow<'a, str>; 12]>;
+
+/// How far a closing quote is looked for.
+pub const LONGEST_QUOTED: usize = 1 << 20;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum BadQuote {
+    #[error("a quote is opened and never closed")]
+    Unclosed,
+    #[error("a quoted cell does not end with its quote; write a quote inside it as \"\"")]
+    TextAfter,
+}
+
+/// Splits the first line of `text` and gives its length, unless it holds a quote.
+#[inline]
+pub fn split_plain<'a>(text: &'a str, separator: u8, cells: &mut Cells<'a>) -> Option<usize> {
+    let mut start = 0;
+    let mut end = text.len();
+    for (at, byte) in text.bytes().enumerate() {
+        if byte == separator {
+            cells.push(trim(&text[start..at]).into());
+            start = at + 1;
+        } else if byte == b'\n' {
+            end = at;
+            break;
+        } else if byte == b'"' {
+            return None;
+        }
+    }
+    cells.push(trim(&text[start..end]).into());
+    Some(end)
+}
+
+/// Splits the first row of `text`, which may span lines, and gives its length with its line end.
+pub fn split(text: &str, separator: u8) -> Result<(Cells<'_>, usize), BadQuote> {
+    let ends_cell = |character| character == char::from(separator) || character == '\n';
+    let is_space = |character| is_padding(character) && !ends_cell(character);
+    let mut cells = Cells::new();
+    let mut rest = text;
+    loop {
+        rest = rest.trim_start_matches(is_space);
+        if let Some(inside) = rest.strip_prefix('"') {
+            let end = closing_quote(inside).ok_or(BadQuote::Unclosed)?;
+            cells.push(match trim(&inside[..end]) {
+                cell if cell.contains('"') => cell.replace("\"\"", "\"").into(),
+                cell => cell.into(),
+            });
+            rest = inside[end + 1..].trim_start_matches(is_space);
+        } else {
+            let end = rest.find(ends_cell).unwrap_or(rest.len());
+            cells.push(trim(&rest[..end]).into());
+            rest = &rest[end..];
+        }
+        match rest.bytes().next() {
+            None => return Ok((cells, text.len())),
+            Some(b'\n') => return Ok((cells, text.len() - rest.len() + 1)),
+            Some(byte) if byte == separator => rest = &rest[1..],
+            Some(_) => return Err(BadQuote::TextAfter),
+        }
+    }
+}
+
+fn closing_quote(inside: &str) -> Option<usize> {
+    let bytes = inside.as_bytes();
+    let mut quotes = memchr::memchr_iter(b'"', &bytes[..bytes.len().min(LONGEST_QUOTED)]);
+    loop {
+        let at = quotes.next()?;
+        if bytes.get(at + 1) != Some(&b'"') {
+            return Some(at);
+        }
+        quotes.next();
+    }
+}

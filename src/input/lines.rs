@@ -1,0 +1,213 @@
+//! A moving window of whole lines over a text file, as UTF-8 with `\n` line ends.
+
+use std::io::{self, Read};
+
+use encoding_rs::{Encoding, WINDOWS_1252};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::faults::{BadRow, FileFaults};
+
+const CHUNK_BYTES: usize = 64 << 10;
+
+/// The window stops growing here, which bounds the length of a line or JSON object.
+const MOST_BYTES: usize = 16 << 20;
+
+pub struct Lines {
+    /// Absent once it has ended.
+    source: Option<Source>,
+    window: String,
+    /// How much of the window has been consumed.
+    at: usize,
+    line: u64,
+}
+
+struct Source {
+    bytes: Box<dyn Read>,
+    /// What follows the last line end read so far.
+    unfinished: Vec<u8>,
+    faults: FileFaults,
+    warned_of_encoding: bool,
+}
+
+impl Lines {
+    pub fn new(
+        bytes: Box<dyn Read>,
+        encoding: Option<&'static Encoding>,
+        faults: FileFaults,
+    ) -> Self {
+        let bytes = DecodeReaderBytesBuilder::new()
+            .encoding(encoding)
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes);
+        Self {
+            source: Some(Source {
+                bytes: Box::new(bytes),
+                unfinished: Vec::new(),
+                faults,
+                warned_of_encoding: false,
+            }),
+            ..Self::of("")
+        }
+    }
+
+    /// Text that is all in memory.
+    pub fn of(text: &str) -> Self {
+        let mut window = String::new();
+        append(&mut window, text);
+        Self {
+            source: None,
+            window,
+            at: 0,
+            line: 1,
+        }
+    }
+
+    /// What is in the window and not yet consumed.
+    #[inline]
+    pub fn rest(&self) -> &str {
+        &self.window[self.at..]
+    }
+
+    /// The number of the line on which [`Self::rest`] starts.
+    pub fn line(&self) -> u64 {
+        self.line
+    }
+
+    /// Whether anything is left. If so, [`Self::rest`] reaches to the end of a line at least.
+    #[inline]
+    pub fn fill(&mut self) -> bool {
+        self.at < self.window.len() || self.extend()
+    }
+
+    /// Adds lines to the window, unless the file has ended or the window is full.
+    pub fn extend(&mut self) -> bool {
+        let held = self.rest().len();
+        let Some(source) = self.source.as_mut().filter(|_| held < MOST_BYTES) else {
+            return false;
+        };
+        self.window.drain(..self.at);
+        self.at = 0;
+        let next_line = self.line + count_lines(&self.window);
+        // Doubling keeps the work linear for a caller that parses again after each extension.
+        match source.read_lines(held.max(CHUNK_BYTES)) {
+            Ok(bytes) if !bytes.is_empty() => {
+                source.decode(&bytes, next_line, &mut self.window);
+                return true;
+            }
+            Ok(_) => {}
+            Err(error) => source.faults.row(BadRow {
+                line: next_line,
+                cause: format!("cannot read on from here: {error}"),
+            }),
+        }
+        self.source = None;
+        false
+    }
+
+    pub fn consume(&mut self, bytes: usize) {
+        self.line += count_lines(&self.rest()[..bytes]);
+        self.at += bytes;
+    }
+
+    /// The first line of [`Self::rest`], without its line end.
+    #[inline]
+    pub fn first(&self) -> &str {
+        let rest = self.rest();
+        &rest[..memchr::memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len())]
+    }
+
+    /// Consumes the first line, which the caller knows to be `length` bytes long.
+    #[inline]
+    pub fn consume_line(&mut self, length: usize) {
+        self.at = (self.at + length + 1).min(self.window.len());
+        self.line += 1;
+    }
+
+    pub fn skip_line(&mut self) {
+        self.consume_line(self.first().len());
+    }
+}
+
+impl Source {
+    /// Whole lines of about `wanted` bytes, or nothing at the end of the file.
+    fn read_lines(&mut self, wanted: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = std::mem::take(&mut self.unfinished);
+        while bytes.len() < MOST_BYTES {
+            let searched = bytes.len().saturating_sub(1);
+            bytes.reserve(wanted);
+            let mut chunk = self.bytes.by_ref().take(wanted as u64);
+            if chunk.read_to_end(&mut bytes)? == 0 {
+                return Ok(bytes);
+            }
+            // A final `\r` may be the first half of `\r\n`.
+            let certain = bytes.strip_suffix(b"\r").unwrap_or(&bytes);
+            if let Some(end) = memchr::memrchr2(b'\n', b'\r', &certain[searched..]) {
+                self.unfinished = bytes.split_off(searched + end + 1);
+                return Ok(bytes);
+            }
+        }
+        let mebibytes = MOST_BYTES >> 20;
+        Err(io::Error::other(format!(
+            "the line is longer than {mebibytes} MiB"
+        )))
+    }
+
+    /// Each line that is not UTF-8 is taken for Windows-1252, as Excel saves it in the West.
+    fn decode(&mut self, bytes: &[u8], first_line: u64, window: &mut String) {
+        if let Ok(text) = str::from_utf8(bytes) {
+            return append(window, text);
+        }
+        let mut text = String::new();
+        for (line, bytes) in (first_line..).zip(bytes.split_inclusive(|&byte| byte == b'\n')) {
+            if let Ok(valid) = str::from_utf8(bytes) {
+                text.push_str(valid);
+                continue;
+            }
+            text.push_str(&WINDOWS_1252.decode_without_bom_handling(bytes).0);
+            if !std::mem::replace(&mut self.warned_of_encoding, true) {
+                let message = "this is not UTF-8, so it is read as Windows-1252";
+                self.faults.warn(line, message);
+            }
+        }
+        append(window, &text);
+    }
+}
+
+fn append(window: &mut String, text: &str) {
+    let mut copied = 0;
+    for at in memchr::memchr_iter(b'\r', text.as_bytes()) {
+        window.push_str(&text[copied..at]);
+        copied = at + 1;
+        if !text[copied..].starts_with('\n') {
+            window.push('\n');
+        }
+    }
+    window.push_str(&text[copied..]);
+}
+
+fn count_lines(text: &str) -> u64 {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64
+}
+
+/// Spaces, and the invisible characters that exports and joined files leave around values.
+pub fn is_padding(character: char) -> bool {
+    character.is_whitespace() || matches!(character, '\0' | '\u{1A}' | '\u{200B}' | '\u{FEFF}')
+}
+
+#[inline]
+pub fn trim(text: &str) -> &str {
+    match text.as_bytes() {
+        [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => text,
+        _ => text.trim_matches(is_padding),
+    }
+}
+
+/// A remark or a Markdown code fence. `#N/A` and `####` are a spreadsheet's errors, not remarks.
+pub fn is_comment(line: &str) -> bool {
+    let line = trim(line);
+    line == "#"
+        || ["# ", "//", "```"]
+            .iter()
+            .any(|mark| line.starts_with(mark))
+}
