@@ -4,6 +4,7 @@
 //! - [`Frame::decode`] gives a typed [`Message`], which encodes back to the same bytes and
 //!   serializes with serde. Its parts are in [`message`], [`parameter`], [`impinj`] and [`zebra`].
 //! - [`Frame::tag_reads`] walks a tag report without allocating, and [`ReportWriter`] writes one.
+//! - [`client::Client`] sets a reader up and keeps it reading. It has no socket or clock of its own.
 //!
 //! Messages and parameters have public fields. To build one, start from `default()` and chain the
 //! setters, which have the names of the fields:
@@ -20,6 +21,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub mod client;
 mod codec;
 mod error;
 mod frame;

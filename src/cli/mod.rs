@@ -3,6 +3,7 @@
 mod check;
 mod epc;
 mod manual;
+mod probe;
 mod replay;
 mod score;
 mod simulate;
@@ -32,6 +33,7 @@ struct Cli {
 enum Command {
     Check(check::Args),
     Epc(epc::Args),
+    Probe(probe::Args),
     Simulate(simulate::Args),
     Score(score::Args),
     Replay(replay::Args),
@@ -47,6 +49,7 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         Command::Check(args) => check::run(&args),
         Command::Epc(args) => epc::run(&args),
+        Command::Probe(args) => probe::run(&args),
         Command::Simulate(args) => simulate::run(&args),
         Command::Score(args) => score::run(&args),
         Command::Replay(args) => replay::run(&args),

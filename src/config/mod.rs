@@ -4,6 +4,7 @@
 //! that what refers to it is not reported too; a site with any error never leaves this module.
 
 mod class;
+mod endpoint;
 mod epcis;
 mod place;
 mod problem;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 use toml::Spanned;
 
 pub use class::*;
+pub use endpoint::*;
 pub use epcis::{EpcisContext, EpcisCrossings};
 pub use place::*;
 pub use problem::Problems;

@@ -17,7 +17,7 @@ impl ReaderNames {
     pub fn of(site: &Site) -> Self {
         let mut by_spelling = HashMap::<Name, Option<Name>>::default();
         for reader in &site.readers {
-            let address = reader.address.to_string();
+            let address = reader.endpoint.to_string();
             for spelling in [&reader.name, address.as_str(), host(&address)] {
                 by_spelling
                     .entry(spelling.to_lowercase().into())

@@ -1,7 +1,28 @@
 //! Connections to readers: one task each, so that a dead reader never stalls another.
+//!
+//! A [`task`] makes a [`link`], by [`dial`] or [`listen`], again and again. Each frame goes to the
+//! `llrp` crate's client, which runs the protocol, and to [`translate`], which corrects for the
+//! reader's [`clock`] and makes the engine's inputs. Those wait in a [`queue`] for the engine.
+
+mod clock;
+mod dial;
+mod gpo;
+mod link;
+mod listen;
+mod log;
+mod queue;
+mod task;
+mod tls;
+mod translate;
 
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+
+pub use dial::dial;
+pub use link::Link;
+pub use log::{reason, skew};
+pub use task::run;
+pub use translate::Translator;
 
 use crate::model::{Input, OutputChange};
 

@@ -1,0 +1,383 @@
+//! A client for one connection, as a state machine with no socket or clock.
+//!
+//! Give it every frame that arrives and the time; send what it asks you to send; wake it when it
+//! asks to be woken. It waits for the reader's greeting, reads its capabilities, clears what other
+//! clients left behind, starts an inventory, answers keepalives and notices a dead link. Tag
+//! reports and reader events are yours to read, from the same frames.
+//!
+//! ```no_run
+#![doc = include_str!("../../examples/inventory.rs")]
+//! ```
+
+mod description;
+mod event;
+mod plan;
+mod request;
+mod settings;
+mod setup;
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+pub use description::{Description, Vendor};
+pub use event::{Error, Event, Inventory, Warning};
+pub use settings::{Extensions, Settings};
+
+use crate::message::*;
+use crate::parameter::*;
+use crate::{Frame, Message};
+use request::Request;
+use setup::{Setup, Step};
+
+/// How long a greeting or a reply may take. Readers need seconds to stop a busy radio.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a goodbye may take.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(1);
+/// The least time between two restarts, should a reader stop whenever it is started.
+const RESTART_INTERVAL: Duration = Duration::from_secs(1);
+/// Output writes whose refusal would still be noticed.
+const MAX_UNANSWERED_WRITES: usize = 64;
+
+/// The client's side of one connection. See the [module](self) for an example.
+#[derive(Debug)]
+pub struct Client {
+    phase: Phase,
+    setup: Setup,
+    awaited: Option<(Step, Request)>,
+    output_writes: VecDeque<(u16, Request)>,
+    next_id: u32,
+    keepalive: Duration,
+    last_heard: Instant,
+    /// Whether the reader has been asked for a sign of life since it was last heard.
+    has_prodded: bool,
+    last_restart: Option<Instant>,
+    restart_due: Option<Instant>,
+    round_trip: Option<Duration>,
+    transmits: VecDeque<Message>,
+    events: VecDeque<Event>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Phase {
+    Greeting { since: Instant },
+    Describing,
+    Described,
+    Starting,
+    Reading,
+    Closing(Request),
+    Closed,
+}
+
+impl Client {
+    /// A client whose connection opened at `now`, whichever side dialled.
+    pub fn new(now: Instant) -> Self {
+        Self {
+            phase: Phase::Greeting { since: now },
+            setup: Setup::new(),
+            awaited: None,
+            output_writes: VecDeque::new(),
+            next_id: 1,
+            keepalive: Duration::ZERO,
+            last_heard: now,
+            has_prodded: false,
+            last_restart: None,
+            restart_due: None,
+            round_trip: None,
+            transmits: VecDeque::new(),
+            events: VecDeque::new(),
+        }
+    }
+
+    /// Numbers requests from `id`. A different one for each connection keeps a reply that was
+    /// meant for an earlier connection from being taken for a new one.
+    #[must_use]
+    pub fn with_first_id(self, id: u32) -> Self {
+        Self {
+            next_id: id,
+            ..self
+        }
+    }
+
+    /// Replaces whatever the reader was doing with an inventory. It does nothing before
+    /// [`Event::Described`], or a second time.
+    pub fn start(&mut self, settings: Settings, now: Instant) {
+        if !matches!(self.phase, Phase::Described) {
+            return;
+        }
+        self.keepalive = settings.keepalive;
+        if let Err(error) = self.setup.begin(settings) {
+            return self.fail(error, now);
+        }
+        self.phase = Phase::Starting;
+        // Sent first, so that held reports are out before their ROSpec is deleted. It has no
+        // reply, and a refusal matches no request.
+        self.send(EnableEventsAndReports::default(), now);
+        self.proceed(now);
+    }
+
+    /// Sets a general-purpose output at once. It does nothing before [`Event::Described`].
+    pub fn set_output(&mut self, port: u16, high: bool, now: Instant) {
+        if matches!(
+            self.phase,
+            Phase::Described | Phase::Starting | Phase::Reading
+        ) {
+            let level = GpoWriteData::default().port(port).high(high);
+            let request = self.send(SetReaderConfig::default().outputs([level]), now);
+            if self.output_writes.len() == MAX_UNANSWERED_WRITES {
+                self.output_writes.pop_front();
+            }
+            self.output_writes.push_back((port, request));
+        }
+    }
+
+    /// Ends the inventory and frees the reader. [`Event::Closed`] follows within a second.
+    pub fn close(&mut self, now: Instant) {
+        match self.phase {
+            Phase::Closing(_) | Phase::Closed => {}
+            Phase::Greeting { .. } => self.end(Ok(())),
+            _ => self.phase = Phase::Closing(self.say_goodbye(now)),
+        }
+    }
+
+    /// Takes the next frame from the reader. Tag reports are not looked into.
+    pub fn handle_frame(&mut self, frame: &Frame, now: Instant) {
+        self.handle_activity(now);
+        let header = frame.header();
+        match (self.phase, header.kind) {
+            (Phase::Closed, _) | (_, RoAccessReport::TYPE) => {}
+            (Phase::Closing(request), _) if request.is_answered_by(header) => self.end(Ok(())),
+            (Phase::Closing(_), _) => {}
+            (_, Keepalive::TYPE) => self.transmit(header.id, KeepaliveAck::default().into()),
+            (_, ReaderEventNotification::TYPE) => {
+                match frame.decode().map(|message| message.body) {
+                    Ok(Body::ReaderEventNotification(event)) => {
+                        self.handle_notification(event.data, now)
+                    }
+                    Ok(_) => {}
+                    Err(error) => self.warn(Warning::Malformed(error)),
+                }
+            }
+            _ => self.handle_reply(frame, now),
+        }
+    }
+
+    /// Notes that part of a frame has arrived, so that a long report on a slow link is not taken
+    /// for silence. Calling this is optional.
+    pub fn handle_activity(&mut self, now: Instant) {
+        self.last_heard = now;
+        self.has_prodded = false;
+    }
+
+    /// Does whatever is due. It may be called at any time.
+    pub fn handle_timeout(&mut self, now: Instant) {
+        if self.poll_timeout().is_none_or(|due| now < due) {
+            return;
+        }
+        match self.phase {
+            Phase::Greeting { .. } => return self.end(Err(Error::NoGreeting)),
+            Phase::Closing(_) => return self.end(Ok(())),
+            _ => {}
+        }
+        if self.silence_due().is_some_and(|due| due <= now) {
+            if self.has_prodded {
+                return self.fail(Error::Silent(self.keepalive * 3), now);
+            }
+            self.has_prodded = true;
+            self.send(
+                GetReaderConfig::default().requested(RequestedConfig::KEEPALIVE_SPEC),
+                now,
+            );
+        }
+        if self.restart_due.take_if(|due| *due <= now).is_some() {
+            self.last_restart = Some(now);
+            self.setup.restart();
+            self.proceed(now);
+        }
+        if let Some((step, request)) = self
+            .awaited
+            .take_if(|(_, request)| request.sent + PATIENCE <= now)
+        {
+            self.finish_step(step, Err(Error::NoReply(request.name())), now);
+        }
+    }
+
+    /// When [`Client::handle_timeout`] is next needed.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        match self.phase {
+            Phase::Greeting { since } => Some(since + PATIENCE),
+            Phase::Closing(request) => Some(request.sent + CLOSE_PATIENCE),
+            Phase::Closed => None,
+            _ => {
+                let reply_due = self
+                    .awaited
+                    .as_ref()
+                    .map(|(_, request)| request.sent + PATIENCE);
+                [reply_due, self.silence_due(), self.restart_due]
+                    .into_iter()
+                    .flatten()
+                    .min()
+            }
+        }
+    }
+
+    /// The next message to send.
+    pub fn poll_transmit(&mut self) -> Option<Message> {
+        self.transmits.pop_front()
+    }
+
+    /// The next thing that has happened.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.events.pop_front()
+    }
+
+    /// The quickest reply so far, which bounds the delay of the link.
+    pub fn round_trip(&self) -> Option<Duration> {
+        self.round_trip
+    }
+
+    /// Half a period after one missed keepalive the reader is asked for a sign of life, as some
+    /// never send any. Half a period after the third, the link is dead.
+    fn silence_due(&self) -> Option<Instant> {
+        let half_periods = if self.has_prodded { 7 } else { 3 };
+        let is_watched = matches!(self.phase, Phase::Reading) && !self.keepalive.is_zero();
+        self.last_heard
+            .checked_add((self.keepalive / 2).saturating_mul(half_periods))
+            .filter(|_| is_watched)
+    }
+
+    fn handle_notification(&mut self, data: ReaderEventNotificationData, now: Instant) {
+        if let Some(attempt) = data.connection_attempt {
+            self.handle_attempt(attempt.status, now);
+        }
+        if let Some(exception) = data.exception {
+            self.warn(Warning::Exception(exception.message));
+        }
+        let has_ended = data.ro_spec.is_some_and(|spec| {
+            spec.event == SpecChange::ENDED && spec.ro_spec_id == plan::RO_SPEC_ID
+        });
+        if has_ended && matches!(self.phase, Phase::Reading) && self.restart_due.is_none() {
+            self.warn(Warning::Restarting);
+            self.restart_due = Some(
+                self.last_restart
+                    .map_or(now, |last| last + RESTART_INTERVAL),
+            );
+        }
+        if data.connection_close.is_some() {
+            self.end(Err(Error::ClosedByReader));
+        }
+    }
+
+    fn handle_attempt(&mut self, status: ConnectionStatus, now: Instant) {
+        let is_first = matches!(self.phase, Phase::Greeting { .. });
+        match status {
+            ConnectionStatus::SUCCESS if is_first => {
+                self.phase = Phase::Describing;
+                self.proceed(now);
+            }
+            ConnectionStatus::SUCCESS => {}
+            ConnectionStatus::READER_INITIATED_CONNECTION_EXISTS
+            | ConnectionStatus::CLIENT_INITIATED_CONNECTION_EXISTS
+                if is_first =>
+            {
+                self.end(Err(Error::InUse));
+            }
+            status if is_first && status != ConnectionStatus::ANOTHER_CONNECTION_ATTEMPTED => {
+                self.end(Err(Error::Rejected));
+            }
+            _ => self.warn(Warning::AnotherClient),
+        }
+    }
+
+    fn handle_reply(&mut self, frame: &Frame, now: Instant) {
+        let header = frame.header();
+        if let Some((step, request)) = self
+            .awaited
+            .take_if(|(_, request)| request.is_answered_by(header))
+        {
+            let took = now.saturating_duration_since(request.sent);
+            self.round_trip = Some(self.round_trip.map_or(took, |best| best.min(took)));
+            return self.finish_step(step, request.outcome(frame), now);
+        }
+        let write = self
+            .output_writes
+            .iter()
+            .position(|(_, request)| request.is_answered_by(header));
+        if let Some((port, request)) = write.and_then(|index| self.output_writes.remove(index))
+            && let Err(Error::Refused { status, .. }) = request.outcome(frame)
+        {
+            self.warn(Warning::OutputRefused { port, status });
+        }
+    }
+
+    fn finish_step(&mut self, step: Step, outcome: Result<Body, Error>, now: Instant) {
+        match step {
+            Step::Config => self.phase = Phase::Described,
+            Step::Start => self.phase = Phase::Reading,
+            _ => {}
+        }
+        match outcome {
+            Ok(reply) => self.setup.succeeded(step, reply, &mut self.events),
+            Err(error) => {
+                if let Err(error) = self.setup.failed(step, error, &mut self.events) {
+                    return self.fail(error, now);
+                }
+            }
+        }
+        self.proceed(now);
+    }
+
+    fn proceed(&mut self, now: Instant) {
+        if self.awaited.is_none()
+            && let Some((step, request)) = self.setup.next()
+        {
+            self.awaited = Some((step, self.send(request, now)));
+        }
+    }
+
+    fn say_goodbye(&mut self, now: Instant) -> Request {
+        if let Some(undo) = self.setup.undo() {
+            self.send(undo, now);
+        }
+        self.send(CloseConnection::default(), now)
+    }
+
+    fn fail(&mut self, error: Error, now: Instant) {
+        self.send(CloseConnection::default(), now);
+        self.end(Err(error));
+    }
+
+    fn end(&mut self, outcome: Result<(), Error>) {
+        if !matches!(
+            std::mem::replace(&mut self.phase, Phase::Closed),
+            Phase::Closed
+        ) {
+            self.events.push_back(Event::Closed(outcome));
+        }
+    }
+
+    fn warn(&mut self, warning: Warning) {
+        if !matches!(self.phase, Phase::Closed) {
+            self.events.push_back(Event::Warning(warning));
+        }
+    }
+
+    fn send(&mut self, body: impl Into<Body>, now: Instant) -> Request {
+        let body = body.into();
+        let request = Request {
+            id: self.next_id,
+            kind: body.kind(),
+            sent: now,
+        };
+        self.next_id = self.next_id.wrapping_add(1);
+        self.transmit(request.id, body);
+        request
+    }
+
+    fn transmit(&mut self, id: u32, body: Body) {
+        self.transmits.push_back(Message {
+            version: self.setup.version,
+            id,
+            body,
+        });
+    }
+}

@@ -1,0 +1,318 @@
+//! Fits [`Settings`] to one reader's capabilities, and writes the ROSpec.
+
+use std::fmt::Display;
+
+use super::description::dbm;
+use super::{Description, Error, Inventory, Settings, Vendor, Warning};
+use crate::impinj::{self, SearchMode, Switch};
+use crate::parameter::*;
+use crate::zebra;
+
+/// The id of the one ROSpec that a client installs.
+pub(super) const RO_SPEC_ID: u32 = 1;
+
+/// The plainest ROSpec that keeps reading: it starts when told, names its antennas, never stops,
+/// and reports each read at once, so that one tag in view waits for no other.
+#[derive(Clone, Debug)]
+pub(super) struct Plan {
+    settings: Settings,
+    antennas: Vec<Antenna>,
+    /// Whose extensions are still being tried.
+    pub vendor: Option<Vendor>,
+    /// Whether the ROSpec still has radio settings at all.
+    has_radio: bool,
+}
+
+#[derive(Clone, Debug)]
+struct Antenna {
+    port: u16,
+    transmitter: Option<RfTransmitter>,
+    power_dbm: Option<f64>,
+}
+
+impl Plan {
+    pub fn new(settings: Settings, reader: &Description) -> Result<Self, Error> {
+        let count = reader.antenna_count();
+        let wanted = |port: &u16| settings.antennas.is_empty() || settings.antennas.contains(port);
+        let antennas = (1..=count)
+            .filter(wanted)
+            .map(|port| Antenna::new(port, &settings, reader));
+        let antennas = antennas.collect::<Result<Vec<_>, _>>()?;
+        if antennas.is_empty() {
+            let value = format!("{:?}", settings.antennas);
+            return Err(unsupported("antennas", value, format!("1 to {count}")));
+        }
+        let modes: Vec<u32> = reader.modes().map(|mode| mode.id).collect();
+        choose("mode", settings.mode.map(u32::from), None, &modes)?;
+        let vendor = settings.extensions.and(reader.vendor());
+        Ok(Self {
+            settings,
+            antennas,
+            vendor,
+            has_radio: true,
+        })
+    }
+
+    /// Gives up the next thing that a reader might object to, and names it. A power, frequency or
+    /// mode that was asked for is never given up: it may be what keeps the site legal.
+    pub fn simplify(&mut self) -> Option<&'static str> {
+        if self.vendor.take().is_some() {
+            return Some("its maker's extensions");
+        }
+        let is_needed = self.settings.mode.is_some()
+            || self
+                .antennas
+                .iter()
+                .any(|antenna| antenna.transmitter.is_some());
+        (!is_needed && std::mem::take(&mut self.has_radio)).then_some("the session and population")
+    }
+
+    pub fn inventory(&self) -> Inventory {
+        Inventory {
+            antennas: self
+                .antennas
+                .iter()
+                .map(|antenna| (antenna.port, antenna.power_dbm))
+                .collect(),
+            session: self.has_radio.then_some(self.settings.session),
+            extensions: self.vendor,
+        }
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = Warning> {
+        let is_missing = |port: &&u16| self.antennas.iter().all(|antenna| antenna.port != **port);
+        let missing = self.settings.antennas.iter().filter(is_missing);
+        let session = self.settings.session;
+        let search = self
+            .vendor
+            .and(self.settings.extensions)
+            .map(|wanted| wanted.search);
+        // Sessions 2 and 3 hold their flag for as long as the tag has power.
+        let falls_silent = match search {
+            Some(SearchMode::DUAL_TARGET) => false,
+            Some(SearchMode::TAG_FOCUS) => true,
+            _ => self.has_radio && matches!(session, Session::S2 | Session::S3),
+        };
+        missing
+            .map(|&port| Warning::NoSuchAntenna(port))
+            .chain(falls_silent.then_some(Warning::TagsFallSilent(session)))
+    }
+
+    pub fn ro_spec(&self) -> RoSpec {
+        let configured = self
+            .antennas
+            .iter()
+            .filter(|_| self.has_radio)
+            .map(|antenna| {
+                AntennaConfiguration::default()
+                    .antenna(antenna.port)
+                    .transmitter(antenna.transmitter.clone())
+                    .inventory_commands([self.inventory_command()])
+            });
+        let inventory = InventoryParameterSpec::default()
+            .id(1)
+            .protocol(AirProtocol::GEN2)
+            .antennas(configured.collect::<Vec<_>>());
+        let ports = self.antennas.iter().map(|antenna| antenna.port).collect();
+        let content = TagReportContentSelector::default()
+            .antenna(true)
+            .peak_rssi(true)
+            .first_seen(true)
+            .last_seen(true)
+            .seen_count(true);
+        let report = RoReportSpec::default()
+            .trigger(ReportTrigger::N_TAGS_OR_END_OF_AI_SPEC)
+            .n(1)
+            .content(content)
+            .custom(Vec::from_iter(self.vendor_content()));
+        RoSpec::default()
+            .id(RO_SPEC_ID)
+            .specs([AiSpec::default()
+                .antennas(ports)
+                .inventories([inventory])
+                .into()])
+            .report(report)
+    }
+
+    fn inventory_command(&self) -> C1G2InventoryCommand {
+        let Settings {
+            mode,
+            session,
+            population,
+            ..
+        } = self.settings;
+        C1G2InventoryCommand::default()
+            .rf_control(mode.map(|mode| C1G2RfControl::default().mode(mode)))
+            .singulation(
+                C1G2SingulationControl::default()
+                    .session(session)
+                    .population(population),
+            )
+            .custom(Vec::from_iter(self.vendor_search()))
+    }
+
+    fn vendor_search(&self) -> Option<Custom> {
+        let search = self.settings.extensions?.search;
+        Some(match self.vendor? {
+            Vendor::Impinj => impinj::InventorySearchMode::default().mode(search).into(),
+            Vendor::Zebra => {
+                let query =
+                    zebra::AntennaQueryConfig::default().ab_flip(search == SearchMode::DUAL_TARGET);
+                zebra::AntennaConfig::default().query(query).into()
+            }
+        })
+    }
+
+    fn vendor_content(&self) -> Option<Custom> {
+        let wanted = self.settings.extensions?;
+        match self.vendor? {
+            Vendor::Impinj => Some(
+                impinj::TagReportContentSelector::default()
+                    .tid(
+                        wanted
+                            .tid
+                            .then(|| impinj::EnableTid::default().mode(Switch::ON)),
+                    )
+                    .phase(
+                        wanted
+                            .phase
+                            .then(|| impinj::EnablePhase::default().mode(Switch::ON)),
+                    )
+                    .peak_rssi(
+                        wanted
+                            .fine_rssi
+                            .then(|| impinj::EnablePeakRssi::default().mode(Switch::ON)),
+                    )
+                    .doppler(
+                        wanted
+                            .doppler
+                            .then(|| impinj::EnableDoppler::default().mode(Switch::ON)),
+                    )
+                    .into(),
+            ),
+            Vendor::Zebra => wanted.phase.then(|| {
+                zebra::TagReportContentSelector::default()
+                    .phase(true)
+                    .into()
+            }),
+        }
+    }
+}
+
+impl Antenna {
+    /// Power and frequency can only be set together, so what is not asked for is set as it was.
+    fn new(port: u16, settings: &Settings, reader: &Description) -> Result<Self, Error> {
+        let limit = settings
+            .antenna_power_dbm
+            .get(&port)
+            .copied()
+            .or(settings.power_dbm);
+        if limit.is_none() && settings.hop_table.is_none() && settings.channel.is_none() {
+            return Ok(Self {
+                port,
+                transmitter: None,
+                power_dbm: None,
+            });
+        }
+        let mut configurations = reader.config.antenna_configurations.iter();
+        let before = configurations.find(|configuration| configuration.antenna == port);
+        let before = before.and_then(|configuration| configuration.transmitter.as_ref());
+        let power = power(limit, before, reader)?;
+        let transmitter = frequency(settings, before, reader)?.power_index(power.index);
+        Ok(Self {
+            port,
+            transmitter: Some(transmitter),
+            power_dbm: Some(dbm(power)),
+        })
+    }
+}
+
+fn power<'a>(
+    limit: Option<f64>,
+    before: Option<&RfTransmitter>,
+    reader: &'a Description,
+) -> Result<&'a TransmitPowerLevelTableEntry, Error> {
+    let powers = || reader.powers().iter();
+    let unchanged = before
+        .filter(|_| limit.is_none())
+        .and_then(|before| powers().find(|entry| entry.index == before.power_index));
+    let allowed = powers().filter(|entry| limit.is_none_or(|limit| dbm(entry) <= limit));
+    unchanged
+        .or(allowed.max_by_key(|entry| entry.centi_dbm))
+        .ok_or_else(|| {
+            let offered = match reader.power_range_dbm() {
+                Some((lowest, highest)) => format!("{lowest} to {highest} dBm"),
+                None => "no table of powers".into(),
+            };
+            unsupported(
+                "power_dbm",
+                limit.map_or("any".into(), |limit| limit.to_string()),
+                offered,
+            )
+        })
+}
+
+fn frequency(
+    settings: &Settings,
+    before: Option<&RfTransmitter>,
+    reader: &Description,
+) -> Result<RfTransmitter, Error> {
+    let (mut tables, mut channels) = (Vec::new(), Vec::new());
+    match reader.frequencies() {
+        Some(hops) if hops.hopping => {
+            tables.extend(hops.hop_tables.iter().map(|table| u16::from(table.id)))
+        }
+        Some(FrequencyInformation {
+            fixed: Some(fixed), ..
+        }) => {
+            channels.extend((1..=u16::MAX).take(fixed.frequencies_khz.len()));
+        }
+        _ => {}
+    }
+    let table = choose(
+        "hop_table",
+        settings.hop_table,
+        before.map(|it| it.hop_table_id),
+        &tables,
+    )?;
+    let channel = choose(
+        "channel",
+        settings.channel,
+        before.map(|it| it.channel_index),
+        &channels,
+    )?;
+    Ok(RfTransmitter::default()
+        .hop_table_id(table.unwrap_or(0))
+        .channel_index(channel.unwrap_or(1)))
+}
+
+/// What was asked for, or else what was there before, or else the first on offer.
+fn choose<T: Copy + PartialEq + Display>(
+    setting: &'static str,
+    asked: Option<T>,
+    before: Option<T>,
+    offered: &[T],
+) -> Result<Option<T>, Error> {
+    match asked {
+        Some(value) if offered.is_empty() => {
+            Err(unsupported(setting, value.to_string(), "none".into()))
+        }
+        Some(value) if !offered.contains(&value) => {
+            let offered: Vec<String> = offered.iter().map(T::to_string).collect();
+            Err(unsupported(setting, value.to_string(), offered.join(", ")))
+        }
+        Some(value) => Ok(Some(value)),
+        None => {
+            let before = before.filter(|value| offered.is_empty() || offered.contains(value));
+            Ok(before.or(offered.first().copied()))
+        }
+    }
+}
+
+fn unsupported(setting: &'static str, value: String, offered: String) -> Error {
+    Error::Unsupported {
+        setting,
+        value,
+        offered,
+    }
+}

@@ -1,0 +1,157 @@
+//! Holds a reader's inputs while the engine is busy, so that its socket is always drained.
+//!
+//! When it is full, new reads are dropped, and an overflow takes their place in the order.
+
+use std::collections::VecDeque;
+
+use tokio::sync::mpsc;
+use tracing::warn;
+
+use crate::model::{Input, Name, Signal, Span, Time};
+use crate::throttle::Throttle;
+
+/// Reads that may wait for as long as it takes.
+const SMALL_QUEUE: usize = 4096;
+/// Reads that may wait while the engine keeps taking them: a Zebra's whole backlog, several times.
+const LARGE_QUEUE: usize = 1 << 18;
+/// An engine that has taken nothing for this long has stalled. With a thousand readers, large
+/// queues for all of them would then exhaust the memory.
+const STALL: Span = Span::from_secs(5);
+
+#[derive(Debug)]
+pub struct Queue {
+    reader: Name,
+    engine: mpsc::Sender<Input>,
+    waiting: VecDeque<Input>,
+    /// The reads in `waiting`, and one for each other input.
+    weight: usize,
+    /// When the queue was last empty, or last moved.
+    moved_at: Time,
+    /// The earliest time, and the number, of the reads dropped since the last overflow.
+    dropped: Option<(Time, usize)>,
+    throttle: Throttle,
+}
+
+impl Queue {
+    pub fn new(reader: Name, engine: mpsc::Sender<Input>) -> Self {
+        Self {
+            reader,
+            engine,
+            waiting: VecDeque::new(),
+            weight: 0,
+            moved_at: Time::MIN,
+            dropped: None,
+            throttle: Throttle::default(),
+        }
+    }
+
+    pub fn push(&mut self, input: Input, now: impl FnOnce() -> Time) {
+        let input = if self.waiting.is_empty() {
+            match self.engine.try_send(input) {
+                Err(mpsc::error::TrySendError::Full(input)) => input,
+                // An engine that has gone is stopping this task too.
+                _ => return,
+            }
+        } else {
+            input
+        };
+        self.hold(input, now());
+    }
+
+    /// Passes one input on as soon as there is room, or waits for ever if there is none to pass.
+    /// Cancelling loses nothing.
+    pub async fn advance(&mut self) {
+        if self.waiting.is_empty() {
+            return std::future::pending().await;
+        }
+        let permit = self.engine.clone().reserve_owned().await;
+        if let Some(input) = self.waiting.pop_front() {
+            self.weight -= weight(&input);
+            if let Ok(permit) = permit {
+                permit.send(input);
+            }
+        }
+        self.moved_at = crate::clock::now();
+        self.confess(self.moved_at);
+    }
+
+    /// Passes on all that is waiting.
+    pub async fn drain(&mut self) {
+        while !self.waiting.is_empty() {
+            self.advance().await;
+        }
+    }
+
+    fn hold(&mut self, input: Input, now: Time) {
+        if self.waiting.is_empty() {
+            self.moved_at = now;
+        }
+        let room = if now - self.moved_at > STALL {
+            SMALL_QUEUE
+        } else {
+            LARGE_QUEUE
+        };
+        let is_dropping = self.weight >= room || self.dropped.is_some();
+        let is_full = self.waiting.len() >= LARGE_QUEUE;
+        match (input, self.waiting.back_mut()) {
+            (
+                Input::Link {
+                    signal: Signal::Alive,
+                    ..
+                },
+                Some(_),
+            ) => {}
+            (Input::Reads { reads, .. }, _) if is_dropping => {
+                let earliest = reads.iter().map(|read| read.first_seen).min();
+                self.note_dropped(earliest.unwrap_or(now), reads.len());
+            }
+            (Input::Reads { reads, .. }, Some(Input::Reads { reads: before, .. }))
+                if before.len() < SMALL_QUEUE =>
+            {
+                self.weight += reads.len();
+                before.extend(reads);
+            }
+            // Reconnecting is slow, so these few cannot fill anything.
+            (
+                input @ Input::Link {
+                    signal: Signal::Up | Signal::Down { .. },
+                    ..
+                },
+                _,
+            ) => self.append(input),
+            _ if is_full => self.note_dropped(now, 1),
+            (input, _) => self.append(input),
+        }
+    }
+
+    fn append(&mut self, input: Input) {
+        self.weight += weight(&input);
+        self.waiting.push_back(input);
+    }
+
+    fn note_dropped(&mut self, time: Time, count: usize) {
+        let (since, total) = self.dropped.get_or_insert((time, 0));
+        *since = time.min(*since);
+        *total += count;
+    }
+
+    fn confess(&mut self, now: Time) {
+        let Some((since, count)) = self.dropped.take() else {
+            return;
+        };
+        self.append(Input::Link {
+            reader: self.reader.clone(),
+            signal: Signal::Overflow { since },
+        });
+        if let Some(times) = self.throttle.hit(now) {
+            warn!(reader = %self.reader, dropped = count, times, "dropped reads because the daemon is not keeping up; check the machine's load and its disk");
+        }
+    }
+}
+
+fn weight(input: &Input) -> usize {
+    match input {
+        Input::Reads { reads, .. } => reads.len(),
+        _ => 1,
+    }
+}
