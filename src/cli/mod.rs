@@ -34,7 +34,7 @@ enum Command {
     Check(check::Args),
     Epc(epc::Args),
     Probe(probe::Args),
-    Simulate(simulate::Args),
+    Simulate(Box<simulate::Args>),
     Score(score::Args),
     Replay(replay::Args),
     Manual(manual::Args),

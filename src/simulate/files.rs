@@ -5,7 +5,7 @@ use std::io::{self, BufWriter};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
@@ -29,12 +29,8 @@ pub struct Written {
 }
 
 /// Writes `reads.csv`, `events.jsonl`, `truth.csv`, `packing.csv` and `site.toml` into a folder.
-/// A `site.toml` that someone else wrote is left alone.
+/// A `site.toml` that someone else wrote is left alone. The scenario must have an end.
 pub fn write_files(scenario: Scenario, folder: &Path) -> anyhow::Result<Written> {
-    let endless = scenario.loads.iter().any(|load| load.times.is_none());
-    if endless && scenario.duration.is_none() {
-        bail!("the scenario repeats for ever: give it a `duration`, or pass --for");
-    }
     let trips = Timetable::new(&scenario).due(&scenario, scenario.duration.unwrap_or(f64::MAX));
     let last_move = trips
         .iter()

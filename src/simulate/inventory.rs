@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::random::{derive, normal};
-use super::scenario::Scenario;
+use super::scenario::{Antenna, Scenario};
 use super::trip::{Tag, Timetable, Trip};
 use super::truth;
 use crate::epc::Epc;
@@ -31,6 +31,8 @@ pub struct Edge {
 pub struct Inventory {
     scenario: Arc<Scenario>,
     reader: usize,
+    /// The reader's, at the power that its client has set.
+    antennas: Vec<Antenna>,
     seed: u64,
     rng: Rng,
     timetable: Timetable,
@@ -55,6 +57,7 @@ impl Inventory {
     pub fn new(scenario: Arc<Scenario>, reader: usize) -> Self {
         let seed = derive(!scenario.seed, reader as u64);
         Self {
+            antennas: scenario.readers[reader].antennas.clone(),
             timetable: Timetable::new(&scenario),
             scenario,
             reader,
@@ -66,6 +69,18 @@ impl Inventory {
             antenna: 0,
             round: Vec::new(),
         }
+    }
+
+    pub fn antennas(&self) -> u16 {
+        self.antennas.len() as u16
+    }
+
+    /// Turns a port down to `dbm`, if the scenario gives it more.
+    pub fn limit_power(&mut self, port: u16, dbm: f64) {
+        let position = usize::from(port - 1);
+        let given = self.scenario.readers[self.reader].antennas[position].power_dbm;
+        self.antennas[position].power_dbm =
+            Some(given.unwrap_or(self.scenario.radio.power_dbm).min(dbm));
     }
 
     /// The next read that is made before `until`.
@@ -139,7 +154,7 @@ impl Inventory {
     }
 
     fn answer(&self, tag: &Tag, time: f64) -> Option<f64> {
-        let antenna = &self.scenario.readers[self.reader].antennas[self.antenna];
+        let antenna = &self.antennas[self.antenna];
         let port_seed = self.seed.wrapping_add(self.antenna as u64);
         (self.scenario.radio).answer(antenna, port_seed, tag.seed, tag.track.at(time), time)
     }

@@ -4,9 +4,14 @@
 //! Times here are seconds from the start of the scenario, and lengths are metres. A scenario and
 //! its seed fix every read.
 
+mod device;
+mod field;
 mod files;
 mod geometry;
 mod inventory;
+mod link;
+mod live;
+mod quirk;
 mod radio;
 mod random;
 mod scenario;
@@ -15,5 +20,10 @@ mod tests;
 mod trip;
 mod truth;
 
+pub use device::Happening;
+pub use field::{Crowd, Field};
 pub use files::write_files;
-pub use scenario::Scenario;
+pub use link::tls_acceptor;
+pub use live::{News, ReaderPlan, Simulation};
+pub use quirk::{Quirk, Switch, Vendor};
+pub use scenario::{Scenario, Varied};

@@ -5,6 +5,7 @@
 mod support;
 
 mod epcis;
+mod simulator;
 mod tag_data;
 
 /// A file of the corpus, which must exist.

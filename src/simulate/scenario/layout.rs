@@ -3,9 +3,10 @@
 use toml::Spanned;
 
 use super::values::{Keys, Varied};
-use crate::config::{Table, named_tables, position_of};
+use crate::config::{Item, Table, named_tables, position_of};
 use crate::model::Name;
 use crate::simulate::geometry::Point;
+use crate::simulate::quirk::{Switch, Vendor};
 
 #[derive(Clone, Debug)]
 pub struct Reader {
@@ -14,8 +15,10 @@ pub struct Reader {
     pub antennas: Vec<Antenna>,
     /// The most reads that it makes in a second, over all its antennas.
     pub rate: f64,
-    /// How long its messages take to arrive. They stay in order.
+    /// How long its reports take to arrive. They stay in order.
     pub delay: Varied,
+    pub vendor: Vendor,
+    pub quirks: Vec<Switch>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +66,8 @@ impl Reader {
             antennas: Vec::new(),
             rate: Self::USUAL_RATE,
             delay: Varied::default(),
+            vendor: Vendor::Plain,
+            quirks: Vec::new(),
         }
     }
 
@@ -81,6 +86,12 @@ pub(super) fn read_readers(root: &Table<'_>) -> Vec<Reader> {
             .collect(),
         rate: (table.number("rate", 1.0..=100_000.0)).unwrap_or(Reader::USUAL_RATE),
         delay: table.varied_seconds("delay").unwrap_or_default(),
+        vendor: table.get("vendor").unwrap_or_default(),
+        quirks: table
+            .several("quirks")
+            .into_iter()
+            .filter_map(Item::parse)
+            .collect(),
     };
     named_tables(root, "reader").into_iter().map(read).collect()
 }

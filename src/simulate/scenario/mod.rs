@@ -35,6 +35,10 @@ impl Scenario {
         Ok(source.check(Self::read)?.value)
     }
 
+    pub fn is_endless(&self) -> bool {
+        self.duration.is_none() && self.loads.iter().any(|load| load.times.is_none())
+    }
+
     fn read(root: &Table<'_>) -> Self {
         let radio = root.get("radio");
         let mut readers = layout::read_readers(root);
