@@ -24,6 +24,7 @@ use tracing::{error, warn};
 use self::admit::Complaints;
 pub use self::health::ReaderHealth;
 pub use self::outcome::Outcome;
+pub use self::snapshot::Unrestorable;
 use self::stages::Stages;
 pub use self::stats::Stats;
 use crate::config::{Site, Source};
@@ -111,6 +112,11 @@ impl Engine {
             Input::Reload(source) => self.reload(*source),
             Input::Stop => self.settle_before(now + INSTANT, outcome),
             Input::End => self.end(outcome),
+            Input::Notice { state, reason } => self.admit_notice(state, reason, outcome),
+            Input::Restore(snapshot) => match Self::restore(&snapshot) {
+                Ok(engine) => *self = engine,
+                Err(problem) => error!("{problem}"),
+            },
         }
     }
 

@@ -7,6 +7,7 @@
 mod cli;
 mod clock;
 mod config;
+mod daemon;
 mod engine;
 mod epc;
 mod epcis;
@@ -18,6 +19,7 @@ mod reader;
 mod reorder;
 mod score;
 mod simulate;
+mod store;
 mod text;
 mod throttle;
 

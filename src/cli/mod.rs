@@ -5,6 +5,7 @@ mod epc;
 mod manual;
 mod probe;
 mod replay;
+mod run;
 mod score;
 mod simulate;
 
@@ -31,6 +32,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Args),
     Check(check::Args),
     Epc(epc::Args),
     Probe(probe::Args),
@@ -47,6 +49,7 @@ pub fn main() -> ExitCode {
         return report(&Usage(problem).into());
     }
     let result = match cli.command {
+        Command::Run(args) => run::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Epc(args) => epc::run(&args),
         Command::Probe(args) => probe::run(&args),

@@ -4,11 +4,15 @@
 //! that what refers to it is not reported too; a site with any error never leaves this module.
 
 mod class;
+mod destination;
 mod endpoint;
 mod epcis;
+mod output;
 mod place;
 mod problem;
 mod reader;
+mod secret;
+mod size;
 mod source;
 mod table;
 
@@ -17,15 +21,19 @@ use std::path::{Path, PathBuf};
 use toml::Spanned;
 
 pub use class::*;
+pub use destination::*;
 pub use endpoint::*;
 pub use epcis::{EpcisContext, EpcisCrossings};
+pub use output::*;
 pub use place::*;
 pub use problem::Problems;
 pub use reader::*;
+pub use secret::Secret;
+pub use size::Size;
 pub use source::{Invalid, Source};
 pub use table::{Document, FromItem, Item, Table};
 
-use crate::model::{Name, Span};
+use crate::model::{Name, RecordType, Span};
 
 #[derive(Debug, Default)]
 pub struct Site {
@@ -42,6 +50,9 @@ pub struct Site {
     pub portals: Vec<Portal>,
     /// The rules whose detections are EPCIS events, by name.
     pub epcis_rules: ahash::HashMap<Name, EpcisContext>,
+    /// Never empty: stdout is the default.
+    pub outputs: Vec<Output>,
+    pub outbox_limit: Option<Size>,
     /// Whether the engine must make `read` records.
     pub outputs_want_reads: bool,
 }
@@ -82,6 +93,10 @@ impl Site {
         site.classes = class::read_all(root);
         site.places = place::read_places(root, &site);
         site.portals = place::read_portals(root, &site);
+        site.outputs = output::read_all(root, &site);
+        site.outbox_limit = output::read_outbox_limit(root);
+        site.outputs_want_reads = (site.outputs.iter())
+            .any(|output| output.selection.records.contains(&RecordType::Read));
         site
     }
 

@@ -58,6 +58,12 @@ impl Source {
         }
     }
 
+    /// Whether the two have the same contents, wherever they were read from.
+    pub fn says_the_same_as(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|of| of.included.iter().map(|(_, bytes)| bytes));
+        self.text == other.text && ours.eq(theirs)
+    }
+
     /// Where a path that this file names really is.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         self.path.parent().unwrap_or(Path::new("")).join(path)

@@ -6,8 +6,8 @@ use tracing::warn;
 
 use super::{Engine, Outcome};
 use crate::model::{
-    Body, Event, Fact, Late, LateReason, Level, Name, Read, ReaderId, Sighting, Signal, Straggler,
-    Time,
+    Body, Event, Fact, Health, HealthState, Late, LateReason, Level, Name, Read, ReaderId,
+    Sighting, Signal, Straggler, Time,
 };
 use crate::reorder::Item;
 use crate::text::Printable;
@@ -98,6 +98,21 @@ impl Engine {
             None => self.hold(Item::Event(event)),
             Some(reason) => self.refuse(event.time, reason, Straggler::Event(event), outcome),
         }
+    }
+
+    pub(super) fn admit_notice(
+        &mut self,
+        state: HealthState,
+        reason: String,
+        outcome: &mut Outcome,
+    ) {
+        let health = Health {
+            time: self.state.now,
+            reader: None,
+            state,
+            reason: Some(reason),
+        };
+        self.record_at_once(Body::Health(health), outcome);
     }
 
     fn reader_named(&mut self, name: &Name) -> Option<ReaderId> {

@@ -78,6 +78,11 @@ impl FileFaults {
         self.error(format_args!(":{line}"), &cause);
     }
 
+    /// A fault that has no line.
+    pub fn file(&self, cause: impl Display) {
+        self.error("", &cause.to_string());
+    }
+
     /// Something that is used, but perhaps not as its writer meant.
     pub fn warn(&self, line: u64, message: impl Display) {
         self.show(format!("warning: {}:{line}: {message}", self.name));

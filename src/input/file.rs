@@ -3,11 +3,13 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Cursor, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::bail;
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+
+use crate::store::recording;
 
 /// Enough of a file to tell text from binary data.
 const HEAD_BYTES: u64 = 1024;
@@ -16,12 +18,15 @@ const HEAD_BYTES: u64 = 1024;
 pub enum Kind {
     /// CSV or JSON, with its encoding if that is not a superset of ASCII.
     Text(Option<&'static Encoding>),
+    /// From `run --record`.
+    Recording,
 }
 
 impl Kind {
     fn of(head: &[u8]) -> anyhow::Result<Self> {
         Ok(match head {
             [] => bail!("it is empty"),
+            _ if head.starts_with(recording::MAGIC) => Self::Recording,
             [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => {
                 bail!("it is a spreadsheet or an archive; save the sheet as CSV, or unpack it")
             }
@@ -49,6 +54,8 @@ fn is_binary(head: &[u8]) -> bool {
 pub struct Opened {
     pub kind: Kind,
     pub bytes: Box<dyn Read>,
+    /// Present if it can be opened again, as a pipe cannot.
+    pub path: Option<PathBuf>,
 }
 
 impl Opened {
@@ -58,9 +65,12 @@ impl Opened {
             return Self::new(io::stdin(), position);
         }
         let file = File::open(path)?;
-        let length = file.metadata()?.len();
-        position.0.total.update(|total| total + length);
-        Self::new(file, position)
+        let metadata = file.metadata()?;
+        position.0.total.update(|total| total + metadata.len());
+        Ok(Self {
+            path: metadata.is_file().then(|| path.to_owned()),
+            ..Self::new(file, position)?
+        })
     }
 
     pub(super) fn new(source: impl Read + 'static, position: &Position) -> anyhow::Result<Self> {
@@ -70,6 +80,7 @@ impl Opened {
         Ok(Self {
             kind: Kind::of(&head)?,
             bytes: Box::new(Cursor::new(head).chain(source)),
+            path: None,
         })
     }
 }

@@ -12,6 +12,7 @@ mod merge;
 mod message;
 mod pace;
 mod readers;
+mod recording;
 mod row;
 mod table;
 #[cfg(test)]
@@ -63,6 +64,7 @@ fn arrivals(
     faults: FileFaults,
 ) -> anyhow::Result<Arrivals> {
     match file.kind {
+        Kind::Recording => recording::arrivals(file.bytes, file.path.as_deref(), site, faults),
         Kind::Text(encoding) => {
             let mut lines = Lines::new(file.bytes, encoding, faults.clone());
             let rows = RowReader::new(Rc::clone(readers), faults.clone());

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Level, Name, Time};
+use super::{Event, HealthState, Level, Name, Time};
 use crate::config::Source;
 use crate::epc::Epc;
 
@@ -41,6 +41,10 @@ pub enum Input {
     /// The files of a replay have ended: settle what is pending, and run the timers out. After
     /// [`Input::Stop`] it does nothing, so that a recording gives just what its run gave.
     End,
+    /// News of the daemon itself, such as a full disk, for a `health` record.
+    Notice { state: HealthState, reason: String },
+    /// Puts the engine in the state of a snapshot. A recording may begin with this.
+    Restore(Vec<u8>),
 }
 
 /// One tag heard by one antenna. The field order is the order of equal-time reads.

@@ -1,0 +1,143 @@
+use std::fs;
+
+use tempfile::TempDir;
+
+use super::*;
+
+const FILES: [&str; 2] = ["state.db", "state.db-wal"];
+
+/// The files as they are at this instant, with the database still open.
+fn image(folder: &TempDir) -> [Vec<u8>; 2] {
+    FILES.map(|name| fs::read(folder.path().join(name)).unwrap())
+}
+
+fn folder_of(image: [Vec<u8>; 2]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, bytes) in FILES.iter().zip(image) {
+        fs::write(folder.path().join(name), bytes).unwrap();
+    }
+    folder
+}
+
+/// Commits, and returns the files as they were when only part of that had been written.
+fn torn_commit(ledger: &mut Ledger, folder: &TempDir, random: &mut fastrand::Rng) -> [Vec<u8>; 2] {
+    let [database, old_log] = image(folder);
+    commit(ledger);
+    let [_, mut log] = image(folder);
+    let unchanged = log.iter().zip(&old_log).take_while(|(a, b)| a == b).count();
+    log.truncate(random.usize(unchanged..=log.len()));
+    log.extend(old_log.iter().skip(log.len()));
+    [database, log]
+}
+
+/// Takes in records as a receiver does, and checks that a repeat is the same record.
+#[derive(Default)]
+struct Receiver {
+    records: Vec<Record>,
+    repeats: usize,
+}
+
+impl Receiver {
+    fn take(&mut self, records: Vec<Record>) {
+        let key = |record: &Record| match &record.body {
+            crate::model::Body::Detection(detection) => (record.id, Some(detection.status)),
+            _ => (record.id, None),
+        };
+        for record in records {
+            match self.records.iter().find(|known| key(known) == key(&record)) {
+                Some(known) => {
+                    assert_eq!(*known, record);
+                    self.repeats += 1;
+                }
+                None => self.records.push(record),
+            }
+        }
+    }
+}
+
+#[test]
+fn crashes_at_random_points_give_the_records_of_an_uninterrupted_run() {
+    let site = Site::of(SITE);
+    let (mut crashes, mut repeats) = (0, 0);
+    for seed in 0..6 {
+        let history = history(seed, 1000);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut receiver = Receiver::default();
+        let mut folder = tempfile::tempdir().unwrap();
+        let mut ledger = open(&site, &folder);
+        // Whatever a crash has lost is sent again, so that the input is the same.
+        let unheard = |ledger: &Ledger| {
+            &history[history.partition_point(|arrival| arrival.at <= ledger.engine().now())..]
+        };
+        while let rest @ [_, ..] = unheard(&ledger) {
+            feed(&mut ledger, &rest[..random.usize(1..20).min(rest.len())]);
+            receiver.take(deliver(&ledger, random.usize(..3)));
+            let crash = match random.u8(..12) {
+                0 => image(&folder),
+                1 => torn_commit(&mut ledger, &folder, &mut random),
+                2..5 => continue,
+                _ => {
+                    commit(&mut ledger);
+                    continue;
+                }
+            };
+            folder = folder_of(crash);
+            ledger = open(&site, &folder);
+            assert_eq!(ledger.take_notices(), [], "seed {seed}");
+            crashes += 1;
+        }
+        commit(&mut ledger);
+        receiver.take(deliver(&ledger, usize::MAX));
+        assert!(
+            receiver.records == uninterrupted(&site, &history),
+            "seed {seed}"
+        );
+        repeats += receiver.repeats;
+    }
+    assert!(
+        crashes > 50 && repeats > 0,
+        "{crashes} crashes, {repeats} repeats"
+    );
+}
+
+#[test]
+fn ids_survive_a_crash_in_the_checkpoint_and_in_the_journal() {
+    let (site, folder) = (Site::of(SITE), tempfile::tempdir().unwrap());
+    let mut ledger = open(&site, &folder);
+    for id in ["in the checkpoint", "in the journal"] {
+        assert!(ledger.is_first_sight(id));
+        commit(&mut ledger);
+    }
+    assert!(ledger.is_first_sight("never acknowledged"));
+
+    let after = folder_of(image(&folder));
+    let mut ledger = open(&site, &after);
+    let ids = ["in the checkpoint", "in the journal", "never acknowledged"];
+    assert_eq!(
+        ids.map(|id| ledger.is_first_sight(id)),
+        [false, false, true]
+    );
+}
+
+#[test]
+fn what_a_restart_must_read_does_not_grow_with_history() {
+    let (site, folder) = (Site::of(SITE), tempfile::tempdir().unwrap());
+    let mut ledger = open(&site, &folder);
+    let history = history(1, 20_000);
+    for arrivals in history.chunks(200) {
+        feed(&mut ledger, arrivals);
+        commit(&mut ledger);
+        deliver(&ledger, usize::MAX);
+    }
+    drop(ledger);
+
+    let store = crate::store::Store::open(folder.path()).unwrap();
+    let mut bytes = store.checkpoint().unwrap().unwrap().len();
+    let measure = |entry: &[u8]| {
+        bytes += entry.len();
+        Ok(())
+    };
+    store.journal(measure).unwrap();
+    let all = postcard::to_stdvec(&history).unwrap().len();
+    assert!(bytes < all / 5, "{bytes} of {all} bytes");
+}

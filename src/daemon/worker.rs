@@ -1,0 +1,287 @@
+//! The engine's thread: it takes batches from the inbox, and decides when to tick and to commit.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use tracing::{error, warn};
+
+use super::inbox::{Command, Reply};
+use super::ledger::{Ledger, notice};
+use super::readers::Routes;
+use super::{Handle, Receipt, Submission, Unavailable};
+use crate::clock;
+use crate::config::Site;
+use crate::engine::Outcome;
+use crate::model::{Arrival, Body, HealthState, Input, Record, Span, Time};
+use crate::store::recording::Recorder;
+
+/// The longest that an input waits for a commit.
+const COMMIT_INTERVAL: Span = Span::from_millis(100);
+
+/// The shortest time between commits, when a detection or an acknowledgement waits for one.
+const URGENT_COMMIT_INTERVAL: Span = Span::from_millis(2);
+
+/// With no input at all, the outputs' positions are still stored this often.
+const IDLE_COMMIT_INTERVAL: Span = Span::from_secs(1);
+
+/// A backlog is worked off in commits of about this size, so that memory stays flat.
+const COMMIT_BYTES: usize = 4 << 20;
+const COMMIT_RECORDS: usize = 4096;
+
+/// Under load, waking for each message and each deadline would cost more than handling them.
+const SHORTEST_ROUND: Span = Span::from_millis(1);
+const SHORTEST_TICK: Span = Span::from_millis(5);
+
+/// Watches the engine's work as it happens, on the engine's thread. Recovery is not shown.
+pub trait Observer: Send {
+    fn arrival(&mut self, arrival: &Arrival);
+
+    /// Records that have just been committed.
+    fn records(&mut self, records: &[Record]);
+}
+
+pub struct Worker {
+    ledger: Ledger,
+    handle: Handle,
+    routes: Routes,
+    recorder: Option<Recorder>,
+    observers: Vec<Box<dyn Observer>>,
+    /// What has followed from the inputs since the last commit.
+    outcome: Outcome,
+    replies: Vec<(Reply, Receipt)>,
+    published: u64,
+    last_commit: Time,
+    next_commit: Time,
+}
+
+impl Worker {
+    pub fn new(
+        ledger: Ledger,
+        handle: &Handle,
+        routes: Routes,
+        recorder: Option<Recorder>,
+    ) -> Self {
+        Self {
+            ledger,
+            handle: handle.clone(),
+            routes,
+            recorder,
+            observers: Vec::new(),
+            outcome: Outcome::default(),
+            replies: Vec::new(),
+            published: 0,
+            last_commit: Time::MIN,
+            next_commit: Time::MIN,
+        }
+    }
+
+    pub fn observe(&mut self, observer: Box<dyn Observer>) {
+        self.observers.push(observer);
+    }
+
+    /// Works until the inbox is closed, and then hands the ledger back.
+    pub fn spawn(mut self, site: Arc<Site>) -> std::io::Result<oneshot::Receiver<Ledger>> {
+        let (done, ended) = oneshot::channel();
+        std::thread::Builder::new()
+            .name("engine".into())
+            .spawn(move || {
+                self.work(&site);
+                drop(done.send(self.ledger));
+            })?;
+        Ok(ended)
+    }
+
+    fn work(&mut self, site: &Site) {
+        let handle = self.handle.clone();
+        let mut batch = handle.inbox().take(Duration::ZERO);
+        let started = batch.commands.first().map_or(batch.now, |(at, _)| *at);
+        self.start(site, started);
+        loop {
+            for (at, command) in batch.commands.drain(..) {
+                self.obey(at, command);
+            }
+            let now = batch.now;
+            if batch.is_last {
+                self.input(now, Input::Stop);
+                return self.commit();
+            }
+            handle.inbox().recycle(batch);
+            if self.next_tick() <= now {
+                self.input(now, Input::Tick);
+            }
+            self.routes.send(self.outcome.outputs.drain(..));
+            if self.next_commit <= clock::now() {
+                self.commit();
+            }
+            std::thread::sleep((now + SHORTEST_ROUND - clock::now()).into());
+            let patience = self.next_tick().min(self.next_commit) - clock::now();
+            batch = handle.inbox().take(patience.into());
+        }
+    }
+
+    /// A configuration that has changed since the last run is a reload.
+    fn start(&mut self, site: &Site, at: Time) {
+        let resumed_from = self.ledger.resumed_from();
+        if let Some(since) = resumed_from {
+            self.input(since, notice(HealthState::Down, "the daemon stopped"));
+        }
+        self.input_after_gap(at, Input::Start);
+        if self.ledger.engine().site().source != site.source {
+            self.input(at, Input::Reload(site.source.clone().into()));
+        }
+        if let Some(since) = resumed_from {
+            let reason = format!("the daemon has resumed; it heard nothing since {since}");
+            self.input(at, notice(HealthState::Up, reason));
+        }
+        self.take_notices();
+        self.commit();
+    }
+
+    fn obey(&mut self, at: Time, command: Command) {
+        match command {
+            Command::Input(input, reply) => {
+                self.input(at, input);
+                if let Some(reply) = reply {
+                    self.reply_when_stored(reply, Receipt::default());
+                }
+            }
+            Command::Submit(events, reply) => match self.ledger.failure() {
+                Some(reason) => drop(reply.send(Err(Unavailable::NotStored(reason.into())))),
+                None => {
+                    let receipt = self.submit(at, events);
+                    self.reply_when_stored(reply, receipt);
+                }
+            },
+            Command::Inspect(look) => look(self.ledger.engine()),
+            Command::ClockStep(step) => {
+                let reason = format!("the system's clock jumped {step} ahead; readers reconnect");
+                warn!("{reason}");
+                self.input_after_gap(at, Input::Start);
+                self.input(at, notice(HealthState::Up, reason));
+            }
+        }
+        self.commit_if_heavy();
+    }
+
+    /// There is no commit in here, so that a submission is stored whole or not at all.
+    fn submit(&mut self, at: Time, events: Vec<Submission>) -> Receipt {
+        let mut receipt = Receipt::default();
+        let earlier = self.outcome.records.len();
+        for mut submission in events {
+            if (submission.id).is_some_and(|id| !self.ledger.is_first_sight(&id)) {
+                receipt.duplicates += 1;
+                continue;
+            }
+            if submission.timed_on_arrival {
+                (submission.event.time, submission.event.since) = (at, at);
+            }
+            receipt.accepted += 1;
+            self.input(at, Input::Event(submission.event));
+        }
+        let is_late = |record: &&Record| matches!(record.body, Body::Late(_));
+        receipt.late = self.outcome.records[earlier..]
+            .iter()
+            .filter(is_late)
+            .count();
+        receipt
+    }
+
+    /// Crosses the gap a deadline at a time, so that its records need not fit in memory.
+    fn input_after_gap(&mut self, at: Time, input: Input) {
+        while let Some(deadline) = self.ledger.engine().deadline().filter(|&due| due < at) {
+            self.input(deadline, Input::Tick);
+            self.commit_if_heavy();
+        }
+        self.input(at, input);
+    }
+
+    fn input(&mut self, at: Time, input: Input) {
+        let arrival = Arrival { at, input };
+        if let Some(recorder) = &mut self.recorder {
+            recorder.add(&arrival);
+        }
+        for observer in &mut self.observers {
+            observer.arrival(&arrival);
+        }
+        let earlier = self.outcome.records.len();
+        self.ledger.handle(arrival, &mut self.outcome);
+        let is_awaited =
+            |record: &Record| matches!(record.body, Body::Detection(_) | Body::Verdict(_));
+        if self.ledger.uncommitted_bytes().is_none() {
+            self.commit_by(at);
+        } else if self.outcome.records[earlier..].iter().any(is_awaited) {
+            self.commit_by(self.last_commit + URGENT_COMMIT_INTERVAL);
+        } else {
+            self.commit_by(at.max(self.last_commit) + COMMIT_INTERVAL);
+        }
+    }
+
+    fn reply_when_stored(&mut self, reply: Reply, receipt: Receipt) {
+        self.replies.push((reply, receipt));
+        self.commit_by(self.last_commit + URGENT_COMMIT_INTERVAL);
+    }
+
+    fn next_tick(&self) -> Time {
+        let engine = self.ledger.engine();
+        (engine.deadline()).map_or(Time::MAX, |due| due.max(engine.now() + SHORTEST_TICK))
+    }
+
+    fn commit_by(&mut self, time: Time) {
+        self.next_commit = self.next_commit.min(time);
+    }
+
+    fn commit_if_heavy(&mut self) {
+        if self.outcome.records.len() >= COMMIT_RECORDS
+            || self.ledger.uncommitted_bytes() >= Some(COMMIT_BYTES)
+        {
+            self.commit();
+        }
+    }
+
+    fn commit(&mut self) {
+        // A lamp does not wait for the disk.
+        self.routes.send(self.outcome.outputs.drain(..));
+        self.flush_recording();
+        self.ledger.commit(clock::now());
+        self.last_commit = clock::now();
+        self.next_commit = self.last_commit + IDLE_COMMIT_INTERVAL;
+
+        let failure = self.ledger.failure();
+        for (reply, receipt) in self.replies.drain(..) {
+            let refusal = failure.map(|reason| Unavailable::NotStored(reason.into()));
+            // The sender may have given up waiting.
+            let _ = reply.send(refusal.map_or(Ok(receipt), Err));
+        }
+        self.publish();
+        self.take_notices();
+    }
+
+    /// Hands on what has just been committed.
+    fn publish(&mut self) {
+        let mut outcome = std::mem::take(&mut self.outcome);
+        for observer in &mut self.observers {
+            observer.records(&outcome.records);
+        }
+        let serial = self.published;
+        self.published += outcome.records.len() as u64;
+        self.handle.publish(serial, &mut outcome.records);
+    }
+
+    fn take_notices(&mut self) {
+        for notice in self.ledger.take_notices() {
+            self.input(self.ledger.engine().now(), notice);
+        }
+    }
+
+    /// A recording with a hole would mislead, so the first failure ends it.
+    fn flush_recording(&mut self) {
+        if let Some(Err(error)) = self.recorder.as_mut().map(Recorder::flush) {
+            self.recorder = None;
+            let reason = format!("the recording has ended early: {error}");
+            error!("{reason}");
+            let now = self.ledger.engine().now();
+            self.input(now, notice(HealthState::Degraded, reason));
+        }
+    }
+}

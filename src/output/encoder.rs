@@ -1,0 +1,81 @@
+//! Records as bytes, in an output's `format`.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use crate::config::{Format, Site};
+use crate::epcis;
+use crate::model::Record;
+use crate::model::json::ToJson;
+
+#[derive(Clone)]
+pub struct Encoder {
+    format: Format,
+    site: watch::Receiver<Arc<Site>>,
+}
+
+impl Encoder {
+    pub fn new(format: Format, site: watch::Receiver<Arc<Site>>) -> Self {
+        Self { format, site }
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// The configuration now in force.
+    pub fn site(&self) -> Arc<Site> {
+        Arc::clone(&self.site.borrow())
+    }
+
+    /// The media type of [`Self::encode`]'s result.
+    pub fn content_type(&self) -> &'static str {
+        match self.format {
+            Format::Json => "application/x-ndjson",
+            Format::Epcis => epcis::MEDIA_TYPE,
+        }
+    }
+
+    /// The most records that one message can hold.
+    pub fn capacity(&self) -> usize {
+        match self.format {
+            Format::Json | Format::Epcis => usize::MAX,
+        }
+    }
+
+    /// One message, which ends with a line feed. It is empty, and is not sent, if the format has
+    /// nothing to say of these records.
+    pub fn encode(&self, records: &[Record]) -> Vec<u8> {
+        let mut out = Vec::new();
+        match self.format {
+            Format::Json => {
+                for record in records {
+                    record.write_json(&mut out);
+                    out.push(b'\n');
+                }
+            }
+            Format::Epcis => {
+                let site = self.site();
+                if records.iter().any(|record| epcis::describes(&site, record)) {
+                    epcis::write_document(&site, records, &mut out);
+                    out.push(b'\n');
+                }
+            }
+        }
+        out
+    }
+
+    /// A message for each record, for a file or a stream.
+    pub fn lines(&self, records: &[Record]) -> Vec<u8> {
+        match self.format {
+            Format::Json => self.encode(records),
+            _ => records.chunks(1).flat_map(|one| self.encode(one)).collect(),
+        }
+    }
+}
+
+/// Whether the format has a form for this record.
+pub fn can_encode(format: Format, site: &Site, record: &Record) -> bool {
+    format != Format::Epcis || epcis::describes(site, record)
+}
