@@ -11,6 +11,7 @@ mod output;
 mod place;
 mod problem;
 mod reader;
+mod rule;
 mod secret;
 mod size;
 mod source;
@@ -28,6 +29,7 @@ pub use output::*;
 pub use place::*;
 pub use problem::Problems;
 pub use reader::*;
+pub use rule::*;
 pub use secret::Secret;
 pub use size::Size;
 pub use source::{Invalid, Source};
@@ -48,6 +50,11 @@ pub struct Site {
     pub classes: Vec<Class>,
     pub places: Vec<Place>,
     pub portals: Vec<Portal>,
+    pub rules: Vec<Rule>,
+    /// The name of every `[[rule]]`, even one with an error, for the tables that refer to rules.
+    rule_names: Vec<Name>,
+    /// The relations between tags that the rules ask about.
+    pub pairs: Vec<Pairing>,
     /// The rules whose detections are EPCIS events, by name.
     pub epcis_rules: ahash::HashMap<Name, EpcisContext>,
     /// Never empty: stdout is the default.
@@ -93,6 +100,7 @@ impl Site {
         site.classes = class::read_all(root);
         site.places = place::read_places(root, &site);
         site.portals = place::read_portals(root, &site);
+        rule::read_all(root, &mut site);
         site.outputs = output::read_all(root, &site);
         site.outbox_limit = output::read_outbox_limit(root);
         site.outputs_want_reads = (site.outputs.iter())

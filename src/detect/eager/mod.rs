@@ -1,0 +1,215 @@
+//! Eager rules: matches announced the moment they are whole, ahead of order correction.
+//!
+//! Events are hashed by the rule's key into chains kept in time order, and each chain is matched
+//! on its own, waiting for no other. What it finds is a guess that an event still on its way may
+//! spoil. The guesses never touch the settled matcher; the [`Ledger`] resolves them against it.
+
+mod chain;
+mod key;
+mod ledger;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use ahash::HashMap;
+use serde::{Deserialize, Serialize};
+use tracing::warn;
+
+use self::chain::{Chain, Workbench};
+pub use self::key::key_variables;
+pub use self::ledger::Ledger;
+use super::matcher::Scratch;
+use super::occurrence::{Values, project};
+use super::{Graph, Sight};
+use crate::config::{Emit, Rule, Site};
+use crate::model::{Event, Name, Record, Span, Time};
+use crate::rule::{Fingerprint, Topic};
+use crate::throttle::Throttle;
+
+pub struct Eager {
+    lateness: Span,
+    rules: Vec<EagerRule>,
+}
+
+struct EagerRule {
+    /// Of this rule alone.
+    graph: Graph,
+    /// By node, the positions of the key's values.
+    keys: Vec<Vec<usize>>,
+    max_chains: usize,
+    chains: Chains,
+    /// The chains that have taken an event since they were last matched.
+    touched: Vec<Values>,
+    scratch: Scratch,
+    full_log: Throttle,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Chains {
+    by_key: HashMap<Values, Chain>,
+    timers: BTreeSet<(Time, Values)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Saved(Vec<((Name, Fingerprint), Chains)>);
+
+impl Eager {
+    pub fn new(site: &Site) -> Self {
+        let rules = site.rules.iter().filter(|rule| rule.emit == Emit::Eager);
+        Self {
+            lateness: site.max_lateness,
+            rules: rules.map(|rule| EagerRule::new(site, rule)).collect(),
+        }
+    }
+
+    pub fn save(&self) -> Saved {
+        Saved(
+            self.rules
+                .iter()
+                .map(|rule| (rule.identity(), rule.chains.clone()))
+                .collect(),
+        )
+    }
+
+    /// Rules that are unchanged since `saved` get their chains back.
+    pub fn restore(site: &Site, saved: Saved) -> Self {
+        let mut saved: HashMap<_, _> = saved.0.into_iter().collect();
+        let mut eager = Self::new(site);
+        for rule in &mut eager.rules {
+            rule.chains = saved.remove(&rule.identity()).unwrap_or_default();
+        }
+        eager
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rules.is_empty()
+    }
+
+    /// Whether some rule is over events that are worked out from reads.
+    pub fn needs_location(&self) -> bool {
+        self.rules
+            .iter()
+            .flat_map(|rule| rule.graph.index.topics())
+            .any(|topic| !matches!(topic, Topic::Outside(_) | Topic::Gpi))
+    }
+
+    /// When [`Self::announce`] next has work to do, on the clock of arrivals.
+    pub fn deadline(&self) -> Option<Time> {
+        self.rules
+            .iter()
+            .filter_map(|rule| rule.chains.timers.first())
+            .map(|(time, _)| *time)
+            .min()
+    }
+
+    /// Puts an event in its chains, whatever its time. Call [`Self::announce`] afterwards.
+    pub fn take(&mut self, event: &Arc<Event>) {
+        for rule in &mut self.rules {
+            rule.take(event);
+        }
+    }
+
+    /// Adds a `provisional` record for each match that has become whole by `now`. Instants before
+    /// the `watermark` are settled, so nothing in them is announced.
+    pub fn announce(
+        &mut self,
+        now: Time,
+        watermark: Time,
+        sight: &dyn Sight,
+        records: &mut Vec<Record>,
+    ) {
+        for EagerRule {
+            graph,
+            chains,
+            touched,
+            scratch,
+            ..
+        } in &mut self.rules
+        {
+            chains.take_due(now, touched);
+            let mut bench = Workbench {
+                graph,
+                scratch,
+                sight,
+                now,
+                watermark,
+                lateness: self.lateness,
+                records,
+            };
+            for key in touched.drain(..) {
+                chains.visit(key, &mut bench);
+            }
+        }
+    }
+}
+
+impl EagerRule {
+    fn new(site: &Site, rule: &Rule) -> Self {
+        let graph = Graph::new(site, [rule]);
+        Self {
+            keys: key::positions_by_node(&graph),
+            max_chains: rule.expr.limits.max_waiting,
+            chains: Chains::default(),
+            touched: Vec::new(),
+            scratch: Scratch::new(&graph),
+            full_log: Throttle::default(),
+            graph,
+        }
+    }
+
+    fn identity(&self) -> (Name, Fingerprint) {
+        let root = &self.graph.rules[0];
+        (
+            root.name.clone(),
+            self.graph.nodes[root.node].expr.fingerprint,
+        )
+    }
+
+    fn take(&mut self, event: &Arc<Event>) {
+        self.graph.index.for_each_match(event, |leaf, occurrence| {
+            let key = project(&occurrence.values, &self.keys[leaf]);
+            if self.chains.by_key.len() >= self.max_chains && !self.chains.by_key.contains_key(&key) {
+                if let Some(count) = self.full_log.hit(event.time) {
+                    warn!(rule = %self.graph.rules[0].name, count, "an eager rule has `max_waiting` keys; matches of new ones wait until they are settled");
+                }
+                return;
+            }
+            self.chains.by_key.entry(key.clone()).or_default().insert(leaf, occurrence);
+            if self.touched.last() != Some(&key) {
+                self.touched.push(key);
+            }
+        });
+    }
+}
+
+impl Chains {
+    fn take_due(&mut self, now: Time, due: &mut Vec<Values>) {
+        while self.timers.first().is_some_and(|(time, _)| *time <= now) {
+            due.extend(self.timers.pop_first().map(|(_, key)| key));
+        }
+    }
+
+    /// Matches a chain, then sets its timer or, if it is spent, removes it.
+    fn visit(&mut self, key: Values, bench: &mut Workbench<'_>) {
+        let Some(chain) = self.by_key.get_mut(&key) else {
+            return;
+        };
+        let armed = chain.timer.filter(|&timer| timer > bench.now);
+        let wanted = chain.visit(bench);
+        // A timer that is too early is left alone: it costs one visit, and saves moving it.
+        if armed
+            .zip(wanted)
+            .is_some_and(|(armed, wanted)| armed <= wanted)
+        {
+            return;
+        }
+        chain.timer = wanted;
+        if let Some(armed) = armed {
+            self.timers.remove(&(armed, key.clone()));
+        }
+        match wanted {
+            Some(wanted) => drop(self.timers.insert((wanted, key))),
+            None => drop(self.by_key.remove(&key)),
+        }
+    }
+}
