@@ -28,6 +28,8 @@ mod frame;
 pub mod message;
 pub mod parameter;
 mod report;
+#[cfg(test)]
+mod tests;
 mod vendor;
 mod wire;
 

@@ -75,6 +75,12 @@ macro_rules! messages {
             }
         }
 
+        /// One random message of every type.
+        #[cfg(test)]
+        pub(crate) fn samples(rng: &mut fastrand::Rng) -> Vec<Body> {
+            vec![$(Body::$type(crate::tests::Sample::sample(rng))),*]
+        }
+
         /// The standard's name for a type of message, or `UNKNOWN`.
         pub fn name(kind: u16) -> &'static str {
             match kind {

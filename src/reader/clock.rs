@@ -27,8 +27,8 @@ const QUICK_PROOF: Span = Span::from_millis(500);
 const SLOW_PROOF: Span = Span::from_secs(10);
 /// How long after a step timestamps from before it are still expected.
 const STEP_WAKE: Span = Span::from_secs(5);
-/// How long after connecting a reader may still be emptying its queue.
-const BACKLOG_TIME: Span = Span::from_secs(120);
+/// A reader empties its queue as soon as it is connected, and pauses for less than this.
+const BACKLOG_PAUSE: Span = Span::from_secs(5);
 /// What seems older than this is from a clock that was reset, not from a queue.
 const BACKLOG_AGE: Span = Span::from_secs(30 * 24 * 3600);
 /// A clock that shows one time for longer than this has stopped.
@@ -67,7 +67,8 @@ pub struct Clock {
     round_trip: Span,
     /// The greatest timestamp since the last step, and when it first arrived.
     latest: (Stamp, Time),
-    /// The greeting's timestamp and arrival, until a report has caught up with it.
+    /// Until a report has caught up with it: the greeting's timestamp, and when the greeting or
+    /// the last backlog arrived.
     greeting: Option<(Stamp, Time)>,
     suspicion: Option<Suspicion>,
     /// The correction before the last step, and when that was.
@@ -125,9 +126,6 @@ impl Clock {
         let (floor, set_at) = *self.floor.get_or_insert((delay, arrival));
         let drift = Span::from_micros((arrival - set_at).micros().max(0) / DRIFT);
         let lag = delay - (floor + drift);
-        if lag > SLACK && self.is_backlog(stamp, lag, arrival) {
-            return Age::Backlog;
-        }
         if floor - delay > TOLERABLE_LAG {
             return self.step(stamp, delay, arrival);
         }
@@ -146,15 +144,20 @@ impl Clock {
             self.floor = Some((floor, arrival));
             return Age::Current;
         }
-        let suspicion = self.suspect(delay, has_run_back || lag > IMPLAUSIBLE_LAG, arrival);
+        let is_backlog = lag < BACKLOG_AGE && self.continues_backlog(stamp, arrival);
+        let is_abrupt = !is_backlog && (has_run_back || lag > IMPLAUSIBLE_LAG);
+        let suspicion = self.suspect(delay, is_abrupt, arrival);
         let steady_for = arrival - suspicion.since;
-        match suspicion.is_abrupt {
-            true if steady_for >= QUICK_PROOF => self.step(stamp, suspicion.least, arrival),
-            true => Age::Doubtful,
-            false if steady_for >= SLOW_PROOF && lag > TOLERABLE_LAG => {
-                self.step(stamp, suspicion.least, arrival)
-            }
-            false => Age::Current,
+        let is_proven = steady_for >= SLOW_PROOF && lag > TOLERABLE_LAG
+            || steady_for >= QUICK_PROOF && suspicion.is_abrupt;
+        if is_proven {
+            self.step(stamp, suspicion.least, arrival)
+        } else if suspicion.is_abrupt {
+            Age::Doubtful
+        } else if is_backlog {
+            Age::Backlog
+        } else {
+            Age::Current
         }
     }
 
@@ -186,10 +189,12 @@ impl Clock {
         floor - Span::from_micros(self.round_trip.micros() / 2)
     }
 
-    fn is_backlog(&self, stamp: Stamp, lag: Span, arrival: Time) -> bool {
-        self.greeting.is_some_and(|(greeting, at)| {
-            stamp < greeting && arrival - at < BACKLOG_TIME && lag < BACKLOG_AGE
-        })
+    fn continues_backlog(&mut self, stamp: Stamp, arrival: Time) -> bool {
+        self.greeting = self
+            .greeting
+            .filter(|&(greeting, at)| stamp < greeting && arrival - at < BACKLOG_PAUSE)
+            .map(|(greeting, _)| (greeting, arrival));
+        self.greeting.is_some()
     }
 
     /// Adds `delay` to the steady run, or begins another with it.

@@ -155,3 +155,59 @@ fn weight(input: &Input) -> usize {
         _ => 1,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::epc::Epc;
+    use crate::model::Read;
+
+    #[tokio::test]
+    async fn a_stalled_engine_costs_the_newest_reads_and_is_told_so() {
+        let (sender, mut engine) = mpsc::channel(1);
+        let mut queue = Queue::new("r".into(), sender);
+        let link = |signal| Input::Link {
+            reader: "r".into(),
+            signal,
+        };
+        let down = link(Signal::Down {
+            reason: "gone".into(),
+        });
+        for second in 0..60 {
+            let now = Time::from_millis(second * 1000);
+            let reads = vec![Read::single(now, Epc::from_bytes(&[1]), 1, None); 1000];
+            queue.push(
+                Input::Reads {
+                    reader: "r".into(),
+                    reads,
+                },
+                || now,
+            );
+            queue.push(link(Signal::Alive), || now);
+        }
+        queue.push(down.clone(), Time::default);
+
+        let mut taken = Vec::new();
+        let take = async {
+            while let Some(input) = engine.recv().await {
+                taken.push(input);
+            }
+        };
+        tokio::join!(take, async move { queue.drain().await });
+
+        let (reads, signals) = taken.split_at(taken.len() - 2);
+        let reads = reads
+            .iter()
+            .filter(|input| matches!(input, Input::Reads { .. }));
+        assert_eq!(reads.map(weight).sum::<usize>(), 6000);
+        assert_eq!(
+            signals,
+            [
+                down,
+                link(Signal::Overflow {
+                    since: Time::from_millis(6000)
+                })
+            ]
+        );
+    }
+}

@@ -15,6 +15,8 @@ mod plan;
 mod request;
 mod settings;
 mod setup;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};

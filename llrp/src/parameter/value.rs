@@ -23,6 +23,13 @@ macro_rules! values {
                 pub const TYPE: u8 = $kind;
             }
 
+            #[cfg(test)]
+            impl crate::tests::Sample for $type {
+                fn sample(rng: &mut fastrand::Rng) -> Self {
+                    Self($(<$value>::sample(rng)),+)
+                }
+            }
+
             impl Parameter for $type {
                 const NAME: &'static str = standard_name!($type $($name)?);
 

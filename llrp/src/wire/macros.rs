@@ -82,6 +82,18 @@ macro_rules! layout {
             }
         }
 
+        #[cfg(test)]
+        impl $crate::tests::Sample for $type {
+            fn sample(rng: &mut fastrand::Rng) -> Self {
+                Self {
+                    $($($field: $crate::tests::Sample::sample(rng),)*)?
+                    $($($slot: $crate::tests::Sample::sample(rng),)*)?
+                    unknown: $crate::tests::Sample::sample(rng),
+                    order: Default::default(),
+                }
+            }
+        }
+
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 use serde::ser::SerializeMap;
@@ -164,6 +176,14 @@ macro_rules! choices {
             }
         })*
 
+        #[cfg(test)]
+        impl $crate::tests::Sample for $type {
+            fn sample(rng: &mut fastrand::Rng) -> Self {
+                let samples = [$(Self::$variant($crate::tests::Sample::sample(rng))),*];
+                rng.choice(samples).unwrap()
+            }
+        }
+
         impl $crate::wire::Parameter for $type {
             const NAME: &'static str = stringify!($type);
 
@@ -231,6 +251,13 @@ macro_rules! codes {
                     Some(name) => name.serialize(serializer),
                     None => self.0.serialize(serializer),
                 }
+            }
+        }
+
+        #[cfg(test)]
+        impl $crate::tests::Sample for $type {
+            fn sample(rng: &mut fastrand::Rng) -> Self {
+                Self(rng.$integer(..) >> ($integer::BITS - $width))
             }
         }
 

@@ -3,6 +3,8 @@
 
 mod events;
 mod report;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -260,3 +260,6 @@ fn read_named_ports<'a>(reader: &Table<'a>, key: &'a str) -> Vec<(Name, u16)> {
     }
     ports
 }
+
+#[cfg(test)]
+mod tests;

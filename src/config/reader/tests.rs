@@ -1,0 +1,90 @@
+use super::*;
+
+fn site(keys: &str) -> String {
+    format!("[[reader]]\nname = \"r\"\n{keys}\n")
+}
+
+fn reader(keys: &str) -> Reader {
+    Site::of(&site(keys)).readers[0].clone()
+}
+
+#[test]
+fn an_address_gets_the_port_of_its_transport() {
+    let pinned = format!("\ntls = {{ fingerprint = \"{}\" }}", "ab".repeat(32));
+    for (address, tls, expected) in [
+        ("Door.example", "", "door.example:5084"),
+        ("192.0.2.7:15084", "", "192.0.2.7:15084"),
+        ("fe80::1", "", "[fe80::1]:5084"),
+        ("[fe80::1]:9", "", "[fe80::1]:9"),
+        ("[fe80::1]", pinned.as_str(), "[fe80::1]:5085"),
+    ] {
+        assert_eq!(
+            reader(&format!("address = \"{address}\"{tls}"))
+                .endpoint
+                .to_string(),
+            expected
+        );
+    }
+}
+
+#[test]
+fn keys_replace_what_the_profile_sets() {
+    let keys =
+        "address = \"h\"\nprofile = \"shelf\"\npopulation = 900\npower_dbm = { 1 = 27, 3 = 20.5 }";
+    let settings = reader(keys).settings;
+    assert_eq!((settings.session, settings.population), (Session::S1, 900));
+    assert_eq!(
+        Vec::from_iter(settings.antenna_power_dbm),
+        [(1, 27.0), (3, 20.5)]
+    );
+}
+
+#[test]
+fn each_mistake_is_explained() {
+    let dialled = [
+        ("power_dbm = 2700", "a power in dBm"),
+        ("power_dbm = { left = 27 }", "an antenna port"),
+        ("session = 4", "0, 1, 2 or 3"),
+        ("profile = \"shelve\"", "shelf"),
+        ("keepalive = \"0s\"", "from 50ms"),
+        ("antennas = []", "at least one port"),
+        ("antennas = [0]", "from 1 to"),
+        ("outputs = { red = 1, green = 1 }", "already named"),
+        ("tls = true", "which certificate to trust"),
+        ("tls = { fingerprint = \"abcd\" }", "64 hex digits"),
+        (
+            "tls = { ca_file = \"a\", cert_file = \"b\" }",
+            "go together",
+        ),
+        ("id = \"xyz\"", "pairs of hex digits"),
+        ("listen = \"127.0.0.1:5084\"", "not both"),
+        (
+            "antennas = [1]\n[[place]]\nname = \"p\"\nantennas = [\"r:2\"]",
+            "port 2 is not among",
+        ),
+    ];
+    let whole = [
+        ("address = \"llrp://host\"", "a host name or an IP address"),
+        ("address = \"host:0\"", "a host name or an IP address"),
+        ("", "missing key `address`"),
+        ("listen = \"5084\"", "an IP address and a port"),
+        (
+            "listen = \"[::1]:1\"\n[[reader]]\nname = \"s\"\nlisten = \"[::1]:1\"",
+            "its own `id`",
+        ),
+    ];
+    let dialled = dialled.map(|(keys, expected)| (format!("address = \"h\"\n{keys}"), expected));
+    for (keys, expected) in dialled
+        .into_iter()
+        .chain(whole.map(|(keys, expected)| (keys.into(), expected)))
+    {
+        let errors = Site::errors_of(&site(&keys));
+        assert!(errors.contains(expected), "{keys}\n{errors}");
+    }
+}
+
+#[test]
+fn a_session_that_hides_tags_is_warned_of() {
+    let warnings = &Site::of(&site("address = \"h\"\nsession = 2")).warnings;
+    assert!(warnings[0].contains("read only once"), "{warnings:?}");
+}
