@@ -13,6 +13,7 @@ mod engine;
 mod epc;
 mod epcis;
 mod input;
+mod locate;
 mod logging;
 mod model;
 mod output;

@@ -5,7 +5,7 @@ use toml::Spanned;
 
 use super::{Item, Site, Table, named_tables, position_of};
 use crate::epc::{Epc, Pattern};
-use crate::model::Name;
+use crate::model::{Name, Span};
 
 /// A class's position in the site's list of classes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -18,7 +18,11 @@ pub struct Class {
     pub patterns: Vec<Pattern>,
     /// The classes that can be packed into this one.
     pub holds: Vec<ClassId>,
+    /// How long a load in this container is remembered once none of it is read.
+    pub forget_after: Span,
 }
+
+pub const DEFAULT_FORGET_AFTER: Span = Span::from_secs(24 * 3600);
 
 impl Class {
     pub fn contains(&self, epc: &Epc) -> bool {
@@ -55,6 +59,7 @@ pub(super) fn read_all(root: &Table<'_>) -> Vec<Class> {
                 .filter_map(|held| position_of(held, "class", names.clone(), table.problems()))
                 .map(ClassId)
                 .collect(),
+            forget_after: table.get("forget_after").unwrap_or(DEFAULT_FORGET_AFTER),
         }
     };
     tables.iter().map(read).collect()

@@ -3,6 +3,7 @@
 //! Each kind of table has a file here. An entry with a problem is still kept under its name, so
 //! that what refers to it is not reported too; a site with any error never leaves this module.
 
+mod antenna;
 mod class;
 mod destination;
 mod endpoint;
@@ -21,6 +22,7 @@ use std::path::{Path, PathBuf};
 
 use toml::Spanned;
 
+pub use antenna::Mount;
 pub use class::*;
 pub use destination::*;
 pub use endpoint::*;
@@ -47,6 +49,7 @@ pub struct Site {
     /// The longest delay that is waited for.
     pub max_lateness: Span,
     pub readers: Vec<Reader>,
+    pub antennas: Vec<Mount>,
     pub classes: Vec<Class>,
     pub places: Vec<Place>,
     pub portals: Vec<Portal>,
@@ -97,6 +100,7 @@ impl Site {
             ..Self::default()
         };
         site.readers = reader::read_all(root);
+        site.antennas = antenna::read_all(root, &site);
         site.classes = class::read_all(root);
         site.places = place::read_places(root, &site);
         site.portals = place::read_portals(root, &site);

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::{EpcisCrossings, Item, Site, Table, named_tables, position_of};
-use crate::model::{Antenna, Name, Span};
+use crate::model::{Antenna, Level, Name, Rssi, Span};
 
 /// A place's position in the site's list of places.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -20,6 +20,9 @@ pub struct Place {
     /// The longest wait before an unread tag has left.
     pub leave_after: Span,
     pub epcis: EpcisCrossings,
+    /// Weaker reads are ignored.
+    pub min_rssi: Option<Rssi>,
+    pub gate: Option<Gate>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +31,26 @@ pub struct Portal {
     pub inner: Vec<Antenna>,
     pub outer: Vec<Antenna>,
     pub epcis: EpcisCrossings,
+    /// Weaker reads are ignored.
+    pub min_rssi: Option<Rssi>,
+    pub gate: Option<Gate>,
+}
+
+impl Portal {
+    pub fn antennas(&self) -> Vec<Antenna> {
+        [self.inner.as_slice(), &self.outer].concat()
+    }
+}
+
+/// Reads count only from `before` an input takes `level` until `after` it lets go.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Gate {
+    pub input: Name,
+    pub level: Level,
+    pub before: Span,
+    pub after: Span,
+    /// A change of level that lasts less than this is ignored.
+    pub debounce: Span,
 }
 
 const DEFAULT_LEAVE_AFTER: Span = Span::from_secs(10);
@@ -71,11 +94,22 @@ pub(super) fn read_places(root: &Table<'_>, site: &Site) -> Vec<Place> {
             .and_then(|parent| position_of(&parent, "place", names.clone(), table.problems()))
             .map(PlaceId),
         antennas: site.read_antennas(table.list("antennas")),
-        leave_after: table.get("leave_after").unwrap_or(DEFAULT_LEAVE_AFTER),
         epcis: EpcisCrossings::of_place(table),
+        leave_after: table
+            .get("leave_after")
+            .and_then(read_wait)
+            .unwrap_or(DEFAULT_LEAVE_AFTER),
+        min_rssi: table.get("min_rssi").and_then(read_floor),
+        gate: table.get("gate").map(|gate| read_gate(&gate, site)),
     };
     let mut places: Vec<Place> = tables.iter().map(read).collect();
     for (position, (name, table)) in tables.iter().enumerate() {
+        if places[position].gate.is_some() && table.list::<Item<'_>>("antennas").is_empty() {
+            table.problems().error(
+                table.position("gate"),
+                "a gated place needs antennas of its own",
+            );
+        }
         let mut around =
             std::iter::successors(places[position].parent, |place| places[place.0].parent)
                 .take(places.len());
@@ -109,11 +143,47 @@ pub(super) fn read_portals(root: &Table<'_>, site: &Site) -> Vec<Portal> {
             );
         }
         Portal {
+            epcis: EpcisCrossings::of_portal(&table),
             name,
             inner,
             outer,
-            epcis: EpcisCrossings::of_portal(&table),
+            min_rssi: table.get("min_rssi").and_then(read_floor),
+            gate: table.get("gate").map(|gate| read_gate(&gate, site)),
         }
     };
     named_tables(root, "portal").into_iter().map(read).collect()
+}
+
+fn read_wait(item: Item<'_>) -> Option<Span> {
+    match item.read()? {
+        Span::ZERO => item.refuse("a tag would leave at every read; give it longer than 0s"),
+        wait => Some(wait),
+    }
+}
+
+fn read_floor(item: Item<'_>) -> Option<Rssi> {
+    match item.read()? {
+        dbm @ -130.0..=0.0 => Some(Rssi::from_dbm(dbm)),
+        _ => item.refuse("a signal strength is in dBm from -130 to 0, like -62"),
+    }
+}
+
+fn read_gate(table: &Table<'_>, site: &Site) -> Gate {
+    let input = table.require::<Spanned<Name>>("input");
+    if let Some(input) = &input {
+        let known = site.readers.iter().flat_map(|reader| &reader.inputs);
+        position_of(
+            input,
+            "input",
+            known.map(|(name, _)| name),
+            table.problems(),
+        );
+    }
+    Gate {
+        input: input.map(Spanned::into_inner).unwrap_or_default(),
+        level: table.get("level").unwrap_or(Level::High),
+        before: table.get("before").unwrap_or_default(),
+        after: table.get("after").unwrap_or_default(),
+        debounce: table.get("debounce").unwrap_or_default(),
+    }
 }

@@ -6,16 +6,19 @@ use serde::{Deserialize, Serialize};
 
 use super::Outcome;
 use crate::config::Site;
+use crate::locate::{self, Locator};
 use crate::model::{Body, Fact, Moment, Stamper, Time};
 
 pub(super) struct Stages {
     site: Arc<Site>,
+    pub locator: Locator,
     stamper: Stamper,
 }
 
 /// What the stages remember, without the configuration that they work from.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Saved {
+    locator: locate::State,
     stamper: Stamper,
 }
 
@@ -23,12 +26,14 @@ impl Stages {
     pub fn new(site: &Arc<Site>) -> Self {
         Self {
             site: Arc::clone(site),
+            locator: Locator::new(Arc::clone(site)),
             stamper: Stamper::default(),
         }
     }
 
     pub fn save(&self) -> Saved {
         Saved {
+            locator: self.locator.state().clone(),
             stamper: self.stamper.clone(),
         }
     }
@@ -36,26 +41,30 @@ impl Stages {
     pub fn restore(site: &Arc<Site>, saved: Saved) -> Self {
         Self {
             site: Arc::clone(site),
+            locator: Locator::restore(Arc::clone(site), saved.locator),
             stamper: saved.stamper,
         }
     }
 
     pub fn reload(&mut self, site: &Arc<Site>) {
         self.site = Arc::clone(site);
+        self.locator.reload(Arc::clone(site));
     }
 
     /// The next instant at which a stage has something to do even if nothing happens.
     pub fn deadline(&self) -> Option<Time> {
-        Time::earliest([])
+        Time::earliest([self.locator.deadline()])
     }
 
     pub fn step(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
         let received = moment.events.len();
+        self.locator.step(moment);
         self.publish(moment, received, outcome);
     }
 
     /// The last moment of a replay.
     pub fn finish(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
+        self.locator.finish(moment);
         self.publish(moment, 0, outcome);
     }
 
