@@ -4,6 +4,7 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod capture;
 mod cli;
 mod clock;
 mod config;

@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod check;
+mod decode;
 mod epc;
 mod manual;
 mod probe;
@@ -39,6 +40,7 @@ enum Command {
     Simulate(Box<simulate::Args>),
     Score(score::Args),
     Replay(replay::Args),
+    Decode(decode::Args),
     Manual(manual::Args),
 }
 
@@ -56,6 +58,7 @@ pub fn main() -> ExitCode {
         Command::Simulate(args) => simulate::run(&args),
         Command::Score(args) => score::run(&args),
         Command::Replay(args) => replay::run(&args),
+        Command::Decode(args) => decode::run(&args),
         Command::Manual(args) => manual::run(&args),
     };
     crate::logging::finish();

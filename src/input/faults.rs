@@ -83,6 +83,16 @@ impl FileFaults {
         self.error("", &cause.to_string());
     }
 
+    /// A fault at a place in a file that has no lines.
+    pub fn at(&self, place: impl Display, cause: &str) {
+        self.error(format_args!(": {place}"), cause);
+    }
+
+    /// A warning that says where it applies.
+    pub fn notice(&self, message: impl Display) {
+        self.show(format!("warning: {}: {message}", self.name));
+    }
+
     /// Something that is used, but perhaps not as its writer meant.
     pub fn warn(&self, line: u64, message: impl Display) {
         self.show(format!("warning: {}:{line}: {message}", self.name));

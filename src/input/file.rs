@@ -9,6 +9,7 @@ use std::rc::Rc;
 use anyhow::bail;
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
+use crate::capture::Format;
 use crate::store::recording;
 
 /// Enough of a file to tell text from binary data.
@@ -20,10 +21,14 @@ pub enum Kind {
     Text(Option<&'static Encoding>),
     /// From `run --record`.
     Recording,
+    Capture(Format),
 }
 
 impl Kind {
     fn of(head: &[u8]) -> anyhow::Result<Self> {
+        if let Some(format) = Format::of(head) {
+            return Ok(Self::Capture(format));
+        }
         Ok(match head {
             [] => bail!("it is empty"),
             _ if head.starts_with(recording::MAGIC) => Self::Recording,
@@ -38,6 +43,8 @@ impl Kind {
             }
             [0xFF, 0xFE, ..] | [b'\t'..=b'~', 0, b'\t'..=b'~', 0, ..] => Self::Text(Some(UTF_16LE)),
             [0xFE, 0xFF, ..] | [0, b'\t'..=b'~', 0, b'\t'..=b'~', ..] => Self::Text(Some(UTF_16BE)),
+            // A first frame that is cut short or has a wrong length gets an error that says so.
+            [0x04..=0x08, ..] => Self::Capture(Format::Frames),
             _ if is_binary(head) => bail!("it is binary data of no known kind"),
             _ => Self::Text(None),
         })

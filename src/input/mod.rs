@@ -18,23 +18,25 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod time;
+mod traffic;
 
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::Context;
 
-pub use faults::{BadRow, Faults};
+pub use faults::{BadRow, Faults, FileFaults};
 pub use file::{Kind, Opened, Position};
 pub use message::{SentEvent, Timing, parse_events};
 
+use crate::capture::{Capture, Format};
 use crate::config::Site;
 use crate::model::Arrival;
-use faults::FileFaults;
 use lines::Lines;
 use pace::Paced;
 use readers::ReaderNames;
 use row::RowReader;
+use traffic::Traffic;
 
 /// Inputs whose arrival times never go backwards.
 pub type Arrivals = Box<dyn Iterator<Item = Arrival>>;
@@ -65,6 +67,13 @@ fn arrivals(
 ) -> anyhow::Result<Arrivals> {
     match file.kind {
         Kind::Recording => recording::arrivals(file.bytes, file.path.as_deref(), site, faults),
+        Kind::Capture(format) => {
+            let owner =
+                (format == Format::Frames).then(|| readers.find_owner(file.path.as_deref()));
+            let capture = Capture::new(format, file.bytes);
+            let traffic = Traffic::new(capture, owner.transpose()?, Rc::clone(readers), faults);
+            Ok(Box::new(Paced::new(traffic, site.max_lateness)))
+        }
         Kind::Text(encoding) => {
             let mut lines = Lines::new(file.bytes, encoding, faults.clone());
             let rows = RowReader::new(Rc::clone(readers), faults.clone());

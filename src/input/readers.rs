@@ -1,9 +1,13 @@
 //! Finds the site's reader that a file means.
 
+use std::net::SocketAddr;
+use std::path::Path;
+
 use ahash::HashMap;
+use anyhow::Context;
 
 use super::faults::quoted;
-use crate::config::Site;
+use crate::config::{Endpoint, Site};
 use crate::model::Name;
 use crate::text;
 
@@ -11,6 +15,8 @@ pub struct ReaderNames {
     names: Vec<Name>,
     /// Nothing for a spelling that fits several readers.
     by_spelling: HashMap<Name, Option<Name>>,
+    /// The readers that dial in, with the port that they dial.
+    callers: Vec<(u16, Name)>,
 }
 
 impl ReaderNames {
@@ -31,7 +37,18 @@ impl ReaderNames {
             .map(|reader| reader.name.clone())
             .collect();
         by_spelling.extend(names.iter().map(|name| (name.clone(), Some(name.clone()))));
-        Self { names, by_spelling }
+        let callers = site
+            .readers
+            .iter()
+            .filter_map(|reader| match reader.endpoint {
+                Endpoint::Listen(address) => Some((address.port(), reader.name.clone())),
+                Endpoint::Dial(_) => None,
+            });
+        Self {
+            names,
+            by_spelling,
+            callers: callers.collect(),
+        }
     }
 
     /// The reader with this name, address or host, in any case.
@@ -43,6 +60,41 @@ impl ReaderNames {
             Some(None) => Err(format!("{} fits several readers", quoted(text))),
             None => Err(self.unknown(text)),
         }
+    }
+
+    /// The reader at one end of a captured connection. Host names are not looked up.
+    pub fn find_sender(&self, source: SocketAddr, destination: SocketAddr) -> Result<Name, String> {
+        if let Some(Some(name)) = self.by_spelling.get(source.to_string().as_str()) {
+            return Ok(name.clone());
+        }
+        let mut callers = self
+            .callers
+            .iter()
+            .filter(|(port, _)| *port == destination.port());
+        match (callers.next(), callers.next()) {
+            (Some((_, name)), None) => Ok(name.clone()),
+            _ => self.find(&source.ip().to_string()),
+        }
+    }
+
+    /// The reader whose bare frames are in this file.
+    pub fn find_owner(&self, path: Option<&Path>) -> anyhow::Result<Name> {
+        let named = path.and_then(|path| self.find(path.file_stem()?.to_str()?).ok());
+        named.or_else(|| self.only()).with_context(|| {
+            let advice = match self.names.first() {
+                Some(name) => format!("name the file after its reader, like {name}.llrp"),
+                None => "add a [[reader]] to the site".into(),
+            };
+            format!("LLRP frames do not say which reader sent them; {advice}")
+        })
+    }
+
+    /// The site's reader, if it has just one.
+    pub fn only(&self) -> Option<Name> {
+        self.names
+            .first()
+            .filter(|_| self.names.len() == 1)
+            .cloned()
     }
 
     fn unknown(&self, text: &str) -> String {

@@ -4,6 +4,7 @@
 mod support;
 
 mod check;
+mod decode;
 mod epc;
 mod replay;
 mod score;

@@ -4,9 +4,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod decode;
 mod epcis;
 mod simulator;
 mod tag_data;
+mod wireshark;
 
 /// A file of the corpus, which must exist.
 #[allow(dead_code)]

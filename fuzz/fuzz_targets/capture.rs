@@ -1,0 +1,28 @@
+//! Any file is read to its end, and gives no more frames than it has bytes for.
+
+#![no_main]
+
+#[path = "../../src/capture/mod.rs"]
+mod capture;
+
+use std::io::Cursor;
+
+use capture::{Capture, Format, Item};
+use libfuzzer_sys::fuzz_target;
+
+fuzz_target!(|file: &[u8]| {
+    let format = Format::of(file).unwrap_or(Format::Frames);
+    let mut framed = 0;
+    for item in Capture::new(format, Box::new(Cursor::new(file.to_vec()))) {
+        match item {
+            Item::Frame(frame, place) => {
+                framed += frame.as_bytes().len();
+                if format == Format::Frames {
+                    assert!(file[place.offset as usize..].starts_with(frame.as_bytes()));
+                }
+            }
+            Item::Fault(message) | Item::Notice(message) => assert!(!message.is_empty()),
+        }
+    }
+    assert!(framed <= file.len());
+});
