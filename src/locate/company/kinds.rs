@@ -32,6 +32,16 @@ impl Kinds {
                 kinds.add(Some(held), Relation::Inside, Some(ClassId(container)));
             }
         }
+        for pair in &site.pairs {
+            // `inside(tag, pallet)` asks about what pallets hold; it does not widen that.
+            let says_what_holds = |container: ClassId| {
+                pair.subject.is_some() || site.class(container).holds.is_empty()
+            };
+            let packing = matches!(pair.relation, Relation::Inside | Relation::Outside);
+            if !packing || pair.other.is_some_and(says_what_holds) {
+                kinds.add(pair.subject, pair.relation, pair.other);
+            }
+        }
         kinds
     }
 
