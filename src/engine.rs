@@ -1,7 +1,8 @@
 //! The engine: inputs in, records out, and no socket, file or clock of its own.
 //!
 //! ```text
-//! inputs ─ admit ─ reorder ─ locate ─ detect ─ ale cycles ─ records
+//! inputs ─ admit ─┬─ reorder ─ locate ─ detect ─ ale cycles ─┬─ records
+//!                 └─ ahead: locate ─ eager rules ────────────┘
 //! ```
 //!
 //! Each input first moves the clock to its arrival, which settles every instant more than
@@ -9,11 +10,13 @@
 //! records depend on the inputs alone, and `run`, `replay` and crash recovery all agree.
 
 mod admit;
+mod ahead;
 mod health;
 mod outcome;
 mod snapshot;
 mod stages;
 mod stats;
+mod watch;
 
 use std::sync::Arc;
 
@@ -22,12 +25,14 @@ use serde::{Deserialize, Serialize};
 use tracing::{error, warn};
 
 use self::admit::Complaints;
+use self::ahead::Ahead;
 pub use self::health::ReaderHealth;
 pub use self::outcome::Outcome;
 pub use self::snapshot::Unrestorable;
 use self::stages::Stages;
 pub use self::stats::Stats;
 use crate::config::{Site, Source};
+use crate::detect::Detector;
 use crate::model::{Arrival, Input, Moment, Name, ReaderId, Span, Stamper, Time};
 use crate::reorder::{Item, Reorder};
 
@@ -38,6 +43,7 @@ pub struct Engine {
     reader_ids: HashMap<Name, ReaderId>,
     state: State,
     stages: Stages,
+    ahead: Ahead,
     stats: Stats,
     complaints: Complaints,
     /// The instant being settled, kept for its buffers.
@@ -68,11 +74,11 @@ impl Engine {
             stamper: Stamper::default(),
             stopped: false,
         };
-        let stages = Stages::new(&site);
-        Self::assemble(site, state, stages)
+        let (stages, ahead) = (Stages::new(&site), Ahead::new(&site));
+        Self::assemble(site, state, stages, ahead)
     }
 
-    fn assemble(site: Arc<Site>, state: State, stages: Stages) -> Self {
+    fn assemble(site: Arc<Site>, state: State, stages: Stages, ahead: Ahead) -> Self {
         Self {
             reader_ids: reader_ids(&site),
             stats: Stats::new(&site),
@@ -81,6 +87,7 @@ impl Engine {
             site,
             state,
             stages,
+            ahead,
         }
     }
 
@@ -90,9 +97,7 @@ impl Engine {
             return;
         }
         self.state.stopped = matches!(input, Input::Stop);
-        self.state.now = self.state.now.max(at);
-        let now = self.state.now;
-        self.settle_before(now - self.site.max_lateness, outcome);
+        self.advance_to(at, outcome);
 
         match input {
             Input::Tick => {}
@@ -110,7 +115,7 @@ impl Engine {
             } => self.admit_gpi(&reader, port, level, time, outcome),
             Input::Event(event) => self.admit_event(event, outcome),
             Input::Reload(source) => self.reload(*source),
-            Input::Stop => self.settle_before(now + INSTANT, outcome),
+            Input::Stop => self.stop(outcome),
             Input::End => self.end(outcome),
             Input::Notice { state, reason } => self.admit_notice(state, reason, outcome),
             Input::Restore(snapshot) => match Self::restore(&snapshot) {
@@ -118,12 +123,15 @@ impl Engine {
                 Err(problem) => error!("{problem}"),
             },
         }
+        self.announce(outcome);
     }
 
     /// When a [`Input::Tick`] is next needed, if no other input comes first.
     pub fn deadline(&self) -> Option<Time> {
-        self.next_instant()
-            .map(|instant| instant + self.site.max_lateness + INSTANT)
+        let settling = self
+            .next_instant()
+            .map(|instant| instant + self.site.max_lateness + INSTANT);
+        Time::earliest([settling, self.ahead.deadline()])
     }
 
     pub fn site(&self) -> &Arc<Site> {
@@ -137,6 +145,10 @@ impl Engine {
 
     pub fn stats(&self) -> &Stats {
         &self.stats
+    }
+
+    pub fn detector(&self) -> &Detector {
+        &self.stages.detector
     }
 
     /// In the order of the site's readers.
@@ -155,7 +167,36 @@ impl Engine {
     }
 
     fn hold(&mut self, item: Item) {
+        self.ahead.take(&item, self.state.now);
         self.state.reorder.hold(item);
+    }
+
+    /// Moves the clock, stopping at each timer on the way just as if a tick had come for it.
+    fn advance_to(&mut self, now: Time, outcome: &mut Outcome) {
+        while let Some(timer) = self.ahead.deadline().filter(|&timer| timer <= now) {
+            self.set_clock(timer, outcome);
+            self.announce(outcome);
+        }
+        self.set_clock(now, outcome);
+    }
+
+    fn set_clock(&mut self, now: Time, outcome: &mut Outcome) {
+        self.state.now = self.state.now.max(now);
+        self.settle_before(self.state.now - self.site.max_lateness, outcome);
+    }
+
+    /// Makes the provisional records that are due, and enters them in the ledger.
+    fn announce(&mut self, outcome: &mut Outcome) {
+        let first = outcome.records.len();
+        self.ahead.announce(
+            self.state.now,
+            self.state.reorder.watermark(),
+            &self.stages,
+            &mut outcome.records,
+        );
+        for record in &outcome.records[first..] {
+            self.stages.ledger.open(record, self.site.max_lateness);
+        }
     }
 
     fn next_instant(&self) -> Option<Time> {
@@ -173,6 +214,11 @@ impl Engine {
         }
     }
 
+    fn stop(&mut self, outcome: &mut Outcome) {
+        self.settle_before(self.state.now + INSTANT, outcome);
+        self.stages.ledger.retract(Time::MAX, &mut outcome.records);
+    }
+
     fn end(&mut self, outcome: &mut Outcome) {
         let last = self
             .state
@@ -185,6 +231,7 @@ impl Engine {
         self.settle_before(end, outcome);
         self.moment.reset(end);
         self.stages.finish(&mut self.moment, outcome);
+        self.stages.run_out(&mut self.moment, outcome);
     }
 
     fn reload(&mut self, source: Source) {
@@ -214,6 +261,8 @@ impl Engine {
         }
         self.state.next_instant = self.state.next_instant.max(self.state.reorder.watermark());
         self.stages.reload(&site);
+        self.ahead
+            .reload(&site, &self.stages, self.state.reorder.watermark());
     }
 }
 

@@ -32,7 +32,16 @@ pub enum Item {
 }
 
 impl Item {
-    fn time(&self) -> Time {
+    pub fn add_to(self, moment: &mut Moment) {
+        match self {
+            Self::Start(_) => moment.started = true,
+            Self::Signal(_, reader, signal) => moment.signals.push((reader, *signal)),
+            Self::Read(sighting) => moment.reads.push(sighting),
+            Self::Event(event) => moment.events.push(event),
+        }
+    }
+
+    pub fn time(&self) -> Time {
         match self {
             Self::Start(time) | Self::Signal(time, ..) => *time,
             Self::Read(sighting) => sighting.read.time,
@@ -139,12 +148,7 @@ impl Reorder {
         }
         while let Some(item) = bucket.items.pop_front_if(|item| item.time() == moment.time) {
             self.waiting -= 1;
-            match item {
-                Item::Start(_) => moment.started = true,
-                Item::Signal(_, reader, signal) => moment.signals.push((reader, *signal)),
-                Item::Read(sighting) => moment.reads.push(sighting),
-                Item::Event(event) => moment.events.push(event),
-            }
+            item.add_to(moment);
         }
         match bucket.items.front() {
             Some(next) => bucket.earliest = next.time(),

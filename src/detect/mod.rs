@@ -177,3 +177,6 @@ impl Detector {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -11,6 +11,12 @@ pub trait Sight {
     fn was_blind(&self, name: Option<&str>, from: Time, to: Time) -> bool;
 }
 
+impl<F: Fn(Option<&str>, Time, Time) -> bool> Sight for F {
+    fn was_blind(&self, name: Option<&str>, from: Time, to: Time) -> bool {
+        self(name, from, to)
+    }
+}
+
 /// Where the events of an operand would have been seen, had there been any.
 #[derive(Debug, Default)]
 pub struct Blindness(Vec<Lookout>);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::ahead::{self, Ahead};
 use super::stages::{self, Stages};
 use super::{Engine, State};
 use crate::config::{Invalid, Site, Source};
@@ -14,6 +15,7 @@ struct Snapshot<'a> {
     source: Cow<'a, Source>,
     state: Cow<'a, State>,
     stages: stages::Saved,
+    ahead: ahead::Saved,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +32,7 @@ impl Engine {
             source: Cow::Borrowed(&self.site.source),
             state: Cow::Borrowed(&self.state),
             stages: self.stages.save(),
+            ahead: self.ahead.save(),
         };
         postcard::to_stdvec(&snapshot).expect("engine state can always be written to memory")
     }
@@ -39,6 +42,12 @@ impl Engine {
         let snapshot: Snapshot<'_> = postcard::from_bytes(bytes)?;
         let site = Arc::new(Site::from_source(snapshot.source.into_owned())?);
         let stages = Stages::restore(&site, snapshot.stages);
-        Ok(Self::assemble(site, snapshot.state.into_owned(), stages))
+        let ahead = Ahead::restore(&site, snapshot.ahead);
+        Ok(Self::assemble(
+            site,
+            snapshot.state.into_owned(),
+            stages,
+            ahead,
+        ))
     }
 }

@@ -5,13 +5,21 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Outcome;
+use super::watch::Watchers;
 use crate::config::Site;
+use crate::detect::eager::Ledger;
+use crate::detect::{self, Detector};
 use crate::locate::{self, Locator};
-use crate::model::{Body, Fact, Moment, Stamper, Time};
+use crate::model::{Body, Detection, Fact, Moment, Stamper, Time};
 
 pub(super) struct Stages {
     site: Arc<Site>,
     pub locator: Locator,
+    pub watchers: Watchers,
+    pub detector: Detector,
+    /// The matches of the moment in hand.
+    detections: Vec<Detection>,
+    pub ledger: Ledger,
     stamper: Stamper,
 }
 
@@ -19,6 +27,8 @@ pub(super) struct Stages {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Saved {
     locator: locate::State,
+    detector: detect::Saved,
+    ledger: Ledger,
     stamper: Stamper,
 }
 
@@ -27,6 +37,10 @@ impl Stages {
         Self {
             site: Arc::clone(site),
             locator: Locator::new(Arc::clone(site)),
+            watchers: Watchers::new(site),
+            detector: Detector::new(site),
+            detections: Vec::new(),
+            ledger: Ledger::default(),
             stamper: Stamper::default(),
         }
     }
@@ -34,6 +48,8 @@ impl Stages {
     pub fn save(&self) -> Saved {
         Saved {
             locator: self.locator.state().clone(),
+            detector: self.detector.save(),
+            ledger: self.ledger.clone(),
             stamper: self.stamper.clone(),
         }
     }
@@ -42,6 +58,10 @@ impl Stages {
         Self {
             site: Arc::clone(site),
             locator: Locator::restore(Arc::clone(site), saved.locator),
+            watchers: Watchers::new(site),
+            detector: Detector::restore(site, saved.detector),
+            detections: Vec::new(),
+            ledger: saved.ledger,
             stamper: saved.stamper,
         }
     }
@@ -49,23 +69,63 @@ impl Stages {
     pub fn reload(&mut self, site: &Arc<Site>) {
         self.site = Arc::clone(site);
         self.locator.reload(Arc::clone(site));
+        self.watchers = Watchers::new(site);
+        self.detector.reload(site);
     }
 
     /// The next instant at which a stage has something to do even if nothing happens.
     pub fn deadline(&self) -> Option<Time> {
-        Time::earliest([self.locator.deadline()])
+        Time::earliest([
+            self.locator.deadline(),
+            self.detector.deadline(),
+            self.ledger.deadline(),
+        ])
     }
 
     pub fn step(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
         let received = moment.events.len();
         self.locator.step(moment);
         self.publish(moment, received, outcome);
+        self.detect(moment);
+        self.publish_detections(moment.time, outcome);
     }
 
     /// The last moment of a replay.
     pub fn finish(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
         self.locator.finish(moment);
         self.publish(moment, 0, outcome);
+        self.detect(moment);
+        self.publish_detections(moment.time, outcome);
+    }
+
+    /// After [`Self::finish`], lets the rules' timers run out while no tag moves.
+    pub fn run_out(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
+        while let Some(deadline) =
+            Time::earliest([self.detector.deadline(), self.ledger.deadline()])
+        {
+            moment.reset(deadline);
+            self.detect(moment);
+            self.publish_detections(moment.time, outcome);
+        }
+    }
+
+    fn detect(&mut self, moment: &Moment) {
+        let sight = self.watchers.sight(&self.locator);
+        self.detector
+            .step(moment.time, &moment.events, &sight, &mut self.detections);
+        self.ledger
+            .confirm(&mut self.detections, self.site.max_lateness);
+    }
+
+    fn publish_detections(&mut self, instant: Time, outcome: &mut Outcome) {
+        for detection in self.detections.drain(..) {
+            outcome.records.push(self.stamper.stamp(
+                &self.site.name,
+                instant,
+                Body::Detection(detection),
+            ));
+        }
+        self.ledger.retract(instant, &mut outcome.records);
     }
 
     /// Records the moment's reads, if any output wants them, and the events that began at this

@@ -8,6 +8,8 @@ mod lint;
 mod primitive;
 mod resolve;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 

@@ -7,4 +7,5 @@ mod check;
 mod decode;
 mod epc;
 mod replay;
+mod rules;
 mod score;

@@ -1,0 +1,149 @@
+//! The look-ahead path, which serves eager rules without waiting for order correction.
+//!
+//! It sees each input as it arrives. Where an eager rule is over tags, a second copy of the
+//! location stage takes the reads in arrival order, with time held from going backwards. Nothing
+//! here affects the settled stages.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::INSTANT;
+use super::stages::Stages;
+use crate::config::Site;
+use crate::detect::eager::{self, Eager};
+use crate::locate::{self, Locator};
+use crate::model::{Moment, Record, Time};
+use crate::reorder::Item;
+
+pub(super) struct Ahead {
+    eager: Eager,
+    /// Present only where an eager rule needs it.
+    locator: Option<Locator>,
+    /// The locator's latest moment, whose time is as far as it has got.
+    moment: Moment,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Saved {
+    eager: eager::Saved,
+    locator: Option<locate::State>,
+    reached: Time,
+}
+
+impl Ahead {
+    pub fn new(site: &Arc<Site>) -> Self {
+        let eager = Eager::new(site);
+        let locator = eager
+            .needs_location()
+            .then(|| Locator::new(Arc::clone(site)).silenced());
+        Self::assemble(eager, locator, Time::MIN)
+    }
+
+    fn assemble(eager: Eager, locator: Option<Locator>, reached: Time) -> Self {
+        Self {
+            eager,
+            locator,
+            moment: Moment {
+                time: reached,
+                ..Moment::default()
+            },
+        }
+    }
+
+    pub fn save(&self) -> Saved {
+        Saved {
+            eager: self.eager.save(),
+            locator: self.locator.as_ref().map(|locator| locator.state().clone()),
+            reached: self.moment.time,
+        }
+    }
+
+    pub fn restore(site: &Arc<Site>, saved: Saved) -> Self {
+        let locator = saved
+            .locator
+            .map(|state| Locator::restore(Arc::clone(site), state).silenced());
+        Self::assemble(Eager::restore(site, saved.eager), locator, saved.reached)
+    }
+
+    /// A locator that is newly needed starts from the `settled` one, at the `watermark`.
+    pub fn reload(&mut self, site: &Arc<Site>, settled: &Stages, watermark: Time) {
+        self.eager = Eager::restore(site, self.eager.save());
+        if !self.eager.needs_location() {
+            self.locator = None;
+        } else if let Some(locator) = &mut self.locator {
+            locator.reload(Arc::clone(site));
+        } else {
+            self.locator = Some(settled.locator.clone().silenced());
+            self.moment.time = watermark;
+        }
+    }
+
+    /// When [`Self::announce`] next has work to do, on the clock of arrivals.
+    pub fn deadline(&self) -> Option<Time> {
+        Time::earliest([
+            self.eager.deadline(),
+            self.locator_deadline().map(|deadline| deadline + INSTANT),
+        ])
+    }
+
+    /// Takes something that arrived `now`. Call [`Self::announce`] afterwards.
+    pub fn take(&mut self, item: &Item, now: Time) {
+        if let Item::Event(event) = item {
+            self.eager.take(event);
+        }
+        if self.locator.is_some() {
+            let time = item.time().min(now);
+            self.run_locator_timers_before(time);
+            self.moment.reset(self.moment.time.max(time));
+            item.clone().add_to(&mut self.moment);
+            self.locate();
+        }
+    }
+
+    /// Adds a `provisional` record for each match that has become whole by `now`.
+    pub fn announce(
+        &mut self,
+        now: Time,
+        watermark: Time,
+        settled: &Stages,
+        records: &mut Vec<Record>,
+    ) {
+        if self.eager.is_empty() {
+            return;
+        }
+        self.run_locator_timers_before(now);
+        let sight = settled
+            .watchers
+            .sight(self.locator.as_ref().unwrap_or(&settled.locator));
+        self.eager.announce(now, watermark, &sight, records);
+    }
+
+    fn locator_deadline(&self) -> Option<Time> {
+        Some(
+            self.locator
+                .as_ref()?
+                .deadline()?
+                .max(self.moment.time + INSTANT),
+        )
+    }
+
+    fn run_locator_timers_before(&mut self, time: Time) {
+        while let Some(deadline) = self.locator_deadline().filter(|&deadline| deadline < time) {
+            self.moment.reset(deadline);
+            self.locate();
+        }
+    }
+
+    /// Steps the locator through the moment, and puts the events that it makes in their chains.
+    fn locate(&mut self) {
+        let Some(locator) = &mut self.locator else {
+            return;
+        };
+        let received = self.moment.events.len();
+        locator.step(&mut self.moment);
+        for event in &self.moment.events[received..] {
+            self.eager.take(event);
+        }
+    }
+}
