@@ -4,6 +4,7 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod api;
 mod capture;
 mod cli;
 mod clock;
@@ -17,11 +18,13 @@ mod input;
 mod locate;
 mod logging;
 mod model;
+mod monitor;
 mod output;
 mod reader;
 mod reorder;
 mod rule;
 mod score;
+mod service;
 mod simulate;
 mod store;
 mod text;

@@ -7,8 +7,12 @@ mod manual;
 mod probe;
 mod replay;
 mod run;
+mod running;
 mod score;
 mod simulate;
+mod status;
+mod tail;
+mod whereabouts;
 
 use std::io;
 use std::path::PathBuf;
@@ -41,6 +45,9 @@ enum Command {
     Score(score::Args),
     Replay(replay::Args),
     Decode(decode::Args),
+    Status(status::Args),
+    Tail(tail::Args),
+    Where(whereabouts::Args),
     Manual(manual::Args),
 }
 
@@ -59,6 +66,9 @@ pub fn main() -> ExitCode {
         Command::Score(args) => score::run(&args),
         Command::Replay(args) => replay::run(&args),
         Command::Decode(args) => decode::run(&args),
+        Command::Status(args) => status::run(&args),
+        Command::Tail(args) => tail::run(&args),
+        Command::Where(args) => whereabouts::run(&args),
         Command::Manual(args) => manual::run(&args),
     };
     crate::logging::finish();

@@ -33,12 +33,12 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
             "nothing is stored: a restart forgets every tag, partial match and undelivered record"
         );
     }
-    daemon::block_on(daemon::run(site, options, CancellationToken::new())).map_err(|error| {
-        match error.downcast::<Misconfigured>() {
+    daemon::block_on(crate::service::run(site, options, CancellationToken::new())).map_err(
+        |error| match error.downcast::<Misconfigured>() {
             Ok(mistake) => Usage(mistake.to_string()).into(),
             Err(error) => error,
-        }
-    })
+        },
+    )
 }
 
 /// The first of the unit's `StateDirectory=` entries.

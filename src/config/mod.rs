@@ -4,6 +4,7 @@
 //! that what refers to it is not reported too; a site with any error never leaves this module.
 
 mod antenna;
+mod api;
 mod class;
 mod destination;
 mod endpoint;
@@ -23,6 +24,7 @@ use std::path::{Path, PathBuf};
 use toml::Spanned;
 
 pub use antenna::Mount;
+pub use api::*;
 pub use class::*;
 pub use destination::*;
 pub use endpoint::*;
@@ -48,6 +50,7 @@ pub struct Site {
     pub state_dir: Option<PathBuf>,
     /// The longest delay that is waited for.
     pub max_lateness: Span,
+    pub api: Api,
     pub readers: Vec<Reader>,
     pub antennas: Vec<Mount>,
     pub classes: Vec<Class>,
@@ -99,6 +102,7 @@ impl Site {
                 .unwrap_or(Self::DEFAULT_MAX_LATENESS),
             ..Self::default()
         };
+        site.api = api::read(root);
         site.readers = reader::read_all(root);
         site.antennas = antenna::read_all(root, &site);
         site.classes = class::read_all(root);

@@ -62,12 +62,6 @@ pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::
     result
 }
 
-/// Runs a site until SIGTERM, SIGINT or `stop`, and then closes everything cleanly.
-pub async fn run(site: Site, options: Options, stop: CancellationToken) -> anyhow::Result<()> {
-    let daemon = Daemon::open(site, options)?;
-    daemon.run(stop).await
-}
-
 /// A daemon that has recovered its state, and has not yet connected to anything.
 pub struct Daemon {
     supervisor: Supervisor,
@@ -172,7 +166,10 @@ impl Supervisor {
                 self.switch_to(site).await;
                 info!("reloaded the configuration");
             }
-            Err(problem) => error!("keeping the old configuration:\n{problem:#}"),
+            Err(problem) => error!(
+                detail = format!("{problem:#}"),
+                "keeping the old configuration"
+            ),
         }
         self.handle.announce(Phase::Running);
     }
@@ -183,7 +180,7 @@ impl Supervisor {
         let site = Site::load(&old.source.path)?;
         self.outputs.prepare(&site)?;
         for warning in &site.warnings {
-            warn!("{warning}");
+            warn!(detail = warning, "the configuration looks wrong");
         }
         if site.state_dir != old.state_dir {
             warn!("a new `state_dir` takes effect at the next start");

@@ -40,29 +40,53 @@ impl Journal {
 
     pub fn send(&self, line: &Line) -> io::Result<usize> {
         let priority = match line.level {
-            Level::ERROR => 3,
-            Level::WARN => 4,
-            Level::INFO => 6,
-            _ => 7,
+            Level::ERROR => "3",
+            Level::WARN => "4",
+            Level::INFO => "6",
+            _ => "7",
         };
-        let mut entry = format!(
-            "PRIORITY={priority}\nSYSLOG_IDENTIFIER=tagwarden\nMESSAGE={}\n",
-            line.text()
-        );
+        let mut entry = Vec::new();
+        add_field(&mut entry, "PRIORITY", priority);
+        add_field(&mut entry, "SYSLOG_IDENTIFIER", "tagwarden");
+        add_field(&mut entry, "MESSAGE", &line.text());
         for (key, value) in &line.fields {
-            let key = key.to_ascii_uppercase().replace('.', "_");
-            entry += &match value {
-                Value::String(text) => format!("{key}={}\n", Printable(text)),
-                other => format!("{key}={other}\n"),
+            let text = match value {
+                Value::String(text) => Printable(text).to_string(),
+                other => other.to_string(),
             };
+            add_field(
+                &mut entry,
+                &key.to_ascii_uppercase().replace('.', "_"),
+                &text,
+            );
         }
-        self.socket.send_to(entry.as_bytes(), &self.path)
+        self.socket.send_to(&entry, &self.path)
     }
+}
+
+/// A value with a line break goes by its length instead.
+fn add_field(entry: &mut Vec<u8>, key: &str, value: &str) {
+    entry.extend(key.bytes());
+    if value.contains('\n') {
+        entry.push(b'\n');
+        entry.extend((value.len() as u64).to_le_bytes());
+    } else {
+        entry.push(b'=');
+    }
+    entry.extend(value.bytes());
+    entry.push(b'\n');
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_value_of_several_lines_is_sent_with_its_length() {
+        let mut entry = Vec::new();
+        add_field(&mut entry, "MESSAGE", "a\nb");
+        assert_eq!(entry, b"MESSAGE\n\x03\0\0\0\0\0\0\0a\nb\n");
+    }
 
     #[test]
     fn fields_are_native_and_a_line_break_adds_none() {

@@ -10,7 +10,9 @@ use crate::model::Time;
 use crate::text::Printable;
 
 /// Outsiders choose some of what is logged, so a value is cut at this many bytes.
-const LONGEST_VALUE: usize = 4096;
+const LONGEST_VALUE: usize = 8192;
+/// The one field that keeps its line breaks: it is quoted as a block below the line.
+const DETAIL: &str = "detail";
 
 #[derive(Default)]
 pub struct Fields(Map<String, Value>);
@@ -78,7 +80,7 @@ impl Line {
     pub fn text(&self) -> String {
         let mut text = Printable(&self.message).to_string();
         let needs_quotes = |value: &str| value.is_empty() || value.contains([' ', '"', '=']);
-        for (key, value) in &self.fields {
+        for (key, value) in self.fields.iter().filter(|(key, _)| *key != DETAIL) {
             let _ = match value {
                 Value::String(value) if needs_quotes(value) => {
                     let escaped = value.replace('\\', "\\\\").replace('"', "\\\"");
@@ -87,6 +89,10 @@ impl Line {
                 Value::String(value) => write!(text, " {key}={}", Printable(value)),
                 other => write!(text, " {key}={other}"),
             };
+        }
+        let detail = self.fields.get(DETAIL).and_then(Value::as_str);
+        for row in detail.into_iter().flat_map(str::lines) {
+            let _ = write!(text, "\n    > {}", Printable(row));
         }
         text
     }
@@ -152,5 +158,11 @@ mod tests {
         assert_eq!(parsed["message"], "bad\nINFO fine");
         assert_eq!(parsed["level"], "warn");
         assert_eq!(parsed["count"], 3);
+    }
+
+    #[test]
+    fn detail_is_quoted_below_the_line() {
+        let line = Line::warning("refused", json!({"detail": "x = 1\n^\x07", "errors": 1}));
+        assert_eq!(line.text(), "refused errors=1\n    > x = 1\n    > ^\\u{7}");
     }
 }

@@ -6,6 +6,7 @@ mod support;
 mod check;
 mod decode;
 mod epc;
+mod http;
 mod replay;
 mod rules;
 mod score;

@@ -4,6 +4,8 @@
 
 pub mod simulator;
 
+pub mod http;
+
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -73,7 +75,16 @@ impl Folder {
     }
 
     pub fn start<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Running {
-        Running::start(tagwarden(args).current_dir(self.0.path()))
+        Running::start(&mut self.command(args))
+    }
+
+    /// `status`, `tail` and `where` find only the daemons of this folder.
+    pub fn command<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Command {
+        let mut command = tagwarden(args);
+        command
+            .current_dir(self.0.path())
+            .env("TAGWARDEN_RUNTIME_DIR", self.0.path());
+        command
     }
 }
 

@@ -1,0 +1,20 @@
+//! The daemon together with what its operator sees of it: the monitor and the HTTP server.
+
+use tokio_util::sync::CancellationToken;
+
+use crate::api::Server;
+use crate::config::Site;
+use crate::daemon::{Daemon, Options};
+use crate::monitor::{Monitor, Observer};
+
+/// Runs a site until SIGTERM, SIGINT or `stop`, and then closes everything cleanly.
+pub async fn run(site: Site, options: Options, stop: CancellationToken) -> anyhow::Result<()> {
+    let mut daemon = Daemon::open(site, options)?;
+    let server = Server::bind(&daemon.handle().site()).await?;
+    let monitor = Monitor::start(daemon.handle(), server.page());
+    daemon.observe(Box::new(Observer::new(&monitor)));
+    server.serve(daemon.handle(), monitor);
+    let result = daemon.run(stop).await;
+    server.close().await;
+    result
+}

@@ -1,0 +1,86 @@
+//! A daemon with a listener, and a client that sends just what it is told to.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use serde_json::Value;
+
+use super::{Folder, Running, eventually};
+
+/// Put this at the end of a site to have it listen on a free port.
+pub const API: &str = "\n[api]\nlisten = \"127.0.0.1:0\"\n";
+
+pub struct Served {
+    pub daemon: Running,
+    /// Host and port.
+    pub address: String,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: u16,
+    pub head: String,
+    pub body: String,
+}
+
+impl Answer {
+    pub fn read(mut stream: impl Read) -> Self {
+        let mut bytes = Vec::new();
+        // A server that has refused a body may reset the connection after its answer.
+        let _ = stream.read_to_end(&mut bytes);
+        let text = String::from_utf8(bytes).unwrap();
+        let (head, body) = text.split_once("\r\n\r\n").expect("an HTTP answer");
+        Self {
+            status: head[9..12].parse().unwrap(),
+            head: head.into(),
+            body: body.into(),
+        }
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap_or_else(|_| panic!("not JSON: {self:?}"))
+    }
+}
+
+impl Served {
+    /// Runs the folder's `site.toml`.
+    pub fn start(folder: &Folder) -> Self {
+        Self::of(folder.start(["run", "--config", "site.toml"]))
+    }
+
+    pub fn of(daemon: Running) -> Self {
+        let line = daemon.wait_for_log("serving the status page");
+        let address = line.split('/').nth(2).unwrap().to_owned();
+        Self { daemon, address }
+    }
+
+    pub fn connect(&self) -> TcpStream {
+        TcpStream::connect(&self.address).unwrap()
+    }
+
+    /// `line` is a method and a target, and each of the `headers` is `Name: value`.
+    pub fn request(&self, line: &str, headers: &[&str], body: &str) -> Answer {
+        let mut stream = self.connect();
+        let headers: String = headers.iter().map(|line| format!("{line}\r\n")).collect();
+        let length = body.len();
+        let request = format!("{line} HTTP/1.0\r\nContent-Length: {length}\r\n{headers}\r\n{body}");
+        stream.write_all(request.as_bytes()).unwrap();
+        Answer::read(stream)
+    }
+
+    pub fn get(&self, target: &str) -> Answer {
+        self.request(&format!("GET {target}"), &[], "")
+    }
+
+    pub fn post_events(&self, body: &str) -> Answer {
+        self.request("POST /events", &[], body)
+    }
+
+    /// Asks until the JSON answer is `ready`.
+    #[track_caller]
+    pub fn wait_for(&self, target: &str, ready: impl Fn(&Value) -> bool) -> Value {
+        eventually(|| Some(self.get(target).json()).filter(&ready))
+            .unwrap_or_else(|| panic!("{target} stayed at {}", self.get(target).body))
+    }
+}
