@@ -31,6 +31,7 @@ pub use self::outcome::Outcome;
 pub use self::snapshot::Unrestorable;
 use self::stages::Stages;
 pub use self::stats::Stats;
+use crate::ale;
 use crate::config::{Site, Source};
 use crate::detect::Detector;
 use crate::model::{Arrival, Input, Moment, Name, ReaderId, Span, Stamper, Time};
@@ -115,6 +116,10 @@ impl Engine {
             } => self.admit_gpi(&reader, port, level, time, outcome),
             Input::Event(event) => self.admit_event(event, outcome),
             Input::Reload(source) => self.reload(*source),
+            Input::Ale(ticket, call) => {
+                let at = self.stamp_of_arrival();
+                self.stages.cycles.call(at, ticket, *call, &mut outcome.ale);
+            }
             Input::Stop => self.stop(outcome),
             Input::End => self.end(outcome),
             Input::Notice { state, reason } => self.admit_notice(state, reason, outcome),
@@ -141,6 +146,11 @@ impl Engine {
     /// The latest arrival time, or `Time::MIN` before the first.
     pub fn now(&self) -> Time {
         self.state.now
+    }
+
+    /// What has been defined over the ALE API.
+    pub fn ale_directory(&self) -> &ale::Directory {
+        self.stages.cycles.directory()
     }
 
     pub fn stats(&self) -> &Stats {
@@ -206,6 +216,7 @@ impl Engine {
 
     fn settle_before(&mut self, watermark: Time, outcome: &mut Outcome) {
         self.state.reorder.raise_watermark(watermark);
+        self.stages.cycles.set_horizon(watermark);
         while let Some(instant) = self.next_instant().filter(|&instant| instant < watermark) {
             self.moment.reset(instant);
             self.state.reorder.release(&mut self.moment);
@@ -260,7 +271,7 @@ impl Engine {
             );
         }
         self.state.next_instant = self.state.next_instant.max(self.state.reorder.watermark());
-        self.stages.reload(&site);
+        self.stages.reload(&site, self.stamp_of_arrival());
         self.ahead
             .reload(&site, &self.stages, self.state.reorder.watermark());
     }

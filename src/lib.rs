@@ -4,6 +4,7 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod ale;
 mod api;
 mod capture;
 mod cli;

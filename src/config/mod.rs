@@ -13,6 +13,7 @@ mod output;
 mod place;
 mod problem;
 mod reader;
+mod report;
 mod rule;
 mod secret;
 mod size;
@@ -33,6 +34,7 @@ pub use output::*;
 pub use place::*;
 pub use problem::Problems;
 pub use reader::*;
+pub use report::Ale;
 pub use rule::*;
 pub use secret::Secret;
 pub use size::Size;
@@ -58,11 +60,12 @@ pub struct Site {
     pub portals: Vec<Portal>,
     pub rules: Vec<Rule>,
     /// The name of every `[[rule]]`, even one with an error, for the tables that refer to rules.
-    rule_names: Vec<Name>,
+    pub rule_names: Vec<Name>,
     /// The relations between tags that the rules ask about.
     pub pairs: Vec<Pairing>,
     /// The rules whose detections are EPCIS events, by name.
     pub epcis_rules: ahash::HashMap<Name, EpcisContext>,
+    pub ale: Ale,
     /// Never empty: stdout is the default.
     pub outputs: Vec<Output>,
     pub outbox_limit: Option<Size>,
@@ -109,6 +112,7 @@ impl Site {
         site.places = place::read_places(root, &site);
         site.portals = place::read_portals(root, &site);
         rule::read_all(root, &mut site);
+        report::read_into(&mut site, root);
         site.outputs = output::read_all(root, &site);
         site.outbox_limit = output::read_outbox_limit(root);
         site.outputs_want_reads = (site.outputs.iter())

@@ -23,6 +23,7 @@ worded! {
     pub enum Format {
         Json = "json",
         Epcis = "epcis",
+        AleXml = "ale-xml",
     }
 }
 
@@ -31,6 +32,7 @@ impl Format {
     fn carries(self, record_type: RecordType) -> bool {
         match self {
             Self::Json => true,
+            Self::AleXml => record_type == RecordType::Report,
             Self::Epcis => matches!(record_type, RecordType::Event | RecordType::Detection),
         }
     }

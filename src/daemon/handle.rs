@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::sync::{broadcast, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
+use super::clients::Clients;
 use super::inbox::{Command, Inbox, Reply};
 use crate::config::Site;
 use crate::engine::Engine;
@@ -58,6 +59,7 @@ pub struct Handle(Arc<Shared>);
 
 struct Shared {
     inbox: Inbox,
+    clients: Clients,
     outbox: Arc<Outbox>,
     site: watch::Receiver<Arc<Site>>,
     live: broadcast::Sender<Published>,
@@ -69,6 +71,7 @@ impl Handle {
     pub(super) fn new(site: watch::Receiver<Arc<Site>>, outbox: Arc<Outbox>) -> Self {
         Self(Arc::new(Shared {
             inbox: Inbox::new(),
+            clients: Clients::new(site.clone()),
             outbox,
             site,
             live: broadcast::Sender::new(LIVE_BATCHES),
@@ -152,6 +155,10 @@ impl Handle {
             let records = records.drain(..).collect();
             let _ = self.0.live.send(Published { serial, records });
         }
+    }
+
+    pub fn clients(&self) -> &Clients {
+        &self.0.clients
     }
 
     pub(super) fn inbox(&self) -> &Inbox {

@@ -7,6 +7,7 @@
 //!
 //! The [`Daemon`] itself only starts, reloads and stops these.
 
+mod clients;
 mod handle;
 mod inbox;
 mod journal;
@@ -141,7 +142,10 @@ impl Daemon {
         supervisor.readers.close().await;
         handle.inbox().close();
         let ledger = engine.await.ok().context(ENGINE_FAILED)?;
-        supervisor.outputs.finish().await;
+        tokio::join!(
+            supervisor.outputs.finish(),
+            handle.clients().subscribers.finish()
+        );
         ledger.close().context("the last state was not stored")?;
         info!("stopped");
         Ok(())

@@ -210,7 +210,9 @@ impl Worker {
             |record: &Record| matches!(record.body, Body::Detection(_) | Body::Verdict(_));
         if self.ledger.uncommitted_bytes().is_none() {
             self.commit_by(at);
-        } else if self.outcome.records[earlier..].iter().any(is_awaited) {
+        } else if self.outcome.records[earlier..].iter().any(is_awaited)
+            || !self.outcome.ale.is_empty()
+        {
             self.commit_by(self.last_commit + URGENT_COMMIT_INTERVAL);
         } else {
             self.commit_by(at.max(self.last_commit) + COMMIT_INTERVAL);
@@ -232,7 +234,7 @@ impl Worker {
     }
 
     fn commit_if_heavy(&mut self) {
-        if self.outcome.records.len() >= COMMIT_RECORDS
+        if self.outcome.records.len() + self.outcome.ale.len() >= COMMIT_RECORDS
             || self.ledger.uncommitted_bytes() >= Some(COMMIT_BYTES)
         {
             self.commit();
@@ -263,6 +265,7 @@ impl Worker {
         for observer in &mut self.observers {
             observer.records(&outcome.records);
         }
+        self.handle.tell_clients(outcome.ale);
         let serial = self.published;
         self.published += outcome.records.len() as u64;
         self.handle.publish(serial, &mut outcome.records);

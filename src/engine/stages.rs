@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Outcome;
 use super::watch::Watchers;
+use crate::ale::{self, Cycles};
 use crate::config::Site;
 use crate::detect::eager::Ledger;
 use crate::detect::{self, Detector};
@@ -20,6 +21,7 @@ pub(super) struct Stages {
     /// The matches of the moment in hand.
     detections: Vec<Detection>,
     pub ledger: Ledger,
+    pub cycles: Cycles,
     stamper: Stamper,
 }
 
@@ -29,6 +31,7 @@ pub(super) struct Saved {
     locator: locate::State,
     detector: detect::Saved,
     ledger: Ledger,
+    cycles: ale::State,
     stamper: Stamper,
 }
 
@@ -41,6 +44,7 @@ impl Stages {
             detector: Detector::new(site),
             detections: Vec::new(),
             ledger: Ledger::default(),
+            cycles: Cycles::new(site),
             stamper: Stamper::default(),
         }
     }
@@ -50,6 +54,7 @@ impl Stages {
             locator: self.locator.state().clone(),
             detector: self.detector.save(),
             ledger: self.ledger.clone(),
+            cycles: self.cycles.state(),
             stamper: self.stamper.clone(),
         }
     }
@@ -62,15 +67,17 @@ impl Stages {
             detector: Detector::restore(site, saved.detector),
             detections: Vec::new(),
             ledger: saved.ledger,
+            cycles: Cycles::restore(site, saved.cycles),
             stamper: saved.stamper,
         }
     }
 
-    pub fn reload(&mut self, site: &Arc<Site>) {
+    pub fn reload(&mut self, site: &Arc<Site>, at: Time) {
         self.site = Arc::clone(site);
         self.locator.reload(Arc::clone(site));
         self.watchers = Watchers::new(site);
         self.detector.reload(site);
+        self.cycles.reload(site, at);
     }
 
     /// The next instant at which a stage has something to do even if nothing happens.
@@ -79,6 +86,7 @@ impl Stages {
             self.locator.deadline(),
             self.detector.deadline(),
             self.ledger.deadline(),
+            self.cycles.deadline(),
         ])
     }
 
@@ -87,7 +95,11 @@ impl Stages {
         self.locator.step(moment);
         self.publish(moment, received, outcome);
         self.detect(moment);
+        let mut products = ale::Products::default();
+        self.cycles
+            .step(moment, &self.detections, &self.locator, &mut products);
         self.publish_detections(moment.time, outcome);
+        self.publish_cycles(moment.time, products, outcome);
     }
 
     /// The last moment of a replay.
@@ -96,6 +108,10 @@ impl Stages {
         self.publish(moment, 0, outcome);
         self.detect(moment);
         self.publish_detections(moment.time, outcome);
+        let mut products = ale::Products::default();
+        self.cycles
+            .finish(moment.time, &self.locator, &mut products);
+        self.publish_cycles(moment.time, products, outcome);
     }
 
     /// After [`Self::finish`], lets the rules' timers run out while no tag moves.
@@ -148,6 +164,13 @@ impl Stages {
             if position >= received || self.is_own_input(&event.fact) {
                 self.record(moment.time, Body::Event(Arc::clone(event)), outcome);
             }
+        }
+    }
+
+    fn publish_cycles(&mut self, instant: Time, products: ale::Products, outcome: &mut Outcome) {
+        outcome.ale.extend(products.messages);
+        for report in products.reports {
+            self.record(instant, Body::Report(Box::new(report)), outcome);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, HealthState, Level, Name, Time};
+use super::{Call, Event, HealthState, Level, Name, Ticket, Time};
 use crate::config::Source;
 use crate::epc::Epc;
 
@@ -45,6 +45,8 @@ pub enum Input {
     Notice { state: HealthState, reason: String },
     /// Puts the engine in the state of a snapshot. A recording may begin with this.
     Restore(Vec<u8>),
+    /// A call of the ALE API, and the ticket that its answer will carry.
+    Ale(Ticket, Box<Call>),
 }
 
 /// One tag heard by one antenna. The field order is the order of equal-time reads.

@@ -203,13 +203,13 @@ fn detection(detection: &Detection) -> String {
 
 fn report(report: &Report) -> String {
     let sets = report.reports.iter().map(|set| {
-        let count: usize = set.groups.iter().map(|group| group.members.len()).sum();
+        let count: usize = set.groups.iter().map(|group| group.count).sum();
         let tags = if count == 1 {
             "1 tag".into()
         } else {
             format!("{count} tags")
         };
-        if set.name == report.spec {
+        if report.reports.len() == 1 && set.name == "current" {
             tags
         } else {
             format!("{tags} in {}", set.name)

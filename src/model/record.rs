@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Id, Name, Read, Span, Time, worded};
+use super::{Event, Id, Name, Read, Report, Span, Time, worded};
 use crate::epc::Epc;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,29 +79,6 @@ worded! {
         Provisional = "provisional",
         Retracted = "retracted",
     }
-}
-
-/// The result of one ALE event cycle.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Report {
-    pub spec: Name,
-    pub start: Time,
-    pub end: Time,
-    pub uncertain: bool,
-    pub reports: Vec<ReportSet>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ReportSet {
-    pub name: Name,
-    pub groups: Vec<Group>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Group {
-    /// The default group has no name.
-    pub name: Option<Name>,
-    pub members: Vec<Epc>,
 }
 
 /// How a closed load compares with what it should hold.

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
+use crate::ale;
 use crate::config::{Format, Site};
 use crate::epcis;
-use crate::model::Record;
 use crate::model::json::ToJson;
+use crate::model::{Body, Record};
 
 #[derive(Clone)]
 pub struct Encoder {
@@ -34,6 +35,7 @@ impl Encoder {
         match self.format {
             Format::Json => "application/x-ndjson",
             Format::Epcis => epcis::MEDIA_TYPE,
+            Format::AleXml => "text/xml; charset=utf-8",
         }
     }
 
@@ -41,6 +43,7 @@ impl Encoder {
     pub fn capacity(&self) -> usize {
         match self.format {
             Format::Json | Format::Epcis => usize::MAX,
+            Format::AleXml => 1,
         }
     }
 
@@ -53,6 +56,14 @@ impl Encoder {
                 for record in records {
                     record.write_json(&mut out);
                     out.push(b'\n');
+                }
+            }
+            Format::AleXml => {
+                for record in records {
+                    if let Body::Report(report) = &record.body {
+                        out.extend(ale::xml::reports(report, &self.site().name).into_bytes());
+                        out.push(b'\n');
+                    }
                 }
             }
             Format::Epcis => {

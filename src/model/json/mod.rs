@@ -1,12 +1,13 @@
 //! The JSON form of records, as `docs/records.md` describes it.
 
+mod report;
 mod writer;
 
 pub use writer::*;
 
 use super::{
-    Body, Detection, Event, Fact, Group, Health, Late, Name, Read, Record, Report, Spot, Straggler,
-    Verdict, Worded,
+    Body, Detection, Event, Fact, Health, Late, Name, Read, Record, Spot, Straggler, Verdict,
+    Worded,
 };
 use crate::epc::Epc;
 
@@ -27,7 +28,7 @@ impl Body {
             Self::Read { reader, read } => read_members(reader, read, json),
             Self::Event(event) => event_members(event, json),
             Self::Detection(detection) => detection_members(detection, json),
-            Self::Report(report) => report_members(report, json),
+            Self::Report(report) => report::report_members(report, json),
             Self::Verdict(verdict) => verdict_members(verdict, json),
             Self::Late(late) => late_members(late, json),
             Self::Health(health) => health_members(health, json),
@@ -130,34 +131,6 @@ fn detection_members(detection: &Detection, json: &mut Object<'_>) {
         )
         .flag("uncertain", detection.uncertain)
         .flag("capped", detection.capped);
-}
-
-fn report_members(report: &Report, json: &mut Object<'_>) {
-    let sets = array(&report.reports, |set, out| {
-        object(out, |json| {
-            json.field("name", &set.name).field("groups", &set.groups);
-        });
-    });
-    json.field("spec", &report.spec)
-        .field("start", &report.start)
-        .field("end", &report.end)
-        .flag("uncertain", report.uncertain)
-        .field("reports", &sets);
-}
-
-impl ToJson for Group {
-    fn write_json(&self, out: &mut Vec<u8>) {
-        let members = array(&self.members, |epc, out| {
-            object(out, |json| {
-                json.field("epc", epc).field("uri", &epc.uri());
-            });
-        });
-        object(out, |json| {
-            json.optional("name", self.name.as_ref())
-                .field("count", &self.members.len())
-                .field("members", &members);
-        });
-    }
 }
 
 fn verdict_members(verdict: &Verdict, json: &mut Object<'_>) {

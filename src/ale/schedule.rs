@@ -1,0 +1,118 @@
+//! When a run's next cycle begins.
+//!
+//! A gap in the input, such as a wrong year in a replayed file, would give the same report
+//! millions of times in one step of the engine. So a run that has repeated itself for long enough
+//! within one gap sleeps through the rest of it, and wakes in step with its old rhythm.
+
+use serde::{Deserialize, Serialize};
+use tracing::warn;
+
+use super::cycle::INSTANT;
+use super::plan::Plan;
+use super::trigger::{clocks, next_on_clock};
+use crate::model::{Cause, Condition, Span, Time};
+use crate::text::Printable;
+
+/// How many empty reports one gap may give: a few megabytes, and over a day of five-second cycles.
+pub const MOST_REPETITIONS: usize = 20_000;
+
+/// A report with this many members counts as one more.
+const MEMBERS_PER_REPETITION: usize = 100;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Schedule {
+    /// A start that needs no trigger.
+    repeat: Option<(Time, Cause)>,
+    clock: Option<(Time, Cause)>,
+    /// From one start to the next, going by the last cycle.
+    stride: Span,
+    /// The end of the gap that `repetitions` were counted in.
+    horizon: Time,
+    repetitions: usize,
+    asleep: bool,
+}
+
+impl Schedule {
+    /// Plans the first cycle.
+    pub fn request(&mut self, now: Time, plan: &Plan) {
+        self.repeat = plan
+            .start_triggers
+            .is_empty()
+            .then(|| (now, Condition::Requested.into()));
+        self.clock = next_on_clock(&plan.start_triggers, now);
+    }
+
+    /// Plans the cycle after the one from `start` to `end`.
+    pub fn follow(&mut self, start: Time, end: Time, plan: &Plan) {
+        self.stride = (end - start).max(plan.repeat_period.unwrap_or(Span::ZERO));
+        let repeats = plan.repeat_period.is_some() || plan.start_triggers.is_empty();
+        self.repeat = repeats.then(|| (start + self.stride, Condition::RepeatPeriod.into()));
+        self.clock = next_on_clock(&plan.start_triggers, end.max(start + INSTANT));
+    }
+
+    pub fn cancel(&mut self) {
+        (self.repeat, self.clock) = (None, None);
+    }
+
+    fn next(&self) -> Option<&(Time, Cause)> {
+        self.clock
+            .iter()
+            .chain(&self.repeat)
+            .min_by_key(|(time, _)| *time)
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        if self.asleep {
+            Some(self.horizon)
+        } else {
+            self.next().map(|(time, _)| *time)
+        }
+    }
+
+    /// The start that has come, if one has. None is planned after it until [`Self::follow`].
+    pub fn take_due(&mut self, now: Time) -> Option<(Time, Cause)> {
+        let due = self
+            .next()
+            .filter(|(time, _)| !self.asleep && *time <= now)?
+            .clone();
+        self.cancel();
+        Some(due)
+    }
+
+    /// Counts a cycle that held just what the one before it held.
+    pub fn note_repetition(&mut self, members: usize, end: Time, horizon: Time) {
+        if self.horizon != horizon {
+            (self.horizon, self.repetitions) = (horizon, 0);
+        }
+        self.repetitions += 1 + members / MEMBERS_PER_REPETITION;
+        self.asleep = self.repetitions >= MOST_REPETITIONS && end + self.stride.times(2) < horizon;
+    }
+
+    pub fn is_asleep(&self) -> bool {
+        self.asleep
+    }
+
+    /// Ends a sleep if the gap is over, by moving on to the last start before `now`.
+    pub fn wake(&mut self, now: Time, stirred: bool, name: &str, plan: &Plan) {
+        if !self.asleep || (!stirred && now < self.horizon) {
+            return;
+        }
+        self.asleep = false;
+        let from = self.deadline();
+        if let Some((start, _)) = &mut self.repeat {
+            let missed = (now - *start).micros().checked_div(self.stride.micros());
+            *start = *start + self.stride.times(missed.unwrap_or(0).max(0));
+        }
+        let period = clocks(&plan.start_triggers)
+            .map(|(clock, _)| clock.period)
+            .min();
+        if let (Some((start, _)), Some(period)) = (&self.clock, period) {
+            self.clock = next_on_clock(&plan.start_triggers, (now - period + INSTANT).max(*start));
+        }
+        if let (Some(from), Some(to)) = (from, self.deadline())
+            && from < to
+        {
+            warn!(report = %Printable(name), %from, %to, "left out identical reports during a long gap in the input");
+        }
+    }
+}
