@@ -1,8 +1,8 @@
 //! The engine: inputs in, records out, and no socket, file or clock of its own.
 //!
 //! ```text
-//! inputs ─ admit ─┬─ reorder ─ locate ─ detect ─ ale cycles ─┬─ records
-//!                 └─ ahead: locate ─ eager rules ────────────┘
+//! inputs ─ admit ─┬─ reorder ─ locate ─ manifests ─ detect ─ ale cycles ─┬─ records ─ actuate
+//!                 └─ ahead: locate ─ manifests ─ eager rules ────────────┘
 //! ```
 //!
 //! Each input first moves the clock to its arrival, which settles every instant more than
@@ -12,7 +12,10 @@
 mod admit;
 mod ahead;
 mod health;
+mod loads;
 mod outcome;
+#[cfg(test)]
+mod rig;
 mod snapshot;
 mod stages;
 mod stats;
@@ -28,9 +31,12 @@ use self::admit::Complaints;
 use self::ahead::Ahead;
 pub use self::health::ReaderHealth;
 pub use self::outcome::Outcome;
+#[cfg(test)]
+pub use self::rig::Rig;
 pub use self::snapshot::Unrestorable;
 use self::stages::Stages;
 pub use self::stats::Stats;
+use crate::actuate::Actuator;
 use crate::ale;
 use crate::config::{Site, Source};
 use crate::detect::Detector;
@@ -45,6 +51,7 @@ pub struct Engine {
     state: State,
     stages: Stages,
     ahead: Ahead,
+    actuator: Actuator,
     stats: Stats,
     complaints: Complaints,
     /// The instant being settled, kept for its buffers.
@@ -76,10 +83,17 @@ impl Engine {
             stopped: false,
         };
         let (stages, ahead) = (Stages::new(&site), Ahead::new(&site));
-        Self::assemble(site, state, stages, ahead)
+        let actuator = Actuator::new(&site);
+        Self::assemble(site, state, stages, ahead, actuator)
     }
 
-    fn assemble(site: Arc<Site>, state: State, stages: Stages, ahead: Ahead) -> Self {
+    fn assemble(
+        site: Arc<Site>,
+        state: State,
+        stages: Stages,
+        ahead: Ahead,
+        actuator: Actuator,
+    ) -> Self {
         Self {
             reader_ids: reader_ids(&site),
             stats: Stats::new(&site),
@@ -89,6 +103,7 @@ impl Engine {
             state,
             stages,
             ahead,
+            actuator,
         }
     }
 
@@ -104,6 +119,7 @@ impl Engine {
             Input::Tick => {}
             Input::Start => {
                 self.state.health.fill(ReaderHealth::default());
+                self.actuator.repeat(None, &mut outcome.outputs);
                 self.hold(Item::Start(self.stamp_of_arrival()));
             }
             Input::Reads { reader, reads } => self.admit_reads(&reader, reads, outcome),
@@ -115,7 +131,7 @@ impl Engine {
                 time,
             } => self.admit_gpi(&reader, port, level, time, outcome),
             Input::Event(event) => self.admit_event(event, outcome),
-            Input::Reload(source) => self.reload(*source),
+            Input::Reload(source) => self.reload(*source, outcome),
             Input::Ale(ticket, call) => {
                 let at = self.stamp_of_arrival();
                 self.stages.cycles.call(at, ticket, *call, &mut outcome.ale);
@@ -136,7 +152,7 @@ impl Engine {
         let settling = self
             .next_instant()
             .map(|instant| instant + self.site.max_lateness + INSTANT);
-        Time::earliest([settling, self.ahead.deadline()])
+        Time::earliest([settling, self.ahead.deadline(), self.actuator.deadline()])
     }
 
     pub fn site(&self) -> &Arc<Site> {
@@ -193,6 +209,7 @@ impl Engine {
     fn set_clock(&mut self, now: Time, outcome: &mut Outcome) {
         self.state.now = self.state.now.max(now);
         self.settle_before(self.state.now - self.site.max_lateness, outcome);
+        self.actuator.advance(self.state.now, &mut outcome.outputs);
     }
 
     /// Makes the provisional records that are due, and enters them in the ledger.
@@ -207,6 +224,13 @@ impl Engine {
         for record in &outcome.records[first..] {
             self.stages.ledger.open(record, self.site.max_lateness);
         }
+        self.actuate(first, self.state.now, outcome);
+    }
+
+    /// Drives the readers' outputs from the records from `first` on, which were due at `made`.
+    fn actuate(&mut self, first: usize, made: Time, outcome: &mut Outcome) {
+        let made = made.min(self.state.now);
+        (self.actuator).take(&outcome.records[first..], made, &mut outcome.outputs);
     }
 
     fn next_instant(&self) -> Option<Time> {
@@ -220,14 +244,18 @@ impl Engine {
         while let Some(instant) = self.next_instant().filter(|&instant| instant < watermark) {
             self.moment.reset(instant);
             self.state.reorder.release(&mut self.moment);
+            let first = outcome.records.len();
             self.stages.step(&mut self.moment, outcome);
+            self.actuate(first, instant + self.site.max_lateness + INSTANT, outcome);
             self.state.next_instant = instant + INSTANT;
         }
     }
 
     fn stop(&mut self, outcome: &mut Outcome) {
         self.settle_before(self.state.now + INSTANT, outcome);
+        let first = outcome.records.len();
         self.stages.ledger.retract(Time::MAX, &mut outcome.records);
+        self.actuate(first, self.state.now, outcome);
     }
 
     fn end(&mut self, outcome: &mut Outcome) {
@@ -245,7 +273,7 @@ impl Engine {
         self.stages.run_out(&mut self.moment, outcome);
     }
 
-    fn reload(&mut self, source: Source) {
+    fn reload(&mut self, source: Source, outcome: &mut Outcome) {
         let site = match Site::from_source(source) {
             Ok(site) => Arc::new(site),
             Err(invalid) => return error!("keeping the old configuration:\n{invalid}"),
@@ -271,6 +299,7 @@ impl Engine {
             );
         }
         self.state.next_instant = self.state.next_instant.max(self.state.reorder.watermark());
+        self.actuator.reload(&site, &mut outcome.outputs);
         self.stages.reload(&site, self.stamp_of_arrival());
         self.ahead
             .reload(&site, &self.stages, self.state.reorder.watermark());

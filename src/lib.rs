@@ -4,6 +4,7 @@
 
 #![allow(dead_code, unused_imports)]
 
+mod actuate;
 mod ale;
 mod api;
 mod capture;
@@ -18,6 +19,7 @@ mod epcis;
 mod input;
 mod locate;
 mod logging;
+mod manifest;
 mod model;
 mod monitor;
 mod output;

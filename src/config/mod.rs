@@ -3,12 +3,14 @@
 //! Each kind of table has a file here. An entry with a problem is still kept under its name, so
 //! that what refers to it is not reported too; a site with any error never leaves this module.
 
+mod action;
 mod antenna;
 mod api;
 mod class;
 mod destination;
 mod endpoint;
 mod epcis;
+mod manifest;
 mod output;
 mod place;
 mod problem;
@@ -24,12 +26,14 @@ use std::path::{Path, PathBuf};
 
 use toml::Spanned;
 
+pub use action::*;
 pub use antenna::Mount;
 pub use api::*;
 pub use class::*;
 pub use destination::*;
 pub use endpoint::*;
 pub use epcis::{EpcisContext, EpcisCrossings};
+pub use manifest::*;
 pub use output::*;
 pub use place::*;
 pub use problem::Problems;
@@ -58,6 +62,9 @@ pub struct Site {
     pub classes: Vec<Class>,
     pub places: Vec<Place>,
     pub portals: Vec<Portal>,
+    pub manifests: Vec<Manifest>,
+    /// What the rules do to the readers' outputs.
+    pub actions: Vec<Action>,
     pub rules: Vec<Rule>,
     /// The name of every `[[rule]]`, even one with an error, for the tables that refer to rules.
     pub rule_names: Vec<Name>,
@@ -111,6 +118,7 @@ impl Site {
         site.classes = class::read_all(root);
         site.places = place::read_places(root, &site);
         site.portals = place::read_portals(root, &site);
+        site.manifests = manifest::read_all(root, &site);
         rule::read_all(root, &mut site);
         report::read_into(&mut site, root);
         site.outputs = output::read_all(root, &site);

@@ -85,6 +85,7 @@ pub(super) fn read_all(root: &Table<'_>, site: &mut Site) {
             .extend(EpcisContext::of_rule(table).map(|context| (name.clone(), context)));
         site.rule_names.push(name.clone());
     }
+    site.actions = super::action::read_all(&tables, site);
     site.pairs.sort_unstable();
     site.pairs.dedup();
 }

@@ -52,6 +52,9 @@ impl Engine {
         {
             self.record_at_once(Body::Health(health), outcome);
         }
+        if signal == Signal::Up {
+            self.actuator.repeat(Some(name), &mut outcome.outputs);
+        }
         self.hold(Item::Signal(
             self.stamp_of_arrival(),
             reader,
@@ -93,6 +96,9 @@ impl Engine {
 
     pub(super) fn admit_event(&mut self, event: Event, outcome: &mut Outcome) {
         self.stats.outside_events += u64::from(matches!(event.fact, Fact::Outside(_)));
+        if !self.book(&event) {
+            return;
+        }
         let event = Arc::new(event);
         match self.refusal(event.time) {
             None => self.hold(Item::Event(event)),

@@ -13,13 +13,17 @@ use super::stages::Stages;
 use crate::config::Site;
 use crate::detect::eager::{self, Eager};
 use crate::locate::{self, Locator};
+use crate::manifest::{Manifests, Notice};
 use crate::model::{Moment, Record, Time};
 use crate::reorder::Item;
 
 pub(super) struct Ahead {
+    site: Arc<Site>,
     eager: Eager,
     /// Present only where an eager rule needs it.
     locator: Option<Locator>,
+    /// Judges what that locator finds, and is empty without it.
+    manifests: Manifests,
     /// The locator's latest moment, whose time is as far as it has got.
     moment: Moment,
 }
@@ -28,6 +32,7 @@ pub(super) struct Ahead {
 pub(super) struct Saved {
     eager: eager::Saved,
     locator: Option<locate::State>,
+    manifests: Manifests,
     reached: Time,
 }
 
@@ -37,13 +42,15 @@ impl Ahead {
         let locator = eager
             .needs_location()
             .then(|| Locator::new(Arc::clone(site)).silenced());
-        Self::assemble(eager, locator, Time::MIN)
+        Self::assemble(site, eager, locator, Time::MIN)
     }
 
-    fn assemble(eager: Eager, locator: Option<Locator>, reached: Time) -> Self {
+    fn assemble(site: &Arc<Site>, eager: Eager, locator: Option<Locator>, reached: Time) -> Self {
         Self {
+            site: Arc::clone(site),
             eager,
             locator,
+            manifests: Manifests::default(),
             moment: Moment {
                 time: reached,
                 ..Moment::default()
@@ -55,6 +62,7 @@ impl Ahead {
         Saved {
             eager: self.eager.save(),
             locator: self.locator.as_ref().map(|locator| locator.state().clone()),
+            manifests: self.manifests.clone(),
             reached: self.moment.time,
         }
     }
@@ -63,18 +71,25 @@ impl Ahead {
         let locator = saved
             .locator
             .map(|state| Locator::restore(Arc::clone(site), state).silenced());
-        Self::assemble(Eager::restore(site, saved.eager), locator, saved.reached)
+        let eager = Eager::restore(site, saved.eager);
+        Self {
+            manifests: saved.manifests,
+            ..Self::assemble(site, eager, locator, saved.reached)
+        }
     }
 
     /// A locator that is newly needed starts from the `settled` one, at the `watermark`.
     pub fn reload(&mut self, site: &Arc<Site>, settled: &Stages, watermark: Time) {
+        self.site = Arc::clone(site);
         self.eager = Eager::restore(site, self.eager.save());
         if !self.eager.needs_location() {
             self.locator = None;
+            self.manifests = Manifests::default();
         } else if let Some(locator) = &mut self.locator {
             locator.reload(Arc::clone(site));
         } else {
             self.locator = Some(settled.locator.clone().silenced());
+            self.manifests = settled.manifests.clone();
             self.moment.time = watermark;
         }
     }
@@ -101,6 +116,13 @@ impl Ahead {
         }
     }
 
+    /// Takes a change to a load that has just been accepted.
+    pub fn schedule(&mut self, notice: &Notice) {
+        if self.locator.is_some() {
+            self.manifests.schedule(notice.clone());
+        }
+    }
+
     /// Adds a `provisional` record for each match that has become whole by `now`.
     pub fn announce(
         &mut self,
@@ -120,12 +142,8 @@ impl Ahead {
     }
 
     fn locator_deadline(&self) -> Option<Time> {
-        Some(
-            self.locator
-                .as_ref()?
-                .deadline()?
-                .max(self.moment.time + INSTANT),
-        )
+        let next = Time::earliest([self.locator.as_ref()?.deadline(), self.manifests.deadline()])?;
+        Some(next.max(self.moment.time + INSTANT))
     }
 
     fn run_locator_timers_before(&mut self, time: Time) {
@@ -142,6 +160,7 @@ impl Ahead {
         };
         let received = self.moment.events.len();
         locator.step(&mut self.moment);
+        self.manifests.step(&mut self.moment, &self.site, locator);
         for event in &self.moment.events[received..] {
             self.eager.take(event);
         }

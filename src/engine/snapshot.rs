@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::ahead::{self, Ahead};
 use super::stages::{self, Stages};
 use super::{Engine, State};
+use crate::actuate::{self, Actuator};
 use crate::config::{Invalid, Site, Source};
 
 #[derive(Serialize, Deserialize)]
@@ -16,6 +17,7 @@ struct Snapshot<'a> {
     state: Cow<'a, State>,
     stages: stages::Saved,
     ahead: ahead::Saved,
+    actuator: Cow<'a, actuate::State>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +35,7 @@ impl Engine {
             state: Cow::Borrowed(&self.state),
             stages: self.stages.save(),
             ahead: self.ahead.save(),
+            actuator: Cow::Borrowed(self.actuator.state()),
         };
         postcard::to_stdvec(&snapshot).expect("engine state can always be written to memory")
     }
@@ -43,11 +46,13 @@ impl Engine {
         let site = Arc::new(Site::from_source(snapshot.source.into_owned())?);
         let stages = Stages::restore(&site, snapshot.stages);
         let ahead = Ahead::restore(&site, snapshot.ahead);
+        let actuator = Actuator::restore(&site, snapshot.actuator.into_owned());
         Ok(Self::assemble(
             site,
             snapshot.state.into_owned(),
             stages,
             ahead,
+            actuator,
         ))
     }
 }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use tracing::warn;
+
 use super::Outcome;
 use super::watch::Watchers;
 use crate::ale::{self, Cycles};
@@ -11,11 +13,15 @@ use crate::config::Site;
 use crate::detect::eager::Ledger;
 use crate::detect::{self, Detector};
 use crate::locate::{self, Locator};
+use crate::manifest::{Desk, Findings, Manifests};
 use crate::model::{Body, Detection, Fact, Moment, Stamper, Time};
+use crate::text::Printable;
 
 pub(super) struct Stages {
     site: Arc<Site>,
     pub locator: Locator,
+    pub desk: Desk,
+    pub manifests: Manifests,
     pub watchers: Watchers,
     pub detector: Detector,
     /// The matches of the moment in hand.
@@ -29,6 +35,8 @@ pub(super) struct Stages {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Saved {
     locator: locate::State,
+    desk: Desk,
+    manifests: Manifests,
     detector: detect::Saved,
     ledger: Ledger,
     cycles: ale::State,
@@ -40,6 +48,8 @@ impl Stages {
         Self {
             site: Arc::clone(site),
             locator: Locator::new(Arc::clone(site)),
+            desk: Desk::default(),
+            manifests: Manifests::default(),
             watchers: Watchers::new(site),
             detector: Detector::new(site),
             detections: Vec::new(),
@@ -52,6 +62,8 @@ impl Stages {
     pub fn save(&self) -> Saved {
         Saved {
             locator: self.locator.state().clone(),
+            desk: self.desk.clone(),
+            manifests: self.manifests.clone(),
             detector: self.detector.save(),
             ledger: self.ledger.clone(),
             cycles: self.cycles.state(),
@@ -63,6 +75,8 @@ impl Stages {
         Self {
             site: Arc::clone(site),
             locator: Locator::restore(Arc::clone(site), saved.locator),
+            desk: saved.desk,
+            manifests: saved.manifests,
             watchers: Watchers::new(site),
             detector: Detector::restore(site, saved.detector),
             detections: Vec::new(),
@@ -84,6 +98,7 @@ impl Stages {
     pub fn deadline(&self) -> Option<Time> {
         Time::earliest([
             self.locator.deadline(),
+            self.manifests.deadline(),
             self.detector.deadline(),
             self.ledger.deadline(),
             self.cycles.deadline(),
@@ -93,7 +108,9 @@ impl Stages {
     pub fn step(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
         let received = moment.events.len();
         self.locator.step(moment);
+        let findings = self.manifests.step(moment, &self.site, &self.locator);
         self.publish(moment, received, outcome);
+        self.publish_verdicts(moment.time, findings, outcome);
         self.detect(moment);
         let mut products = ale::Products::default();
         self.cycles
@@ -105,7 +122,9 @@ impl Stages {
     /// The last moment of a replay.
     pub fn finish(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
         self.locator.finish(moment);
+        let findings = self.manifests.finish(moment, &self.site, &self.locator);
         self.publish(moment, 0, outcome);
+        self.publish_verdicts(moment.time, findings, outcome);
         self.detect(moment);
         self.publish_detections(moment.time, outcome);
         let mut products = ale::Products::default();
@@ -131,6 +150,19 @@ impl Stages {
             .step(moment.time, &moment.events, &sight, &mut self.detections);
         self.ledger
             .confirm(&mut self.detections, self.site.max_lateness);
+    }
+
+    #[inline]
+    fn publish_verdicts(&mut self, instant: Time, findings: Findings, outcome: &mut Outcome) {
+        for load in &findings.departed {
+            self.desk.retire(load, instant);
+        }
+        for load in &findings.too_late {
+            warn!(load = %Printable(load), "a load had left its gate before its amendment came");
+        }
+        for verdict in findings.verdicts {
+            self.record(instant, Body::Verdict(Box::new(verdict)), outcome);
+        }
     }
 
     fn publish_detections(&mut self, instant: Time, outcome: &mut Outcome) {

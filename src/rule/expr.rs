@@ -133,7 +133,7 @@ impl Operator {
     }
 
     /// Whether the operator binds the variables of the operand at `position`.
-    fn binds(&self, position: usize) -> bool {
+    pub fn binds(&self, position: usize) -> bool {
         match self {
             Self::Leaf(_) | Self::Or | Self::And(_) | Self::Seq(_) => true,
             Self::NotBetween(_)

@@ -1,0 +1,65 @@
+//! `load-open` and `load-close` at the engine's door, where they can still be refused.
+
+use tracing::warn;
+
+use super::Engine;
+use crate::manifest::{Desk, Notice, Progress};
+use crate::model::{Event, Fact, LateReason, OutsideEvent};
+
+impl Engine {
+    /// Why one of `events` would be refused, if they all arrived now and in this order.
+    pub fn objection<'a>(&self, events: impl IntoIterator<Item = &'a Event>) -> Option<String> {
+        let mut desk = None;
+        events.into_iter().find_map(|event| {
+            let desk = self
+                .about_a_load(event)
+                .map(|_| desk.get_or_insert_with(|| self.stages.desk.clone()))?;
+            self.book_at(desk, event).err()
+        })
+    }
+
+    /// The loads that have no verdict yet, as of the settled time.
+    pub fn loads(&self) -> impl Iterator<Item = Progress> {
+        self.stages.manifests.progress()
+    }
+
+    /// Passes on what an event does to a load. Returns false if the event is refused.
+    pub(super) fn book(&mut self, event: &Event) -> bool {
+        if self.about_a_load(event).is_none() {
+            return true;
+        }
+        let mut desk = std::mem::take(&mut self.stages.desk);
+        let booked = self.book_at(&mut desk, event);
+        self.stages.desk = desk;
+        match &booked {
+            Ok(Some(notice)) => {
+                self.ahead.schedule(notice);
+                self.stages.manifests.schedule(notice.clone());
+            }
+            Ok(None) => {}
+            Err(cause) => warn!("refused {cause}"),
+        }
+        booked.is_ok()
+    }
+
+    fn about_a_load<'a>(&self, event: &'a Event) -> Option<&'a OutsideEvent> {
+        match &event.fact {
+            Fact::Outside(told) if self.stages.desk.handles(told, &self.site) => Some(told),
+            _ => None,
+        }
+    }
+
+    /// A notice that is too late for the rules still counts, as early as it can. Otherwise one slow
+    /// message would leave a door taken, or light the lamp for a whole truck's pallets.
+    fn book_at(&self, desk: &mut Desk, event: &Event) -> Result<Option<Notice>, String> {
+        let Some(told) = self.about_a_load(event) else {
+            return Ok(None);
+        };
+        let reorder = &self.state.reorder;
+        let sent = match reorder.refusal(event.time, self.state.now) {
+            Some(LateReason::Future) => self.state.now,
+            _ => event.time,
+        };
+        desk.book(told, sent, sent.max(reorder.watermark()), &self.site)
+    }
+}
