@@ -4,16 +4,27 @@ use tokio_util::sync::CancellationToken;
 
 use crate::api::Server;
 use crate::config::Site;
-use crate::daemon::{Daemon, Options};
+use crate::daemon::{Daemon, Handle, Options};
 use crate::monitor::{Monitor, Observer};
 
 /// Runs a site until SIGTERM, SIGINT or `stop`, and then closes everything cleanly.
 pub async fn run(site: Site, options: Options, stop: CancellationToken) -> anyhow::Result<()> {
+    run_with(site, options, stop, |_, _| {}).await
+}
+
+/// As [`run`]. Before any record is made, `ready` gets the daemon and its status page's address.
+pub async fn run_with(
+    site: Site,
+    options: Options,
+    stop: CancellationToken,
+    ready: impl FnOnce(Handle, Option<&str>),
+) -> anyhow::Result<()> {
     let mut daemon = Daemon::open(site, options)?;
     let server = Server::bind(&daemon.handle().site()).await?;
     let monitor = Monitor::start(daemon.handle(), server.page());
     daemon.observe(Box::new(Observer::new(&monitor)));
     server.serve(daemon.handle(), monitor);
+    ready(daemon.handle(), server.page().as_deref());
     let result = daemon.run(stop).await;
     server.close().await;
     result

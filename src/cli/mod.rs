@@ -2,6 +2,7 @@
 
 mod check;
 mod decode;
+mod demo;
 mod epc;
 mod manual;
 mod probe;
@@ -37,6 +38,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
     Run(run::Args),
     Check(check::Args),
     Epc(epc::Args),
@@ -54,10 +56,12 @@ enum Command {
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    if let Err(problem) = crate::logging::init(&cli.logging) {
+    let is_quiet = matches!(cli.command, Command::Demo(_)) && demo::is_watched();
+    if let Err(problem) = crate::logging::init(&cli.logging, is_quiet) {
         return report(&Usage(problem).into());
     }
     let result = match cli.command {
+        Command::Demo(args) => demo::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Epc(args) => epc::run(&args),

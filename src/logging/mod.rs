@@ -51,11 +51,13 @@ enum Format {
     Json,
 }
 
-/// Starts the log. Fails if the environment holds a setting that means nothing.
-pub fn init(options: &Options) -> Result<(), String> {
+/// Starts the log, which by default keeps to warnings if `is_quiet`.
+/// Fails if the environment holds a setting that means nothing.
+pub fn init(options: &Options, is_quiet: bool) -> Result<(), String> {
     let level = match setting(options.log_level, "TAGWARDEN_LOG_LEVEL")? {
         Some(Level::Error) => LevelFilter::ERROR,
         Some(Level::Warn) => LevelFilter::WARN,
+        None if is_quiet => LevelFilter::WARN,
         Some(Level::Info) | None => LevelFilter::INFO,
         Some(Level::Debug) => LevelFilter::DEBUG,
         Some(Level::Trace) => LevelFilter::TRACE,

@@ -20,7 +20,7 @@ pub use event::*;
 pub use id::*;
 pub use input::*;
 pub use moment::*;
-pub use plain::Plain;
+pub use plain::{Plain, plain_line};
 pub use record::*;
 pub use report::*;
 pub use spec::*;

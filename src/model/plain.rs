@@ -3,8 +3,8 @@
 use std::fmt::{self, Display};
 
 use super::{
-    Body, Detection, Direction, Event, Fact, Judgement, Late, LateReason, Record, Relation, Report,
-    Span, Status, Straggler, Time, Verdict,
+    Body, Detection, Direction, Event, Fact, Health, Judgement, Late, LateReason, Record, Relation,
+    Report, Span, Status, Straggler, Time, Verdict, Worded,
 };
 use crate::config::Site;
 use crate::epc::Epc;
@@ -16,59 +16,63 @@ pub struct Plain<'a> {
     pub site: &'a Site,
 }
 
+/// A line in the columns that records are shown in.
+pub fn plain_line(time: Time, kind: &str, sentence: &str) -> String {
+    format!("{} {kind:<9} {}", time_of_day(time), Printable(sentence))
+}
+
 impl Display for Plain<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (time, sentence) = match &self.record.body {
-            Body::Read { reader, read } => {
-                let strength = read
-                    .rssi
-                    .map(|rssi| format!(" at {} dBm", rssi.dbm()))
-                    .unwrap_or_default();
-                (
-                    read.time,
-                    format!(
-                        "{} read by {reader}:{}{strength}",
-                        self.tag(&read.epc),
-                        read.antenna
-                    ),
-                )
-            }
-            Body::Event(event) => (event.time, self.event(event)),
-            Body::Detection(found) => (found.end, detection(found)),
-            Body::Report(cycle) => (cycle.end, report(cycle)),
-            Body::Verdict(closed) => (closed.end, verdict(closed)),
-            Body::Late(late) => (late.arrival, self.late(late)),
-            Body::Health(health) => {
-                let who = health
-                    .reader
-                    .as_ref()
-                    .map_or("the daemon".into(), |reader| format!("reader {reader}"));
-                let why = health
-                    .reason
-                    .as_ref()
-                    .map(|reason| format!(": {reason}"))
-                    .unwrap_or_default();
-                (health.time, format!("{who} is {}{why}", health.state))
-            }
-        };
-        write!(
-            f,
-            "{} {:<9} {}",
-            time_of_day(time),
-            self.record.body.record_type(),
-            Printable(&sentence)
-        )
+        let kind = self.record.body.record_type().word();
+        f.write_str(&plain_line(self.time(), kind, &self.sentence()))
     }
 }
 
 impl Plain<'_> {
-    fn tag(&self, epc: &Epc) -> String {
+    pub fn time(&self) -> Time {
+        match &self.record.body {
+            Body::Read { read, .. } => read.time,
+            Body::Event(event) => event.time,
+            Body::Detection(found) => found.end,
+            Body::Report(cycle) => cycle.end,
+            Body::Verdict(closed) => closed.end,
+            Body::Late(late) => late.arrival,
+            Body::Health(health) => health.time,
+        }
+    }
+
+    /// An event about a tag as it would be said of several, to follow their number: "cases left".
+    pub fn about_several(&self) -> Option<String> {
+        let Body::Event(event) = &self.record.body else {
+            return None;
+        };
+        let subject = plural(self.class_of(event.fact.tag()?));
+        Some(self.clause(&subject, Number::Several, event))
+    }
+
+    fn sentence(&self) -> String {
+        match &self.record.body {
+            Body::Read { reader, read } => {
+                let strength = read.rssi.map(|rssi| format!(" at {} dBm", rssi.dbm()));
+                let (tag, strength) = (self.tag(&read.epc), strength.unwrap_or_default());
+                format!("{tag} read by {reader}:{}{strength}", read.antenna)
+            }
+            Body::Event(event) => self.event(event),
+            Body::Detection(found) => detection(found),
+            Body::Report(cycle) => report(cycle),
+            Body::Verdict(closed) => verdict(closed),
+            Body::Late(late) => self.late(late),
+            Body::Health(news) => health(news),
+        }
+    }
+
+    fn class_of(&self, epc: &Epc) -> &str {
         let class = self.site.classes.iter().find(|class| class.contains(epc));
-        format!(
-            "{} {}",
-            class.map_or("tag", |class| &class.name),
-            short_uri(&epc.uri())
-        )
+        class.map_or("tag", |class| &class.name)
+    }
+
+    fn tag(&self, epc: &Epc) -> String {
+        format!("{} {}", self.class_of(epc), short_uri(&epc.uri()))
     }
 
     /// What a container's class holds, in the plural.
@@ -88,11 +92,12 @@ impl Plain<'_> {
     }
 
     fn event(&self, event: &Event) -> String {
-        let subject = event
-            .fact
-            .tag()
-            .map(|tag| self.tag(tag))
-            .unwrap_or_default();
+        let subject = event.fact.tag().map(|tag| self.tag(tag));
+        self.clause(&subject.unwrap_or_default(), Number::One, event)
+    }
+
+    fn clause(&self, subject: &str, number: Number, event: &Event) -> String {
+        let was = if number == Number::One { "was" } else { "were" };
         let sentence = match &event.fact {
             Fact::Outside(outside) => format!("outside event {}", outside.name),
             Fact::Gpi { input, level } => format!("input {input} went {level}"),
@@ -108,10 +113,10 @@ impl Plain<'_> {
             } => format!("{subject} left {place}"),
             Fact::Place {
                 relation, place, ..
-            } => format!("{subject} {} {place}", verb(*relation)),
+            } => format!("{subject} {} {place}", verb(*relation, number)),
             Fact::Pair {
                 relation, other, ..
-            } => format!("{subject} {} {}", verb(*relation), self.tag(other)),
+            } => format!("{subject} {} {}", verb(*relation, number), self.tag(other)),
             Fact::Passed {
                 tag,
                 portal,
@@ -140,9 +145,9 @@ impl Plain<'_> {
                 judgement: Judgement::Cleared,
                 at,
                 ..
-            } => format!("{subject} was put right at {}", at.name()),
+            } => format!("{subject} {was} put right at {}", at.name()),
             Fact::Judged { judgement, at, .. } => {
-                format!("{subject} was {judgement} at {}", at.name())
+                format!("{subject} {was} {judgement} at {}", at.name())
             }
             Fact::Verdict { at, ok } => format!(
                 "the load at {} is {}",
@@ -169,13 +174,20 @@ impl Plain<'_> {
     }
 }
 
-fn verb(relation: Relation) -> &'static str {
+#[derive(Clone, Copy, PartialEq)]
+enum Number {
+    One,
+    Several,
+}
+
+fn verb(relation: Relation, number: Number) -> &'static str {
     match relation {
-        Relation::Inside => "was packed on",
+        Relation::Inside if number == Number::One => "was packed on",
+        Relation::Inside => "were packed on",
         Relation::Outside => "came off",
         Relation::Near => "came near",
         Relation::Far => "went far from",
-        Relation::With => "is moving with",
+        Relation::With => "moved with",
         Relation::Without => "parted from",
     }
 }
@@ -234,6 +246,13 @@ fn verdict(verdict: &Verdict) -> String {
         verdict.extra.len(),
         doubt(verdict.uncertain),
     )
+}
+
+fn health(health: &Health) -> String {
+    let who =
+        (health.reader.as_ref()).map_or("the daemon".into(), |reader| format!("reader {reader}"));
+    let why = health.reason.as_ref().map(|reason| format!(": {reason}"));
+    format!("{who} is {}{}", health.state, why.unwrap_or_default())
 }
 
 fn doubt(uncertain: bool) -> &'static str {

@@ -8,36 +8,58 @@ use encoding_rs_io::DecodeReaderBytes;
 use serde_json::Value;
 
 use super::{Claims, Crossing, Passage, Passed};
+use crate::input::{is_comment, parse_time, split_cells};
 use crate::model::{Direction, Worded};
 
+/// Takes the file as a spreadsheet saves it, with any separator and with titles above the header.
 pub fn read_truth(path: &Path) -> anyhow::Result<Vec<Crossing>> {
     let name = path.display();
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
-    let text = crate::text::decode(&bytes);
-    let mut csv = csv::ReaderBuilder::new()
-        .trim(csv::Trim::All)
-        .from_reader(text.as_bytes());
-    let header = csv.headers()?.clone();
-    let mut crossings = Vec::new();
-    for row in csv.records() {
-        let row = row.with_context(|| name.to_string())?;
+    let text = crate::text::decode(&bytes)
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
+    let mut lines = text.lines().zip(1..);
+    let (separator, header) = lines
+        .find_map(|(line, _)| read_header(line))
+        .with_context(|| {
+            format!("{name} has no header with the columns time, portal, direction and epc")
+        })?;
+    let read = |line: &str| -> anyhow::Result<Option<Crossing>> {
+        let (cells, _) = split_cells(line, separator)?;
+        if is_comment(line)
+            || cells.iter().all(|cell| cell.is_empty())
+            || read_header(line).is_some()
+        {
+            return Ok(None);
+        }
         let cell = |key: &str| {
-            let column = header
-                .iter()
-                .position(|name| name.eq_ignore_ascii_case(key))?;
-            row.get(column).filter(|cell| !cell.is_empty())
+            let column = header.iter().position(|name| name == key)?;
+            Some(&**cells.get(column)?).filter(|cell| !cell.is_empty())
         };
-        let read = || -> anyhow::Result<Crossing> {
-            Ok(Crossing {
-                passage: read_passage(cell)?,
-                time: parse(cell, "time")?,
-                pallet: cell("pallet").map(|_| parse(cell, "pallet")).transpose()?,
-            })
-        };
-        let line = row.position().map_or(0, csv::Position::line);
-        crossings.push(read().with_context(|| format!("{name}:{line}"))?);
-    }
-    Ok(crossings)
+        let time = cell("time").context("`time` is missing")?;
+        Ok(Some(Crossing {
+            passage: read_passage(cell)?,
+            time: parse_time(time)
+                .map_err(|why| anyhow!("`time` {time:?} {why}"))?
+                .0,
+            pallet: cell("pallet").map(|_| parse(cell, "pallet")).transpose()?,
+        }))
+    };
+    let rows = lines.map(|(line, number)| read(line).with_context(|| format!("{name}:{number}")));
+    rows.filter_map(Result::transpose).collect()
+}
+
+/// The separator and the names of the columns, if the line is the header.
+fn read_header(line: &str) -> Option<(u8, Vec<String>)> {
+    [b',', b';', b'\t', b'|'].into_iter().find_map(|separator| {
+        let (cells, _) = split_cells(line, separator).ok()?;
+        let names: Vec<String> = cells.iter().map(|name| name.to_lowercase()).collect();
+        let has = |wanted: &&str| names.iter().any(|name| name == wanted);
+        ["time", "portal", "direction", "epc"]
+            .iter()
+            .all(has)
+            .then_some((separator, names))
+    })
 }
 
 pub fn read_claims(records: impl Read, name: &str) -> anyhow::Result<Claims> {

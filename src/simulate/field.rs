@@ -1,8 +1,8 @@
 //! What a simulated reader's antennas have in front of them.
 
 use super::inventory::{Edge, Inventory, Sighting};
+use super::labels::case_epc;
 use super::random::{derive, normal};
-use super::trip::case_epc;
 
 pub enum Field {
     Crowd(Crowd),

@@ -156,16 +156,14 @@ fn write_truth(
     out: &mut dyn io::Write,
 ) -> io::Result<usize> {
     let mut rows = Vec::new();
-    for (trip, tag) in trips
-        .iter()
-        .flat_map(|trip| trip.tags.iter().map(move |tag| (trip, tag)))
-    {
+    for tag in trips.iter().flat_map(|trip| &trip.tags) {
         for door in &scenario.doors {
             for (time, direction) in truth::passages(&tag.track, door) {
-                let is_aboard = tag.packed.is_none_or(|packed| packed <= time)
-                    && tag.parted.is_none_or(|parted| time < parted);
-                let pallet = trip.pallet.as_ref().filter(|_| is_aboard);
-                let pallet = pallet.map(ToString::to_string).unwrap_or_default();
+                let stay = tag
+                    .stays
+                    .iter()
+                    .find(|stay| (stay.from..stay.until).contains(&time));
+                let pallet = stay.map(|stay| stay.pallet.to_string()).unwrap_or_default();
                 let (portal, direction) = (door.name.to_string(), direction.word().into());
                 rows.push((time, [portal, direction, tag.epc.to_string(), pallet]));
             }
@@ -182,12 +180,10 @@ fn write_truth(
 /// Writes when each case went onto its pallet, and when it came off.
 fn write_packing(trips: &[Trip], duration: f64, out: &mut dyn io::Write) -> io::Result<usize> {
     let mut rows = Vec::new();
-    for trip in trips {
-        let Some(pallet) = &trip.pallet else { continue };
-        for case in trip.tags.iter().filter(|tag| tag.epc != *pallet) {
-            let row = |change: &str| [change.into(), case.epc.to_string(), pallet.to_string()];
-            rows.push((case.packed.unwrap_or(trip.start), row("on")));
-            rows.extend(case.parted.map(|time| (time, row("off"))));
+    for case in trips.iter().flat_map(|trip| &trip.tags) {
+        for stay in case.stays.iter().filter(|stay| stay.pallet != case.epc) {
+            let row = |change: &str| [change.into(), case.epc.to_string(), stay.pallet.to_string()];
+            rows.extend([(stay.from, row("on")), (stay.until, row("off"))]);
         }
     }
     write_rows(["change", "epc", "pallet"], rows, duration, out)

@@ -65,6 +65,37 @@ fn a_dropped_case_stays_and_a_packed_one_travels() {
 }
 
 #[test]
+fn repacked_cases_go_on_with_the_fresh_pallet() {
+    let scenario =
+        at_a_door("cases = 2\nat = [0, -5]\npath = [{ repack = [1, -5] }, { to = [0, 5] }]");
+    let tags = &trips(&scenario)[0].tags;
+    let passes = |tag: usize| truth::passages(&tags[tag].track, &scenario.doors[0]).len();
+    assert_eq!([0, 1, 2, 3].map(passes), [0, 1, 1, 1]);
+    let stays: Vec<_> = tags[1]
+        .stays
+        .iter()
+        .map(|stay| (&stay.pallet, stay.from, stay.until))
+        .collect();
+    assert_eq!(
+        stays,
+        [(&tags[0].epc, 0.0, 1.0), (&tags[3].epc, 2.0, f64::INFINITY)]
+    );
+}
+
+#[test]
+fn an_event_can_name_another_loads_pallet() {
+    let scenario = at_a_door(
+        "name = 'first'\nmove = 'out'\nevery = '30s'\ntimes = 2
+         [[event]]\nevery = '30s'\ntimes = 2\nsend = { event = 'open', expect = ['{pallet:first}'] }",
+    );
+    let trips = trips(&scenario);
+    assert_eq!(
+        trips[3].events[0].1["expect"][0],
+        trips[1].tags[0].epc.uri()
+    );
+}
+
+#[test]
 fn a_load_is_heard_inside_before_outside() {
     let reads = sightings(at_a_door("cases = 20\nmove = 'out'"), 20.0);
     let mean_time = |ports: [u16; 2]| {

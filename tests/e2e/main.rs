@@ -5,8 +5,10 @@ mod support;
 
 mod check;
 mod decode;
+mod demo;
 mod epc;
 mod http;
 mod replay;
 mod rules;
 mod score;
+mod simulate;

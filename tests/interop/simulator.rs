@@ -6,7 +6,7 @@ use std::process::Command;
 
 use llrp::message::*;
 use llrp::parameter::*;
-use llrp::{Body, Header, Message, impinj};
+use llrp::{Body, Header, Message, impinj, zebra};
 
 use crate::support::{Folder, Running, eventually, simulator::simulate};
 
@@ -38,11 +38,12 @@ fn sllurp_reads_every_tag() {
 #[test]
 fn tshark_finds_nothing_malformed() {
     let on = impinj::Switch::ON;
-    // tshark flags three fields as real readers send them, so they are not asked for: it takes the
-    // word count of Impinj's TID for bytes, and knows neither Impinj's Doppler nor Zebra's phase.
+    // tshark flags two fields as real readers send them, so they are not asked for: it takes the
+    // word count of Impinj's TID for bytes, and does not know Impinj's Doppler.
     let impinj = impinj::TagReportContentSelector::default()
         .phase(impinj::EnablePhase::default().mode(on))
         .peak_rssi(impinj::EnablePeakRssi::default().mode(on));
+    let zebra = zebra::TagReportContentSelector::default().phase(true);
     for (options, extras) in [
         ("--vendor plain --quirk leftovers", vec![]),
         (
@@ -51,7 +52,7 @@ fn tshark_finds_nothing_malformed() {
         ),
         (
             "--vendor zebra --quirk etsi,uptime-only,merge-reads,knocks",
-            vec![],
+            vec![zebra.into()],
         ),
     ] {
         let (_simulator, addresses) = simulate(1, options.split(' '));

@@ -11,6 +11,8 @@ use crate::model::{Name, worded};
 /// Tags that travel together. Each repeat is a trip of its own, with fresh tags.
 #[derive(Clone, Debug)]
 pub struct Load {
+    /// By which any load's events can name its pallet.
+    pub name: Option<Name>,
     /// The door that its positions are measured from.
     pub door: Option<usize>,
     /// Whether a pallet's tag travels with the cases.
@@ -56,9 +58,14 @@ pub enum Step {
         to: Area,
         each: Varied,
     },
+    /// The cases are carried to a fresh pallet that stands `at` a spot, and go on with that one.
+    Repack {
+        at: Area,
+        each: Varied,
+    },
     /// Cases stay where they are while the load goes on.
     Drop(Varied),
-    /// An outside event, whose texts may hold `{pallet}`, `{cases}`, `{door}` and `{trip}`.
+    /// An outside event, whose texts may hold placeholders such as `{pallet}`.
     Send(Map<String, Value>),
 }
 
@@ -110,8 +117,14 @@ impl Move {
 /// without tags.
 pub(super) fn read_all(root: &Table<'_>, doors: &[Door]) -> Vec<Load> {
     let mut loads = Vec::new();
-    for table in root.list::<Table<'_>>("load") {
+    let tables = root.list::<Table<'_>>("load");
+    let names: Vec<Name> = tables
+        .iter()
+        .filter_map(|table| table.get("name"))
+        .collect();
+    for table in tables {
         let load = read_load(&table);
+        check_pallet_names(&load.routes, &names, &table, "path");
         let names = doors.iter().map(|door| &door.name);
         let named = table.several("door").into_iter().filter_map(|item| {
             position_of(
@@ -143,12 +156,32 @@ pub(super) fn read_all(root: &Table<'_>, doors: &[Door]) -> Vec<Load> {
             steps,
             ..Route::default()
         }];
+        check_pallet_names(&routes, &names, &table, "send");
         loads.push(Load {
             routes,
             ..read_schedule(&table)
         });
     }
     loads
+}
+
+fn check_pallet_names(routes: &[Route], names: &[Name], table: &Table<'_>, key: &str) {
+    for step in routes.iter().flat_map(|route| &route.steps) {
+        let Step::Send(fields) = step else { continue };
+        for rest in Value::from(fields.clone())
+            .to_string()
+            .split("{pallet:")
+            .skip(1)
+        {
+            let name = rest.split(['}', '"']).next().unwrap_or_default();
+            if !names.iter().any(|known| known == name) {
+                let known = names.iter().map(Name::as_str);
+                table
+                    .problems()
+                    .unknown(table.position(key), "load", name, known);
+            }
+        }
+    }
 }
 
 /// A load that has its times, and nothing else yet.
@@ -166,6 +199,7 @@ fn read_schedule(table: &Table<'_>) -> Load {
         table.problems().error(table.position("times"), message);
     }
     Load {
+        name: None,
         door: None,
         pallet: false,
         cases: Varied::default(),
@@ -182,6 +216,7 @@ fn read_schedule(table: &Table<'_>) -> Load {
 fn read_load(table: &Table<'_>) -> Load {
     let usual = read_schedule(table);
     Load {
+        name: table.get("name"),
         pallet: table.get("pallet").unwrap_or(true),
         cases: table.varied_count("cases").unwrap_or(usual.cases),
         product: table.get("product").unwrap_or(usual.product),
@@ -231,6 +266,12 @@ fn read_step(table: &Table<'_>) -> Option<Step> {
             to: to?,
             each,
         })
+    } else if table.has("repack") {
+        let each = each();
+        Some(Step::Repack {
+            at: table.get("repack")?,
+            each,
+        })
     } else if table.has("to") {
         let speed = read_speed(table);
         Some(Step::Go {
@@ -244,7 +285,8 @@ fn read_step(table: &Table<'_>) -> Option<Step> {
     } else if table.has("send") {
         read_send(table.get("send")?)
     } else {
-        let message = "a step needs one of `to`, `wait`, `pack`, `unpack`, `drop` and `send`";
+        let message =
+            "a step needs one of `to`, `wait`, `pack`, `unpack`, `repack`, `drop` and `send`";
         table.problems().error(table.at.clone(), message);
         None
     }

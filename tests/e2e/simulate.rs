@@ -1,0 +1,97 @@
+use crate::support::simulator::simulate;
+use crate::support::{Folder, repository};
+
+const TWO_LINKS: &str = r#"
+reader = [{ name = "slow", delay = "700ms" }]
+door = [{ name = "door-1", reader = "slow" }, { name = "door-2" }]
+
+[[load]]
+door = "door-1"
+cases = 2
+speed = 4
+at = [0, -2]
+path = [{ send = { event = "released", pallet = "{pallet}" } }, { drop = 1 }, { to = [0, 2] }]
+"#;
+
+fn read(folder: &Folder, name: &str) -> String {
+    std::fs::read_to_string(folder.path(name)).unwrap()
+}
+
+#[test]
+fn a_scenario_is_written_with_its_truth() {
+    let folder = Folder::with(&[("scenario.toml", TWO_LINKS), ("site.toml", "# mine")]);
+    folder
+        .run(["simulate", "scenario.toml", "--out", "."])
+        .exited(0);
+    assert_eq!(read(&folder, "site.toml"), "# mine");
+    assert_eq!(
+        read(&folder, "truth.csv").matches(",door-1,out,").count(),
+        2
+    );
+    assert_eq!(read(&folder, "packing.csv").matches(",off,").count(), 1);
+    assert!(
+        read(&folder, "events.jsonl").contains(r#""pallet":"urn:epc:id:sscc:0614141.0000000001""#)
+    );
+
+    let reads = read(&folder, "reads.csv");
+    assert!(reads.starts_with("time,reader,antenna,epc,rssi,arrival\n"));
+    let column = |at| {
+        reads
+            .lines()
+            .skip(1)
+            .map(move |row| row.split(',').nth(at).unwrap())
+    };
+    assert!(column(5).is_sorted() && !column(0).is_sorted());
+}
+
+#[test]
+fn the_manuals_scenario_gives_files_that_replay() {
+    let manual = std::fs::read_to_string(repository("docs/simulator.md")).unwrap();
+    let (_, example) = manual.split_once("```toml").unwrap();
+    let folder = Folder::with(&[("dock.toml", example.split_once("```").unwrap().0)]);
+    folder
+        .run(["simulate", "dock.toml", "--out", "dock", "--for", "25s"])
+        .exited(0);
+    let replay = folder
+        .run(["replay", "-c", "dock/site.toml", "dock/reads.csv"])
+        .exited(0);
+    assert!(
+        replay
+            .records("event")
+            .iter()
+            .any(|event| event["event"] == "passed")
+    );
+}
+
+#[test]
+fn a_scenario_without_an_end_cannot_be_written() {
+    let endless = repository("config/warehouse/scenario.toml");
+    let refusal = Folder::with(&[])
+        .run(["simulate", endless.to_str().unwrap(), "--out", "."])
+        .exited(2);
+    assert!(refusal.stderr.contains("--for"), "{}", refusal.stderr);
+}
+
+#[test]
+fn a_served_scenario_has_a_listener_for_each_reader_and_tells_its_truth() {
+    let folder = Folder::with(&[("scenario.toml", TWO_LINKS)]);
+    let (simulator, addresses) = simulate(2, [folder.path("scenario.toml").to_str().unwrap()]);
+    assert_ne!(addresses[0], addresses[1]);
+    simulator.wait_for_records("passage", |passages| passages.len() == 2);
+    assert_eq!(
+        simulator.stop().exited(0).records("outside")[0]["fields"]["event"],
+        "released"
+    );
+}
+
+#[test]
+fn a_misspelt_quirk_gets_a_suggestion() {
+    let refusal = Folder::with(&[])
+        .run(["simulate", "--quirk", "rebot@5s"])
+        .exited(2);
+    assert!(
+        refusal.stderr.contains("did you mean `reboot`?"),
+        "{}",
+        refusal.stderr
+    );
+}
