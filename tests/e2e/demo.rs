@@ -15,6 +15,7 @@ fn the_demo_tells_its_story() {
     demo.wait_for_records("detection", |found| {
         found.iter().any(|found| found["rule"] == "left-behind")
     });
+    demo.wait_for_records("report", |reports| !reports.is_empty());
     assert!(demo.stop().exited(0).stderr.contains("http://127.0.0.1:"));
 }
 
