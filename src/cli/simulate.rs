@@ -21,13 +21,13 @@ use crate::simulate::{
 /// Act as LLRP readers, or write a scenario's reads and ground truth to files
 ///
 /// While it serves, it prints a JSON line for each reader's address, each connection, each change of
-/// an output, and each passage and outside event of the scenario.
+/// an output, and each passage and outside event of the scenario, and at the end one with totals.
 #[derive(clap::Args)]
 #[command(after_long_help = quirks_help())]
 pub struct Args {
-    /// A scenario: readers, doors, and the loads that move among them [default: one reader, with
+    /// A scenario: readers, doors, and the loads that move among them [default: readers with
     /// tags that stand still]
-    #[arg(conflicts_with_all = ["tags", "rate", "antennas"])]
+    #[arg(conflicts_with_all = ["readers", "tags", "rate", "antennas"])]
     scenario: Option<PathBuf>,
     /// Write the scenario's reads, events and ground truth into this folder, and open no socket
     #[arg(
@@ -43,13 +43,16 @@ pub struct Args {
     /// End after this long, like 30s or 5m
     #[arg(long = "for", value_name = "DURATION")]
     duration: Option<Span>,
-    /// How many tags there are, spread over the antennas
+    /// How many readers there are, each with tags of its own
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    readers: u16,
+    /// How many tags a reader has, spread over its antennas
     #[arg(long, value_name = "N", default_value_t = 20)]
     tags: u32,
-    /// Reads a second, over all tags
+    /// How many reads a reader makes in a second
     #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
     rate: u32,
-    /// How many antennas the reader has
+    /// How many antennas a reader has
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=32))]
     antennas: u16,
     #[command(flatten)]
@@ -126,12 +129,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 }
 
 fn write(scenario: Scenario, folder: &Path) -> anyhow::Result<()> {
-    if scenario.is_endless() {
-        return Err(Usage(
-            "the scenario repeats for ever: give it a `duration`, or pass --for".into(),
-        )
-        .into());
-    }
+    scenario.check_size().map_err(Usage)?;
     let written = simulate::write_files(scenario, folder)?;
     eprintln!(
         "wrote {} reads and {} passages over {} to {}",
@@ -176,32 +174,31 @@ async fn serve(args: &Args, scenario: Option<Arc<Scenario>>) -> anyhow::Result<(
         _ = interrupt.recv() => {}
         _ = terminate.recv() => {}
     }
+    let totals = simulation.finish().await;
+    print(&json!({"type": "totals", "sent": totals.sent, "lost": totals.lost}));
     Ok(())
 }
 
 fn plans(args: &Args, scenario: Option<&Arc<Scenario>>) -> Vec<ReaderPlan> {
-    let crowd = || {
-        let seed = args.seed.unwrap_or(1);
-        vec![ReaderPlan {
+    let crowd = |position: u16| {
+        let seed = args.seed.unwrap_or(1).wrapping_add(position);
+        let tags = Crowd::new(args.tags.into(), args.antennas, args.rate.into(), seed);
+        ReaderPlan {
             name: format!("simulator-{seed}").into(),
-            field: Field::Crowd(Crowd::new(
-                args.tags.into(),
-                args.antennas,
-                args.rate.into(),
-                seed,
-            )),
+            field: Field::Crowd(tags),
             vendor: Vendor::Plain,
             switches: Vec::new(),
             delay: Varied::default(),
-        }]
+        }
     };
+    let crowds = || (0..args.readers).map(crowd).collect();
     let Serving {
         vendor,
         quirks,
         delay,
         ..
     } = &args.serving;
-    let mut plans = scenario.map_or_else(crowd, ReaderPlan::all_of);
+    let mut plans = scenario.map_or_else(crowds, ReaderPlan::all_of);
     for plan in &mut plans {
         plan.vendor = vendor.unwrap_or(plan.vendor);
         plan.switches.extend(quirks);
@@ -220,6 +217,7 @@ async fn start_readers(
         simulate::tls_acceptor(certificate, key, serving.tls_client_ca.as_deref())
     });
     let tls = tls.transpose()?;
+    simulation.expect_readers(plans.len());
     for (plan, position) in plans.into_iter().zip(0..) {
         let (reader, id) = (plan.name.clone(), Epc::from_bytes(&plan.id()));
         let (kind, address) = if let Some(client) = &serving.dial {

@@ -29,7 +29,8 @@ pub struct Written {
 }
 
 /// Writes `reads.csv`, `events.jsonl`, `truth.csv`, `packing.csv` and `site.toml` into a folder.
-/// A `site.toml` that someone else wrote is left alone. The scenario must have an end.
+/// A `site.toml` that someone else wrote is left alone. The scenario must have passed
+/// [`Scenario::check_size`].
 pub fn write_files(scenario: Scenario, folder: &Path) -> anyhow::Result<Written> {
     let trips = Timetable::new(&scenario).due(&scenario, scenario.duration.unwrap_or(f64::MAX));
     let last_move = trips

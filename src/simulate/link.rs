@@ -51,6 +51,12 @@ impl Link {
         }
     }
 
+    /// Sends what is left, and waits for the client to close its side too.
+    pub async fn close(mut self) {
+        drop(self.parcels);
+        while self.frames.recv().await.is_some() {}
+    }
+
     /// Leaves the socket open and silent until the client gives up on it.
     pub fn abandon(mut self) {
         tokio::spawn(async move {

@@ -5,22 +5,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use fastrand::Rng;
-use llrp::Frame;
 use serde_json::{Map, Value};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, MissedTickBehavior};
+use tokio::time::Instant;
 use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
 
-use super::device::{Device, Happening};
+use super::device::{Happening, Totals};
 use super::field::Field;
 use super::inventory::Inventory;
-use super::link::{self, Link, Parcel};
-use super::quirk::{Quirk, Switch, Vendor};
+use super::link::{self, Link};
+use super::live_reader::LiveReader;
+use super::quirk::{Switch, Vendor};
 use super::scenario::{Scenario, Varied};
-use super::trip::Timetable;
+use super::trip::{Timetable, Trip};
 use super::truth;
 use crate::epc::Epc;
 use crate::model::{Direction, Name, Span, Time};
@@ -31,12 +31,15 @@ const TICK: Duration = Duration::from_millis(10);
 /// Readers that share a clock, which starts when this is made. Dropping it stops them.
 pub struct Simulation {
     clock: Clock,
-    tasks: JoinSet<()>,
+    tick: Duration,
+    readers: JoinSet<Totals>,
+    helpers: JoinSet<()>,
+    stop: CancellationToken,
     observer: Observer,
 }
 
 /// Is told what happens, with the time on the simulation's clock.
-type Observer = Arc<dyn Fn(Time, News) + Send + Sync>;
+pub type Observer = Arc<dyn Fn(Time, News) + Send + Sync>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum News {
@@ -63,17 +66,17 @@ pub struct ReaderPlan {
 }
 
 #[derive(Clone, Copy)]
-struct Clock {
+pub struct Clock {
     started: Instant,
-    epoch: Time,
+    pub epoch: Time,
 }
 
 impl Clock {
-    fn seconds(self) -> f64 {
+    pub fn seconds(self) -> f64 {
         self.started.elapsed().as_secs_f64()
     }
 
-    fn time(self, seconds: f64) -> Time {
+    pub fn time(self, seconds: f64) -> Time {
         self.epoch + Span::from_secs_f64(seconds)
     }
 }
@@ -106,9 +109,34 @@ impl Simulation {
                 started: Instant::now(),
                 epoch: crate::clock::now(),
             },
-            tasks: JoinSet::new(),
+            tick: TICK,
+            readers: JoinSet::new(),
+            helpers: JoinSet::new(),
+            stop: CancellationToken::new(),
             observer: Arc::new(observer),
         }
+    }
+
+    /// Has hundreds of readers look at their fields less often, or waking would be all they did.
+    pub fn expect_readers(&mut self, count: usize) {
+        const FOR_EACH_READER: Duration = Duration::from_micros(50);
+
+        self.tick = (FOR_EACH_READER * count as u32).clamp(TICK, TICK * 10);
+    }
+
+    /// Stops the readers, once they have sent what they have read.
+    pub async fn finish(self) -> Totals {
+        drop(self.helpers);
+        self.stop.cancel();
+        let add = |sum: Totals, one: Totals| Totals {
+            sent: sum.sent + one.sent,
+            lost: sum.lost + one.lost,
+        };
+        self.readers
+            .join_all()
+            .await
+            .into_iter()
+            .fold(Totals::default(), add)
     }
 
     /// Starts a reader that waits for its client, and returns where.
@@ -122,36 +150,27 @@ impl Simulation {
         let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
         let address = listener.local_addr()?;
         let links = self.start(plan);
-        self.tasks.spawn(link::accept(listener, tls, links));
+        self.helpers.spawn(link::accept(listener, tls, links));
         Ok(address)
     }
 
     /// Starts a reader that connects to its client.
     pub fn dial(&mut self, plan: ReaderPlan, address: String) {
         let links = self.start(plan);
-        self.tasks.spawn(link::dial(address, links));
+        self.helpers.spawn(link::dial(address, links));
     }
 
     /// Tells the observer of a scenario's passages and outside events as they happen.
     pub fn narrate(&mut self, scenario: Arc<Scenario>) {
-        self.tasks
+        self.helpers
             .spawn(narrate(scenario, self.clock, Arc::clone(&self.observer)));
     }
 
     fn start(&mut self, plan: ReaderPlan) -> mpsc::Sender<Link> {
         let (links, newcomers) = mpsc::channel(1);
-        let id = plan.id();
-        let reader = LiveReader {
-            device: Device::new(plan.vendor, id, plan.field, self.clock.epoch),
-            name: plan.name,
-            switches: plan.switches,
-            delay: plan.delay,
-            clock: self.clock,
-            observer: Arc::clone(&self.observer),
-            link: None,
-            last_burst: 0.0,
-        };
-        self.tasks.spawn(reader.run(newcomers));
+        let reader = LiveReader::new(plan, self.clock, Arc::clone(&self.observer));
+        self.readers
+            .spawn(reader.run(self.tick, newcomers, self.stop.child_token()));
         links
     }
 }
@@ -162,28 +181,7 @@ async fn narrate(scenario: Arc<Scenario>, clock: Clock, observer: Observer) {
     loop {
         let now = clock.seconds();
         for trip in timetable.due(&scenario, now) {
-            for (tag, door) in trip
-                .tags
-                .iter()
-                .flat_map(|tag| scenario.doors.iter().map(move |door| (tag, door)))
-            {
-                let passages = truth::passages(&tag.track, door).into_iter();
-                coming.extend(passages.map(|(time, direction)| {
-                    (
-                        time,
-                        News::Passage {
-                            door: door.name.clone(),
-                            direction,
-                            epc: tag.epc.clone(),
-                        },
-                    )
-                }));
-            }
-            coming.extend(
-                trip.events
-                    .into_iter()
-                    .map(|(time, fields)| (time, News::Event(fields))),
-            );
+            coming.extend(news_of(trip, &scenario));
             coming.sort_by(|a, b| a.0.total_cmp(&b.0));
         }
         let due = coming.partition_point(|(time, _)| *time <= now);
@@ -194,137 +192,25 @@ async fn narrate(scenario: Arc<Scenario>, clock: Clock, observer: Observer) {
     }
 }
 
-struct LiveReader {
-    name: Name,
-    device: Device,
-    switches: Vec<Switch>,
-    delay: Varied,
-    clock: Clock,
-    observer: Observer,
-    link: Option<Link>,
-    last_burst: f64,
-}
-
-impl LiveReader {
-    async fn run(mut self, mut newcomers: mpsc::Receiver<Link>) {
-        let mut ticks = tokio::time::interval(TICK);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        loop {
-            // A client that leaves must be seen to go before its successor is turned away.
-            tokio::select! {
-                biased;
-                frame = next_frame(&mut self.link) => {
-                    self.advance();
-                    match frame {
-                        Some(frame) => self.device.handle(&frame),
-                        None => drop(self.part()),
-                    }
-                }
-                Some(link) = newcomers.recv() => {
-                    self.advance();
-                    self.greet(link);
-                }
-                _ = ticks.tick() => self.advance(),
-            }
-            self.transmit(0.0);
-            for happening in self.device.take_happenings() {
-                let news = News::Reader {
-                    reader: self.name.clone(),
-                    happening,
-                };
-                (self.observer)(self.clock.time(self.clock.seconds()), news);
+fn news_of(trip: Trip, scenario: &Scenario) -> Vec<(f64, News)> {
+    let events = trip.events.into_iter();
+    let mut news: Vec<_> = events
+        .map(|(time, fields)| (time, News::Event(fields)))
+        .collect();
+    for tag in &trip.tags {
+        for door in &scenario.doors {
+            for (time, direction) in truth::passages(&tag.track, door) {
+                let (door, epc) = (door.name.clone(), tag.epc.clone());
+                news.push((
+                    time,
+                    News::Passage {
+                        door,
+                        direction,
+                        epc,
+                    },
+                ));
             }
         }
     }
-
-    fn advance(&mut self) {
-        const HALF_OPEN_AFTER: Duration = Duration::from_secs(2);
-
-        let now = self.clock.seconds();
-        for &Switch { quirk, .. } in &self.switches {
-            let is_on = |switch: &Switch| {
-                switch.quirk == quirk && (switch.from..switch.until).contains(&now)
-            };
-            self.device.switch(quirk, self.switches.iter().any(is_on));
-        }
-        let is_old = self
-            .link
-            .as_ref()
-            .is_some_and(|link| link.opened.elapsed() >= HALF_OPEN_AFTER);
-        if is_old
-            && self.device.has(Quirk::HalfOpen)
-            && let Some(link) = self.part()
-        {
-            link.abandon();
-        }
-        self.device.advance(now);
-        // The delay holds for a second at a time, as congestion does.
-        let mut congestion = Rng::with_seed(super::random::derive(0, now as u64));
-        self.transmit(self.delay.draw(&mut congestion));
-    }
-
-    fn greet(&mut self, link: Link) {
-        match self.device.connect() {
-            Ok(()) => self.link = Some(link),
-            Err(bytes) => drop(link.parcels.try_send(Parcel {
-                bytes,
-                arrives: Instant::now(),
-                piece: usize::MAX,
-            })),
-        }
-    }
-
-    fn part(&mut self) -> Option<Link> {
-        self.device.disconnect();
-        self.link.take()
-    }
-
-    /// Hands the reader's output to the link, as far as the link has room.
-    fn transmit(&mut self, delay: f64) {
-        /// With the link's limit on parcels, this bounds what a stalled client makes us hold.
-        const LARGEST_PARCEL: usize = 64 << 10;
-        const BURST_SECONDS: f64 = 0.5;
-
-        let Some(link) = &self.link else { return };
-        let mut bytes_left = self.device.output().len();
-        if self.device.has(Quirk::Bursts) && !self.device.wants_to_hang_up() {
-            let now = self.clock.seconds();
-            if now < self.last_burst + BURST_SECONDS {
-                return;
-            }
-            self.last_burst = now;
-            bytes_left -= usize::from(bytes_left > llrp::Header::LEN);
-        }
-        let piece = if self.device.has(Quirk::Dribble) {
-            3
-        } else {
-            usize::MAX
-        };
-        let arrives = Instant::now() + Duration::from_secs_f64(delay);
-        while bytes_left > 0
-            && let Ok(room) = link.parcels.try_reserve()
-        {
-            let bytes = self
-                .device
-                .output()
-                .split_to(bytes_left.min(LARGEST_PARCEL))
-                .freeze();
-            bytes_left -= bytes.len();
-            room.send(Parcel {
-                bytes,
-                arrives,
-                piece,
-            });
-        }
-        if self.device.wants_to_hang_up() {
-            self.part();
-        }
-    }
-}
-
-async fn next_frame(link: &mut Option<Link>) -> Option<Frame> {
-    match link {
-        Some(link) => link.frames.recv().await,
-        None => std::future::pending().await,
-    }
+    news
 }

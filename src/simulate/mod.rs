@@ -12,6 +12,7 @@ mod inventory;
 mod labels;
 mod link;
 mod live;
+mod live_reader;
 mod planner;
 mod quirk;
 mod radio;

@@ -279,13 +279,6 @@ fn trip_number(scenario: &Scenario, load: usize, repeat: u64) -> u64 {
 
 /// A power of ten, so that a case's serial number begins with its pallet's.
 fn serials_for_each_trip(scenario: &Scenario) -> u64 {
-    let packed = |step: &Step| match step {
-        Step::Pack { cases, .. } => cases.most,
-        _ => 0.0,
-    };
-    let most_cases = scenario.loads.iter().flat_map(|load| {
-        let routes = load.routes.iter();
-        routes.map(|route| (load.cases.most + route.steps.iter().map(packed).sum::<f64>()) as u64)
-    });
+    let most_cases = scenario.loads.iter().map(Load::most_cases);
     10_u64.pow(most_cases.max().unwrap_or(0).max(10).ilog10() + 1)
 }

@@ -1,5 +1,5 @@
 use crate::support::simulator::simulate;
-use crate::support::{Folder, repository};
+use crate::support::{Folder, eventually, repository};
 
 const TWO_LINKS: &str = r#"
 reader = [{ name = "slow", delay = "700ms" }]
@@ -82,6 +82,29 @@ fn a_served_scenario_has_a_listener_for_each_reader_and_tells_its_truth() {
         simulator.stop().exited(0).records("outside")[0]["fields"]["event"],
         "released"
     );
+}
+
+#[test]
+fn every_read_in_the_totals_reaches_the_daemon() {
+    let (simulator, addresses) = simulate(3, ["--readers", "3", "--tags", "2", "--rate", "100"]);
+    let readers = addresses
+        .iter()
+        .map(|address| format!("[[reader]]\nname = '{address}'\naddress = '{address}'\n"));
+    let output = "[ordering]\nmax_lateness = '1h'\n[[output]]\nurl = 'stdout:'\nrecords = ['read', 'health']";
+    let folder = Folder::with(&[("site.toml", &(readers.collect::<String>() + output))]);
+    let daemon = folder.start(["run", "-c", "site.toml"]);
+    let logged = |text: &str| {
+        eventually(|| (daemon.stderr().matches(text).count() >= 3).then_some(())).unwrap()
+    };
+    logged("reading on antennas");
+    std::thread::sleep(std::time::Duration::from_millis(500));
+
+    let totals = simulator.stop().exited(0).records("totals");
+    let reads = daemon.stop().exited(0).records("read");
+    assert_eq!(totals[0]["sent"], reads.len());
+    let tags: std::collections::BTreeSet<_> =
+        reads.iter().map(|read| read["epc"].to_string()).collect();
+    assert_eq!(tags.len(), 6);
 }
 
 #[test]

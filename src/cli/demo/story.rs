@@ -10,19 +10,56 @@ use crate::simulate::{Happening, News};
 
 /// How often [`Story::tell_what_has_settled`] should be called.
 pub const PAUSE: Duration = Duration::from_millis(100);
-/// How long a line about one tag waits for the same to happen to another.
-const GATHERING: Duration = Duration::from_millis(900);
+/// A line gathers tags until none has come for this long.
+const LULL: Duration = Duration::from_millis(900);
+/// The lines behind it are held up no longer than this.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Story {
     site: Arc<Site>,
     untold: Vec<Line>,
 }
 
-struct Line {
-    text: String,
-    /// What would be said if it happened to several tags, and to how many it has.
-    shared: Option<(String, usize)>,
-    due: Instant,
+enum Line {
+    Ready(String),
+    Gathering(Gathering),
+}
+
+/// An event about one tag, which waits a moment for the same to happen to others.
+struct Gathering {
+    time: Time,
+    about_one: String,
+    about_several: String,
+    count: usize,
+    first_heard: Instant,
+    last_heard: Instant,
+}
+
+impl Line {
+    fn has_settled(&self) -> bool {
+        match self {
+            Self::Ready(_) => true,
+            Self::Gathering(line) => {
+                line.last_heard.elapsed() >= LULL || line.first_heard.elapsed() >= LONGEST_WAIT
+            }
+        }
+    }
+
+    fn tell(self) {
+        say(&match self {
+            Self::Ready(text)
+            | Self::Gathering(Gathering {
+                count: 1,
+                about_one: text,
+                ..
+            }) => text,
+            Self::Gathering(line) => plain_line(
+                line.time,
+                "event",
+                &format!("{} {}", line.count, line.about_several),
+            ),
+        });
+    }
 }
 
 impl Story {
@@ -49,34 +86,32 @@ impl Story {
                 record,
                 site: &self.site,
             };
-            let sentence = plain.about_several();
-            let same = self
-                .untold
-                .iter_mut()
-                .find_map(|line| match &mut line.shared {
-                    Some((shared, count)) if Some(&*shared) == sentence.as_ref() => {
-                        Some((count, &mut line.text, &mut line.due))
-                    }
-                    _ => None,
-                });
-            match (same, sentence) {
-                (Some((count, text, due)), Some(sentence)) => {
-                    *count += 1;
-                    *text = plain_line(plain.time(), "event", &format!("{count} {sentence}"));
-                    *due = Instant::now() + GATHERING;
-                }
-                (_, sentence) => self.untold.push(Line {
-                    text: plain.to_string(),
-                    due: Instant::now()
-                        + if sentence.is_some() {
-                            GATHERING
-                        } else {
-                            Duration::ZERO
-                        },
-                    shared: sentence.map(|sentence| (sentence, 1)),
-                }),
+            match plain.about_several() {
+                Some(about_several) => self.gather(plain.time(), plain.to_string(), about_several),
+                None => self.untold.push(Line::Ready(plain.to_string())),
             }
         }
+    }
+
+    fn gather(&mut self, time: Time, about_one: String, about_several: String) {
+        let now = Instant::now();
+        for line in &mut self.untold {
+            if let Line::Gathering(line) = line
+                && line.about_several == about_several
+            {
+                line.count += 1;
+                line.last_heard = now;
+                return;
+            }
+        }
+        self.untold.push(Line::Gathering(Gathering {
+            time,
+            about_one,
+            about_several,
+            count: 1,
+            first_heard: now,
+            last_heard: now,
+        }));
     }
 
     /// Tells what only the simulation knows: its outside events, and its lamps.
@@ -117,27 +152,18 @@ impl Story {
             }
             _ => return,
         };
-        self.untold.push(Line {
-            text,
-            shared: None,
-            due: Instant::now(),
-        });
+        self.untold.push(Line::Ready(text));
     }
 
     pub fn tell_what_has_settled(&mut self) {
-        let settled = self
-            .untold
-            .iter()
-            .take_while(|line| line.due <= Instant::now());
-        for line in self.untold.drain(..settled.count()) {
-            say(&line.text);
-        }
+        let settled = self.untold.iter().take_while(|line| line.has_settled());
+        self.untold.drain(..settled.count()).for_each(Line::tell);
     }
 }
 
 impl Drop for Story {
     fn drop(&mut self) {
-        self.untold.iter().for_each(|line| say(&line.text));
+        self.untold.drain(..).for_each(Line::tell);
     }
 }
 

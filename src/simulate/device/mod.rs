@@ -34,6 +34,15 @@ pub enum Happening {
     Output { port: u16, level: Level },
 }
 
+/// Counts of reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    /// Put into reports for a client.
+    pub sent: u64,
+    /// Thrown away for lack of room, or with no client to take them.
+    pub lost: u64,
+}
+
 pub struct Device {
     vendor: Vendor,
     id: [u8; 8],
@@ -61,6 +70,7 @@ pub struct Device {
     /// The quirks that strike only once, and have.
     spent: Quirks,
     last_id: u32,
+    totals: Totals,
     happenings: Vec<Happening>,
 }
 
@@ -100,6 +110,7 @@ impl Device {
             has_overflowed: false,
             spent: Quirks::default(),
             last_id: 0,
+            totals: Totals::default(),
             happenings: Vec::new(),
         }
     }
@@ -111,6 +122,10 @@ impl Device {
     /// The bytes to send, for the caller to take from.
     pub fn output(&mut self) -> &mut BytesMut {
         &mut self.out
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.totals
     }
 
     pub fn take_happenings(&mut self) -> Vec<Happening> {
@@ -167,7 +182,7 @@ impl Device {
             self.next_second = now.floor() + 1.0;
             self.misbehave();
         }
-        if self.has_overflowed && self.has_room() && !self.has(Quirk::Overflow) {
+        if self.has_overflowed && self.has_room() && !self.is_losing_reads() {
             self.has_overflowed = false;
             let event = self
                 .event()

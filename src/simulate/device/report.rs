@@ -90,9 +90,14 @@ impl Reporter {
 }
 
 impl Device {
+    pub(super) fn is_losing_reads(&self) -> bool {
+        self.has(Quirk::Overflow) || self.reporter.records.len() >= MOST_RECORDS
+    }
+
     pub(super) fn collect(&mut self, sighting: Sighting) {
         let merges = self.has(Quirk::MergeReads);
-        if self.has(Quirk::Overflow) || self.reporter.records.len() >= MOST_RECORDS {
+        if self.is_losing_reads() {
+            self.totals.lost += 1;
             self.has_overflowed = true;
             return;
         }
@@ -122,7 +127,7 @@ impl Device {
             sighting,
         });
         if counts_tags(spec) && records.len() >= spec.n.into() && !merges {
-            self.report();
+            self.flush_reads();
         }
     }
 
@@ -138,7 +143,7 @@ impl Device {
         };
         if period > 0.0 && now >= self.reporter.last_report + period {
             self.reporter.last_report = now;
-            self.report();
+            self.flush_reads();
         }
     }
 
@@ -147,7 +152,7 @@ impl Device {
         | ReportTrigger::N_SECONDS_OR_END_OF_AI_SPEC
         | ReportTrigger::N_MILLISECONDS_OR_END_OF_AI_SPEC = self.reporter.spec.trigger
         {
-            self.report();
+            self.flush_reads();
         }
     }
 
@@ -156,14 +161,14 @@ impl Device {
             self.reporter.records.clear();
             self.reporter.merged.clear();
         }
-        self.report();
+        self.flush_reads();
     }
 
     pub(super) fn report_on_request(&mut self) {
         if self.reporter.records.is_empty() {
             self.post(RoAccessReport::default());
         }
-        self.report();
+        self.flush_reads();
     }
 
     /// What the quirks of reporting do every second.
@@ -185,12 +190,14 @@ impl Device {
     }
 
     /// Sends the records gathered so far, if there are any.
-    fn report(&mut self) {
+    pub fn flush_reads(&mut self) {
         if self.reporter.records.is_empty() {
             return;
         }
         let mut records = std::mem::take(&mut self.reporter.records);
+        let reads: u64 = records.iter().map(|record| u64::from(record.count)).sum();
         if let Some(mut queue) = self.queue().map(std::mem::take) {
+            self.totals.sent += reads;
             let start = queue.len();
             self.write_report(&records, &mut queue);
             self.distort(&records, &mut queue, start);
@@ -199,6 +206,8 @@ impl Device {
             } else {
                 &mut self.backlog
             }) = queue;
+        } else {
+            self.totals.lost += reads;
         }
         records.clear();
         self.reporter.records = records;

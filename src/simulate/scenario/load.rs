@@ -32,6 +32,21 @@ pub struct Load {
     pub routes: Vec<Route>,
 }
 
+impl Load {
+    /// The most cases that one trip can have.
+    pub fn most_cases(&self) -> u64 {
+        let packed = |step: &Step| match step {
+            Step::Pack { cases, .. } => cases.most as u64,
+            _ => 0,
+        };
+        let routes = self
+            .routes
+            .iter()
+            .map(|route| route.steps.iter().map(packed).sum());
+        self.cases.most as u64 + routes.max().unwrap_or(0)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Route {
     pub from: Area,

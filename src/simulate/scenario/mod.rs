@@ -35,8 +35,29 @@ impl Scenario {
         Ok(source.check(Self::read)?.value)
     }
 
-    pub fn is_endless(&self) -> bool {
-        self.duration.is_none() && self.loads.iter().any(|load| load.times.is_none())
+    /// Fails unless all its trips can be held at once, as they are to write files.
+    pub fn check_size(&self) -> Result<(), String> {
+        /// A few gigabytes.
+        const MOST_TAGS: f64 = 5e6;
+
+        let tags = self.loads.iter().map(|load| {
+            let fitting = self
+                .duration
+                .map_or(f64::INFINITY, |end| end / load.every + 1.0);
+            let trips = load
+                .times
+                .map_or(fitting, |times| fitting.min(times as f64));
+            trips * (load.most_cases() + 1) as f64
+        });
+        match tags.sum::<f64>() {
+            f64::INFINITY => {
+                Err("the scenario repeats for ever: give it a `duration`, or pass --for".into())
+            }
+            tags if tags > MOST_TAGS => Err(format!(
+                "the scenario has up to {tags:.0} tags, and {MOST_TAGS} can be written: shorten it with --for"
+            )),
+            _ => Ok(()),
+        }
     }
 
     fn read(root: &Table<'_>) -> Self {
