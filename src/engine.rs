@@ -14,8 +14,9 @@ mod ahead;
 mod health;
 mod loads;
 mod outcome;
+mod relaying;
 #[cfg(test)]
-mod rig;
+pub mod rig;
 mod snapshot;
 mod stages;
 mod stats;
@@ -136,6 +137,8 @@ impl Engine {
                 let at = self.stamp_of_arrival();
                 self.stages.cycles.call(at, ticket, *call, &mut outcome.ale);
             }
+            Input::Mark => self.stages.relay(self.state.reorder.watermark(), outcome),
+            Input::Relay(relay) => self.admit_relay(*relay, outcome),
             Input::Stop => self.stop(outcome),
             Input::End => self.end(outcome),
             Input::Notice { state, reason } => self.admit_notice(state, reason, outcome),
@@ -151,7 +154,7 @@ impl Engine {
     pub fn deadline(&self) -> Option<Time> {
         let settling = self
             .next_instant()
-            .map(|instant| instant + self.site.max_lateness + INSTANT);
+            .map(|instant| self.settling_time(instant));
         Time::earliest([settling, self.ahead.deadline(), self.actuator.deadline()])
     }
 
@@ -208,7 +211,7 @@ impl Engine {
 
     fn set_clock(&mut self, now: Time, outcome: &mut Outcome) {
         self.state.now = self.state.now.max(now);
-        self.settle_before(self.state.now - self.site.max_lateness, outcome);
+        self.settle_before(self.watermark_at(self.state.now), outcome);
         self.actuator.advance(self.state.now, &mut outcome.outputs);
     }
 
@@ -246,13 +249,18 @@ impl Engine {
             self.state.reorder.release(&mut self.moment);
             let first = outcome.records.len();
             self.stages.step(&mut self.moment, outcome);
-            self.actuate(first, instant + self.site.max_lateness + INSTANT, outcome);
+            self.actuate(first, self.settling_time(instant), outcome);
             self.state.next_instant = instant + INSTANT;
         }
     }
 
     fn stop(&mut self, outcome: &mut Outcome) {
+        // A detector's edges go on without it, so nothing that it is waiting for is over.
+        if self.site.detector.is_some() {
+            return;
+        }
         self.settle_before(self.state.now + INSTANT, outcome);
+        self.stages.relay(self.state.reorder.watermark(), outcome);
         let first = outcome.records.len();
         self.stages.ledger.retract(Time::MAX, &mut outcome.records);
         self.actuate(first, self.state.now, outcome);
@@ -270,6 +278,7 @@ impl Engine {
         self.settle_before(end, outcome);
         self.moment.reset(end);
         self.stages.finish(&mut self.moment, outcome);
+        self.stages.relay(end + INSTANT, outcome);
         self.stages.run_out(&mut self.moment, outcome);
     }
 

@@ -7,6 +7,7 @@
 mod actuate;
 mod ale;
 mod api;
+mod broker;
 mod capture;
 mod cli;
 mod clock;
@@ -23,7 +24,9 @@ mod manifest;
 mod model;
 mod monitor;
 mod output;
+mod pem;
 mod reader;
+mod relay;
 mod reorder;
 mod rule;
 mod score;

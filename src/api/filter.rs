@@ -124,7 +124,7 @@ fn is_at(spot: &Name, body: &Body, site: &Site) -> bool {
         Body::Event(event) => happened_there(event),
         Body::Detection(detection) => detection.evidence.iter().any(|event| happened_there(event)),
         Body::Verdict(verdict) => verdict.at == *spot,
-        Body::Report(_) | Body::Late(_) | Body::Health(_) => false,
+        Body::Report(_) | Body::Late(_) | Body::Health(_) | Body::Relay(_) => false,
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use reqwest::header::HeaderName;
 use url::Url;
 
-use super::{Item, Secret, Size, Table};
+use super::{Broker, Item, Secret, Size, Table};
 use crate::model::{Name, Span};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -15,9 +15,12 @@ pub enum Destination {
     Http(Box<HttpDestination>),
     /// `host:port`
     Tcp(String),
+    Broker(Box<Broker>),
 }
 
-const SCHEMES: [&str; 5] = ["stdout", "file", "http", "https", "tcp"];
+const SCHEMES: [&str; 8] = [
+    "stdout", "file", "http", "https", "tcp", "mqtt", "mqtts", "nats",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct FileDestination {
@@ -67,6 +70,7 @@ impl Destination {
             Self::File(file) => file.label.clone(),
             Self::Http(http) => without_secrets(&http.url),
             Self::Tcp(address) => format!("tcp://{address}").into(),
+            Self::Broker(broker) => broker.label.clone(),
         }
     }
 
@@ -90,6 +94,9 @@ impl Destination {
             "stdout" => url.refuse("nothing follows `stdout:`"),
             "file" => read_file(url, rest, table).map(Self::File),
             "http" | "https" => Some(Self::Http(read_http(parse(url, table)?, table).into())),
+            "mqtt" | "mqtts" | "nats" => {
+                Some(Self::Broker(Broker::read(url, table, false)?.into()))
+            }
             "tcp" => {
                 let parsed = parse(url, table)?;
                 match (parsed.host_str(), parsed.port()) {

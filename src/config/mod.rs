@@ -6,8 +6,10 @@
 mod action;
 mod antenna;
 mod api;
+mod broker;
 mod class;
 mod destination;
+mod detector;
 mod endpoint;
 mod epcis;
 mod manifest;
@@ -29,8 +31,10 @@ use toml::Spanned;
 pub use action::*;
 pub use antenna::Mount;
 pub use api::*;
+pub use broker::*;
 pub use class::*;
 pub use destination::*;
+pub use detector::*;
 pub use endpoint::*;
 pub use epcis::{EpcisContext, EpcisCrossings};
 pub use manifest::*;
@@ -76,8 +80,13 @@ pub struct Site {
     /// Never empty: stdout is the default.
     pub outputs: Vec<Output>,
     pub outbox_limit: Option<Size>,
+    pub sources: Vec<EventSource>,
+    /// Present in a daemon that runs rules over other daemons' events.
+    pub detector: Option<DetectorRole>,
     /// Whether the engine must make `read` records.
     pub outputs_want_reads: bool,
+    /// Whether the daemon is an edge, and must make `relay` records.
+    pub outputs_want_relays: bool,
 }
 
 impl Site {
@@ -119,12 +128,19 @@ impl Site {
         site.places = place::read_places(root, &site);
         site.portals = place::read_portals(root, &site);
         site.manifests = manifest::read_all(root, &site);
+        site.detector = detector::read(root, &site);
         rule::read_all(root, &mut site);
         report::read_into(&mut site, root);
         site.outputs = output::read_all(root, &site);
         site.outbox_limit = output::read_outbox_limit(root);
-        site.outputs_want_reads = (site.outputs.iter())
-            .any(|output| output.selection.records.contains(&RecordType::Read));
+        site.sources = broker::read_sources(root);
+        let is_wanted = |kind| {
+            site.outputs
+                .iter()
+                .any(|output| output.selection.records.contains(&kind))
+        };
+        [site.outputs_want_reads, site.outputs_want_relays] =
+            [RecordType::Read, RecordType::Relay].map(is_wanted);
         site
     }
 

@@ -49,12 +49,14 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// Everything that the format can carry but reads, which come in floods.
+    /// Everything that the format can carry but reads, which come in floods, and relays.
     fn usual(format: Format) -> Self {
         let types = RecordType::ALL.iter().copied();
         Self {
             records: types
-                .filter(|&kind| kind != RecordType::Read && format.carries(kind))
+                .filter(|&kind| {
+                    !matches!(kind, RecordType::Read | RecordType::Relay) && format.carries(kind)
+                })
                 .collect(),
             rules: None,
             status: None,
@@ -197,7 +199,7 @@ mod tests {
     fn a_site_without_outputs_prints_all_but_reads() {
         let site = Site::of("");
         assert_eq!(site.outputs[0].destination, Destination::Stdout);
-        assert_eq!(site.outputs[0].selection.records, RecordType::ALL[1..]);
+        assert_eq!(site.outputs[0].selection.records, RecordType::ALL[1..7]);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{ClassId, EpcisContext, PlaceId, Site, Table, named_tables};
 use crate::model::{Name, Relation, Span, worded};
 use crate::rule::{
-    Context, Domain, Draft, Expr, Leaf, Operator, Part, Topic, Vocabulary, family, resolve_all,
+    Context, Domain, Draft, Expr, Key, Leaf, Operator, Part, Topic, Vocabulary, family, resolve_all,
 };
 use crate::text::closest;
 
@@ -75,6 +75,20 @@ pub(super) fn read_all(root: &Table<'_>, site: &mut Site) {
                 problems.warning(in_when(at), message, help);
             }
         }
+        if site.partition().is_some()
+            && resolved
+                .expr
+                .as_ref()
+                .is_some_and(|expr| Key::of(expr).is_empty())
+        {
+            problems.warning(
+                table.position("when"),
+                format!(
+                    "the rule `{name}` cannot be split, since no variable is in all its events"
+                ),
+                "partition 1 runs all of it",
+            );
+        }
         let emit = table.get("emit").unwrap_or(Emit::Settled);
         site.rules.extend(resolved.expr.map(|expr| Rule {
             name: name.clone(),
@@ -121,7 +135,7 @@ fn vocabulary(site: &Site) -> Vocabulary {
         .collect();
     kinds.sort();
     kinds.dedup();
-    Vocabulary {
+    let mut vocabulary = Vocabulary {
         classes: site
             .classes
             .iter()
@@ -140,7 +154,12 @@ fn vocabulary(site: &Site) -> Vocabulary {
             .flat_map(|reader| &reader.inputs)
             .map(|(name, _)| name.clone())
             .collect(),
+    };
+    if let Some(role) = &site.detector {
+        vocabulary.portals.extend_from_slice(&role.portals);
+        vocabulary.inputs.extend_from_slice(&role.inputs);
     }
+    vocabulary
 }
 
 fn pairing(leaf: &Leaf, site: &Site) -> Option<Pairing> {

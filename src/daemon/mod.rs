@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! reader tasks ─┬─ Inbox ─ Worker ─ Ledger ─ Outbox ─ delivery tasks
+//! source tasks ─┤
 //!       Handle ─┘          (the engine's thread)
 //! ```
 //!
@@ -10,18 +11,21 @@
 mod clients;
 mod handle;
 mod inbox;
+mod intake;
 mod journal;
 mod ledger;
 mod outputs;
 mod readers;
 mod seen;
 mod signals;
+mod sources;
 #[cfg(test)]
 mod tests;
 mod worker;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use tokio::sync::watch;
@@ -33,6 +37,7 @@ use self::ledger::Ledger;
 use self::outputs::Outputs;
 use self::readers::Readers;
 use self::signals::{Request, Signals};
+use self::sources::Sources;
 pub use self::worker::Observer;
 use self::worker::Worker;
 use crate::config::Site;
@@ -87,6 +92,7 @@ impl Daemon {
         let handle = Handle::new(current_site, Arc::clone(ledger.outbox()));
         let mut outputs = Outputs::new(handle.clone(), options.state_dir);
         outputs.prepare(&site).map_err(Misconfigured)?;
+        Sources::verify(&site).map_err(Misconfigured)?;
         let recorder = options.record.map(|path| {
             Recorder::create(&path, &ledger.opening())
                 .with_context(|| format!("cannot record to {}", path.display()))
@@ -94,6 +100,7 @@ impl Daemon {
         let readers = Readers::new(&handle);
         let worker = Worker::new(ledger, &handle, readers.routes(), recorder.transpose()?);
         let supervisor = Supervisor {
+            sources: Sources::new(handle.clone()),
             handle,
             site: site_sender,
             readers,
@@ -121,12 +128,16 @@ impl Daemon {
         supervisor.readers.start_missing(&site);
         let mut engine = self.worker.spawn(Arc::clone(&site))?;
         supervisor.outputs.apply(&site).await;
+        supervisor.sources.apply(&site);
         handle.announce(Phase::Running);
         let (readers, outputs) = (site.readers.len(), site.outputs.len());
         info!(site = %site.name, readers, outputs, "started");
 
         loop {
             tokio::select! {
+                () = tokio::time::sleep(RELAY_INTERVAL), if handle.site().outputs_want_relays => {
+                    handle.send_now(Input::Mark)?;
+                }
                 request = self.signals.next() => match request {
                     Request::Stop => break,
                     Request::Reload => supervisor.reload().await,
@@ -152,6 +163,9 @@ impl Daemon {
     }
 }
 
+/// How often an edge relays the events that have settled.
+const RELAY_INTERVAL: Duration = Duration::from_millis(200);
+
 const ENGINE_FAILED: &str = "the engine has failed; what was stored is intact for the next start";
 
 /// Keeps the tasks in step with the configuration.
@@ -160,6 +174,7 @@ struct Supervisor {
     site: watch::Sender<Arc<Site>>,
     readers: Readers,
     outputs: Outputs,
+    sources: Sources,
 }
 
 impl Supervisor {
@@ -182,6 +197,7 @@ impl Supervisor {
     fn load(&mut self) -> anyhow::Result<Arc<Site>> {
         let old = self.handle.site();
         let site = Site::load(&old.source.path)?;
+        Sources::verify(&site)?;
         self.outputs.prepare(&site)?;
         for warning in &site.warnings {
             warn!(detail = warning, "the configuration looks wrong");
@@ -202,6 +218,7 @@ impl Supervisor {
         self.site.send_replace(Arc::clone(&site));
         self.readers.start_missing(&site);
         self.outputs.apply(&site).await;
+        self.sources.apply(&site);
     }
 
     /// A connection's idea of its reader's clock is relative to ours, so a step spoils it.

@@ -8,10 +8,11 @@ use ahash::HashMap;
 use super::index::Index;
 use super::occurrence::Occurrence;
 use super::operator::Plan;
+use super::partition::Share;
 use super::sight::Lookout;
-use crate::config::{Rule, Site};
+use crate::config::{Partition, Rule, Site};
 use crate::model::{Detection, Name, Span, Status};
-use crate::rule::{Expr, Fingerprint, Operator};
+use crate::rule::{Expr, Fingerprint, Key, Operator};
 
 /// A position in [`Graph::nodes`]. A node comes after all its operands.
 pub(super) type NodeId = usize;
@@ -27,6 +28,8 @@ pub struct Graph {
 pub(super) struct Node {
     /// As the first rule to use the node wrote it.
     pub expr: Arc<Expr>,
+    /// Nodes with the same identity are one node, and it names their state when that is stored.
+    pub identity: Fingerprint,
     pub plan: Plan,
     pub operands: Vec<NodeId>,
     pub parents: Vec<NodeId>,
@@ -55,7 +58,10 @@ impl Graph {
         let mut graph = Self::default();
         let mut known = HashMap::default();
         for rule in rules {
-            let node = graph.add_node(&rule.expr, site, &mut known);
+            let split = site
+                .partition()
+                .map(|partition| (partition, Key::of(&rule.expr)));
+            let node = graph.add_node(&rule.expr, split.as_ref(), site, &mut known);
             graph.add_root(rule, node);
         }
         graph
@@ -64,24 +70,33 @@ impl Graph {
     fn add_node(
         &mut self,
         expr: &Arc<Expr>,
+        split: Option<&(Partition, Key)>,
         site: &Site,
         known: &mut HashMap<Fingerprint, NodeId>,
     ) -> NodeId {
-        if let Some(&id) = known.get(&expr.fingerprint) {
+        // Equal subtrees see different events if their rules are split by different keys.
+        let share = split.map(|(partition, key)| Share {
+            partition: *partition,
+            key: key.positions_in(expr),
+        });
+        let identity = share.as_ref().map_or(expr.fingerprint, |share| {
+            Fingerprint::of(&(expr.fingerprint, share.partition, &share.key))
+        });
+        if let Some(&id) = known.get(&identity) {
             return id;
         }
         let operands: Vec<NodeId> = expr
             .operands
             .iter()
-            .map(|operand| self.add_node(&operand.expr, site, known))
+            .map(|operand| self.add_node(&operand.expr, split, site, known))
             .collect();
         let id = self.nodes.len();
-        known.insert(expr.fingerprint, id);
+        known.insert(identity, id);
         for &operand in &operands {
             self.nodes[operand].parents.push(id);
         }
         if let Operator::Leaf(leaf) = &expr.operator {
-            self.index.add(id, leaf, site);
+            self.index.add(id, leaf, share, site);
         }
         let lookouts: Vec<&[Lookout]> = operands
             .iter()
@@ -89,6 +104,7 @@ impl Graph {
             .collect();
         self.nodes.push(Node {
             expr: Arc::clone(expr),
+            identity,
             plan: Plan::new(expr, &lookouts),
             lookouts: Lookout::all_of(expr, lookouts.iter().copied()),
             operands,

@@ -6,7 +6,8 @@ use ahash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::graph::NodeId;
-use super::occurrence::{Evidence, Occurrence, Value};
+use super::occurrence::{Evidence, Occurrence, Value, Values};
+use super::partition::Share;
 use crate::config::{Class, Site};
 use crate::epc::Epc;
 use crate::model::{Event, Fact, Name, Spot, Worded};
@@ -30,6 +31,22 @@ struct Shape {
 struct Binder {
     leaf: NodeId,
     variables: Vec<(Part, Range)>,
+    share: Option<Share>,
+}
+
+impl Binder {
+    /// The leaf's values, if the fact is one of its occurrences.
+    fn bind(&self, fact: &Fact) -> Option<Values> {
+        let values: Values = self
+            .variables
+            .iter()
+            .map(|(part, range)| range.value(fact, part))
+            .collect::<Option<_>>()?;
+        self.share
+            .as_ref()
+            .is_none_or(|share| share.includes(&values))
+            .then_some(values)
+    }
 }
 
 /// A [`Domain`] with its names looked up.
@@ -42,7 +59,7 @@ enum Range {
 }
 
 impl Index {
-    pub fn add(&mut self, id: NodeId, leaf: &Leaf, site: &Site) {
+    pub fn add(&mut self, id: NodeId, leaf: &Leaf, share: Option<Share>, site: &Site) {
         let (parts, constants): (Vec<Part>, Constants) = leaf.constants.iter().cloned().unzip();
         let shapes = self.topics.entry(leaf.topic.clone()).or_default();
         let position = shapes
@@ -67,6 +84,7 @@ impl Index {
             .push(Binder {
                 leaf: id,
                 variables,
+                share,
             });
     }
 
@@ -84,12 +102,7 @@ impl Index {
                 .into_iter()
                 .flatten()
             {
-                if let Some(values) = binder
-                    .variables
-                    .iter()
-                    .map(|(part, range)| range.value(fact, part))
-                    .collect()
-                {
+                if let Some(values) = binder.bind(fact) {
                     take(
                         binder.leaf,
                         Occurrence {

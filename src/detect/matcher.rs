@@ -112,7 +112,7 @@ impl Matcher {
         let states = graph.nodes.iter().zip(self.nodes);
         Saved(
             states
-                .filter_map(|(node, state)| Some((node.expr.fingerprint, *state?)))
+                .filter_map(|(node, state)| Some((node.identity, *state?)))
                 .collect(),
         )
     }
@@ -123,7 +123,7 @@ impl Matcher {
         let nodes: Vec<_> = graph
             .nodes
             .iter()
-            .map(|node| saved.remove(&node.expr.fingerprint).map(Box::new))
+            .map(|node| saved.remove(&node.identity).map(Box::new))
             .collect();
         Self {
             timers: nodes

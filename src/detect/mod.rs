@@ -11,6 +11,7 @@ mod link;
 mod matcher;
 mod occurrence;
 mod operator;
+mod partition;
 mod sight;
 mod store;
 
@@ -23,7 +24,7 @@ pub use self::describe::Description;
 pub use self::graph::Graph;
 use self::graph::NodeId;
 use self::matcher::{Matcher, Scratch, Trouble};
-pub use self::sight::{Blindness, Sight};
+pub use self::sight::Sight;
 use crate::config::Site;
 use crate::model::{Detection, Event, Name, Status, Time};
 use crate::throttle::Throttle;

@@ -145,6 +145,16 @@ impl Value {
         }
     }
 
+    /// Bytes that are equal for equal values, in every process.
+    pub fn identity(&self) -> Vec<u8> {
+        match self {
+            Self::Text(text) => text.as_bytes().into(),
+            Self::Tag(tag) => {
+                postcard::to_stdvec(&tag.key).expect("a key can be written to memory")
+            }
+        }
+    }
+
     /// As it stands in a record's `bindings`.
     pub fn shown(&self) -> Name {
         match self {

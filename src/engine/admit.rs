@@ -19,6 +19,7 @@ pub(super) struct Complaints {
     future: Throttle,
     overflow: Throttle,
     unknown_reader: Throttle,
+    pub unknown_edge: Throttle,
 }
 
 impl Engine {

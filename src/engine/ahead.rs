@@ -39,9 +39,8 @@ pub(super) struct Saved {
 impl Ahead {
     pub fn new(site: &Arc<Site>) -> Self {
         let eager = Eager::new(site);
-        let locator = eager
-            .needs_location()
-            .then(|| Locator::new(Arc::clone(site)).silenced());
+        let locator =
+            needs_locator(site, &eager).then(|| Locator::new(Arc::clone(site)).silenced());
         Self::assemble(site, eager, locator, Time::MIN)
     }
 
@@ -82,7 +81,7 @@ impl Ahead {
     pub fn reload(&mut self, site: &Arc<Site>, settled: &Stages, watermark: Time) {
         self.site = Arc::clone(site);
         self.eager = Eager::restore(site, self.eager.save());
-        if !self.eager.needs_location() {
+        if !needs_locator(site, &self.eager) {
             self.locator = None;
             self.manifests = Manifests::default();
         } else if let Some(locator) = &mut self.locator {
@@ -135,9 +134,8 @@ impl Ahead {
             return;
         }
         self.run_locator_timers_before(now);
-        let sight = settled
-            .watchers
-            .sight(self.locator.as_ref().unwrap_or(&settled.locator));
+        let locator = self.locator.as_ref().unwrap_or(&settled.locator);
+        let sight = settled.watchers.sight(locator, &settled.edges);
         self.eager.announce(now, watermark, &sight, records);
     }
 
@@ -165,4 +163,9 @@ impl Ahead {
             self.eager.take(event);
         }
     }
+}
+
+/// A detector's tag events come ready made.
+fn needs_locator(site: &Site, eager: &Eager) -> bool {
+    site.detector.is_none() && eager.needs_location()
 }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use tracing::warn;
 
-use super::Outcome;
 use super::watch::Watchers;
+use super::{INSTANT, Outcome};
 use crate::ale::{self, Cycles};
 use crate::config::Site;
 use crate::detect::eager::Ledger;
@@ -15,6 +15,7 @@ use crate::detect::{self, Detector};
 use crate::locate::{self, Locator};
 use crate::manifest::{Desk, Findings, Manifests};
 use crate::model::{Body, Detection, Fact, Moment, Stamper, Time};
+use crate::relay::{Edges, Outgoing};
 use crate::text::Printable;
 
 pub(super) struct Stages {
@@ -28,6 +29,8 @@ pub(super) struct Stages {
     detections: Vec<Detection>,
     pub ledger: Ledger,
     pub cycles: Cycles,
+    outgoing: Outgoing,
+    pub edges: Edges,
     stamper: Stamper,
 }
 
@@ -40,6 +43,8 @@ pub(super) struct Saved {
     detector: detect::Saved,
     ledger: Ledger,
     cycles: ale::State,
+    outgoing: Outgoing,
+    edges: Edges,
     stamper: Stamper,
 }
 
@@ -55,6 +60,8 @@ impl Stages {
             detections: Vec::new(),
             ledger: Ledger::default(),
             cycles: Cycles::new(site),
+            outgoing: Outgoing::default(),
+            edges: Edges::default(),
             stamper: Stamper::default(),
         }
     }
@@ -67,6 +74,8 @@ impl Stages {
             detector: self.detector.save(),
             ledger: self.ledger.clone(),
             cycles: self.cycles.state(),
+            outgoing: self.outgoing.clone(),
+            edges: self.edges.clone(),
             stamper: self.stamper.clone(),
         }
     }
@@ -82,6 +91,8 @@ impl Stages {
             detections: Vec::new(),
             ledger: saved.ledger,
             cycles: Cycles::restore(site, saved.cycles),
+            outgoing: saved.outgoing,
+            edges: saved.edges,
             stamper: saved.stamper,
         }
     }
@@ -91,6 +102,9 @@ impl Stages {
         self.locator.reload(Arc::clone(site));
         self.watchers = Watchers::new(site);
         self.detector.reload(site);
+        site.detector
+            .iter()
+            .for_each(|role| self.edges.follow(role));
         self.cycles.reload(site, at);
     }
 
@@ -107,7 +121,10 @@ impl Stages {
 
     pub fn step(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
         let received = moment.events.len();
-        self.locator.step(moment);
+        // An edge has already drawn what follows from the events that it relays.
+        if self.site.detector.is_none() {
+            self.locator.step(moment);
+        }
         let findings = self.manifests.step(moment, &self.site, &self.locator);
         self.publish(moment, received, outcome);
         self.publish_verdicts(moment.time, findings, outcome);
@@ -144,8 +161,18 @@ impl Stages {
         }
     }
 
+    /// On an edge, relays the events so far, which are all that happened before `until`.
+    pub fn relay(&mut self, until: Time, outcome: &mut Outcome) {
+        if self.site.outputs_want_relays {
+            let blind = |since| self.watchers.blind(&self.locator, since, until);
+            for relay in self.outgoing.flush(&self.site.name, until, blind) {
+                self.record(until, Body::Relay(relay.into()), outcome);
+            }
+        }
+    }
+
     fn detect(&mut self, moment: &Moment) {
-        let sight = self.watchers.sight(&self.locator);
+        let sight = self.watchers.sight(&self.locator, &self.edges);
         self.detector
             .step(moment.time, &moment.events, &sight, &mut self.detections);
         self.ledger
@@ -195,6 +222,12 @@ impl Stages {
         for (position, event) in moment.events.iter().enumerate() {
             if position >= received || self.is_own_input(&event.fact) {
                 self.record(moment.time, Body::Event(Arc::clone(event)), outcome);
+            }
+        }
+        if self.site.outputs_want_relays {
+            self.outgoing.add(&moment.events);
+            if self.outgoing.is_full() {
+                self.relay(moment.time + INSTANT, outcome);
             }
         }
     }

@@ -6,9 +6,13 @@ use crate::config::{PlaceId, Site};
 use crate::detect::Sight;
 use crate::locate::Locator;
 use crate::model::{Antenna, Name, ReaderId, Time};
+use crate::relay::Edges;
 
-/// The antennas behind each name that a rule can use.
-pub(super) struct Watchers(HashMap<Name, Vec<Antenna>>);
+pub(super) struct Watchers {
+    /// Those behind each name that a rule can use.
+    antennas: HashMap<Name, Vec<Antenna>>,
+    is_detector: bool,
+}
 
 impl Watchers {
     pub fn new(site: &Site) -> Self {
@@ -36,14 +40,30 @@ impl Watchers {
                 );
             }
         }
-        Self(antennas)
+        Self {
+            antennas,
+            is_detector: site.detector.is_some(),
+        }
     }
 
-    /// Their sight as `locator` knows it.
-    pub fn sight<'a>(&'a self, locator: &'a Locator) -> impl Sight + 'a {
+    /// The names that were blind at some time from `from` to `to`, sorted.
+    pub fn blind(&self, locator: &Locator, from: Time, to: Time) -> Vec<Name> {
+        let coverage = locator.coverage();
+        let blind = self
+            .antennas
+            .iter()
+            .filter(|(_, antennas)| coverage.was_blind(antennas, from, to));
+        let mut names: Vec<Name> = blind.map(|(name, _)| name.clone()).collect();
+        names.sort_unstable();
+        names
+    }
+
+    /// Their sight as `locator` knows it, or on a detector as its `edges` have told it.
+    pub fn sight<'a>(&'a self, locator: &'a Locator, edges: &'a Edges) -> impl Sight + 'a {
         move |name: Option<&str>, from: Time, to: Time| match name {
+            _ if self.is_detector => edges.was_blind(name, from, to),
             Some(name) => self
-                .0
+                .antennas
                 .get(name)
                 .is_some_and(|antennas| locator.coverage().was_blind(antennas, from, to)),
             None => locator.coverage().any_was_blind(from, to),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Event, HealthState, Level, Name, Ticket, Time};
+use super::{Call, Event, HealthState, Level, Name, Relay, Ticket, Time};
 use crate::config::Source;
 use crate::epc::Epc;
 
@@ -32,7 +32,7 @@ pub enum Input {
         level: Level,
         time: Time,
     },
-    /// An outside event, or a primitive event that another daemon has made.
+    /// An event that needs no working out: as a rule, an outside event.
     Event(Event),
     /// The configuration has changed. What it leaves unchanged keeps its state.
     Reload(Box<Source>),
@@ -47,6 +47,10 @@ pub enum Input {
     Restore(Vec<u8>),
     /// A call of the ALE API, and the ticket that its answer will carry.
     Ale(Ticket, Box<Call>),
+    /// It is time for an edge to relay what has settled.
+    Mark,
+    /// What an edge has relayed to this detector.
+    Relay(Box<Relay>),
 }
 
 /// One tag heard by one antenna. The field order is the order of equal-time reads.

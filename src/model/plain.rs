@@ -38,6 +38,7 @@ impl Plain<'_> {
             Body::Verdict(closed) => closed.end,
             Body::Late(late) => late.arrival,
             Body::Health(health) => health.time,
+            Body::Relay(relay) => relay.until,
         }
     }
 
@@ -63,6 +64,7 @@ impl Plain<'_> {
             Body::Verdict(closed) => verdict(closed),
             Body::Late(late) => self.late(late),
             Body::Health(news) => health(news),
+            Body::Relay(relay) => format!("events relayed: {}", relay.events.len()),
         }
     }
 

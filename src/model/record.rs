@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Id, Name, Read, Report, Span, Time, worded};
+use super::{Event, Id, Name, Read, Relay, Report, Span, Time, worded};
 use crate::epc::Epc;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,7 @@ pub enum Body {
     Verdict(Box<Verdict>),
     Late(Box<Late>),
     Health(Health),
+    Relay(Box<Relay>),
 }
 
 worded! {
@@ -34,6 +35,7 @@ worded! {
         Verdict = "verdict",
         Late = "late",
         Health = "health",
+        Relay = "relay",
     }
 }
 
@@ -47,6 +49,7 @@ impl Body {
             Self::Verdict(_) => RecordType::Verdict,
             Self::Late(_) => RecordType::Late,
             Self::Health(_) => RecordType::Health,
+            Self::Relay(_) => RecordType::Relay,
         }
     }
 }

@@ -92,7 +92,7 @@ impl Wanted {
                 Straggler::Read { read, .. } => self.is(&read.epc),
                 Straggler::Event(event) => self.takes_part_in(event),
             },
-            Body::Health(_) => false,
+            Body::Health(_) | Body::Relay(_) => false,
         }
     }
 

@@ -77,6 +77,12 @@ impl Encoder {
         out
     }
 
+    /// One record for a broker, which needs no line feed to tell where a message ends.
+    pub fn message(&self, record: &Record) -> Option<Vec<u8>> {
+        let mut message = self.encode(std::slice::from_ref(record));
+        message.pop().map(|_| message)
+    }
+
     /// A message for each record, for a file or a stream.
     pub fn lines(&self, records: &[Record]) -> Vec<u8> {
         match self.format {

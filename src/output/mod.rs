@@ -12,6 +12,8 @@ mod delivery;
 mod encoder;
 mod file;
 mod http;
+mod mqtt;
+mod nats;
 mod outbox;
 mod printer;
 mod sink;

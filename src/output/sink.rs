@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::{Encoder, file::FileSink, http::HttpSink, stdout::StdoutSink, tcp::TcpSink};
-use crate::config::{Destination, Output};
+use super::{
+    Encoder, file::FileSink, http::HttpSink, mqtt::MqttSink, nats::NatsSink, stdout::StdoutSink,
+    tcp::TcpSink,
+};
+use crate::config::{Destination, Output, Protocol};
 use crate::model::Record;
 
 /// Sends records somewhere. Order, retries, positions and dead letters are the caller's work.
@@ -53,6 +56,13 @@ pub fn open(output: &Output, encoder: Encoder) -> anyhow::Result<Box<dyn Sink>> 
         Destination::File(file) => Box::new(FileSink::new(file, encoder)),
         Destination::Http(http) => Box::new(HttpSink::new(http, encoder)?),
         Destination::Tcp(address) => Box::new(TcpSink::new(address, encoder)),
+        Destination::Broker(broker) => {
+            broker.verify()?;
+            match &broker.protocol {
+                Protocol::Mqtt => Box::new(MqttSink::new(broker, &output.name, encoder)),
+                Protocol::Nats(nats) => Box::new(NatsSink::new(broker, nats, encoder)),
+            }
+        }
     })
 }
 

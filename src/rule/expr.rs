@@ -31,6 +31,14 @@ pub struct Expr {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Fingerprint(u128);
 
+impl Fingerprint {
+    pub fn of(shape: &impl Serialize) -> Self {
+        Self(xxh3_128(
+            &postcard::to_stdvec(shape).expect("a shape can be written to memory"),
+        ))
+    }
+}
+
 #[derive(Debug)]
 pub struct Operand {
     pub expr: Arc<Expr>,
@@ -267,10 +275,9 @@ impl Expr {
             .iter()
             .map(|operand| (operand.expr.fingerprint, &operand.slots))
             .collect();
-        let shape = postcard::to_stdvec(&(&operator, wiring, bound, families, limits))
-            .expect("a shape can be written to memory");
+        let fingerprint = Fingerprint::of(&(&operator, wiring, bound, families, limits));
         Arc::new(Self {
-            fingerprint: Fingerprint(xxh3_128(&shape)),
+            fingerprint,
             depth: operands
                 .iter()
                 .map(|operand| operand.expr.depth + 1)

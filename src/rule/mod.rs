@@ -3,6 +3,7 @@
 //! `docs/rules.md` says what rules mean, and `detect` runs them.
 
 mod expr;
+mod key;
 mod leaf;
 mod lint;
 mod primitive;
@@ -14,9 +15,10 @@ mod tests;
 use std::ops::Range;
 
 pub use expr::*;
+pub use key::Key;
 pub use leaf::*;
 pub use primitive::Vocabulary;
-pub use resolve::{Draft, Key, Resolved, resolve_all};
+pub use resolve::{Draft, resolve_all};
 
 /// Something wrong with a rule, or suspect in it.
 #[derive(Clone, Debug, PartialEq)]

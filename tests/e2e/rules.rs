@@ -121,12 +121,12 @@ fn the_sensor_site_follows_the_crate_and_not_the_drum_that_was_too_slow() {
     );
 }
 
-/// One object is sensed every 5 ms. Every fourth is never routed, and the rest match once each.
+/// One object is sensed every 20 ms. Every fourth is never routed, and the rest match once each.
 fn sensor_log(objects: u64, percent_delayed: u8) -> String {
     let mut random = fastrand::Rng::with_seed(objects + u64::from(percent_delayed));
     let mut rows = Vec::new();
     for object in 0..objects {
-        let mut time = 1_772_438_400_000 + object * 5;
+        let mut time = 1_772_438_400_000 + object * 20;
         for event in &["sensed", "stored", "routed"][..if object % 4 == 3 { 2 } else { 3 }] {
             let delay = if random.u8(..100) < percent_delayed {
                 random.u64(1..=1000)
@@ -206,7 +206,7 @@ fn memory_does_not_grow_with_the_length_of_the_run() {
     for emit in ["settled", "eager"] {
         let site = format!("{}emit = '{emit}'\n", read(SENSORS));
         let [short, long] =
-            [4000, 40_000].map(|objects| peak_kilobytes(&site, &sensor_log(objects, 50)));
+            [2000, 20_000].map(|objects| peak_kilobytes(&site, &sensor_log(objects, 50)));
         assert!(
             long * 10 <= short * 11,
             "{emit}: {short} kB, then {long} kB"

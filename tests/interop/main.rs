@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod brokers;
 mod decode;
 mod epcis;
 mod simulator;

@@ -34,8 +34,8 @@ pub struct Chain {
     long: Option<Box<Long>>,
     /// How many matches of each end and content have been announced, among those not yet settled.
     announced: BTreeMap<(Time, Id), u32>,
-    /// Set while nothing is waiting: when the last instant that mattered will have settled.
-    spent_at: Option<Time>,
+    /// Set while nothing is waiting: the last instant that mattered. Once that settles, all is over.
+    idle_since: Option<Time>,
     pub timer: Option<Time>,
 }
 
@@ -67,9 +67,22 @@ pub struct Workbench<'a> {
     pub records: &'a mut Vec<Record>,
 }
 
+impl Workbench<'_> {
+    /// When to see whether an instant has settled, unless it has. A detector may be overdue.
+    fn settling_time(&self, instant: Time) -> Option<Time> {
+        const OVERDUE_POLL: Span = Span::from_secs(1);
+        let usual = instant + self.lateness + INSTANT;
+        (instant >= self.watermark).then_some(if usual > self.now {
+            usual
+        } else {
+            self.now + OVERDUE_POLL
+        })
+    }
+}
+
 impl Chain {
     pub fn insert(&mut self, leaf: NodeId, occurrence: Occurrence) {
-        self.spent_at = None;
+        self.idle_since = None;
         if let Some(long) = &mut self.long {
             long.run.take_if(|run| run.reached >= occurrence.end);
         }
@@ -81,8 +94,8 @@ impl Chain {
 
     /// Announces the new matches, and returns when to visit again; never, if the chain is spent.
     pub fn visit(&mut self, bench: &mut Workbench<'_>) -> Option<Time> {
-        if let Some(spent_at) = self.spent_at {
-            return (spent_at > bench.now).then_some(spent_at);
+        if let Some(idle_since) = self.idle_since {
+            return bench.settling_time(idle_since);
         }
         let mut run = match self.resume(bench) {
             Ok(run) => run,
@@ -113,13 +126,11 @@ impl Chain {
             .filter(|_| run.matcher.waiting() > 0)
             .map(|timer| timer + INSTANT);
         let next = Time::earliest([next_link, next_timer]);
-        self.spent_at = next
-            .is_none()
-            .then(|| run.reached.max(bench.now - bench.lateness) + bench.lateness + INSTANT);
+        self.idle_since = next.is_none().then_some(run.reached);
         if self.long.is_some() || steps.max(self.links.len()) > SHORT {
             self.keep(run, bench);
         }
-        next.or(self.spent_at)
+        next.or_else(|| bench.settling_time(self.idle_since?))
     }
 
     /// The run to go on with, or else the time until which the chain is resting.

@@ -5,7 +5,6 @@
 //! spoil. The guesses never touch the settled matcher; the [`Ledger`] resolves them against it.
 
 mod chain;
-mod key;
 mod ledger;
 
 use std::collections::BTreeSet;
@@ -16,14 +15,13 @@ use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use self::chain::{Chain, Workbench};
-pub use self::key::key_variables;
 pub use self::ledger::Ledger;
 use super::matcher::Scratch;
 use super::occurrence::{Values, project};
 use super::{Graph, Sight};
 use crate::config::{Emit, Rule, Site};
 use crate::model::{Event, Name, Record, Span, Time};
-use crate::rule::{Fingerprint, Topic};
+use crate::rule::{Fingerprint, Key, Topic};
 use crate::throttle::Throttle;
 
 pub struct Eager {
@@ -145,9 +143,13 @@ impl Eager {
 
 impl EagerRule {
     fn new(site: &Site, rule: &Rule) -> Self {
-        let graph = Graph::new(site, [rule]);
+        let (graph, key) = (Graph::new(site, [rule]), Key::of(&rule.expr));
         Self {
-            keys: key::positions_by_node(&graph),
+            keys: graph
+                .nodes
+                .iter()
+                .map(|node| key.positions_in(&node.expr))
+                .collect(),
             max_chains: rule.expr.limits.max_waiting,
             chains: Chains::default(),
             touched: Vec::new(),
@@ -159,10 +161,7 @@ impl EagerRule {
 
     fn identity(&self) -> (Name, Fingerprint) {
         let root = &self.graph.rules[0];
-        (
-            root.name.clone(),
-            self.graph.nodes[root.node].expr.fingerprint,
-        )
+        (root.name.clone(), self.graph.nodes[root.node].identity)
     }
 
     fn take(&mut self, event: &Arc<Event>) {

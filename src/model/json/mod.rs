@@ -6,8 +6,8 @@ mod writer;
 pub use writer::*;
 
 use super::{
-    Body, Detection, Event, Fact, Health, Late, Name, Read, Record, Spot, Straggler, Verdict,
-    Worded,
+    Body, Detection, Event, Fact, Health, Late, Name, Read, Record, Relay, Spot, Straggler,
+    Verdict, Worded,
 };
 use crate::epc::Epc;
 
@@ -32,6 +32,7 @@ impl Body {
             Self::Verdict(verdict) => verdict_members(verdict, json),
             Self::Late(late) => late_members(late, json),
             Self::Health(health) => health_members(health, json),
+            Self::Relay(relay) => relay_members(relay, json),
         }
     }
 }
@@ -172,4 +173,18 @@ fn health_members(health: &Health, json: &mut Object<'_>) {
         .optional("reader", health.reader.as_ref())
         .field("state", health.state.word())
         .optional("reason", health.reason.as_ref());
+}
+
+/// Outside events are listed apart, since one may have the name and fields of any other event.
+fn relay_members(relay: &Relay, json: &mut Object<'_>) {
+    let (outside, events): (Vec<_>, Vec<_>) = relay
+        .events
+        .iter()
+        .partition(|event| matches!(event.fact, Fact::Outside(_)));
+    json.field("site", &relay.site)
+        .field("sequence", &relay.sequence)
+        .field("until", &relay.until)
+        .optional("events", (!events.is_empty()).then_some(events))
+        .optional("outside", (!outside.is_empty()).then_some(outside))
+        .optional("blind", (!relay.blind.is_empty()).then_some(&relay.blind));
 }

@@ -26,14 +26,12 @@ pub struct Draft<'a> {
     pub max_count: Option<u64>,
 }
 
-/// The key of a rule that a flaw is in. Offsets mean something only in `when`.
-pub type Key = &'static str;
-
 #[derive(Debug, Default)]
 pub struct Resolved {
     /// Absent if this rule has an error, or names a rule that has.
     pub expr: Option<Arc<Expr>>,
-    pub errors: Vec<(Key, Flaw)>,
+    /// Each with the key that it is in. Offsets mean something only in `when`.
+    pub errors: Vec<(&'static str, Flaw)>,
     pub warnings: Vec<Flaw>,
     /// The primitive events in this rule's own text, and where they are.
     pub leaves: Vec<(Range<usize>, Arc<Expr>)>,
