@@ -17,6 +17,7 @@ pub struct ReaderNames {
     by_spelling: HashMap<Name, Option<Name>>,
     /// The readers that dial in, with the port that they dial.
     callers: Vec<(u16, Name)>,
+    inputs: Vec<Name>,
 }
 
 impl ReaderNames {
@@ -37,6 +38,7 @@ impl ReaderNames {
             .map(|reader| reader.name.clone())
             .collect();
         by_spelling.extend(names.iter().map(|name| (name.clone(), Some(name.clone()))));
+        let inputs = site.readers.iter().flat_map(|reader| &reader.inputs);
         let callers = site
             .readers
             .iter()
@@ -48,6 +50,7 @@ impl ReaderNames {
             names,
             by_spelling,
             callers: callers.collect(),
+            inputs: inputs.map(|(name, _)| name.clone()).collect(),
         }
     }
 
@@ -86,6 +89,16 @@ impl ReaderNames {
                 None => "add a [[reader]] to the site".into(),
             };
             format!("LLRP frames do not say which reader sent them; {advice}")
+        })
+    }
+
+    /// A reader's general-purpose input.
+    pub fn find_input(&self, text: &str) -> Result<Name, String> {
+        let known = self.inputs.iter().find(|name| *name == text).cloned();
+        known.ok_or_else(|| {
+            let advice = text::suggestion(text, self.inputs.iter().map(Name::as_str));
+            let advice = advice.as_deref().unwrap_or("add it to a reader's `inputs`");
+            format!("the site has no input {}; {advice}", quoted(text))
         })
     }
 

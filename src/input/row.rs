@@ -7,7 +7,9 @@ use super::faults::{FileFaults, quoted};
 use super::readers::ReaderNames;
 use super::time::{self, Form};
 use crate::epc::{Epc, Identifier};
-use crate::model::{Arrival, Event, Fact, Input, Name, OutsideEvent, Read, Rssi, Time};
+use crate::model::{
+    Arrival, Event, Fact, Input, Level, Name, OutsideEvent, Read, Rssi, Time, Worded,
+};
 use crate::text;
 
 /// Where each value is in a row.
@@ -184,7 +186,7 @@ impl RowReader {
                     }
                 }
                 let event = OutsideEvent::new(name.into(), fields);
-                Input::Event(Event::exact(time, Fact::Outside(event)))
+                Input::Event(Event::exact(time, self.fact(event)?))
             }
             _ if cell(columns.reader).is_none() && columns.event.is_some() => {
                 return Err("there is no `event`".into());
@@ -204,6 +206,20 @@ impl RowReader {
             }
         };
         Ok(Arrival { at, input })
+    }
+
+    /// A row with the keys of a `gpi` record stands for the change of a reader's input.
+    #[inline]
+    fn fact(&self, event: OutsideEvent) -> Result<Fact, String> {
+        if event.name == "gpi"
+            && let (Some(input), Some(level)) = (event.field("input"), event.field("level"))
+        {
+            let input = self.readers.find_input(input)?;
+            let level = Level::from_word(&level.to_lowercase())
+                .ok_or_else(|| refusal("level", level, "is neither `high` nor `low`"))?;
+            return Ok(Fact::Gpi { input, level });
+        }
+        Ok(Fact::Outside(event))
     }
 
     #[inline]

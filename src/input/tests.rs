@@ -6,12 +6,13 @@ use std::io::Cursor;
 use proptest::prelude::*;
 
 use super::*;
-use crate::model::{Event, Fact, Input, OutsideEvent, Read, Rssi, Time};
+use crate::model::{Event, Fact, Input, Level, OutsideEvent, Read, Rssi, Time};
 
 const SITE: &str = r#"
 [[reader]]
 name = "dock"
 address = "10.0.0.7:5084"
+inputs = { eye = 1 }
 "#;
 
 const READS: &str = "\
@@ -193,6 +194,22 @@ fn json_reads_as_csv_does() {
             }
         }
     }
+}
+
+#[test]
+fn a_gpi_row_is_the_change_of_an_input() {
+    let (arrivals, messages) =
+        read("time,event,input,level\n1772438400,gpi,eye,HIGH\n1772438400,gpi,eey,low\n");
+    let fact = Fact::Gpi {
+        input: "eye".into(),
+        level: Level::High,
+    };
+    let input = Input::Event(Event::exact(at(0), fact));
+    assert_eq!(arrivals, [Arrival { at: at(0), input }]);
+    assert_eq!(
+        messages,
+        ["error: f:3: the site has no input `eey`; did you mean `eye`?"]
+    );
 }
 
 #[test]
