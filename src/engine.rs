@@ -20,6 +20,8 @@ pub mod rig;
 mod snapshot;
 mod stages;
 mod stats;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 use std::sync::Arc;
