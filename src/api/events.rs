@@ -18,16 +18,21 @@ pub async fn post(State(context): State<Context>, body: Bytes) -> Result<Json<Va
     let submissions = tokio::task::spawn_blocking(move || parse(&body, time))
         .await
         .map_err(Failure::unavailable)?
-        .map_err(|cause| {
-            warn!(cause, "refused a POST /events");
-            Failure::bad_request(cause)
-        })?;
-    let receipt = context.daemon.submit(submissions).await?;
+        .map_err(refuse)?;
+    let receipt = context.daemon.submit_whole(submissions).await?;
+    if let Some(cause) = receipt.refusal {
+        return Err(refuse(cause));
+    }
     Ok(Json(json!({
         "accepted": receipt.accepted,
         "duplicates": receipt.duplicates,
         "late": receipt.late,
     })))
+}
+
+fn refuse(cause: String) -> Failure {
+    warn!(cause, "refused a POST /events");
+    Failure::bad_request(cause)
 }
 
 fn parse(body: &[u8], time: EventTime) -> Result<Vec<Submission>, String> {

@@ -28,13 +28,15 @@ pub struct Submission {
     pub timed_on_arrival: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Receipt {
     /// Events that were new, late ones included.
     pub accepted: usize,
     pub duplicates: usize,
     /// Events that became `late` records.
     pub late: usize,
+    /// Why [`Handle::submit_whole`] took none of them.
+    pub refusal: Option<String>,
 }
 
 /// The sender should try again later.
@@ -83,6 +85,12 @@ impl Handle {
     /// With a state directory, success means that the events are on disk.
     pub async fn submit(&self, events: Vec<Submission>) -> Result<Receipt, Unavailable> {
         self.request(|reply| Command::Submit(events, reply)).await
+    }
+
+    /// Like [`Self::submit`], but takes none of the events if one is a bad notice of a load.
+    pub async fn submit_whole(&self, events: Vec<Submission>) -> Result<Receipt, Unavailable> {
+        self.request(|reply| Command::SubmitWhole(events, reply))
+            .await
     }
 
     /// Returns once the engine has handled the input and it is stored. After

@@ -28,6 +28,8 @@ pub type Reply = oneshot::Sender<Result<Receipt, Unavailable>>;
 pub enum Command {
     Input(Input, Option<Reply>),
     Submit(Vec<Submission>, Reply),
+    /// The same, unless the engine would refuse one of them.
+    SubmitWhole(Vec<Submission>, Reply),
     Inspect(Box<dyn FnOnce(&Engine) + Send>),
     /// The system's clock has stepped ahead by this much, or the machine has slept.
     ClockStep(Span),
@@ -37,7 +39,7 @@ impl Command {
     fn weight(&self) -> u32 {
         let contents = match self {
             Self::Input(Input::Reads { reads, .. }, _) => reads.len(),
-            Self::Submit(events, _) => events.len() * COMMAND_WEIGHT,
+            Self::Submit(events, _) | Self::SubmitWhole(events, _) => events.len() * COMMAND_WEIGHT,
             _ => 0,
         };
         (COMMAND_WEIGHT + contents).min(CAPACITY as usize) as u32

@@ -120,6 +120,10 @@ impl Ledger {
         is_new
     }
 
+    pub fn has_seen(&self, id: &str) -> bool {
+        self.memory.seen.contains(Digest::of(id))
+    }
+
     pub fn handle(&mut self, arrival: Arrival, outcome: &mut Outcome) {
         if let Some(journal) = &mut self.journal {
             journal.add(&Entry::Arrival(Cow::Borrowed(&arrival)));

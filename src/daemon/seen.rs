@@ -25,6 +25,10 @@ pub struct Seen {
 impl Seen {
     const CAPACITY: usize = 250_000;
 
+    pub fn contains(&self, id: Digest) -> bool {
+        self.set.contains(&id)
+    }
+
     /// Returns whether it is new.
     pub fn insert(&mut self, id: Digest) -> bool {
         if !self.set.insert(id) {

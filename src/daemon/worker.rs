@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use ahash::HashSet;
 use tokio::sync::oneshot;
 use tracing::{error, warn};
 
@@ -13,7 +14,7 @@ use super::{Handle, Receipt, Submission, Unavailable};
 use crate::clock;
 use crate::config::Site;
 use crate::engine::Outcome;
-use crate::model::{Arrival, Body, HealthState, Input, Record, Span, Time};
+use crate::model::{Arrival, Body, Event, HealthState, Input, Record, Span, Time};
 use crate::store::recording::Recorder;
 
 /// The longest that an input waits for a commit.
@@ -153,6 +154,13 @@ impl Worker {
                     self.reply_when_stored(reply, receipt);
                 }
             },
+            Command::SubmitWhole(events, reply) => match self.objection(at, &events) {
+                None => return self.obey(at, Command::Submit(events, reply)),
+                refusal => drop(reply.send(Ok(Receipt {
+                    refusal,
+                    ..Receipt::default()
+                }))),
+            },
             Command::Inspect(look) => look(self.ledger.engine()),
             Command::ClockStep(step) => {
                 let reason = format!("the system's clock jumped {step} ahead; readers reconnect");
@@ -162,6 +170,27 @@ impl Worker {
             }
         }
         self.commit_if_heavy();
+    }
+
+    /// Why the engine would refuse one of the events that are not retries.
+    fn objection(&mut self, at: Time, events: &[Submission]) -> Option<String> {
+        // The events must be judged by the clock that they would be taken at.
+        self.input(at, Input::Tick);
+        let mut ids = HashSet::default();
+        let is_new = |submission: &&Submission| {
+            (submission.id.clone()).is_none_or(|id| !self.ledger.has_seen(&id) && ids.insert(id))
+        };
+        let dated = |submission: &Submission| Event {
+            time: if submission.timed_on_arrival {
+                at
+            } else {
+                submission.event.time
+            },
+            ..submission.event.clone()
+        };
+        self.ledger
+            .engine()
+            .objection(events.iter().filter(is_new).map(dated))
     }
 
     /// There is no commit in here, so that a submission is stored whole or not at all.

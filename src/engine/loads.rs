@@ -8,19 +8,19 @@ use crate::model::{Event, Fact, LateReason, OutsideEvent};
 
 impl Engine {
     /// Why one of `events` would be refused, if they all arrived now and in this order.
-    pub fn objection<'a>(&self, events: impl IntoIterator<Item = &'a Event>) -> Option<String> {
+    pub fn objection(&self, events: impl IntoIterator<Item = Event>) -> Option<String> {
         let mut desk = None;
         events.into_iter().find_map(|event| {
             let desk = self
-                .about_a_load(event)
+                .about_a_load(&event)
                 .map(|_| desk.get_or_insert_with(|| self.stages.desk.clone()))?;
-            self.book_at(desk, event).err()
+            self.book_at(desk, &event).err()
         })
     }
 
-    /// The loads that have no verdict yet, as of the settled time.
-    pub fn loads(&self) -> impl Iterator<Item = Progress> {
-        self.stages.manifests.progress()
+    /// The loads that have no verdict yet, as of the settled time, up to `most` at each door or gate.
+    pub fn loads(&self, most: usize) -> impl Iterator<Item = Progress> {
+        self.stages.manifests.progress(most)
     }
 
     /// Passes on what an event does to a load. Returns false if the event is refused.

@@ -83,10 +83,10 @@ impl Manifests {
         Time::earliest([self.notices.keys().next().copied(), self.closing])
     }
 
-    /// In order of their doors.
-    pub fn progress(&self) -> impl Iterator<Item = Progress> {
-        self.stations.iter().flat_map(|(at, station)| {
-            station.loads().map(|load| Progress {
+    /// The first `most` loads at each door or gate.
+    pub fn progress(&self, most: usize) -> impl Iterator<Item = Progress> {
+        self.stations.iter().flat_map(move |(at, station)| {
+            station.loads().take(most).map(|load| Progress {
                 load: load.name.clone(),
                 at: at.name().clone(),
                 start: load.start,

@@ -73,13 +73,13 @@ impl Dock {
 
     fn send(&mut self, json: Value) -> &mut Self {
         let event = Rig::event(self.now + 1000, &json);
-        assert_eq!(self.rig.engine.objection([&event]), None);
+        assert_eq!(self.rig.engine.objection([event.clone()]), None);
         self.input(Input::Event(event))
     }
 
     fn refuse(&mut self, json: &Value) -> String {
         let event = Rig::event(self.now + 1000, json);
-        let cause = self.rig.engine.objection([&event]);
+        let cause = self.rig.engine.objection([event.clone()]);
         self.input(Input::Event(event));
         cause.unwrap_or_else(|| panic!("{json} was accepted"))
     }
@@ -179,7 +179,7 @@ fn a_verdict_names_what_is_missing_as_it_was_sent_and_what_is_extra() {
     dock.send(open_with("L1", "door-1", expect));
     dock.out(1).out(1).out(4).out(9).out(ITEM);
     dock.pass("E280AAAA".parse().unwrap(), "door-1", Direction::Out);
-    let progress = Vec::from_iter(dock.wait(3).rig.engine.loads());
+    let progress = Vec::from_iter(dock.wait(3).rig.engine.loads(9));
     assert!(matches!(
         progress[..],
         [Progress {
@@ -196,7 +196,7 @@ fn a_verdict_names_what_is_missing_as_it_was_sent_and_what_is_extra() {
         dock.send(close("L1")).verdicts(),
         json!([["L1", "door-1", false, 3, missing, [uri(9)]]])
     );
-    assert_eq!(dock.rig.engine.loads().count(), 0);
+    assert_eq!(dock.rig.engine.loads(9).count(), 0);
     assert_eq!(dock.rig.records("verdict")[0].get("uncertain"), None);
 }
 
@@ -458,13 +458,11 @@ fn a_batch_is_judged_against_its_own_earlier_notices() {
         open("B", "door-1", &[]),
     ]
     .map(|json| Rig::event(0, &json));
-    assert_eq!(engine.objection([&first, &closing, &second]), None);
-    assert!(
-        engine
-            .objection([&first, &second])
-            .unwrap()
-            .contains("taken")
+    assert_eq!(
+        engine.objection([first.clone(), closing, second.clone()]),
+        None
     );
+    assert!(engine.objection([first, second]).unwrap().contains("taken"));
 }
 
 #[test]

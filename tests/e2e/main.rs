@@ -8,6 +8,7 @@ mod decode;
 mod demo;
 mod epc;
 mod http;
+mod loads;
 mod replay;
 mod rules;
 mod score;

@@ -14,6 +14,9 @@ export function showStatus(status) {
     (place) => [place.name, place.parent, place.tags]);
   showTable("portals", ["Portal"], ["Tags in", "Tags out"], status.portals,
     (portal) => [portal.name, portal.in, portal.out]);
+  showTable("loads", ["Load", "At", "Progress"], ["Extra"], status.loads,
+    (load) => [load.load, load.at, `${number(load.matched)} of ${number(load.expected)} loaded`,
+      load.extra > 0 ? html("b", { class: "bad" }, number(load.extra)) : 0]);
   showTable("rules", ["Rule"], ["Detections"], status.rules,
     (rule) => [rule.name, rule.detections]);
   showTable("outputs", ["Output", "State"], ["Waiting", "Delivered"], status.outputs,

@@ -7,8 +7,12 @@ use super::*;
 use crate::config::{PlaceId, Portal, Site};
 use crate::daemon::Unavailable;
 use crate::engine::{Engine, ReaderHealth, Stats};
+use crate::manifest::Progress;
 use crate::model::{Antenna, Direction, HealthState, ReaderId};
 use crate::monitor::{Monitor, Trends};
+
+/// Thousands of cartons can be announced ahead, and only the next few are of interest.
+const LOADS_SHOWN_AT_A_GATE: usize = 10;
 
 /// What is copied out of the engine. Its size depends on the configuration alone.
 pub struct Snapshot {
@@ -18,6 +22,7 @@ pub struct Snapshot {
     pub unsettled: usize,
     tags: usize,
     tags_by_place: Vec<usize>,
+    loads: Vec<Progress>,
 }
 
 impl Snapshot {
@@ -28,6 +33,7 @@ impl Snapshot {
             stats: engine.stats().clone(),
             health: engine.health().to_vec(),
             unsettled: engine.unsettled(),
+            loads: engine.loads(LOADS_SHOWN_AT_A_GATE).collect(),
             tags: engine.locator().tags_in_view(),
             tags_by_place: places
                 .map(|place| engine.locator().count_in(place))
@@ -109,6 +115,7 @@ impl Monitor {
             readers,
             places: places(snapshot),
             portals: self.portals(site),
+            loads: snapshot.loads.iter().map(load).collect(),
             rules: self.rules(site),
             outputs,
         }
@@ -170,6 +177,17 @@ fn places(snapshot: &Snapshot) -> Vec<PlaceStatus> {
             tags,
         })
         .collect()
+}
+
+fn load(progress: &Progress) -> LoadStatus {
+    LoadStatus {
+        load: progress.load.clone(),
+        at: progress.at.clone(),
+        start: progress.start.to_string(),
+        matched: progress.matched,
+        expected: progress.expected,
+        extra: progress.extra,
+    }
 }
 
 fn reader(id: ReaderId, snapshot: &Snapshot, trends: &Trends) -> ReaderStatus {

@@ -28,6 +28,7 @@ pub struct Status {
     pub readers: Vec<ReaderStatus>,
     pub places: Vec<PlaceStatus>,
     pub portals: Vec<PortalStatus>,
+    pub loads: Vec<LoadStatus>,
     pub rules: Vec<RuleStatus>,
     pub outputs: Vec<OutputStatus>,
 }
@@ -103,6 +104,17 @@ pub struct PortalStatus {
     pub inward: u64,
     #[serde(rename = "out")]
     pub outward: u64,
+}
+
+/// A load that is open, or whose close waits for a passage.
+#[derive(Serialize, Deserialize)]
+pub struct LoadStatus {
+    pub load: Name,
+    pub at: Name,
+    pub start: String,
+    pub matched: u64,
+    pub expected: u64,
+    pub extra: u64,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -86,6 +86,11 @@ impl Status {
         for portal in &self.portals {
             portals.row(&[&portal.name, &portal.inward, &portal.outward]);
         }
+        let mut loads = Table::new(&["LOAD", "AT", "PROGRESS", "EXTRA>"]);
+        for load in &self.loads {
+            let progress = format!("{} of {} loaded", load.matched, load.expected);
+            loads.row(&[&load.load, &load.at, &progress, &load.extra]);
+        }
         let mut rules = Table::new(&["RULE", "DETECTIONS>"]);
         for rule in &self.rules {
             rules.row(&[&rule.name, &rule.detections]);
@@ -108,6 +113,6 @@ impl Status {
                 &output.problem.as_deref().unwrap_or_default(),
             ]);
         }
-        vec![places, portals, rules, outputs]
+        vec![places, portals, loads, rules, outputs]
     }
 }
