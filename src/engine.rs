@@ -245,7 +245,6 @@ impl Engine {
 
     fn settle_before(&mut self, watermark: Time, outcome: &mut Outcome) {
         self.state.reorder.raise_watermark(watermark);
-        self.stages.cycles.set_horizon(watermark);
         while let Some(instant) = self.next_instant().filter(|&instant| instant < watermark) {
             self.moment.reset(instant);
             self.state.reorder.release(&mut self.moment);

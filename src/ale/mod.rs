@@ -28,7 +28,7 @@ pub mod xml;
 use std::sync::Arc;
 
 pub use directory::Directory;
-pub use fault::{Exception, Fault, Flaw, Flaws};
+pub use fault::{Exception, Fault};
 pub use plan::check_spec;
 pub use readers::{Readers, check_smoothing};
 pub use stage::{Cycles, State};

@@ -65,8 +65,8 @@ pub struct Run {
 /// What a run needs from around it while it steps.
 pub struct Context<'a> {
     pub now: Time,
-    /// The instant up to which the engine is settling.
-    pub horizon: Time,
+    /// The latest instant at which anything happened.
+    pub quiet_since: Time,
     pub locator: &'a Locator,
     pub products: &'a mut Products,
 }
@@ -128,11 +128,14 @@ impl Run {
         self.state.schedule.is_asleep()
     }
 
-    /// Does what the clock asks for. `stirred` says that something happens at this instant.
-    pub fn advance(&mut self, stirred: bool, context: &mut Context<'_>) {
-        self.state
-            .schedule
-            .wake(context.now, stirred, &self.state.name, &self.plan);
+    /// Does what the clock asks for.
+    pub fn advance(&mut self, context: &mut Context<'_>) {
+        self.state.schedule.wake(
+            context.now,
+            context.quiet_since,
+            &self.state.name,
+            &self.plan,
+        );
         self.end_if_due(context);
         let RunState {
             smoothers, cycle, ..
@@ -289,7 +292,7 @@ impl Run {
             schedule.follow(cycle.start, end, &self.plan);
         }
         if current == *self.state.prior {
-            schedule.note_repetition(current.len(), end, context.horizon);
+            schedule.note_repetition(current.len(), context.quiet_since);
         }
         self.state.prior = Arc::new(current);
         self.state.prior_uncertain = uncertain;

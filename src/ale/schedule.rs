@@ -1,8 +1,9 @@
 //! When a run's next cycle begins.
 //!
-//! A gap in the input, such as a wrong year in a replayed file, would give the same report
-//! millions of times in one step of the engine. So a run that has repeated itself for long enough
-//! within one gap sleeps through the rest of it, and wakes in step with its old rhythm.
+//! A gap in the input, such as a wrong year in a replayed file or a clock that is set at last,
+//! would give the same report millions of times. So a run that has repeated itself for long enough
+//! within one gap sleeps through the rest of it, and wakes in step with its old rhythm. A reader's
+//! keepalives are input, so a quiet site is not a gap.
 
 use serde::{Deserialize, Serialize};
 use tracing::warn;
@@ -13,8 +14,11 @@ use super::trigger::{clocks, next_on_clock};
 use crate::model::{Cause, Condition, Span, Time};
 use crate::text::Printable;
 
-/// How many empty reports one gap may give: a few megabytes, and over a day of five-second cycles.
+/// How many small reports one gap may give: over a day of five-second cycles.
 pub const MOST_REPETITIONS: usize = 20_000;
+
+/// How many it may give however large they are.
+const FEWEST_REPETITIONS: usize = 100;
 
 /// A report with this many members counts as one more.
 const MEMBERS_PER_REPETITION: usize = 100;
@@ -26,8 +30,8 @@ pub struct Schedule {
     clock: Option<(Time, Cause)>,
     /// From one start to the next, going by the last cycle.
     stride: Span,
-    /// The end of the gap that `repetitions` were counted in.
-    horizon: Time,
+    /// The start of the gap that `repetitions` were counted in.
+    quiet_since: Time,
     repetitions: usize,
     asleep: bool,
 }
@@ -62,11 +66,7 @@ impl Schedule {
     }
 
     pub fn deadline(&self) -> Option<Time> {
-        if self.asleep {
-            Some(self.horizon)
-        } else {
-            self.next().map(|(time, _)| *time)
-        }
+        self.next().filter(|_| !self.asleep).map(|(time, _)| *time)
     }
 
     /// The start that has come, if one has. None is planned after it until [`Self::follow`].
@@ -80,12 +80,13 @@ impl Schedule {
     }
 
     /// Counts a cycle that held just what the one before it held.
-    pub fn note_repetition(&mut self, members: usize, end: Time, horizon: Time) {
-        if self.horizon != horizon {
-            (self.horizon, self.repetitions) = (horizon, 0);
+    pub fn note_repetition(&mut self, members: usize, quiet_since: Time) {
+        if self.quiet_since != quiet_since {
+            (self.quiet_since, self.repetitions) = (quiet_since, 0);
         }
-        self.repetitions += 1 + members / MEMBERS_PER_REPETITION;
-        self.asleep = self.repetitions >= MOST_REPETITIONS && end + self.stride.times(2) < horizon;
+        self.repetitions += 1;
+        let allowed = MOST_REPETITIONS / (1 + members / MEMBERS_PER_REPETITION);
+        self.asleep = self.repetitions >= allowed.max(FEWEST_REPETITIONS);
     }
 
     pub fn is_asleep(&self) -> bool {
@@ -93,8 +94,8 @@ impl Schedule {
     }
 
     /// Ends a sleep if the gap is over, by moving on to the last start before `now`.
-    pub fn wake(&mut self, now: Time, stirred: bool, name: &str, plan: &Plan) {
-        if !self.asleep || (!stirred && now < self.horizon) {
+    pub fn wake(&mut self, now: Time, quiet_since: Time, name: &str, plan: &Plan) {
+        if !self.asleep || quiet_since == self.quiet_since {
             return;
         }
         self.asleep = false;

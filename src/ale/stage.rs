@@ -25,7 +25,6 @@ pub struct Cycles {
     deadline: Option<Time>,
     /// The very next moment matters, whenever it comes.
     alert: bool,
-    horizon: Time,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -35,6 +34,8 @@ struct Ledger {
     orders: VecDeque<(Time, Order)>,
     /// The configuration's reports begin with the first moment.
     begun: bool,
+    /// The latest instant with an input or an event.
+    quiet_since: Time,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -68,7 +69,6 @@ impl Cycles {
             runs,
             deadline: None,
             alert: false,
-            horizon: Time::MIN,
         };
         cycles.plan_ahead();
         cycles
@@ -119,11 +119,6 @@ impl Cycles {
         self.plan_ahead();
     }
 
-    /// The engine is about to settle every instant before `horizon`.
-    pub fn set_horizon(&mut self, horizon: Time) {
-        self.horizon = horizon;
-    }
-
     pub fn deadline(&self) -> Option<Time> {
         self.deadline
     }
@@ -145,9 +140,19 @@ impl Cycles {
         if !is_due && self.runs.is_empty() {
             return;
         }
+        let is_empty =
+            moment.reads.is_empty() && moment.signals.is_empty() && moment.events.is_empty();
+        let has_orders = self
+            .ledger
+            .orders
+            .front()
+            .is_some_and(|(at, _)| *at <= moment.time);
+        if !is_empty || moment.started || has_orders {
+            self.ledger.quiet_since = moment.time;
+        }
         let mut context = Context {
             now: moment.time,
-            horizon: self.horizon,
+            quiet_since: self.ledger.quiet_since,
             locator,
             products,
         };
@@ -187,12 +192,12 @@ impl Cycles {
     pub fn finish(&mut self, now: Time, locator: &Locator, products: &mut Products) {
         let mut context = Context {
             now,
-            horizon: now,
+            quiet_since: now,
             locator,
             products,
         };
         for mut run in self.runs.drain(..) {
-            run.advance(true, &mut context);
+            run.advance(&mut context);
             run.terminate(Condition::Unrequest, &mut context);
         }
         self.wiring = Wiring::of(&self.runs, &self.site);
@@ -212,14 +217,12 @@ impl Cycles {
         {
             orders.push(order);
         }
-        let stirred = moment.started
-            || !(orders.is_empty() && moment.reads.is_empty() && moment.events.is_empty());
         for run in &mut self.runs {
             // The connections that were waiting for an answer ended with the last process.
             if moment.started {
                 run.state.audience.polls.clear();
             }
-            run.advance(stirred, context);
+            run.advance(context);
         }
         if orders.is_empty() {
             return;
@@ -228,9 +231,7 @@ impl Cycles {
             order.apply(&mut self.runs, stimuli, &self.site, context);
         }
         self.remove_unwanted();
-        self.runs
-            .iter_mut()
-            .for_each(|run| run.advance(stirred, context));
+        self.runs.iter_mut().for_each(|run| run.advance(context));
         self.wiring = Wiring::of(&self.runs, &self.site);
     }
 

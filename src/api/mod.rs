@@ -1,6 +1,7 @@
 //! HTTP: the same routes on a Unix socket, always, and on `[api]`'s listener, if there is one.
 
 mod access;
+mod ale;
 pub mod client;
 mod connection;
 mod events;
@@ -47,6 +48,7 @@ fn routes() -> Router<Context> {
         .route("/healthz", get(inspect::liveness))
         .route("/metrics", get(inspect::metrics))
         .route("/openapi.json", get(inspect::description))
+        .merge(ale::routes())
         .merge(page::routes())
         .fallback(async || {
             Failure::new(

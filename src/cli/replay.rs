@@ -80,6 +80,7 @@ impl Replay {
         }
         self.outcome.records.clear();
         self.outcome.outputs.clear();
+        self.outcome.ale.clear();
         Ok(())
     }
 

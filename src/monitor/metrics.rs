@@ -47,6 +47,10 @@ impl Monitor {
         for kind in RecordType::ALL {
             page.sample(&[("type", kind.word())], records.get(kind).unwrap_or(&0));
         }
+        let subscribers = &self.daemon.clients().subscribers;
+        page.family("ale_notifications_total", "Reports for ALE subscribers.");
+        page.sample(&[("result", "delivered")], subscribers.delivered());
+        page.sample(&[("result", "dropped")], subscribers.dropped());
         page.readers(&status);
         page.results(&status);
         page.outputs(&status.outputs);

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod ale;
 mod check;
 mod decode;
 mod demo;

@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod ale;
 mod brokers;
 mod decode;
 mod epcis;

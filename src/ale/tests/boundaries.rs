@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::ale::schedule::MOST_REPETITIONS;
-use crate::model::Level;
+use crate::model::{Level, Signal};
 
 #[test]
 fn a_delayed_read_lands_in_the_cycle_that_it_belongs_to() {
@@ -163,6 +163,24 @@ fn a_gap_of_years_gives_a_bounded_number_of_reports() {
             format!("{GAP}-{} duration [2]", GAP + 1000)
         );
     }
+}
+
+#[test]
+fn a_run_that_sleeps_through_a_gap_needs_no_ticks() {
+    let mut bench = Bench::reporting("readers = ['dock']\nduration = '1ms'");
+    bench.reads("dock:1", &[(0, 1)]).settle(60_000);
+    assert_eq!(bench.engine.deadline(), None);
+    bench.input(
+        70_000,
+        Input::Link {
+            reader: "dock".into(),
+            signal: Signal::Alive,
+        },
+    );
+    assert_eq!(
+        bench.settle(70_001).cycles().last().unwrap(),
+        "70000-70001 duration []"
+    );
 }
 
 #[test]

@@ -8,6 +8,10 @@ use crate::model::Name;
 const LARGEST_DOCUMENT: usize = 1 << 20;
 const DEEPEST_NESTING: usize = 32;
 
+/// Parsing takes time in the square of these two numbers.
+const MOST_ATTRIBUTES: usize = 200;
+const MOST_NAMESPACES: usize = 1000;
+
 pub fn check_size(document: &[u8]) -> Result<(), String> {
     if document.len() > LARGEST_DOCUMENT {
         return Err("the document is larger than 1 MiB".into());
@@ -19,6 +23,7 @@ pub fn check_size(document: &[u8]) -> Result<(), String> {
 pub fn parse<T>(bytes: &[u8], read: impl FnOnce(Element<'_>) -> T) -> Result<T, String> {
     check_size(bytes)?;
     let text = crate::text::decode(bytes);
+    check_attributes(&text)?;
     // Editors leave blank lines ahead of the declaration, where XML allows none.
     let document = Document::parse_with_options(text.trim_start(), ParsingOptions::default())
         .map_err(|error| match error {
@@ -34,6 +39,24 @@ pub fn parse<T>(bytes: &[u8], read: impl FnOnce(Element<'_>) -> T) -> Result<T, 
         ));
     }
     Ok(read(Element(document.root_element())))
+}
+
+/// No tag holds a `<`, so what lies between two of them has all of an element's attributes.
+fn check_attributes(text: &str) -> Result<(), String> {
+    if text
+        .split('<')
+        .any(|tag| tag.matches('=').count() > MOST_ATTRIBUTES)
+    {
+        return Err(format!(
+            "an element has more than {MOST_ATTRIBUTES} attributes"
+        ));
+    }
+    if text.matches("xmlns").count() > MOST_NAMESPACES {
+        return Err(format!(
+            "the document declares more than {MOST_NAMESPACES} namespaces"
+        ));
+    }
+    Ok(())
 }
 
 /// An element that is nil counts as absent.
@@ -55,12 +78,14 @@ impl<'a> Element<'a> {
             .map(Self)
     }
 
-    /// The children of this name, with those inside an `extension`, where ALE 1.1 put its additions.
-    pub fn all(self, name: &'static str) -> impl Iterator<Item = Self> {
+    /// The children, with those inside an `extension`, where ALE 1.1 put its additions.
+    fn members(self) -> impl Iterator<Item = Self> {
         let extensions = self.children().filter(|child| child.name() == "extension");
-        self.children()
-            .chain(extensions.flat_map(Self::children))
-            .filter(move |child| child.name() == name)
+        self.children().chain(extensions.flat_map(Self::children))
+    }
+
+    pub fn all(self, name: &'static str) -> impl Iterator<Item = Self> {
+        self.members().filter(move |child| child.name() == name)
     }
 
     pub fn child(self, name: &'static str) -> Option<Self> {
@@ -121,7 +146,7 @@ impl<'a> Element<'a> {
                 .is_some_and(|uri| !uri.is_empty() && !uri.starts_with("urn:epcglobal:"))
         };
         let mut strangers = self
-            .children()
+            .members()
             .filter(|child| child.name() != "extension" && !is_foreign(child));
         match strangers.find(|child| !known.contains(&child.name())) {
             Some(child) => Err(child.error(crate::ale::fault::unknown(

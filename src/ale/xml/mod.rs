@@ -3,6 +3,8 @@
 mod element;
 mod logical_reader;
 mod read_spec;
+#[cfg(test)]
+mod tests;
 mod write_reports;
 mod write_spec;
 mod writer;
