@@ -74,6 +74,11 @@ impl Destination {
         }
     }
 
+    /// Whether it names files that are read only when its sink is made.
+    pub fn has_certificates(&self) -> bool {
+        matches!(self, Self::Http(http) if http.ca_file.is_some() || http.identity.is_some())
+    }
+
     pub(super) fn read(table: &Table<'_>) -> Option<Self> {
         let destination = table
             .require("url")

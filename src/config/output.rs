@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Destination, Item, Site, Size, Table};
+use super::{Destination, Item, Site, Size, Table, position_of};
 use crate::model::{Body, Name, RecordType, Status, Worded, worded};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -151,8 +151,9 @@ fn read_selection(table: &Table<'_>, format: Format, site: &Site) -> Selection {
         kind => item.refuse(format!("the format `{format}` has no `{kind}` records")),
     };
     let rule = |item: Item<'_>| {
-        let _ = site;
-        item.read()
+        let name = item.read()?;
+        position_of(&name, "rule", site.rule_names.iter(), table.problems())?;
+        Some(name.into_inner())
     };
     let selection = Selection {
         records: read_choice(table, "records", record_type)
@@ -226,6 +227,39 @@ mod tests {
     }
 
     #[test]
+    fn rules_and_status_narrow_detections_only() {
+        use crate::engine::{Engine, Outcome};
+        use crate::model::{Arrival, Event, Fact, Input, OutsideEvent, Time};
+
+        let site = Site::of(
+            "rule = [
+                { name = 'a', when = 'event(go)', emit = 'eager' },
+                { name = 'b', when = 'event(go)' },
+            ]
+            output = [{ url = 'stdout:', rules = ['a'], status = ['confirmed'] }]",
+        );
+        let go = |millis| {
+            let fact = Fact::Outside(OutsideEvent::new("go".into(), Vec::new()));
+            Input::Event(Event::exact(Time::from_millis(millis), fact))
+        };
+        let (mut engine, mut outcome) = (Engine::new(site.clone()), Outcome::default());
+        for input in [go(9000), go(0), Input::End] {
+            let at = Time::from_millis(9000);
+            engine.handle(Arrival { at, input }, &mut outcome);
+        }
+        assert_eq!(outcome.records.len(), 4);
+        let bodies = outcome.records.iter().map(|record| &record.body);
+        let wanted: Vec<_> = bodies
+            .filter(|body| site.outputs[0].selection.wants(body))
+            .collect();
+        assert!(matches!(
+            wanted[..],
+            [Body::Late(_), Body::Detection(found)]
+                if found.rule == "a" && found.status == Status::Confirmed
+        ));
+    }
+
+    #[test]
     fn mistakes_are_named() {
         for (keys, message) in [
             ("url = 'htp://a'", "did you mean `http`?"),
@@ -235,6 +269,11 @@ mod tests {
             ("url = 'file://out.jsonl'", "file:out.jsonl"),
             ("url = 'stdout:'\nrecords = ['detections']", "`detection`?"),
             ("url = 'stdout:'\nrecords = []", "selects nothing"),
+            ("url = 'stdout:'\nrules = ['gone']", "unknown rule `gone`"),
+            (
+                "url = 'stdout:'\nformat = 'epcis'\nrecords = ['late']",
+                "has no `late`",
+            ),
             ("url = 'stdout:'\nbatch = 0", "at least one"),
             ("url = 'stdout:'\nkeep = 3", "unknown key `keep`"),
             (

@@ -212,10 +212,13 @@ impl Ledger {
         for (output, lost) in self.outbox.trim() {
             *self.unreported_losses.entry(output).or_default() += lost;
         }
-        if self.unreported_losses.is_empty() || now < self.next_loss_report {
-            return;
+        if !self.unreported_losses.is_empty() && now >= self.next_loss_report {
+            self.next_loss_report = now + LOSS_REPORT_INTERVAL;
+            self.report_losses();
         }
-        self.next_loss_report = now + LOSS_REPORT_INTERVAL;
+    }
+
+    pub fn report_losses(&mut self) {
         for (output, lost) in std::mem::take(&mut self.unreported_losses) {
             let reason = format!("the outbox is full: dropped {lost} records for `{output}`");
             error!(

@@ -42,7 +42,12 @@ impl Outputs {
 
     /// Makes the site's new and changed outputs ready for [`Self::apply`], and starts none.
     pub fn prepare(&mut self, site: &Site) -> anyhow::Result<()> {
-        let is_new = |output: &&Output| self.running.iter().all(|old| old.config != **output);
+        let is_new = |output: &&Output| {
+            !self
+                .running
+                .iter()
+                .any(|old| carries_on(&old.config, output))
+        };
         let prepare = |output: &Output| {
             let (outbox, site) = (Arc::clone(self.handle.outbox()), self.handle.sites());
             let delivery = Delivery::new(output, outbox, site, self.state_dir.as_deref())?;
@@ -55,7 +60,8 @@ impl Outputs {
 
     /// An output's old task ends before its new one starts, so its records stay in order.
     pub async fn apply(&mut self, site: &Site) {
-        self.finish_unless(|old| site.outputs.contains(old)).await;
+        self.finish_unless(|old| site.outputs.iter().any(|new| carries_on(old, new)))
+            .await;
         for (config, delivery) in self.prepared.drain(..) {
             let (finish, closed) = (CancellationToken::new(), CancellationToken::new());
             let (delivering, on_close) = (delivery.run(finish.clone()), closed.clone());
@@ -94,4 +100,9 @@ impl Outputs {
             .collect();
         join_all(endings).await;
     }
+}
+
+/// Certificates may have been renewed under the same names, so a reload reads them again.
+fn carries_on(old: &Output, new: &Output) -> bool {
+    old == new && !new.destination.has_certificates()
 }

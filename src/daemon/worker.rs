@@ -52,6 +52,8 @@ pub struct Worker {
     outcome: Outcome,
     replies: Vec<(Reply, Receipt)>,
     published: u64,
+    /// The end of the last batch. Nothing that is still to come arrived before this.
+    caught_up: Time,
     last_commit: Time,
     next_commit: Time,
 }
@@ -72,6 +74,7 @@ impl Worker {
             outcome: Outcome::default(),
             replies: Vec::new(),
             published: 0,
+            caught_up: Time::MIN,
             last_commit: Time::MIN,
             next_commit: Time::MIN,
         }
@@ -103,9 +106,9 @@ impl Worker {
                 self.obey(at, command);
             }
             let now = batch.now;
+            self.caught_up = now;
             if batch.is_last {
-                self.input(now, Input::Stop);
-                return self.commit();
+                return self.stop(now);
             }
             handle.inbox().recycle(batch);
             if self.next_tick() <= now {
@@ -137,6 +140,14 @@ impl Worker {
         }
         self.take_notices();
         self.commit();
+    }
+
+    /// Nothing may follow [`Input::Stop`], so the last notices go before it.
+    fn stop(&mut self, at: Time) {
+        self.ledger.report_losses();
+        self.commit();
+        self.input(at, Input::Stop);
+        self.commit_without_notices();
     }
 
     fn obey(&mut self, at: Time, command: Command) {
@@ -271,6 +282,11 @@ impl Worker {
     }
 
     fn commit(&mut self) {
+        self.commit_without_notices();
+        self.take_notices();
+    }
+
+    fn commit_without_notices(&mut self) {
         // A lamp does not wait for the disk.
         self.routes.send(self.outcome.outputs.drain(..));
         self.flush_recording();
@@ -285,7 +301,6 @@ impl Worker {
             let _ = reply.send(refusal.map_or(Ok(receipt), Err));
         }
         self.publish();
-        self.take_notices();
     }
 
     /// Hands on what has just been committed.
@@ -302,8 +317,12 @@ impl Worker {
 
     fn take_notices(&mut self) {
         for notice in self.ledger.take_notices() {
-            self.input(self.ledger.engine().now(), notice);
+            self.report(notice);
         }
+    }
+
+    fn report(&mut self, notice: Input) {
+        self.input(self.caught_up.max(self.ledger.engine().now()), notice);
     }
 
     /// A recording with a hole would mislead, so the first failure ends it.
@@ -312,8 +331,7 @@ impl Worker {
             self.recorder = None;
             let reason = format!("the recording has ended early: {error}");
             error!("{reason}");
-            let now = self.ledger.engine().now();
-            self.input(now, notice(HealthState::Degraded, reason));
+            self.report(notice(HealthState::Degraded, reason));
         }
     }
 }

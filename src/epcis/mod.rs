@@ -10,8 +10,8 @@ mod tests;
 use event::EpcisEvent;
 
 use crate::config::Site;
+use crate::model::Record;
 use crate::model::json::{ToJson, Written, array, object};
-use crate::model::{Record, Time};
 
 pub const MEDIA_TYPE: &str = "application/ld+json";
 
@@ -38,34 +38,14 @@ pub fn write_document<'a>(
         .map(|event| event.decided)
         .max()
         .unwrap_or_default();
-    write_envelope(created, &array(&events, EpcisEvent::write_json), out);
-}
-
-/// Appends the event that `record` gives, if it gives one, for [`wrap`] to put in a document later.
-pub fn write_event(site: &Site, record: &Record, out: &mut Vec<u8>) -> bool {
-    EpcisEvent::of(site, record)
-        .map(|event| event.write_json(out))
-        .is_some()
-}
-
-/// Appends one document, on one line, around events that [`write_event`] wrote.
-pub fn wrap<'a>(created: Time, events: impl IntoIterator<Item = &'a [u8]>, out: &mut Vec<u8>) {
-    let events: Vec<_> = events.into_iter().collect();
-    write_envelope(
-        created,
-        &array(&events, |event, out| out.extend_from_slice(event)),
-        out,
-    );
-}
-
-fn write_envelope(created: Time, events: &impl ToJson, out: &mut Vec<u8>) {
+    let events = array(&events, EpcisEvent::write_json);
     let context = Written(|out: &mut Vec<u8>| out.extend_from_slice(CONTEXT.as_bytes()));
     object(out, |json| {
         json.field("@context", &context)
             .field("type", "EPCISDocument")
             .field("schemaVersion", "2.0")
             .field("creationDate", &created)
-            .field("epcisBody", &holding("eventList", events));
+            .field("epcisBody", &holding("eventList", &events));
     });
 }
 

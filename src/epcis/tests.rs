@@ -6,7 +6,7 @@ use super::*;
 use crate::config::{EpcisContext, Source};
 use crate::epc::Epc;
 use crate::model::{
-    Body, Confidence, Detection, Direction, Event, Fact, Id, Relation, Span, Status,
+    Body, Confidence, Detection, Direction, Event, Fact, Id, Relation, Span, Status, Time,
 };
 
 const CASE: &str = "3074257BF7194E4000001A85";
@@ -210,27 +210,6 @@ fn any_name_makes_a_valid_uri() {
     let event = only_event(at_place(CASE, Relation::Inside, "<a> & \"é\"+\n:"));
     let uri = "urn:tagwarden:site:north:place:%3Ca%3E%20%26%20%22%C3%A9%22%2B%0A%3A";
     assert_eq!(event["readPoint"]["id"], uri);
-}
-
-#[test]
-fn events_wrapped_later_make_the_same_document() {
-    let (site, records) = (site(), one_of_each_kind());
-    let write = |record| {
-        let mut event = Vec::new();
-        assert!(write_event(&site, record, &mut event));
-        event
-    };
-    let events: Vec<_> = records.iter().map(write).collect();
-    let mut out = Vec::new();
-    wrap(
-        "2026-03-02T08:00:02Z".parse().unwrap(),
-        events.iter().map(Vec::as_slice),
-        &mut out,
-    );
-    assert_eq!(
-        serde_json::from_slice::<Value>(&out).unwrap(),
-        document(&records)
-    );
 }
 
 #[test]

@@ -3,6 +3,8 @@
 use std::process::Command;
 
 use crate::corpus;
+use crate::support::receiver::Receiver;
+use crate::support::simulator::simulate;
 use crate::support::{Finished, Folder, Running, repository};
 
 fn validate(documents: &str) -> Finished {
@@ -34,4 +36,26 @@ fn the_validator_checks_formats() {
         "{}",
         refused.stderr
     );
+}
+
+#[test]
+fn what_the_daemon_posts_is_valid() {
+    let (_simulator, addresses) = simulate(1, ["--tags", "5", "--antennas", "1"]);
+    let receiver = Receiver::start(0, |_| "202 Accepted");
+    let site = format!(
+        "reader = [{{ name = 'dock', address = '{}' }}]
+         place = [{{ name = 'room', antennas = ['dock:1'] }}]
+         output = [{{ url = '{}', format = 'epcis' }}]",
+        addresses[0],
+        receiver.url()
+    );
+    let folder = Folder::with(&[("site.toml", &site)]);
+    let _daemon = folder.start(["run", "--config", "site.toml"]);
+    receiver.wait_for(|documents| {
+        let events = documents.iter().map(|one| &one["epcisBody"]["eventList"]);
+        events.filter_map(|list| list.as_array()).flatten().count() >= 5
+    });
+    let posts = receiver.posts();
+    assert!(posts[0].head.contains("content-type: application/ld+json"));
+    validate(&posts.into_iter().map(|post| post.body).collect::<String>()).exited(0);
 }

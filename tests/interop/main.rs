@@ -5,6 +5,7 @@
 mod support;
 
 mod ale;
+mod backlog;
 mod brokers;
 mod decode;
 mod epcis;

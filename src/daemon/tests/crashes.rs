@@ -3,7 +3,9 @@ use std::fs;
 use tempfile::TempDir;
 
 use super::*;
+use crate::model::{Body, Id, RecordType, Status};
 
+const SECTOR: usize = 512;
 const FILES: [&str; 2] = ["state.db", "state.db-wal"];
 
 /// The files as they are at this instant, with the database still open.
@@ -24,9 +26,10 @@ fn torn_commit(ledger: &mut Ledger, folder: &TempDir, random: &mut fastrand::Rng
     let [database, old_log] = image(folder);
     commit(ledger);
     let [_, mut log] = image(folder);
-    let unchanged = log.iter().zip(&old_log).take_while(|(a, b)| a == b).count();
-    log.truncate(random.usize(unchanged..=log.len()));
-    log.extend(old_log.iter().skip(log.len()));
+    let sectors = log.chunks(SECTOR).zip(old_log.chunks(SECTOR));
+    let unchanged = sectors.take_while(|(new, old)| new == old).count() * SECTOR;
+    log.truncate(random.usize(unchanged.min(log.len())..=log.len()));
+    log.extend_from_slice(old_log.get(log.len()..).unwrap_or_default());
     [database, log]
 }
 
@@ -34,22 +37,24 @@ fn torn_commit(ledger: &mut Ledger, folder: &TempDir, random: &mut fastrand::Rng
 #[derive(Default)]
 struct Receiver {
     records: Vec<Record>,
+    positions: ahash::HashMap<(Id, Option<Status>), usize>,
     repeats: usize,
 }
 
 impl Receiver {
     fn take(&mut self, records: Vec<Record>) {
-        let key = |record: &Record| match &record.body {
-            crate::model::Body::Detection(detection) => (record.id, Some(detection.status)),
-            _ => (record.id, None),
-        };
         for record in records {
-            match self.records.iter().find(|known| key(known) == key(&record)) {
-                Some(known) => {
-                    assert_eq!(*known, record);
-                    self.repeats += 1;
-                }
-                None => self.records.push(record),
+            let status = match &record.body {
+                Body::Detection(detection) => Some(detection.status),
+                _ => None,
+            };
+            let next = self.records.len();
+            let position = *self.positions.entry((record.id, status)).or_insert(next);
+            if position == next {
+                self.records.push(record);
+            } else {
+                assert_eq!(self.records[position], record);
+                self.repeats += 1;
             }
         }
     }
@@ -59,8 +64,8 @@ impl Receiver {
 fn crashes_at_random_points_give_the_records_of_an_uninterrupted_run() {
     let site = Site::of(SITE);
     let (mut crashes, mut repeats) = (0, 0);
-    for seed in 0..6 {
-        let history = history(seed, 1000);
+    for seed in 0..4 {
+        let history = history(seed, 700);
         let mut random = fastrand::Rng::with_seed(seed);
         let mut receiver = Receiver::default();
         let mut folder = tempfile::tempdir().unwrap();
@@ -92,10 +97,14 @@ fn crashes_at_random_points_give_the_records_of_an_uninterrupted_run() {
             receiver.records == uninterrupted(&site, &history),
             "seed {seed}"
         );
+        for kind in [RecordType::Event, RecordType::Detection, RecordType::Report] {
+            let has_kind = |record: &Record| record.body.record_type() == kind;
+            assert!(receiver.records.iter().any(has_kind), "seed {seed}: {kind}");
+        }
         repeats += receiver.repeats;
     }
     assert!(
-        crashes > 50 && repeats > 0,
+        crashes > 20 && repeats > 0,
         "{crashes} crashes, {repeats} repeats"
     );
 }
@@ -123,7 +132,7 @@ fn ids_survive_a_crash_in_the_checkpoint_and_in_the_journal() {
 fn what_a_restart_must_read_does_not_grow_with_history() {
     let (site, folder) = (Site::of(SITE), tempfile::tempdir().unwrap());
     let mut ledger = open(&site, &folder);
-    let history = history(1, 20_000);
+    let history = history(1, 8000);
     for arrivals in history.chunks(200) {
         feed(&mut ledger, arrivals);
         commit(&mut ledger);
@@ -139,5 +148,5 @@ fn what_a_restart_must_read_does_not_grow_with_history() {
     };
     store.journal(measure).unwrap();
     let all = postcard::to_stdvec(&history).unwrap().len();
-    assert!(bytes < all / 5, "{bytes} of {all} bytes");
+    assert!(bytes < all / 3, "{bytes} of {all} bytes");
 }

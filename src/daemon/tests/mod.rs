@@ -2,6 +2,7 @@
 
 mod crashes;
 mod faults;
+mod samples;
 
 use std::path::Path;
 use std::sync::Arc;
