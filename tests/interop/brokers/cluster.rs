@@ -101,7 +101,7 @@ fn two_edges_and_two_detectors_give_the_detections_of_one_daemon() {
     let mut sent = String::new();
     let mut send = |edge: &Option<Served>, event: &str, pallet: u32| {
         let line =
-            json!({"event": event, "pallet": format!("P{pallet}"), "time": jiff::Timestamp::now()})
+            json!({"event": event, "pallet": format!("P{pallet}"), "time": jiff::Timestamp::now().to_string()})
                 .to_string();
         let receipt = edge.as_ref().unwrap().post_events(&line).json();
         if receipt["late"] == 0 {
