@@ -48,11 +48,13 @@ struct Outage {
 }
 
 impl Coverage {
-    /// Whether any of `antennas` could not hear at some time from `from` to `to`.
+    /// Whether any of `antennas` could not hear at some time from `from` to `to`. Port 0 stands
+    /// for all of a reader's.
     pub fn was_blind(&self, antennas: &[Antenna], from: Time, to: Time) -> bool {
         let blind = |antenna: &Antenna| {
-            self.watch(antenna.reader)
-                .is_some_and(|watch| watch.was_blind(|port| port == antenna.port, from, to))
+            self.watch(antenna.reader).is_some_and(|watch| {
+                watch.was_blind(|port| [0, port].contains(&antenna.port), from, to)
+            })
         };
         antennas.iter().any(blind)
     }

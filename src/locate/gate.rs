@@ -124,7 +124,7 @@ impl Gate {
             let duties = step.layout.role(sighting.antenna()).duties.iter();
             for duty in duties.filter(|duty| duty.gate == Some(index)) {
                 if let Target::Portal(portal, side) = duty.target {
-                    outlet.portals.hear(portal, side, sighting, step);
+                    outlet.portals.hear(portal, side, sighting, step.now);
                 }
             }
             return;

@@ -127,11 +127,8 @@ impl Journal {
         entries.push_back((now, tag.clone(), reason));
     }
 
-    /// Oldest first.
-    pub fn about(&self, tag: &Epc) -> Vec<(Time, String)> {
+    pub fn about(&self, tag: &Epc) -> Vec<(Time, Reason)> {
         let own = self.topics.iter().flatten().filter(|entry| entry.1 == *tag);
-        let mut reasons: Vec<_> = own.map(|(at, _, why)| (*at, why.to_string())).collect();
-        reasons.sort_by_key(|&(at, _)| at);
-        reasons
+        own.map(|(at, _, why)| (*at, why.clone())).collect()
     }
 }

@@ -62,12 +62,14 @@ impl Side {
             Self::Outer => Direction::Out,
         }
     }
+}
 
-    pub fn word(self) -> &'static str {
-        match self {
+impl std::fmt::Display for Side {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
             Self::Inner => "inner",
             Self::Outer => "outer",
-        }
+        })
     }
 }
 

@@ -20,6 +20,8 @@ mod query;
 mod radio;
 mod remap;
 mod step;
+#[cfg(test)]
+mod tests;
 mod timers;
 
 use std::sync::Arc;
@@ -32,11 +34,11 @@ pub use gate::Period;
 use gate::{Gate, Outlet};
 use journal::{Journal, Reason};
 use layout::{Layout, Target};
-use portal::Portals;
+use portal::{Passage, Portals};
 use presence::Presence;
 pub use query::Explanation;
 use remap::{Names, Remap};
-use step::{Arrival, Grounds, Step};
+use step::{Arrival, Step};
 
 use crate::config::Site;
 use crate::model::{Fact, Moment, Sighting, Time};
@@ -149,6 +151,7 @@ impl Locator {
             gates: &mut state.gates,
             gates_due: &mut state.gates_due,
         };
+        models.outlet.portals.run_ticks(step);
         if moment.started {
             models.work_gates(Gate::reset, step);
         }
@@ -192,7 +195,7 @@ impl Models<'_> {
             match (duty.gate, duty.target) {
                 (Some(gate), _) => self.gates[gate].hear(gate, sighting, &mut self.outlet, step),
                 (None, Target::Portal(portal, side)) => {
-                    self.outlet.portals.hear(portal, side, sighting, step)
+                    self.outlet.portals.hear(portal, side, sighting, step.now)
                 }
                 (None, Target::Place(_)) => {}
             }
@@ -205,7 +208,6 @@ impl Models<'_> {
             self.work_gates(Gate::advance, step);
         }
         self.outlet.presence.run_timers(step);
-        self.outlet.portals.run_timers(step);
         if last {
             self.work_gates(Gate::reset, step);
             self.outlet.presence.finish(step);
@@ -235,34 +237,48 @@ impl Models<'_> {
         for arrival in std::mem::take(step.arrivals) {
             self.company.arrive(arrival, step);
         }
-        let portals = &*self.outlet.portals;
-        for passage in &portals.decided {
-            let (tag, direction) = (&passage.tag, passage.to.arrival());
-            let portal = step.layout.portal_name(passage.portal);
-            let went_too = |other: &_| portals.went_along(other, passage);
-            let fact = Fact::Passed {
-                tag: tag.clone(),
-                portal: portal.clone(),
-                direction,
-                contents: self.company.contents_at_portal(tag, step.now, went_too),
-            };
-            step.emit(
-                fact,
-                Grounds::since(passage.at).with_confidence(passage.confidence),
-            );
-            let companions = passage.companions;
-            step.note(
-                tag,
-                Reason::Passed {
-                    portal,
-                    direction,
-                    companions,
-                },
-            );
-            self.company
-                .pass(tag, passage.portal, passage.to, passage.at, step);
+        for passage in std::mem::take(&mut self.outlet.portals.decided) {
+            self.announce_passage(&passage, step);
         }
-        self.outlet.portals.decided.clear();
+    }
+
+    fn announce_passage(&mut self, passage: &Passage, step: &mut Step<'_>) {
+        let Passage {
+            ref tag,
+            portal,
+            to,
+            grounds,
+            companions,
+        } = *passage;
+        let went_along = |other: &_| self.outlet.portals.goes_along(other, passage, step.now);
+        let contents = self
+            .company
+            .contents_at_portal(tag, portal, went_along, step);
+        let (name, direction) = (step.layout.portal_name(portal), to.arrival());
+        let fact = Fact::Passed {
+            tag: tag.clone(),
+            portal: name.clone(),
+            direction,
+            contents,
+        };
+        step.emit(fact, grounds);
+        step.note(
+            tag,
+            Reason::Passed {
+                portal: name,
+                direction,
+                companions,
+            },
+        );
+        self.company.pass(tag, portal, to, grounds.since, step);
+        if self
+            .outlet
+            .presence
+            .tag(tag)
+            .is_some_and(|it| it.was_placed_before(grounds.since))
+        {
+            self.outlet.portals.note_departure(passage, step);
+        }
     }
 }
 

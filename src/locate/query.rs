@@ -83,6 +83,9 @@ impl Locator {
     pub fn explain(&self, epc: &Epc) -> Option<Explanation> {
         let (presence, company) = (&self.state.presence, &self.state.company);
         let whereabouts = self.whereabouts(epc);
+        let mut reasons = self.journal.about(epc);
+        reasons.extend(self.state.portals.refusals(epc, &self.layout));
+        reasons.sort_by_key(|&(at, _)| at);
         let explanation = Explanation {
             place: whereabouts.map(|(place, _)| self.layout.place_name(place)),
             since: whereabouts.map(|(_, since)| since),
@@ -90,7 +93,9 @@ impl Locator {
                 .or_else(|| company.last_read(epc)),
             container: company.containers_of(epc).next().cloned(),
             contents: company.contents_of(epc).cloned().collect(),
-            reasons: self.journal.about(epc),
+            reasons: (reasons.iter())
+                .map(|(at, why)| (*at, why.to_string()))
+                .collect(),
         };
         (explanation != Explanation::default()).then_some(explanation)
     }

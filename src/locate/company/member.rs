@@ -46,6 +46,8 @@ pub struct Tie {
     pub bonds: Bonds,
     /// When the two were last known to be together. Only later moves can part them.
     pub confirmed: Time,
+    /// Since when two tags that are only near have not sounded it.
+    pub doubted: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -119,6 +121,16 @@ impl Member {
 
     pub fn tie(&self, other: &Epc) -> Option<&Tie> {
         self.ties.iter().find(|tie| tie.other == *other)
+    }
+
+    /// Whether one of a portal's antennas is what has lately heard it best.
+    pub fn is_at(&self, portal: PortalIx, now: Time, layout: &Layout) -> bool {
+        let lately = self
+            .signature
+            .current()
+            .filter(|it| now - it.last < STAYED_AFTER);
+        let duties = strongest(lately).map_or(&[][..], |it| &layout.role(it.antenna).duties);
+        (duties.iter()).any(|it| matches!(it.target, Target::Portal(at, _) if at == portal))
     }
 
     /// When `mover` went on without this tag, if it has since `together`. Silence never shows that.

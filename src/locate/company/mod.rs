@@ -159,17 +159,21 @@ impl Company {
         container.left_behind = (lately_left_behind(container, now) + 1, now);
     }
 
-    /// What a container took through a portal, given which tags `went_too`.
+    /// What a container took through a portal. It is asked before the back of the load is through,
+    /// so a tag counts if it `went_along` or is heard best by that portal.
     pub fn contents_at_portal(
         &mut self,
         container: &Epc,
-        now: Time,
-        went_too: impl Fn(&Epc) -> bool,
+        portal: PortalIx,
+        went_along: impl Fn(&Epc) -> bool,
+        step: &Step<'_>,
     ) -> Option<Contents> {
-        let container = self.members.get_mut(container)?;
-        let packed = container.contents.len() as u32 + lately_left_behind(container, now);
-        container.left_behind.0 = 0;
-        let carried = container.contents.iter().filter(|it| went_too(it)).count() as u32;
+        let member = self.members.get(container)?;
+        let packed = member.contents.len() as u32 + lately_left_behind(member, step.now);
+        let carried =
+            |epc: &&Epc| went_along(epc) || self.members[*epc].is_at(portal, step.now, step.layout);
+        let carried = member.contents.iter().filter(carried).count() as u32;
+        self.members[container].left_behind.0 = 0;
         (packed > 0).then_some(Contents { carried, packed })
     }
 
@@ -228,7 +232,8 @@ impl Company {
             return step.now + CALM_REVIEW;
         }
         // A load is remembered for as long as any of it is being read.
-        let tied = member.ties.iter().map(|tie| &tie.other);
+        let lasting = member.ties.iter().filter(|tie| tie.bonds.lasting());
+        let tied = lasting.map(|tie| &tie.other);
         let partners = tied
             .chain(&member.contents)
             .filter_map(|it| self.members.get(it));

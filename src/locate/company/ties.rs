@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Company;
 use super::kinds::Interest;
-use super::member::{Bonds, Move, Tie};
+use super::member::{Bonds, Member, Move, Tie};
 use super::signature::{Echo, strongest};
 use crate::epc::Epc;
 use crate::locate::journal::Reason;
@@ -16,6 +16,7 @@ const MOST_COMPANIONS: usize = 8;
 const MOST_NEIGHBOURS: usize = 4;
 const NEAR_FROM: f32 = 0.6;
 const FAR_BELOW: f32 = 0.3;
+const DOUBT_NEEDED: Span = Span::from_secs(4);
 /// A tag that has a container changes it only for one that moved this nearly in step with it.
 const IN_STEP: Span = Span::from_secs(1);
 
@@ -91,6 +92,11 @@ impl Company {
         }
         if let Some(present) = present {
             self.part(epc, &present, own.at, step);
+            // Packing it at the next review keeps `outside` strictly before `inside`.
+            if !last_chance {
+                self.members[epc].seeking = true;
+                return;
+            }
         }
         self.travel_together(epc, &container, true, in_step(own, offset), step);
         step.note(epc, Reason::MovedWith { container });
@@ -159,12 +165,7 @@ impl Company {
                 continue;
             };
             if !tie.bonds.lasting() {
-                let nearness = member.signature.nearness(&partner.signature, step.layout);
-                if nearness < FAR_BELOW {
-                    let since = member.last_read.min(partner.last_read);
-                    let grounds = Grounds::since(since).with_confidence(1.0 - nearness);
-                    self.change(epc, &tie.other, grounds, step, |tie| tie.bonds.near = false);
-                }
+                self.check_nearness(epc, &tie, step);
             } else if let Some(since) = member.left_by(partner, tie.confirmed, step.layout) {
                 self.part(epc, &tie.other, since, step);
                 self.members[epc].seeking = false;
@@ -174,6 +175,39 @@ impl Company {
             } else if let Some(since) = partner.left_by(member, tie.confirmed, step.layout) {
                 self.part(epc, &tie.other, since, step);
             }
+        }
+    }
+
+    /// Two tags are far once they have sounded apart for a while. While neither is heard standing,
+    /// or one has just moved, they may be on their way together.
+    fn check_nearness(&mut self, epc: &Epc, tie: &Tie, step: &mut Step<'_>) {
+        let [own, other] = [epc, &tie.other].map(|it| &self.members[it]);
+        let nearness = own.signature.nearness(&other.signature, step.layout);
+        let stands = |it: &Member| {
+            it.signature.standing(step.layout).any(|echo| {
+                tie.doubted
+                    .is_none_or(|since| echo.last > since + DOUBT_NEEDED)
+            })
+        };
+        let hears = |it: &Member| {
+            it.signature
+                .0
+                .iter()
+                .all(|echo| step.coverage.listening_since(echo.antenna).is_some())
+        };
+        let doubted = (nearness < FAR_BELOW && hears(own) && hears(other))
+            .then(|| tie.doubted.unwrap_or(step.now));
+        match doubted.and(tie.doubted) {
+            Some(since) if !own.seeking && (stands(own) || stands(other)) => {
+                let grounds = Grounds::since(since).with_confidence(1.0 - nearness);
+                self.change(epc, &tie.other, grounds, step, |tie| tie.bonds.near = false);
+            }
+            _ if doubted != tie.doubted => {
+                self.change(epc, &tie.other, Grounds::since(step.now), step, |tie| {
+                    tie.doubted = doubted
+                });
+            }
+            _ => {}
         }
     }
 
@@ -257,6 +291,7 @@ impl Company {
         let mut tie = Tie {
             other: other.clone(),
             bonds: old.as_ref().map(|it| it.bonds).unwrap_or_default(),
+            doubted: None,
             confirmed: old.map_or(Time::MIN, |it| it.confirmed),
         };
         let before = tie.bonds;

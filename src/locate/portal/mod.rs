@@ -1,168 +1,205 @@
 //! Passages through portals.
+//!
+//! Reads are summed into ticks. At the end of each, every tag at a portal is given the mean of the
+//! tags that move like it ([`load`]), that mean is tested for a change of side ([`course`]), and
+//! the tag's own reads and the other portals have the last word ([`track`]).
 
-use std::fmt;
+mod course;
+mod load;
+mod refusal;
+mod sample;
+mod track;
+mod visits;
+mod wiring;
 
 use serde::{Deserialize, Serialize};
 
+pub use refusal::Refusal;
+use sample::Tick;
+use track::{Finding, Track};
+use visits::{Umpire, Visits};
+use wiring::Wiring;
+
 use super::journal::Reason;
-use super::layout::{PortalIx, Side};
-use super::remap::Remap;
-use super::step::{Step, TagMap};
-use super::timers::Timers;
+use super::layout::{Layout, PortalIx, Side};
+use super::remap::{Remap, follow};
+use super::step::{Grounds, Step};
 use crate::epc::Epc;
-use crate::model::{Sighting, Span, Time};
+use crate::model::{Antenna, Sighting, Span, Time};
 
-const QUIET: Span = Span::from_secs(1);
-
-#[derive(Clone, Debug)]
-pub enum Refusal {
-    OneSide(Side),
-    NoOrder,
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::OneSide(side) => write!(f, "only the {} side heard it well", side.word()),
-            Self::NoOrder => write!(f, "both sides heard it, but neither before the other"),
-        }
-    }
-}
+/// About the time in which a reader goes round four antennas.
+const TICK: Span = Span::from_millis(200);
+/// A crossing depends on what the antennas could hear for this long before it.
+const RUN_UP: Span = Span::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct Passage {
     pub tag: Epc,
     pub portal: PortalIx,
     pub to: Side,
-    pub at: Time,
-    pub confidence: f32,
+    pub grounds: Grounds,
     pub companions: u32,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Portals {
-    doors: Vec<TagMap<Visit>>,
-    timers: Timers<(PortalIx, Epc)>,
+    visits: Visits,
+    /// The tick that is under way. The clock stops while no portal remembers any tag.
+    tick: Option<Tick>,
+    /// For each portal, the earliest start of a passage that may be under way.
+    under_way: Vec<Option<Tick>>,
+    /// In this step, and not yet announced.
     #[serde(skip)]
     pub decided: Vec<Passage>,
-}
-
-/// For each side, the sum of the reads' weights and of their weighted times.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Visit {
-    first: Time,
-    last: Time,
-    sides: [(f64, f64); 2],
+    #[serde(skip)]
+    wiring: Wiring,
 }
 
 impl Portals {
-    pub fn hear(&mut self, portal: PortalIx, side: Side, sighting: &Sighting, step: &mut Step<'_>) {
-        let read = &sighting.read;
-        let visit = self.doors[portal.index()]
-            .entry(read.epc.clone())
-            .or_insert_with(|| {
-                self.timers
-                    .set(step.now + QUIET, (portal, read.epc.clone()));
-                Visit {
-                    first: read.time,
-                    last: read.time,
-                    sides: [(0.0, 0.0); 2],
-                }
-            });
-        let weight = read
-            .rssi
-            .map_or(1.0, |it| 10f64.powf((it.dbm() + 60.0) / 20.0));
-        visit.last = visit.last.max(read.time);
-        visit.sides[side as usize].0 += weight;
-        visit.sides[side as usize].1 += weight * (read.time - visit.first).secs_f64();
+    /// Ticks that have ended must have been run.
+    pub fn hear(&mut self, portal: PortalIx, side: Side, sighting: &Sighting, now: Time) {
+        let (read, tick) = (
+            &sighting.read,
+            *self.tick.get_or_insert_with(|| tick_of(now)),
+        );
+        let dbm = read.rssi.map(|rssi| rssi.dbm() as f32);
+        (self.visits).hear(&read.epc, portal, side, dbm, read.count, tick);
     }
 
     pub fn deadline(&self) -> Time {
-        self.timers.next()
+        self.tick.map_or(Time::MAX, |tick| start_of(tick + 1))
     }
 
-    pub fn run_timers(&mut self, step: &mut Step<'_>) {
-        self.run_until(step.now, step);
+    #[inline]
+    pub fn run_ticks(&mut self, step: &mut Step<'_>) {
+        while self.tick.is_some() && self.deadline() <= step.now {
+            self.end_tick(false, step);
+        }
     }
 
+    /// Twice, so that the tags which pass first can speak for the rest of their loads.
     pub fn finish(&mut self, step: &mut Step<'_>) {
-        self.run_until(Time::MAX - QUIET, step);
+        self.end_tick(true, step);
+        self.end_tick(true, step);
     }
 
-    fn run_until(&mut self, now: Time, step: &mut Step<'_>) {
-        while let Some((_, keys)) = self.timers.pop(now) {
-            for (portal, tag) in keys {
-                let door = &mut self.doors[portal.index()];
-                if now < door[&tag].last + QUIET {
-                    self.timers.set(door[&tag].last + QUIET, (portal, tag));
-                } else if let Some(visit) = door.swap_remove(&tag) {
-                    match visit.judge() {
-                        Ok((to, at)) => self.decided.push(Passage {
-                            tag,
-                            portal,
-                            to,
-                            at,
-                            confidence: 0.8,
-                            companions: 0,
-                        }),
-                        Err(why) => step.note(
-                            &tag,
-                            Reason::NotPassed {
-                                portal: step.layout.portal_name(portal),
-                                why,
-                            },
-                        ),
-                    }
-                }
-            }
+    fn end_tick(&mut self, last: bool, step: &mut Step<'_>) {
+        let Some(tick) = self.tick else {
+            return;
+        };
+        let mut clerk = Clerk {
+            tick,
+            decided: &mut self.decided,
+            wiring: &mut self.wiring,
+            step,
+        };
+        self.visits.end_tick(tick, last, &mut clerk);
+        self.tick = (!self.visits.0.is_empty()).then_some(tick + 1);
+        self.under_way.fill(None);
+        for track in self.visits.0.values().flatten().filter(|_| !last) {
+            let earliest = &mut self.under_way[track.portal.index()];
+            *earliest = earliest
+                .iter()
+                .copied()
+                .chain(track.under_way_since(tick))
+                .min();
         }
     }
 
     /// Whether a tag is going, or has just gone, the way of `passage`.
-    pub fn went_along(&self, tag: &Epc, passage: &Passage) -> bool {
-        self.doors[passage.portal.index()].contains_key(tag)
-            || self.decided.iter().any(|it| it.tag == *tag)
+    pub fn goes_along(&self, tag: &Epc, passage: &Passage, now: Time) -> bool {
+        (self.visits.track(tag, passage.portal))
+            .is_some_and(|it| it.goes_to(passage.to, tick_of(now)))
     }
 
     pub fn is_deciding(&self, portal: PortalIx, began_before: Time) -> bool {
-        let recent =
-            |it: &Visit| it.first < began_before && it.last - it.first < Span::from_secs(15);
-        self.doors[portal.index()].values().any(recent)
+        self.under_way[portal.index()].is_some_and(|tick| start_of(tick) < began_before)
+    }
+
+    /// Why a tag that is at portals now has not passed them so far.
+    pub fn refusals(&self, tag: &Epc, layout: &Layout) -> impl Iterator<Item = (Time, Reason)> {
+        let tracks = self.visits.0.get(tag).into_iter().flatten();
+        let awake = tracks.filter(|track| self.tick.is_some_and(|tick| track.is_awake(tick - 1)));
+        awake.filter_map(|track| Some((start_of(track.last), not_passed(track, layout)?)))
+    }
+
+    /// The tag of `passage` came to the portal from one of the site's places.
+    pub fn note_departure(&mut self, passage: &Passage, step: &Step<'_>) {
+        if !step.journal.silent {
+            (self.wiring).note_departure(
+                passage.portal,
+                passage.to,
+                tick_of(step.now),
+                step.layout,
+            );
+        }
     }
 
     pub fn remap(&mut self, remap: &Remap) {
-        self.doors = remap.portals.carry(&mut self.doors, TagMap::default);
-        self.timers = Timers::default();
-        for (portal, door) in (0..).map(PortalIx).zip(&self.doors) {
-            for (tag, visit) in door {
-                self.timers.set(visit.last + QUIET, (portal, tag.clone()));
-            }
+        self.under_way = remap.portals.carry(&mut self.under_way, || None);
+        self.wiring = Wiring::default();
+        for tracks in self.visits.0.values_mut() {
+            tracks.retain(|track| follow(&mut track.portal, |it| remap.portal(it)));
         }
     }
 }
 
-impl Visit {
-    fn judge(&self) -> Result<(Side, Time), Refusal> {
-        let [inner, outer] = self.sides;
-        if inner.0.min(outer.0) < 0.1 * inner.0.max(outer.0) {
-            return Err(Refusal::OneSide(if inner.0 > outer.0 {
-                Side::Inner
-            } else {
-                Side::Outer
-            }));
-        }
-        let (inner, outer) = (inner.1 / inner.0, outer.1 / outer.0);
-        if (inner - outer).abs() < 0.15 * (self.last - self.first).secs_f64() {
-            return Err(Refusal::NoOrder);
-        }
-        let to = if inner < outer {
-            Side::Outer
-        } else {
-            Side::Inner
+/// Turns what a tick finds into passages, reasons and warnings.
+struct Clerk<'a, 'b> {
+    tick: Tick,
+    decided: &'a mut Vec<Passage>,
+    wiring: &'a mut Wiring,
+    step: &'a mut Step<'b>,
+}
+
+impl Umpire for Clerk<'_, '_> {
+    fn pass(&mut self, tag: &Epc, portal: PortalIx, finding: Finding) -> Result<(), Refusal> {
+        let (sides, at) = (self.step.layout.portal(portal), start_of(finding.at));
+        let blind = |antenna: &Antenna| {
+            self.step
+                .coverage
+                .was_blind(&[*antenna], at - RUN_UP, self.step.now)
         };
-        Ok((
-            to,
-            self.first + Span::from_secs_f64(f64::midpoint(inner, outer)),
-        ))
+        // When one side fails or comes back, every parked tag seems to change sides.
+        match [&sides.inner, &sides.outer].map(|side| side.iter().all(blind)) {
+            [true, false] => return Err(Refusal::Blind(Side::Inner)),
+            [false, true] => return Err(Refusal::Blind(Side::Outer)),
+            _ => {}
+        }
+        let uncertain = sides.inner.iter().chain(&sides.outer).any(blind);
+        self.decided.push(Passage {
+            tag: tag.clone(),
+            portal,
+            to: finding.to,
+            grounds: Grounds::since(at)
+                .with_confidence(finding.confidence)
+                .uncertain_if(uncertain),
+            companions: finding.companions,
+        });
+        Ok(())
     }
+
+    fn leave(&mut self, tag: &Epc, track: &Track, all: &[Track]) {
+        if self.step.journal.silent {
+            return;
+        }
+        if let Some(reason) = not_passed(track, self.step.layout) {
+            self.step.journal.note(start_of(track.last), tag, reason);
+        }
+        (self.wiring).note_leaving(track, all, self.tick, self.step.layout);
+    }
+}
+
+fn not_passed(track: &Track, layout: &Layout) -> Option<Reason> {
+    let why = track.spell.refusal.filter(|_| !track.spell.has_passed)?;
+    let portal = layout.portal_name(track.portal);
+    Some(Reason::NotPassed { portal, why })
+}
+
+fn tick_of(time: Time) -> Tick {
+    time.micros().div_euclid(TICK.micros())
+}
+
+fn start_of(tick: Tick) -> Time {
+    Time::from_micros(tick.saturating_mul(TICK.micros()))
 }

@@ -206,9 +206,10 @@ impl Tag {
         let layout = step.layout;
         let heard = self.hearings.iter().filter(|it| it.near);
         let mut near: SmallVec<[PlaceIx; 4]> = SmallVec::new();
-        let lingering = self.home.filter(|_| !self.is_held(layout));
+        let held = usize::from(self.is_held(layout));
         let lingering = layout
-            .lineage(lingering)
+            .lineage(self.home)
+            .skip(held)
             .filter(|it| self.near.contains(it));
         for place in heard
             .flat_map(|it| layout.lineage(Some(it.place)))
@@ -267,6 +268,11 @@ impl Tag {
         self.home.is_some_and(|home| {
             layout.place(home).gate.is_some() || self.hearing(home).is_some_and(|it| it.fresh)
         })
+    }
+
+    /// Whether it had come to a place well before `time`, and not just on its way through a door.
+    pub fn was_placed_before(&self, time: Time) -> bool {
+        self.home.is_some() && self.since < time - Span::from_secs(3)
     }
 
     /// Makes a first choice without further delay.

@@ -1,0 +1,94 @@
+use super::*;
+
+const TUNNEL: &str = r#"
+    [[place]]
+    name = "tunnel"
+    antennas = ["a:1"]
+    min_rssi = -66
+    gate = { input = "eye", before = "200ms", after = "300ms", debounce = "30ms" }
+"#;
+
+fn loads(outcome: &Outcome) -> Vec<String> {
+    let names = |period: &Period| period.tags.iter().map(Epc::to_string).collect::<Vec<_>>();
+    outcome
+        .periods
+        .iter()
+        .map(|period| names(period).join(" "))
+        .collect()
+}
+
+#[test]
+fn a_period_takes_the_reads_from_before_to_after_a_bouncing_input() {
+    let mut script = Script::new(TUNNEL);
+    for (level, time) in [
+        (Level::High, 0.5),
+        (Level::Low, 0.51),
+        (Level::High, 1.0),
+        (Level::Low, 1.2),
+        (Level::High, 1.21),
+        (Level::Low, 1.4),
+    ] {
+        script.eye(level, time);
+    }
+    for (tag, dbm, time) in [
+        ("01", -50.0, 0.75),
+        ("02", -50.0, 0.85),
+        ("03", -70.0, 1.1),
+        ("04", -50.0, 1.65),
+        ("05", -50.0, 1.75),
+    ] {
+        script.read(tag, "a:1", dbm, time);
+    }
+    let outcome = script.run(5.0);
+    assert_eq!(loads(&outcome), ["02 04"]);
+    assert_eq!(
+        (outcome.periods[0].start, outcome.periods[0].end),
+        (at(0.8), at(1.7))
+    );
+    assert_eq!(
+        outcome.told("inside outside"),
+        [
+            "02 inside tunnel",
+            "02 outside tunnel",
+            "04 inside tunnel",
+            "04 outside tunnel"
+        ]
+    );
+}
+
+#[test]
+fn the_cartons_before_and_after_are_not_counted_but_one_sent_round_again_is() {
+    let mut script = Script::new(TUNNEL);
+    for (carton, start) in [("01 02 03", 1.0), ("04 05 06", 2.0), ("04 05 06", 10.0)] {
+        script.eye(Level::High, start).eye(Level::Low, start + 0.4);
+        script
+            .reads(carton, "a:1", -64.0, start - 0.5, start)
+            .reads(carton, "a:1", -48.0, start, start + 0.4);
+        script.reads(carton, "a:1", -64.0, start + 0.4, start + 1.2);
+    }
+    assert_eq!(
+        loads(&script.run(15.0)),
+        ["01 02 03", "04 05 06", "04 05 06"]
+    );
+}
+
+#[test]
+fn a_gated_portal_sees_only_what_breaks_its_beam() {
+    let mut script = Script::new(
+        r#"portal = [{ name = "door", inner = ["a:1"], outer = ["a:2"], gate = { input = "eye", level = "low", before = "2s", after = "2s" } }]"#,
+    );
+    for (tag, start) in [("01", 0.0), ("02", 20.0)] {
+        script.reads(tag, "a:1", -50.0, start, start + 2.0).reads(
+            tag,
+            "a:2",
+            -50.0,
+            start + 2.0,
+            start + 4.0,
+        );
+    }
+    let outcome = script
+        .eye(Level::Low, 21.5)
+        .eye(Level::High, 22.5)
+        .run(30.0);
+    assert_eq!(outcome.told("passed"), ["02 passed door out"]);
+}
