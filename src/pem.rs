@@ -35,7 +35,8 @@ pub fn authorities(path: &Path) -> anyhow::Result<RootCertStore> {
     Ok(roots)
 }
 
-fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+/// The text as UTF-8, however it was saved.
+pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(crate::text::decode(&bytes).into_bytes())
 }

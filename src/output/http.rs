@@ -1,9 +1,8 @@
 //! `http:` and `https:` outputs: a POST for each batch, acknowledged only by a 2xx answer.
 
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use futures_util::future::BoxFuture;
 use reqwest::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use reqwest::{Certificate, Client, Identity, RequestBuilder, Response, StatusCode, redirect};
@@ -11,6 +10,7 @@ use reqwest::{Certificate, Client, Identity, RequestBuilder, Response, StatusCod
 use super::{Encoder, Failure, Sink};
 use crate::config::HttpDestination;
 use crate::model::{Record, Time};
+use crate::pem;
 
 /// The answers that blame the records. Any other, such as 401 or 404, would be given to every
 /// record alike, and can be put right while they wait.
@@ -92,9 +92,6 @@ fn client(destination: &HttpDestination) -> anyhow::Result<Client> {
         reason = "the provider that it suggests needs cmake to build"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let read = |path: &Path| {
-        std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
-    };
     let mut builder = Client::builder()
         .user_agent(concat!("tagwarden/", env!("CARGO_PKG_VERSION")))
         .timeout(destination.timeout.into())
@@ -102,20 +99,16 @@ fn client(destination: &HttpDestination) -> anyhow::Result<Client> {
         .redirect(redirect::Policy::none())
         .no_proxy();
     if let Some(path) = &destination.ca_file {
-        let authorities = Certificate::from_pem_bundle(&read(path)?).unwrap_or_default();
-        ensure!(
-            !authorities.is_empty(),
-            "{} holds no PEM certificate",
-            path.display()
-        );
-        builder = builder.tls_certs_only(authorities);
+        let authorities = pem::certificates(path)?;
+        let authorities = authorities.iter().map(|der| Certificate::from_der(der));
+        builder = builder.tls_certs_only(authorities.collect::<Result<Vec<_>, _>>()?);
     } else if destination.url.scheme() == "http" {
         // Plain HTTP must work on a system that has no certificates installed.
         builder = builder.tls_certs_only([]);
     }
     if let Some((certificate, key)) = &destination.identity {
-        let pem = [read(certificate)?, read(key)?].join(&b'\n');
-        let identity = Identity::from_pem(&pem)
+        let both = [pem::read(certificate)?, pem::read(key)?].join(&b'\n');
+        let identity = Identity::from_pem(&both)
             .context("`cert_file` and `key_file` should hold a PEM certificate and its key")?;
         builder = builder.identity(identity);
     }

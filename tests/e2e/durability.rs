@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::support::http::{API, Served};
 use crate::support::receiver::{Receiver, numbers, stale_events};
+use crate::support::simulator::simulate;
 use crate::support::{Folder, Running, eventually, free_port};
 
 const RUN: [&str; 3] = ["run", "--config", "site.toml"];
@@ -87,6 +88,37 @@ fn kill_9_loses_no_detection_while_the_receiver_is_down_and_then_flaky() {
     let outages = received.iter().filter(|record| record["state"] == "down");
     let outages: BTreeSet<_> = outages.map(|record| record["id"].as_str()).collect();
     assert!(outages.len() >= 10, "{outages:?}");
+}
+
+#[test]
+fn tags_neither_leave_nor_arrive_again_over_a_long_outage() {
+    let (_simulator, addresses) = simulate(1, ["--tags", "5", "--antennas", "1"]);
+    let site = format!(
+        "site.state_dir = 'state'
+         reader = [{{ name = 'dock', address = '{}' }}]
+         place = [{{ name = 'room', antennas = ['dock:1'], leave_after = '2s' }}]
+         report = [{{ name = 'stock', readers = ['room'], duration = '1s', set = 'current' }}]",
+        addresses[0]
+    );
+    let folder = Folder::with(&[("site.toml", &site)]);
+    let all_inside = |all: &[Value]| all.iter().filter(|e| e["event"] == "inside").count() == 5;
+    let before = folder.start(RUN).wait_for_records("event", all_inside);
+    std::thread::sleep(Duration::from_secs(3));
+
+    let restart = jiff::Timestamp::now();
+    let daemon = folder.start(RUN);
+    let is_sure_again = |report: &Value| {
+        let start: jiff::Timestamp = report["start"].as_str().unwrap().parse().unwrap();
+        start > restart && report["uncertain"] != true
+    };
+    let reports = daemon.wait_for_records("report", |all| all.iter().any(is_sure_again));
+    let blind = reports.iter().filter(|report| report["uncertain"] == true);
+    assert!(blind.count() >= 2, "{reports:?}");
+    let last = reports.last().unwrap();
+    assert_eq!(last["reports"][0]["groups"][0]["count"], 5, "{last}");
+    for event in daemon.stop().exited(0).records("event") {
+        assert!(before.contains(&event), "{event}");
+    }
 }
 
 #[test]
