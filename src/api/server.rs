@@ -26,7 +26,7 @@ pub struct Server {
     listen: Option<SocketAddr>,
     listener: Option<Arc<TcpListener>>,
     access: watch::Sender<Access>,
-    socket: Option<Arc<Socket>>,
+    socket: Option<Socket>,
     connections: Connections,
 }
 
@@ -52,7 +52,7 @@ impl Server {
             listen: site.api.listen,
             listener,
             access,
-            socket: socket.ok().map(Arc::new),
+            socket: socket.ok(),
             connections: Connections::default(),
         })
     }
@@ -77,10 +77,11 @@ impl Server {
                 monitor,
                 closing: self.connections.closing.clone(),
             });
-        if let Some(socket) = self.socket.clone() {
+        if let Some(socket) = &self.socket {
+            let listener = Arc::clone(&socket.listener);
             let accept = move || {
-                let socket = Arc::clone(&socket);
-                async move { Ok((socket.listener.accept().await?.0, None)) }
+                let listener = Arc::clone(&listener);
+                async move { Ok((listener.accept().await?.0, None)) }
             };
             tokio::spawn(self.connections.clone().serve(accept, router.clone()));
         }

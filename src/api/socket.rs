@@ -7,6 +7,7 @@ use std::fs::{self, DirBuilder, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -17,7 +18,7 @@ pub const SYSTEM_FOLDER: &str = "/run/tagwarden";
 
 /// Removes its file when dropped.
 pub struct Socket {
-    pub listener: UnixListener,
+    pub listener: Arc<UnixListener>,
     path: PathBuf,
 }
 
@@ -47,6 +48,7 @@ impl Socket {
             UnixListener::bind(&path).with_context(|| format!("cannot bind {}", path.display()))?;
         // The folder decides whether the group gets this far.
         fs::set_permissions(&path, Permissions::from_mode(0o660))?;
+        let listener = Arc::new(listener);
         Ok(Self { listener, path })
     }
 }

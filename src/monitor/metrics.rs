@@ -51,6 +51,11 @@ impl Monitor {
         page.family("ale_notifications_total", "Reports for ALE subscribers.");
         page.sample(&[("result", "delivered")], subscribers.delivered());
         page.sample(&[("result", "dropped")], subscribers.dropped());
+        page.family(
+            "partial_matches",
+            "Occurrences that wait in the parse graph.",
+        )
+        .sample(&[], snapshot.waiting);
         page.readers(&status);
         page.results(&status);
         page.outputs(&status.outputs);
@@ -119,6 +124,17 @@ impl Page {
         self.family("detections_total", "Confirmed detections.");
         for rule in &status.rules {
             self.sample(&[("rule", &rule.name)], rule.detections);
+        }
+        self.family(
+            "rule_dropped_total",
+            "Partial matches given up to stay under max_waiting.",
+        );
+        for rule in &status.rules {
+            self.sample(&[("rule", &rule.name)], rule.dropped);
+        }
+        self.family("rule_expired_total", "Windows that ran out unclosed.");
+        for rule in &status.rules {
+            self.sample(&[("rule", &rule.name)], rule.expired);
         }
     }
 

@@ -8,35 +8,25 @@ use super::history::Sieve;
 use crate::daemon;
 use crate::model::{
     Arrival, Body, Direction, Fact, HealthState, Input, Name, Read, Record, RecordType, Stamper,
-    Status,
 };
 
 /// Records since the daemon started.
 #[derive(Clone, Default)]
 pub struct Counts {
     pub records: BTreeMap<RecordType, u64>,
-    /// Confirmed ones, by rule.
-    pub detections: BTreeMap<Name, u64>,
     pub passages: BTreeMap<(Name, Direction), u64>,
 }
 
 impl Counts {
     fn note(&mut self, body: &Body) {
         *self.records.entry(body.record_type()).or_default() += 1;
-        match body {
-            Body::Detection(detection) if detection.status == Status::Confirmed => {
-                *self.detections.entry(detection.rule.clone()).or_default() += 1;
-            }
-            Body::Event(event) => {
-                if let Fact::Passed {
-                    portal, direction, ..
-                } = &event.fact
-                {
-                    let passage = (portal.clone(), *direction);
-                    *self.passages.entry(passage).or_default() += 1;
-                }
-            }
-            _ => {}
+        if let Body::Event(event) = body
+            && let Fact::Passed {
+                portal, direction, ..
+            } = &event.fact
+        {
+            let passage = (portal.clone(), *direction);
+            *self.passages.entry(passage).or_default() += 1;
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::engine::Engine;
 use crate::epc::{self, Epc};
 use crate::locate::Explanation;
 use crate::model::json::{ToJson, array, object};
-use crate::model::{Antenna, Name, Plain, Record, Rssi, Span, Time};
+use crate::model::{Antenna, Body, Name, Plain, Record, Rssi, Span, Time};
 use crate::text::{Printable, alternatives};
 
 const MOST_READS: usize = 1000;
@@ -60,7 +60,9 @@ impl Monitor {
         let report = move |history: &History| {
             let reads = history.reads.last(MOST_READS, |read| read.epc == epc);
             let wanted = Wanted::exactly(&epc);
-            let records = history.records(MOST_RECORDS, |record| wanted.appears_in(record));
+            let records = history.records(MOST_RECORDS, |record| {
+                !is_of_a_companion(record, &epc) && wanted.appears_in(record)
+            });
             TagReport {
                 reads: reads.into_iter().cloned().collect(),
                 records: records.into_iter().cloned().collect(),
@@ -71,6 +73,11 @@ impl Monitor {
         };
         Ok(self.search(report).await)
     }
+}
+
+/// The news of each case on a pallet would crowd out the pallet's own.
+fn is_of_a_companion(record: &Record, epc: &Epc) -> bool {
+    matches!(&record.body, Body::Event(event) if event.fact.tag() != Some(epc))
 }
 
 fn only_tag(history: &History, wanted: &Wanted) -> Result<Option<Epc>, Unanswered> {

@@ -9,6 +9,7 @@ mod backlog;
 mod brokers;
 mod decode;
 mod epcis;
+mod operations;
 mod simulator;
 mod tag_data;
 mod wireshark;

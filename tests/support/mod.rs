@@ -5,7 +5,9 @@
 pub mod receiver;
 pub mod simulator;
 
+pub mod door;
 pub mod http;
+pub mod manual;
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};

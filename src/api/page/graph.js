@@ -13,24 +13,24 @@ export function showGraph({ nodes }) {
     roots.push(...rules.map((rule) => ({ label: rule, inputs: [boxes.at(-1)], isRule: true })));
   }
   const all = [...boxes, ...roots];
-  const { width, height } = layOut(all, roots);
+  const { width, height } = layOut(roots);
   show("graph", svg("svg", { width, height, role: "img", "aria-label": "The rules' parse graph" },
     all.map((box) => box.inputs.map((input) => edge(input, box))), all.map(shape)));
 }
 
 /** A box goes one column to the right of its inputs, and level with them where there is room. */
-function layOut(all, roots) {
+function layOut(roots) {
   const columns = [];
   const visit = (box) => {
     if (box.column != null) return;
     box.inputs.forEach(visit);
     box.column = Math.max(-1, ...box.inputs.map((input) => input.column)) + 1;
     box.width = [...box.label].length * CHARACTER + 2 * PADDING;
-    if (!box.isRule) (columns[box.column] ??= []).push(box);
+    (columns[box.column] ??= []).push(box);
   };
-  [...roots, ...all].forEach(visit);
+  roots.forEach(visit);
   let [x, height] = [1, 0];
-  for (const column of [...columns, roots]) {
+  for (const column of columns) {
     for (const box of column) {
       box.y = box.inputs.reduce((sum, input) => sum + input.y / box.inputs.length, 0);
     }

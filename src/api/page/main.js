@@ -30,7 +30,7 @@ const getJson = async (path) => (await get(path)).json();
 async function repeat(step) {
   for (;; await pause()) {
     if (document.hidden) continue;
-    await step().catch((error) => console.info(error.message));
+    await step().catch((error) => error instanceof Refusal || console.warn(error));
   }
 }
 

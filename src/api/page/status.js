@@ -17,8 +17,8 @@ export function showStatus(status) {
   showTable("loads", ["Load", "At", "Progress"], ["Extra"], status.loads,
     (load) => [load.load, load.at, `${number(load.matched)} of ${number(load.expected)} loaded`,
       load.extra > 0 ? html("b", { class: "bad" }, number(load.extra)) : 0]);
-  showTable("rules", ["Rule"], ["Detections"], status.rules,
-    (rule) => [rule.name, rule.detections]);
+  showTable("rules", ["Rule"], ["Detections", "Expired", "Dropped"], status.rules,
+    (rule) => [rule.name, rule.detections, rule.expired, rule.dropped]);
   showTable("outputs", ["Output", "State"], ["Waiting", "Delivered"], status.outputs,
     (output) => [output.name, output.problem ? [badge("failing"), " ", output.problem] : badge("ok"),
       output.waiting, output.delivered]);

@@ -2,7 +2,7 @@
 
 import { clock, eventLine, html, show, svg, tagLink, timeOfDay } from "./dom.js";
 
-const PLOT = { width: 760, height: 200, left: 58, right: 28, top: 16, bottom: 22 };
+const PLOT = { width: 760, height: 200, left: 58, right: 28, top: 16, bottom: 24 };
 const COLOURS = 8;
 const MOST_LINES = 12;
 
@@ -43,7 +43,7 @@ function plot(tag) {
   const level = (rssi) => [
     svg("line", { x1: left, x2: right, y1: y(rssi), y2: y(rssi) }),
     svg("text", { x: left - 6, y: y(rssi), dy: 4, "text-anchor": "end" }, `${rssi} dBm`)];
-  const tick = (at) => svg("text", { x: x(at), y: bottom + 16, "text-anchor": "middle" }, timeOfDay(at));
+  const tick = (at) => svg("text", { x: x(at), y: bottom + 18, "text-anchor": "middle" }, timeOfDay(at));
   const passage = (event) => {
     const at = Date.parse(event.since);
     return event.event === "passed" && at >= start && at <= end && [

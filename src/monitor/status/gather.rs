@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::*;
 use crate::config::{PlaceId, Portal, Site};
 use crate::daemon::Unavailable;
+use crate::detect::RuleCounts;
 use crate::engine::{Engine, ReaderHealth, Stats};
 use crate::manifest::Progress;
 use crate::model::{Antenna, Direction, HealthState, ReaderId};
@@ -20,6 +21,8 @@ pub struct Snapshot {
     pub stats: Stats,
     pub health: Vec<ReaderHealth>,
     pub unsettled: usize,
+    pub waiting: usize,
+    rules: Vec<RuleCounts>,
     tags: usize,
     tags_by_place: Vec<usize>,
     loads: Vec<Progress>,
@@ -34,6 +37,8 @@ impl Snapshot {
             health: engine.health().to_vec(),
             unsettled: engine.unsettled(),
             loads: engine.loads(LOADS_SHOWN_AT_A_GATE).collect(),
+            waiting: engine.detector().waiting(),
+            rules: engine.detector().counts().to_vec(),
             tags: engine.locator().tags_in_view(),
             tags_by_place: places
                 .map(|place| engine.locator().count_in(place))
@@ -116,7 +121,7 @@ impl Monitor {
             places: places(snapshot),
             portals: self.portals(site),
             loads: snapshot.loads.iter().map(load).collect(),
-            rules: self.rules(site),
+            rules: snapshot.rules.iter().map(rule).collect(),
             outputs,
         }
     }
@@ -143,15 +148,6 @@ impl Monitor {
         site.portals.iter().map(status).collect()
     }
 
-    fn rules(&self, site: &Site) -> Vec<RuleStatus> {
-        let detections = self.seen().counts.detections.clone();
-        let status = |name: &Name| RuleStatus {
-            name: name.clone(),
-            detections: detections.get(name).copied().unwrap_or(0),
-        };
-        site.rules.iter().map(|rule| status(&rule.name)).collect()
-    }
-
     fn outputs(&self) -> Vec<OutputStatus> {
         let outputs = self.daemon.outputs().into_iter();
         outputs
@@ -164,6 +160,15 @@ impl Monitor {
                 problem: output.failure,
             })
             .collect()
+    }
+}
+
+fn rule(counts: &RuleCounts) -> RuleStatus {
+    RuleStatus {
+        name: counts.rule.clone(),
+        detections: counts.detections,
+        dropped: counts.dropped,
+        expired: counts.expired,
     }
 }
 

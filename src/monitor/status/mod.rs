@@ -121,6 +121,10 @@ pub struct LoadStatus {
 pub struct RuleStatus {
     pub name: Name,
     pub detections: u64,
+    /// Partial matches given up to stay under `max_waiting`.
+    pub dropped: u64,
+    /// Windows that ran out unclosed.
+    pub expired: u64,
 }
 
 #[derive(Serialize, Deserialize)]

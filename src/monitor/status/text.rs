@@ -91,9 +91,9 @@ impl Status {
             let progress = format!("{} of {} loaded", load.matched, load.expected);
             loads.row(&[&load.load, &load.at, &progress, &load.extra]);
         }
-        let mut rules = Table::new(&["RULE", "DETECTIONS>"]);
+        let mut rules = Table::new(&["RULE", "DETECTIONS>", "EXPIRED>", "DROPPED>"]);
         for rule in &self.rules {
-            rules.row(&[&rule.name, &rule.detections]);
+            rules.row(&[&rule.name, &rule.detections, &rule.expired, &rule.dropped]);
         }
         let mut outputs = Table::new(&[
             "OUTPUT",
