@@ -12,13 +12,12 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::digest::{Digest, SHA256, digest};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use subtle::ConstantTimeEq;
 use tokio_rustls::TlsAcceptor;
 
 use super::Failure;
 use crate::config::{Api, Secret, ServerIdentity};
+use crate::pem;
 
 /// The secrets that `[api]` names, as they were when last read.
 #[derive(Clone)]
@@ -111,11 +110,8 @@ fn read_token(secret: &Secret) -> anyhow::Result<Digest> {
 
 fn read_identity(identity: &ServerIdentity) -> anyhow::Result<TlsAcceptor> {
     let (cert_file, key_file) = (identity.cert_file.display(), identity.key_file.display());
-    let chain = CertificateDer::pem_file_iter(&identity.cert_file)
-        .and_then(Iterator::collect)
-        .with_context(|| format!("cannot read api.cert_file {cert_file}"))?;
-    let key = PrivateKeyDer::from_pem_file(&identity.key_file)
-        .with_context(|| format!("cannot read a PEM key from api.key_file {key_file}"))?;
+    let chain = pem::certificates(&identity.cert_file).context("cannot use api.cert_file")?;
+    let key = pem::private_key(&identity.key_file).context("cannot use api.key_file")?;
     #[allow(deprecated, reason = "the provider that it suggests needs cmake")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let config = rustls::ServerConfig::builder_with_provider(provider)

@@ -88,9 +88,14 @@ impl Filter {
     }
 
     pub fn admits(&self, record: &Record, site: &Site) -> bool {
+        let is_of_a_wanted_type = match record.body.record_type() {
+            // Relays only repeat events, for other daemons.
+            kind if self.types.is_empty() => kind != RecordType::Relay,
+            kind => self.types.contains(&kind),
+        };
         let is_of_rule =
             |rule: &Name| matches!(&record.body, Body::Detection(d) if d.rule == *rule);
-        any_or_none(&self.types, |&kind| kind == record.body.record_type())
+        is_of_a_wanted_type
             && any_or_none(&self.rules, is_of_rule)
             && any_or_none(&self.spots, |spot| is_at(spot, &record.body, site))
             && any_or_none(&self.tags, |tag| tag.appears_in(record))

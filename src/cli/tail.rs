@@ -12,7 +12,7 @@ use super::running::DaemonArg;
 /// of filter; repeat a filter to give alternatives.
 #[derive(clap::Args)]
 pub struct Args {
-    /// read, event, detection, report, verdict, late or health [default: all but read]
+    /// read, event, detection, report, verdict, late, health or relay [default: all but read and relay]
     #[arg(long = "type", value_name = "TYPE", value_delimiter = ',')]
     types: Vec<String>,
     /// Only this rule's detections

@@ -57,6 +57,7 @@ impl Monitor {
         )
         .sample(&[], snapshot.waiting);
         page.readers(&status);
+        page.edges(&status);
         page.results(&status);
         page.outputs(&status.outputs);
         Ok(page.text)
@@ -105,6 +106,16 @@ impl Page {
                 AntennaState::Quiet | AntennaState::Disconnected
             );
             self.sample(&[("reader", reader), ("antenna", &port)], u8::from(suspect));
+        }
+    }
+
+    fn edges(&mut self, status: &Status) {
+        self.family(
+            "edge_behind_seconds",
+            "From how far an edge's events have come to now.",
+        );
+        for edge in &status.edges {
+            self.sample(&[("edge", &edge.name)], edge.behind_ms as f64 / 1e3);
         }
     }
 

@@ -8,7 +8,7 @@ use tokio::time::{MissedTickBehavior, interval};
 use tracing::{info, warn};
 
 use super::antennas::Sample;
-use super::status::{Snapshot, Warning};
+use super::status::{EdgeStatus, Snapshot, Warning};
 use super::{Monitor, Status, supervisor};
 use crate::model::{Antenna, HealthState, Name, ReaderId, Span};
 
@@ -36,7 +36,9 @@ pub async fn run(monitor: Monitor) {
         monitor.sample(&snapshot);
         told.warn_of_antennas(&monitor);
         told.warn_of_lateness(&monitor, snapshot.site.max_lateness);
-        told.summarise(&monitor.status_from(&snapshot));
+        let status = monitor.status_from(&snapshot);
+        told.warn_of_edges(&status);
+        told.summarise(&status);
         crate::logging::release_repeats();
     }
 }
@@ -66,6 +68,7 @@ impl Monitor {
 /// What the operator already knows, so that only changes are logged.
 struct Told {
     quiet_antennas: BTreeSet<(Name, u16)>,
+    lagging_edges: BTreeSet<Name>,
     max_lateness: Option<Span>,
     headline: String,
     next_summary: Instant,
@@ -76,6 +79,7 @@ impl Told {
     fn new() -> Self {
         Self {
             quiet_antennas: BTreeSet::new(),
+            lagging_edges: BTreeSet::new(),
             max_lateness: None,
             headline: String::new(),
             next_summary: Instant::now() + FIRST_SUMMARY,
@@ -110,6 +114,17 @@ impl Told {
             warn!(remedy, "{message}");
         }
         self.max_lateness = setting;
+    }
+
+    fn warn_of_edges(&mut self, status: &Status) {
+        for EdgeStatus { name, lagging, .. } in &status.edges {
+            if *lagging && self.lagging_edges.insert(name.clone()) {
+                let Warning { message, remedy } = Warning::lagging_edge(name);
+                warn!(edge = %name, remedy, "{message}");
+            } else if !lagging && self.lagging_edges.remove(name) {
+                info!(edge = %name, "the edge has caught up");
+            }
+        }
     }
 
     fn summarise(&mut self, status: &Status) {

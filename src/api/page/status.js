@@ -10,6 +10,8 @@ export function showStatus(status) {
   showFigures(status);
   showWarnings(status.warnings);
   showReaders(status.readers);
+  showTable("edges", ["Edge", "State"], ["Seconds behind"], status.edges,
+    (edge) => [edge.name, badge(edge.lagging ? "lagging" : "ok"), edge.behind_ms / 1000]);
   showTable("places", ["Place", "Within"], ["Tags"], status.places,
     (place) => [place.name, place.parent, place.tags]);
   showTable("portals", ["Portal"], ["Tags in", "Tags out"], status.portals,

@@ -9,7 +9,7 @@ use crate::daemon::Unavailable;
 use crate::detect::RuleCounts;
 use crate::engine::{Engine, ReaderHealth, Stats};
 use crate::manifest::Progress;
-use crate::model::{Antenna, Direction, HealthState, ReaderId};
+use crate::model::{Antenna, Direction, HealthState, ReaderId, Time};
 use crate::monitor::{Monitor, Trends};
 
 /// Thousands of cartons can be announced ahead, and only the next few are of interest.
@@ -23,6 +23,7 @@ pub struct Snapshot {
     pub unsettled: usize,
     pub waiting: usize,
     rules: Vec<RuleCounts>,
+    edges: Vec<(Name, Option<Time>)>,
     tags: usize,
     tags_by_place: Vec<usize>,
     loads: Vec<Progress>,
@@ -39,6 +40,10 @@ impl Snapshot {
             loads: engine.loads(LOADS_SHOWN_AT_A_GATE).collect(),
             waiting: engine.detector().waiting(),
             rules: engine.detector().counts().to_vec(),
+            edges: engine
+                .edges()
+                .map(|(name, progress)| (name.into(), progress))
+                .collect(),
             tags: engine.locator().tags_in_view(),
             tags_by_place: places
                 .map(|place| engine.locator().count_in(place))
@@ -93,7 +98,10 @@ impl Monitor {
         let (site, stats) = (&snapshot.site, &snapshot.stats);
         let ids = (0..).map(ReaderId).take(site.readers.len());
         let readers: Vec<_> = ids.map(|id| reader(id, snapshot, &self.trends())).collect();
-        let (outputs, warnings) = (self.outputs(), self.warnings(site));
+        let (outputs, edges) = (self.outputs(), self.edges(snapshot));
+        let mut warnings = self.warnings(site);
+        let lagging = edges.iter().filter(|edge| edge.lagging);
+        warnings.extend(lagging.map(|edge| Warning::lagging_edge(&edge.name)));
         let is_well = warnings.is_empty()
             && readers.iter().all(|reader| reader.state == ReaderState::Up)
             && outputs.iter().all(|output| output.problem.is_none());
@@ -118,6 +126,7 @@ impl Monitor {
             outbox: outputs.iter().map(|output| output.waiting).sum(),
             warnings,
             readers,
+            edges,
             places: places(snapshot),
             portals: self.portals(site),
             loads: snapshot.loads.iter().map(load).collect(),
@@ -135,6 +144,21 @@ impl Monitor {
         let quiet = trends.antennas.quiet();
         let quiet = quiet.map(|(reader, port)| Warning::quiet_antenna(reader, *port));
         trouble.into_iter().chain(quiet).chain(lateness).collect()
+    }
+
+    fn edges(&self, snapshot: &Snapshot) -> Vec<EdgeStatus> {
+        /// An edge reports each second, and its own `max_lateness` is likely to be like ours.
+        const TOLERANCE: Span = Span::from_secs(30);
+
+        let status = |(name, progress): &(Name, Option<Time>)| {
+            let behind = crate::clock::now() - progress.unwrap_or(self.started);
+            EdgeStatus {
+                name: name.clone(),
+                behind_ms: behind.millis(),
+                lagging: behind > snapshot.site.max_lateness + TOLERANCE,
+            }
+        };
+        snapshot.edges.iter().map(status).collect()
     }
 
     fn portals(&self, site: &Site) -> Vec<PortalStatus> {

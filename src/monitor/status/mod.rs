@@ -26,6 +26,7 @@ pub struct Status {
     pub outbox: u64,
     pub warnings: Vec<Warning>,
     pub readers: Vec<ReaderStatus>,
+    pub edges: Vec<EdgeStatus>,
     pub places: Vec<PlaceStatus>,
     pub portals: Vec<PortalStatus>,
     pub loads: Vec<LoadStatus>,
@@ -87,6 +88,15 @@ worded! {
         Quiet = "quiet",
         Disconnected = "disconnected",
     }
+}
+
+/// A daemon whose events this one runs its rules over.
+#[derive(Serialize, Deserialize)]
+pub struct EdgeStatus {
+    pub name: Name,
+    /// From how far its events have come to now. Until any do, from this daemon's start.
+    pub behind_ms: i64,
+    pub lagging: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -157,6 +167,13 @@ impl Warning {
         Self {
             message: format!("antenna {reader}:{port} is quiet while its neighbours are busy"),
             remedy: "check its cable, aim and power, and that it is on this port".into(),
+        }
+    }
+
+    pub(super) fn lagging_edge(edge: &Name) -> Self {
+        Self {
+            message: format!("edge {edge} has fallen behind, and detections wait for it"),
+            remedy: "check that it runs, and its link to the broker".into(),
         }
     }
 

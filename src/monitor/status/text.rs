@@ -78,6 +78,10 @@ impl Status {
     }
 
     fn other_tables(&self) -> Vec<Table> {
+        let mut edges = Table::new(&["EDGE", "SECONDS BEHIND>"]);
+        for edge in &self.edges {
+            edges.row(&[&edge.name, &(edge.behind_ms / 1000)]);
+        }
         let mut places = Table::new(&["PLACE", "TAGS>"]);
         for place in &self.places {
             places.row(&[&place.name, &place.tags]);
@@ -113,6 +117,6 @@ impl Status {
                 &output.problem.as_deref().unwrap_or_default(),
             ]);
         }
-        vec![places, portals, loads, rules, outputs]
+        vec![edges, places, portals, loads, rules, outputs]
     }
 }
