@@ -4,7 +4,7 @@ import { clock, eventLine, html, show, svg, tagLink, timeOfDay } from "./dom.js"
 
 const PLOT = { width: 760, height: 200, left: 58, right: 28, top: 16, bottom: 24 };
 const COLOURS = 8;
-const MOST_LINES = 12;
+const MOST_LINES = 8;
 
 const events = (tag) => tag.records.filter((record) => record.type === "event");
 
