@@ -46,7 +46,7 @@ pub(super) struct Trouble {
 /// The occurrences of the instant in hand. One serves any number of matchers of its graph.
 #[derive(Debug)]
 pub(super) struct Scratch {
-    /// By node, in order of start and then of values.
+    /// By node, in order of start.
     occurrences: Vec<Vec<Occurrence>>,
     due: BinaryHeap<Reverse<NodeId>>,
     /// The nodes that have occurrences, in order.
@@ -182,10 +182,8 @@ impl Matcher {
             }
             let occurrences = &mut scratch.occurrences[id];
             if !occurrences.is_empty() {
-                // Operators meet their keys in hash order, which must go no further.
-                occurrences.sort_by(|left, right| {
-                    (left.start, &left.values).cmp(&(right.start, &right.values))
-                });
+                // Stable, since among equal starts the operators have already kept hash order out.
+                occurrences.sort_by_key(|occurrence| occurrence.start);
                 scratch
                     .due
                     .extend(graph.nodes[id].parents.iter().copied().map(Reverse));

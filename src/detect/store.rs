@@ -6,6 +6,7 @@
 //!
 //! Chains are by the hash of the key, so whoever walks one must still compare the values.
 
+use std::collections::hash_map;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
@@ -50,6 +51,16 @@ struct Neighbours {
 pub struct Ends {
     pub oldest: Handle,
     pub newest: Handle,
+}
+
+impl Ends {
+    /// What is left of a list when the entry with these neighbours is taken out of it.
+    fn without(self, Neighbours { older, newer }: Neighbours) -> Option<Self> {
+        Some(Self {
+            oldest: if older.is_some() { self.oldest } else { newer? },
+            newest: if newer.is_some() { self.newest } else { older? },
+        })
+    }
 }
 
 /// Seeded afresh in each process, because outsiders choose the values.
@@ -130,9 +141,22 @@ impl<T: AsRef<Occurrence>> Store<T> {
             chain,
             neighbours: Default::default(),
         });
-        self.all = Some(self.append(ALL, self.all, handle));
-        let ends = self.append(CHAIN, self.chains.get(&chain).copied(), handle);
-        self.chains.insert(chain, ends);
+        let alone = Ends {
+            oldest: handle,
+            newest: handle,
+        };
+        let newest = [
+            self.all.get_or_insert(alone),
+            self.chains.entry(chain).or_insert(alone),
+        ]
+        .map(|ends| std::mem::replace(&mut ends.newest, handle));
+        for list in [ALL, CHAIN]
+            .into_iter()
+            .filter(|&list| newest[list] != handle)
+        {
+            self.entry_mut(newest[list]).neighbours[list].newer = Some(handle);
+            self.entry_mut(handle).neighbours[list].older = Some(newest[list]);
+        }
     }
 
     pub fn remove(&mut self, handle: Handle) -> T {
@@ -144,15 +168,21 @@ impl<T: AsRef<Occurrence>> Store<T> {
             .take()
             .expect("the handle is live");
         self.vacant.push(handle);
-        self.all = self
-            .all
-            .and_then(|ends| self.unlink(ALL, ends, neighbours[ALL]));
-        if let Some(ends) = self
-            .chains
-            .remove(&chain)
-            .and_then(|ends| self.unlink(CHAIN, ends, neighbours[CHAIN]))
-        {
-            self.chains.insert(chain, ends);
+        for list in [ALL, CHAIN] {
+            let Neighbours { older, newer } = neighbours[list];
+            if let Some(older) = older {
+                self.entry_mut(older).neighbours[list].newer = newer;
+            }
+            if let Some(newer) = newer {
+                self.entry_mut(newer).neighbours[list].older = older;
+            }
+        }
+        self.all = self.all.and_then(|ends| ends.without(neighbours[ALL]));
+        if let hash_map::Entry::Occupied(mut ends) = self.chains.entry(chain) {
+            match ends.get().without(neighbours[CHAIN]) {
+                Some(rest) => *ends.get_mut() = rest,
+                None => drop(ends.remove()),
+            }
         }
         self.release_spare_room();
         item
@@ -184,39 +214,6 @@ impl<T: AsRef<Occurrence>> Store<T> {
         if self.all.is_none() && self.entries.len() > KEPT {
             *self = Self::new(&self.key);
         }
-    }
-
-    fn append(&mut self, list: usize, ends: Option<Ends>, handle: Handle) -> Ends {
-        let Some(ends) = ends else {
-            return Ends {
-                oldest: handle,
-                newest: handle,
-            };
-        };
-        self.entry_mut(ends.newest).neighbours[list].newer = Some(handle);
-        self.entry_mut(handle).neighbours[list].older = Some(ends.newest);
-        Ends {
-            newest: handle,
-            ..ends
-        }
-    }
-
-    /// Joins the neighbours of a removed entry, and returns the ends of what is left.
-    fn unlink(
-        &mut self,
-        list: usize,
-        mut ends: Ends,
-        Neighbours { older, newer }: Neighbours,
-    ) -> Option<Ends> {
-        match older {
-            Some(older) => self.entry_mut(older).neighbours[list].newer = newer,
-            None => ends.oldest = newer?,
-        }
-        match newer {
-            Some(newer) => self.entry_mut(newer).neighbours[list].older = older,
-            None => ends.newest = older?,
-        }
-        Some(ends)
     }
 
     fn entry(&self, handle: Handle) -> &Entry<T> {

@@ -14,17 +14,17 @@ use crate::model::{
 const RULES: &str = r#"
 [[rule]]
 name = "moved"
-when = "seq(inside(tag, north), inside(tag, south))"
+when = "seq(near(tag, north), near(tag, south))"
 within = "1m"
 
 [[rule]]
 name = "unconfirmed"
-when = "not(inside(tag, north), event(received, tag), 5s)"
+when = "not(near(tag, north), event(received, tag), 5s)"
 within = "5s"
 
 [[rule]]
 name = "never-came"
-when = "not(inside(tag, north), inside(tag, south), 5s)"
+when = "not(near(tag, north), near(tag, south), 5s)"
 within = "5s"
 emit = "eager"
 

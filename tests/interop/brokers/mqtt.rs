@@ -77,12 +77,13 @@ fn records_wait_for_the_broker_and_arrive_in_order_and_a_crash_leaves_the_will()
     assert_eq!(numbers(&detections), Vec::from_iter(0..60));
 
     assert!(!(daemon.daemon.stderr() + &daemon.get("/status").body).contains(PASSWORD));
-    drop(daemon);
-    let states = listener.wait_for_records("connection", |states| states.len() == 2);
+    let state = |state| json!({"type": "connection", "site": "north", "state": state});
     assert_eq!(
-        states,
-        ["up", "down"].map(|state| json!({"type": "connection", "site": "north", "state": state}))
+        listener.wait_for_records("connection", |_| true).last(),
+        Some(&state("up"))
     );
+    drop(daemon);
+    listener.wait_for_records("connection", |states| states.last() == Some(&state("down")));
 }
 
 #[test]
