@@ -108,7 +108,7 @@ fn a_place_gives_the_tags_located_in_it_even_when_unread() {
 
 #[test]
 fn a_cycle_is_uncertain_if_one_of_its_readers_was_blind() {
-    let mut bench = Bench::reporting("readers = ['door']\nduration = '1s'");
+    let mut bench = Bench::reporting("readers = ['dock']\nduration = '1s'");
     let link = |reader: &str, signal| Input::Link {
         reader: reader.into(),
         signal,
