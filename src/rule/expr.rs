@@ -161,6 +161,11 @@ impl Operator {
         }
     }
 
+    /// Whether every occurrence includes one of the operand at `position`.
+    pub fn needs(&self, position: usize) -> bool {
+        *self != Self::Or && self.binds(position)
+    }
+
     fn shortest(&self, operands: &[Arc<Expr>]) -> Span {
         const GAP: Span = Span::from_micros(1);
         let of = |position: usize| operands[position].shortest;

@@ -1,9 +1,9 @@
 //! One key's events in time order, and the matches that they hold so far.
 //!
-//! A short chain is nothing but its events, and is matched from the start each time it changes.
-//! A long one keeps two matchers: a base that has taken its settled events, and a run that has
-//! taken them all. An event that arrives in order extends the run. One that does not makes it
-//! start again from the base.
+//! A short chain is nothing but its events. Once it has all the parts of a match, it is matched
+//! from the start each time it changes. A long one keeps two matchers: a base that has taken its
+//! settled events, and a run that has taken them all. An event that arrives in order extends the
+//! run. One that does not makes it start again from the base.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -59,6 +59,7 @@ struct Run {
 /// All that matching a chain needs.
 pub struct Workbench<'a> {
     pub graph: &'a Graph,
+    pub essential: &'a [NodeId],
     pub scratch: &'a mut Scratch,
     pub sight: &'a dyn Sight,
     pub now: Time,
@@ -97,6 +98,9 @@ impl Chain {
         if let Some(idle_since) = self.idle_since {
             return bench.settling_time(idle_since);
         }
+        if let Some(later) = self.can_wait_until(bench) {
+            return Some(later);
+        }
         let mut run = match self.resume(bench) {
             Ok(run) => run,
             Err(rests_until) => return Some(rests_until),
@@ -131,6 +135,15 @@ impl Chain {
             self.keep(run, bench);
         }
         next.or_else(|| bench.settling_time(self.idle_since?))
+    }
+
+    /// A short chain that lacks a part holds no match. Unless that part comes, it need be matched
+    /// only to learn whether it is spent.
+    fn can_wait_until(&self, bench: &Workbench<'_>) -> Option<Time> {
+        let is_short = self.long.is_none() && self.links.len() <= SHORT;
+        let lacks = |part: &NodeId| self.links.iter().all(|(leaf, _)| leaf != part);
+        let later = self.links.front()?.1.end + bench.graph.rules[0].memory;
+        (is_short && later > bench.now && bench.essential.iter().any(lacks)).then_some(later)
     }
 
     /// The run to go on with, or else the time until which the chain is resting.

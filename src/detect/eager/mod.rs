@@ -16,6 +16,7 @@ use tracing::warn;
 
 use self::chain::{Chain, Workbench};
 pub use self::ledger::Ledger;
+use super::graph::NodeId;
 use super::matcher::Scratch;
 use super::occurrence::{Values, project};
 use super::{Graph, Sight};
@@ -34,6 +35,8 @@ struct EagerRule {
     graph: Graph,
     /// By node, the positions of the key's values.
     keys: Vec<Vec<usize>>,
+    /// The leaves that every match includes.
+    essential: Vec<NodeId>,
     max_chains: usize,
     chains: Chains,
     /// The chains that have taken an event since they were last matched.
@@ -118,6 +121,7 @@ impl Eager {
     ) {
         for EagerRule {
             graph,
+            essential,
             chains,
             touched,
             scratch,
@@ -127,6 +131,7 @@ impl Eager {
             chains.take_due(now, touched);
             let mut bench = Workbench {
                 graph,
+                essential,
                 scratch,
                 sight,
                 now,
@@ -150,6 +155,7 @@ impl EagerRule {
                 .iter()
                 .map(|node| key.positions_in(&node.expr))
                 .collect(),
+            essential: essential_leaves(&graph),
             max_chains: rule.expr.limits.max_waiting,
             chains: Chains::default(),
             touched: Vec::new(),
@@ -179,6 +185,21 @@ impl EagerRule {
             }
         });
     }
+}
+
+fn essential_leaves(graph: &Graph) -> Vec<NodeId> {
+    let (mut unvisited, mut leaves) = (BTreeSet::from([graph.rules[0].node]), Vec::new());
+    while let Some(id) = unvisited.pop_last() {
+        let node = &graph.nodes[id];
+        let needed = node
+            .operands
+            .iter()
+            .enumerate()
+            .filter(|(position, _)| node.expr.operator.needs(*position));
+        unvisited.extend(needed.map(|(_, operand)| operand));
+        leaves.extend(node.operands.is_empty().then_some(id));
+    }
+    leaves
 }
 
 impl Chains {
