@@ -28,7 +28,7 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let name = args.file.display();
     let capture = open(args).with_context(|| format!("cannot decode {name}"))?;
-    let faults = Faults::new(|message| eprintln!("{message}"));
+    let faults = Faults::new(|message| super::say(message));
     let mut decoder = Decoder {
         out: BufWriter::new(io::stdout().lock()),
         faults: faults.in_file(name),

@@ -56,14 +56,16 @@ fn translate(value: &str, encoding: Encoding) -> Result<Epc, Error> {
     let value = Printable(value);
     match (Scheme::announced_by(&epc), Tag::decode(&epc)) {
         (Some(scheme), Err(error)) => {
-            eprintln!("note: `{value}` starts like {scheme}, but {error}")
+            super::say(format_args!(
+                "note: `{value}` starts like {scheme}, but {error}"
+            ));
         }
         (Some(scheme), Ok(_))
             if scheme.is_plus() && identifier.epc().is_none() && encoding.scheme.is_none() =>
         {
-            eprintln!(
+            super::say(format_args!(
                 "note: `{value}` is encoded as {scheme}; for a classic scheme, give --company-prefix-length"
-            );
+            ));
         }
         _ => {}
     }

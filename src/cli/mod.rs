@@ -15,7 +15,8 @@ mod status;
 mod tail;
 mod whereabouts;
 
-use std::io;
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -79,6 +80,11 @@ pub fn main() -> ExitCode {
     result.map_or_else(|error| report(&error), |()| ExitCode::SUCCESS)
 }
 
+/// Writes a line on stderr. Unlike `eprintln!`, it survives a closed pipe or a full disk.
+fn say(message: impl Display) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
 /// A mistake on the command line that the argument parser cannot see.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -88,7 +94,7 @@ fn report(error: &anyhow::Error) -> ExitCode {
     const BAD_USAGE: u8 = 2;
 
     if let Some(invalid) = error.downcast_ref::<Invalid>() {
-        eprintln!("{invalid}");
+        say(invalid);
         return BAD_USAGE.into();
     }
     // Whoever was reading, `head` for instance, has all that it wanted.
@@ -98,7 +104,7 @@ fn report(error: &anyhow::Error) -> ExitCode {
     {
         return ExitCode::SUCCESS;
     }
-    eprintln!("error: {error:#}");
+    say(format_args!("error: {error:#}"));
     if error.is::<Usage>() {
         BAD_USAGE.into()
     } else {
@@ -118,7 +124,7 @@ impl ConfigArg {
     fn load(&self) -> Result<Site, Invalid> {
         let site = Site::load(&self.config)?;
         for warning in &site.warnings {
-            eprintln!("{warning}\n");
+            say(format_args!("{warning}\n"));
         }
         Ok(site)
     }

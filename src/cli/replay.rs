@@ -35,7 +35,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let site = Arc::new(args.config.load()?);
     let progress = Progress::new();
     let bar = progress.bar.clone();
-    let faults = Faults::new(move |message| bar.suspend(|| eprintln!("{message}")));
+    let faults = Faults::new(move |message| bar.suspend(|| super::say(message)));
     let arrivals = input::open_all(&args.inputs, &site, &faults, &progress.position)?;
 
     let mut replay = Replay {

@@ -131,13 +131,13 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 fn write(scenario: Scenario, folder: &Path) -> anyhow::Result<()> {
     scenario.check_size().map_err(Usage)?;
     let written = simulate::write_files(scenario, folder)?;
-    eprintln!(
+    super::say(format_args!(
         "wrote {} reads and {} passages over {} to {}",
         written.reads,
         written.passages,
         written.duration,
         folder.display()
-    );
+    ));
     Ok(())
 }
 

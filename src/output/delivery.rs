@@ -99,7 +99,11 @@ impl Delivery {
                 Ok(()) => rest = &rest[batch.len()..],
                 Err(Failure::Refused(_)) => self.trial_batch = batch.len().div_ceil(2),
                 Err(Failure::Closed) => {
-                    self.note_failure("whatever was reading it has closed it".into());
+                    let reason = "whatever was reading it has closed it";
+                    tracing::info!(output = %self.name, reason, "the output has ended");
+                    self.outbox.update_status(&self.name, |status| {
+                        status.failure = Some(reason.into());
+                    });
                     return ControlFlow::Break(Ended::Closed);
                 }
                 Err(Failure::Retry { reason, after }) => {

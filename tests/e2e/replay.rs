@@ -63,3 +63,16 @@ fn a_file_of_no_known_kind_stops_the_replay_before_it_starts() {
     );
     assert_eq!(replay.stdout, "");
 }
+
+#[test]
+fn a_closed_stderr_changes_neither_the_records_nor_the_status() {
+    let events = "time,event\n1772438409,a\nnever,b\n1772438400,late\n";
+    let folder = Folder::with(&[("site.toml", ""), ("events.csv", events)]);
+    let (reading_end, stderr) = std::io::pipe().unwrap();
+    drop(reading_end);
+    let mut replay = folder.command(["replay", "--config", "site.toml", "events.csv"]);
+    let output = replay.stderr(stderr).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    let stdout = String::from_utf8(output.stdout).unwrap();
+    assert_eq!(crate::support::records(&stdout, "late").len(), 1);
+}
