@@ -8,8 +8,6 @@ use anyhow::Context;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use llrp::{Codec, Frame};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -17,6 +15,8 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::codec::FramedRead;
+
+use crate::pem;
 
 /// Bytes on their way to the client.
 pub struct Parcel {
@@ -156,29 +156,19 @@ pub fn tls_acceptor(
     key: &Path,
     client_ca: Option<&Path>,
 ) -> anyhow::Result<TlsAcceptor> {
-    let unreadable = |path: &Path| format!("cannot read PEM from {}", path.display());
-    let certificates = |path: &Path| {
-        CertificateDer::pem_file_iter(path)
-            .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-            .with_context(|| unreadable(path))
-    };
     #[allow(deprecated, reason = "a simulator needs no post-quantum key exchange")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let clients = match client_ca {
         None => WebPkiClientVerifier::no_client_auth(),
         Some(path) => {
-            let mut roots = rustls::RootCertStore::empty();
-            roots.add_parsable_certificates(certificates(path)?);
-            let verifier =
-                WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&provider));
-            verifier.build().with_context(|| unreadable(path))?
+            let roots = pem::authorities(path)?.into();
+            WebPkiClientVerifier::builder_with_provider(roots, Arc::clone(&provider)).build()?
         }
     };
-    let key = PrivateKeyDer::from_pem_file(key).with_context(|| unreadable(key))?;
     let config = rustls::ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()?
         .with_client_cert_verifier(clients)
-        .with_single_cert(certificates(certificate)?, key)
+        .with_single_cert(pem::certificates(certificate)?, pem::private_key(key)?)
         .with_context(|| format!("cannot serve TLS with {}", certificate.display()))?;
     Ok(Arc::new(config).into())
 }

@@ -13,6 +13,7 @@ mod http;
 mod inspect;
 mod loads;
 mod outputs;
+mod pallets;
 mod recording;
 mod reload;
 mod replay;

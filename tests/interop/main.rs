@@ -10,6 +10,7 @@ mod brokers;
 mod decode;
 mod epcis;
 mod operations;
+mod pallets;
 mod simulator;
 mod tag_data;
 mod wireshark;
