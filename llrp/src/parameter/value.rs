@@ -50,6 +50,7 @@ macro_rules! values {
         )*
 
         /// The length of the value that follows the type `kind`.
+        #[inline]
         pub(crate) fn value_len(kind: u8) -> Option<usize> {
             match kind {
                 $($kind => Some([$(size_of::<$value>()),+].iter().sum()),)*

@@ -17,6 +17,29 @@ const ZEBRA_PHASE_SCALE: f32 = 65536.0 / TAU;
 /// The length of the EPCs that have a short form.
 const EPC_96_BITS: u16 = 96;
 
+/// Gives a macro the type-value fields of a [`TagRead`], in the standard's order.
+macro_rules! with_values {
+    ($macro:ident) => {
+        $macro! {
+            ro_spec_id: u32 = RoSpecId,
+            spec_index: u16 = SpecIndex,
+            inventory_parameter_spec_id: u16 = InventoryParameterSpecId,
+            antenna: u16 = AntennaId,
+            peak_rssi: i8 = PeakRssi,
+            channel: u16 = ChannelIndex,
+            first_seen_utc: u64 = FirstSeenUtc,
+            first_seen_uptime: u64 = FirstSeenUptime,
+            last_seen_utc: u64 = LastSeenUtc,
+            last_seen_uptime: u64 = LastSeenUptime,
+            seen_count: u16 = TagSeenCount,
+            pc: u16 = C1G2Pc,
+            crc: u16 = C1G2Crc,
+            access_spec_id: u32 = AccessSpecId
+        }
+    };
+}
+use with_values;
+
 /// One TagReportData, borrowed from its frame. A field is `None` when it was not sent.
 ///
 /// Times are in microseconds. The results of access operations need [`Frame::decode`].

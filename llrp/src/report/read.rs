@@ -43,7 +43,7 @@ impl<'a> TagReads<'a> {
 impl<'a> Iterator for TagReads<'a> {
     type Item = Result<TagRead<'a>, DecodeError>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         if let Some(fault) = self.pending {
             self.pending = None;
@@ -73,56 +73,63 @@ impl<'a> Iterator for TagReads<'a> {
     }
 }
 
-/// Takes the parameters in any order. Knowing each value's length here, rather than looking it
-/// up, is what makes this quick.
+/// Takes the parameters in any order. Trying the values in the standard's order, each with its
+/// length known, is what makes this quick: one pass nearly always takes them all.
 #[inline(always)]
 fn fill<'a>(read: &mut TagRead<'a>, has_epc: &mut bool, body: &'a [u8]) -> Result<(), Fault<'a>> {
     let mut input = body;
-    while let [first, value @ ..] = input {
-        let cut_short = (DecodeErrorKind::ParameterLength, input);
-        macro_rules! take {
-            ($field:ident: $integer:ty) => {{
-                let (bytes, rest) = value.split_first_chunk().ok_or(cut_short)?;
-                read.$field = Some(<$integer>::from_be_bytes(*bytes));
-                rest
-            }};
+    while !input.is_empty() {
+        let before = input.len();
+        if let Some(epc) = take_value::<{ size_of::<Epc96>() }>(Epc96::TYPE, &mut input) {
+            (read.epc, read.epc_bits, *has_epc) = (epc, EPC_96_BITS, true);
         }
-        input = match first ^ TYPE_VALUE {
-            Epc96::TYPE => {
-                let (epc, rest) = value
-                    .split_at_checked(size_of::<Epc96>())
-                    .ok_or(cut_short)?;
-                (read.epc, read.epc_bits, *has_epc) = (epc, EPC_96_BITS, true);
-                rest
-            }
-            AntennaId::TYPE => take!(antenna: u16),
-            PeakRssi::TYPE => take!(peak_rssi: i8),
-            ChannelIndex::TYPE => take!(channel: u16),
-            FirstSeenUtc::TYPE => take!(first_seen_utc: u64),
-            FirstSeenUptime::TYPE => take!(first_seen_uptime: u64),
-            LastSeenUtc::TYPE => take!(last_seen_utc: u64),
-            LastSeenUptime::TYPE => take!(last_seen_uptime: u64),
-            TagSeenCount::TYPE => take!(seen_count: u16),
-            RoSpecId::TYPE => take!(ro_spec_id: u32),
-            SpecIndex::TYPE => take!(spec_index: u16),
-            InventoryParameterSpecId::TYPE => take!(inventory_parameter_spec_id: u16),
-            AccessSpecId::TYPE => take!(access_spec_id: u32),
-            C1G2Pc::TYPE => take!(pc: u16),
-            C1G2Crc::TYPE => take!(crc: u16),
-            _ => {
-                let (rest, raw) = Raw::split(input).map_err(|kind| (kind, input))?;
-                if raw.is(EpcData::TYPE) {
-                    let cut_short = (DecodeErrorKind::TruncatedField("epc"), raw.body);
-                    (read.epc, read.epc_bits) = bit_string(raw.body).ok_or(cut_short)?;
-                    *has_epc = true;
-                } else {
-                    fill_custom(read, &raw);
+        macro_rules! take {
+            ($($field:ident: $integer:ident = $parameter:ident),*) => {$(
+                if let Some(value) = take_value($parameter::TYPE, &mut input) {
+                    read.$field = Some($integer::from_be_bytes(*value));
                 }
-                rest
-            }
-        };
+            )*};
+        }
+        with_values!(take);
+        if input.len() == before {
+            input = fill_others(read, has_epc, input)?;
+        }
     }
     Ok(())
+}
+
+#[inline(always)]
+fn take_value<'a, const N: usize>(kind: u8, input: &mut &'a [u8]) -> Option<&'a [u8; N]> {
+    let (&first, rest) = input.split_first()?;
+    if first != TYPE_VALUE | kind {
+        return None;
+    }
+    let (value, rest) = rest.split_first_chunk()?;
+    *input = rest;
+    Some(value)
+}
+
+/// Takes one parameter of any kind, and all the type-length-value ones that follow it.
+#[inline(always)]
+fn fill_others<'a>(
+    read: &mut TagRead<'a>,
+    has_epc: &mut bool,
+    mut input: &'a [u8],
+) -> Result<&'a [u8], Fault<'a>> {
+    loop {
+        let raw;
+        (input, raw) = Raw::split(input).map_err(|kind| (kind, input))?;
+        if raw.is(EpcData::TYPE) {
+            let cut_short = (DecodeErrorKind::TruncatedField("epc"), raw.body);
+            (read.epc, read.epc_bits) = bit_string(raw.body).ok_or(cut_short)?;
+            *has_epc = true;
+        } else {
+            fill_custom(read, &raw);
+        }
+        if input.first().is_none_or(|first| first & TYPE_VALUE != 0) {
+            return Ok(input);
+        }
+    }
 }
 
 #[inline]

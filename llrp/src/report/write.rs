@@ -78,29 +78,14 @@ fn put_epc(read: &TagRead<'_>, writer: &mut Writer<'_>) {
 
 fn put_values(read: &TagRead<'_>, out: &mut BytesMut) {
     macro_rules! put {
-        ($($field:ident: $parameter:ident),*) => {$(
+        ($($field:ident: $integer:ident = $parameter:ident),*) => {$(
             if let Some(value) = read.$field {
                 out.extend_from_slice(&[TYPE_VALUE | $parameter::TYPE]);
-                out.extend_from_slice(&value.to_be_bytes());
+                out.extend_from_slice(&$integer::to_be_bytes(value));
             }
         )*};
     }
-    put! {
-        ro_spec_id: RoSpecId,
-        spec_index: SpecIndex,
-        inventory_parameter_spec_id: InventoryParameterSpecId,
-        antenna: AntennaId,
-        peak_rssi: PeakRssi,
-        channel: ChannelIndex,
-        first_seen_utc: FirstSeenUtc,
-        first_seen_uptime: FirstSeenUptime,
-        last_seen_utc: LastSeenUtc,
-        last_seen_uptime: LastSeenUptime,
-        seen_count: TagSeenCount,
-        pc: C1G2Pc,
-        crc: C1G2Crc,
-        access_spec_id: AccessSpecId
-    }
+    with_values!(put);
 }
 
 fn put_impinj(read: &TagRead<'_>, writer: &mut Writer<'_>) {

@@ -6,15 +6,14 @@ pub(crate) mod macros;
 mod slot;
 mod writer;
 
-use nom::bytes::complete::take;
-use nom::number::complete::{be_u16, be_u32};
-use nom::{IResult, Offset, Parser};
+use nom::Offset;
 
 pub use field::{BitString, Octets, Payload, Text};
 pub(crate) use field::{Field, Fields, Hex, Input, Parsed, bits};
 pub(crate) use slot::{Order, Slot, decode_slots, encode_slots};
 pub(crate) use writer::Writer;
 
+use crate::parameter::value_len;
 use crate::{DecodeError, DecodeErrorKind, MAX_DEPTH};
 
 /// The type of both the custom message and the custom parameter.
@@ -94,24 +93,26 @@ pub(crate) struct Raw<'a> {
 }
 
 impl<'a> Raw<'a> {
-    /// Cuts the first parameter from `input`, and returns what follows it too.
-    #[inline]
+    /// Cuts the first parameter from `input`, and returns what follows it too. Every tag read
+    /// passes through here, and slice patterns are quicker than parsers.
+    #[inline(always)]
     pub fn split(input: &'a [u8]) -> Result<(&'a [u8], Self), DecodeErrorKind> {
-        let (parsed, kind, is_type_value) = match *input {
-            [first, ref value @ ..] if first & TYPE_VALUE != 0 => {
+        let (is_type_value, kind, len, rest) = match *input {
+            [first, ref rest @ ..] if first & TYPE_VALUE != 0 => {
                 let kind = first & !TYPE_VALUE;
-                let len = crate::parameter::value_len(kind)
-                    .ok_or(DecodeErrorKind::UnknownTypeValue(kind))?;
-                (take(len)(value), u16::from(kind), true)
+                let len = value_len(kind).ok_or(DecodeErrorKind::UnknownTypeValue(kind))?;
+                (true, u16::from(kind), Some(len), rest)
             }
-            [high, low, ref rest @ ..] => (
-                length_value(rest),
-                u16::from_be_bytes([high, low]) & TYPE_MASK,
-                false,
-            ),
+            [kind_high, kind_low, len_high, len_low, ref rest @ ..] => {
+                let kind = u16::from_be_bytes([kind_high, kind_low]) & TYPE_MASK;
+                let len = usize::from(u16::from_be_bytes([len_high, len_low]));
+                (false, kind, len.checked_sub(TLV_HEADER_LEN), rest)
+            }
             _ => return Err(DecodeErrorKind::ParameterLength),
         };
-        let (rest, body) = parsed.map_err(|_| DecodeErrorKind::ParameterLength)?;
+        let (body, rest) = len
+            .and_then(|len| rest.split_at_checked(len))
+            .ok_or(DecodeErrorKind::ParameterLength)?;
         Ok((
             rest,
             Self {
@@ -131,16 +132,12 @@ impl<'a> Raw<'a> {
     /// The vendor, subtype and data of a custom parameter.
     #[inline]
     pub fn custom(&self) -> Option<(u32, u32, &'a [u8])> {
-        let parsed: IResult<_, _, ()> = (be_u32, be_u32).parse(self.body);
-        let (data, (vendor, subtype)) = parsed.ok().filter(|_| self.is(CUSTOM))?;
-        Some((vendor, subtype, data))
+        let (vendor, rest) = self.body.split_first_chunk().filter(|_| self.is(CUSTOM))?;
+        let (subtype, data) = rest.split_first_chunk()?;
+        Some((
+            u32::from_be_bytes(*vendor),
+            u32::from_be_bytes(*subtype),
+            data,
+        ))
     }
-}
-
-#[inline]
-fn length_value(input: &[u8]) -> IResult<&[u8], &[u8], ()> {
-    let (input, len) = be_u16
-        .map_opt(|len| usize::from(len).checked_sub(TLV_HEADER_LEN))
-        .parse(input)?;
-    take(len)(input)
 }
