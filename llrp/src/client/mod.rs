@@ -17,6 +17,7 @@ mod settings;
 mod setup;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -30,13 +31,12 @@ use crate::parameter::*;
 use crate::{Frame, Message};
 use request::Request;
 use setup::{Setup, Step};
+use watch::Watch;
 
 /// How long a greeting or a reply may take. Readers need seconds to stop a busy radio.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// How long a goodbye may take.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(1);
-/// The least time between two restarts, should a reader stop whenever it is started.
-const RESTART_INTERVAL: Duration = Duration::from_secs(1);
 /// Output writes whose refusal would still be noticed.
 const MAX_UNANSWERED_WRITES: usize = 64;
 
@@ -52,8 +52,7 @@ pub struct Client {
     last_heard: Instant,
     /// Whether the reader has been asked for a sign of life since it was last heard.
     has_prodded: bool,
-    last_restart: Option<Instant>,
-    restart_due: Option<Instant>,
+    watch: Watch,
     round_trip: Option<Duration>,
     transmits: VecDeque<Message>,
     events: VecDeque<Event>,
@@ -82,8 +81,7 @@ impl Client {
             keepalive: Duration::ZERO,
             last_heard: now,
             has_prodded: false,
-            last_restart: None,
-            restart_due: None,
+            watch: Watch::Settled,
             round_trip: None,
             transmits: VecDeque::new(),
             events: VecDeque::new(),
@@ -146,7 +144,8 @@ impl Client {
         self.handle_activity(now);
         let header = frame.header();
         match (self.phase, header.kind) {
-            (Phase::Closed, _) | (_, RoAccessReport::TYPE) => {}
+            (Phase::Closed, _) => {}
+            (_, RoAccessReport::TYPE) => self.watch.saw_report(),
             (Phase::Closing(request), _) if request.is_answered_by(header) => self.end(Ok(())),
             (Phase::Closing(_), _) => {}
             (_, Keepalive::TYPE) => self.transmit(header.id, KeepaliveAck::default().into()),
@@ -190,10 +189,8 @@ impl Client {
                 now,
             );
         }
-        if self.restart_due.take_if(|due| *due <= now).is_some() {
-            self.last_restart = Some(now);
-            self.setup.restart();
-            self.proceed(now);
+        if self.restart_due().is_some_and(|due| due <= now) {
+            self.restart(now);
         }
         if let Some((step, request)) = self
             .awaited
@@ -214,7 +211,7 @@ impl Client {
                     .awaited
                     .as_ref()
                     .map(|(_, request)| request.sent + PATIENCE);
-                [reply_due, self.silence_due(), self.restart_due]
+                [reply_due, self.silence_due(), self.restart_due()]
                     .into_iter()
                     .flatten()
                     .min()
@@ -247,6 +244,27 @@ impl Client {
             .filter(|_| is_watched)
     }
 
+    fn restart_due(&self) -> Option<Instant> {
+        self.watch
+            .due()
+            .filter(|_| matches!(self.phase, Phase::Reading))
+    }
+
+    fn restart(&mut self, now: Instant) {
+        if let Watch::Unconfirmed { repeats, .. } = self.watch {
+            self.watch = Watch::Unconfirmed {
+                since: now,
+                repeats: repeats - 1,
+            };
+            self.send(setup::start_ours(), now);
+        } else {
+            self.watch = Watch::told_to_start(now);
+            self.warn(Warning::Restarting);
+            self.setup.restart();
+            self.proceed(now);
+        }
+    }
+
     fn handle_notification(&mut self, data: ReaderEventNotificationData, now: Instant) {
         if let Some(attempt) = data.connection_attempt {
             self.handle_attempt(attempt.status, now);
@@ -254,15 +272,14 @@ impl Client {
         if let Some(exception) = data.exception {
             self.warn(Warning::Exception(exception.message));
         }
-        let has_ended = data.ro_spec.is_some_and(|spec| {
-            spec.event == SpecChange::ENDED && spec.ro_spec_id == plan::RO_SPEC_ID
-        });
-        if has_ended && matches!(self.phase, Phase::Reading) && self.restart_due.is_none() {
-            self.warn(Warning::Restarting);
-            self.restart_due = Some(
-                self.last_restart
-                    .map_or(now, |last| last + RESTART_INTERVAL),
-            );
+        match data
+            .ro_spec
+            .filter(|spec| spec.ro_spec_id == plan::RO_SPEC_ID)
+            .map(|spec| spec.event)
+        {
+            Some(SpecChange::STARTED) => self.watch = Watch::Settled,
+            Some(SpecChange::ENDED) => self.watch.saw_end(now),
+            _ => {}
         }
         if data.connection_close.is_some() {
             self.end(Err(Error::ClosedByReader));
@@ -332,6 +349,9 @@ impl Client {
         if self.awaited.is_none()
             && let Some((step, request)) = self.setup.next()
         {
+            if matches!(step, Step::Start) {
+                self.watch = Watch::told_to_start(now);
+            }
             self.awaited = Some((step, self.send(request, now)));
         }
     }

@@ -89,7 +89,7 @@ impl Setup {
                 .ro_spec(self.plan.as_ref()?.ro_spec())
                 .into(),
             Step::Enable => EnableRoSpec::default().ro_spec_id(RO_SPEC_ID).into(),
-            Step::Start | Step::Restart => StartRoSpec::default().ro_spec_id(RO_SPEC_ID).into(),
+            Step::Start | Step::Restart => start_ours().into(),
         };
         Some((step, request))
     }
@@ -223,6 +223,10 @@ impl Setup {
 
 fn tidy(request: impl Into<Body>) -> Step {
     Step::Tidy(Box::new(request.into()))
+}
+
+pub(super) fn start_ours() -> StartRoSpec {
+    StartRoSpec::default().ro_spec_id(RO_SPEC_ID)
 }
 
 fn delete_ours() -> DeleteRoSpec {

@@ -65,6 +65,7 @@ fn another_client_knocking_is_only_a_warning() {
 #[test]
 fn keepalives_are_acknowledged_and_three_missed_end_the_link() {
     let mut bench = Bench::new().greeted().answering(|_| Answer::Ignore);
+    bench.receive(0, RoAccessReport::default());
     bench.sent.clear();
     for id in 0..10 {
         bench.wait(1000);
@@ -283,16 +284,25 @@ fn doubtful_settings_are_warned_of() {
 }
 
 #[test]
-fn a_ro_spec_that_ends_is_started_again_at_most_once_a_second() {
-    let mut bench = Bench::new().greeted();
-    let ended = RoSpecEvent::default()
-        .event(SpecChange::ENDED)
-        .ro_spec_id(plan::RO_SPEC_ID);
-    for _ in 0..25 {
-        bench.notify(ReaderEventNotificationData::default().ro_spec(ended.clone()));
-        bench.wait(100);
-    }
-    assert_eq!(bench.names().matches("START_ROSPEC").count(), 1 + 3);
+fn a_ro_spec_is_started_again_if_it_ends_or_is_not_heard_to_start() {
+    let starts_after = |changes: &[SpecChange]| {
+        let mut bench = Bench::new().greeted();
+        for &change in changes {
+            let event = RoSpecEvent::default()
+                .event(change)
+                .ro_spec_id(plan::RO_SPEC_ID);
+            bench.notify(ReaderEventNotificationData::default().ro_spec(event));
+        }
+        bench.wait(1000);
+        bench.receive(0, RoAccessReport::default());
+        bench.wait(60_000);
+        assert!(bench.is_reading());
+        bench.names().matches("START_ROSPEC").count()
+    };
+    assert_eq!(starts_after(&[SpecChange::STARTED]), 1);
+    assert_eq!(starts_after(&[SpecChange::ENDED, SpecChange::STARTED]), 1);
+    assert_eq!(starts_after(&[SpecChange::STARTED, SpecChange::ENDED]), 2);
+    assert_eq!(starts_after(&[]), 2);
 }
 
 #[test]
