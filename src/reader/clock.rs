@@ -22,7 +22,7 @@ const TOLERABLE_LAG: Span = Span::from_secs(2);
 /// A lag beyond this is no slow link.
 const IMPLAUSIBLE_LAG: Span = Span::from_secs(10);
 /// How long a delay must hold steady if time ran backwards or the lag is implausible.
-const QUICK_PROOF: Span = Span::from_millis(500);
+const QUICK_PROOF: Span = Span::from_millis(400);
 /// How long any other must.
 const SLOW_PROOF: Span = Span::from_secs(10);
 /// How long after a step timestamps from before it are still expected.
@@ -75,13 +75,63 @@ pub struct Clock {
     before_step: Option<(Span, Time)>,
 }
 
-/// A run of steady delays well above the floor.
+/// A delay well above the floor that keeps coming back. Jitter only adds to a delay, so greater
+/// ones in between say nothing, while a smaller one means that a queue is emptying.
 #[derive(Clone, Copy, Debug)]
 struct Suspicion {
-    since: Time,
+    delay: Span,
     least: Span,
-    most: Span,
+    since: Time,
+    last_met: Time,
+    /// When the delay was first met after it had held for long enough.
+    proven_at: Option<Time>,
     is_abrupt: bool,
+}
+
+impl Suspicion {
+    fn begin(delay: Span, is_abrupt: bool, arrival: Time) -> Self {
+        Self {
+            delay,
+            least: delay,
+            since: arrival,
+            last_met: arrival,
+            proven_at: None,
+            is_abrupt,
+        }
+    }
+
+    /// Goes on with one more `delay`, or begins anew from it.
+    fn weigh(mut self, delay: Span, is_abrupt: bool, arrival: Time) -> Self {
+        let rise = delay - self.delay;
+        if self.delay - delay > STEADY {
+            return Self::begin(delay, is_abrupt || self.is_abrupt, arrival);
+        }
+        if rise > STEADY {
+            let is_gone = rise.max(arrival - self.last_met) > TOLERABLE_LAG;
+            return if is_gone {
+                Self::begin(delay, is_abrupt, arrival)
+            } else {
+                self
+            };
+        }
+        (self.least, self.last_met) = (self.least.min(delay), arrival);
+        if arrival - self.since
+            >= if self.is_abrupt {
+                QUICK_PROOF
+            } else {
+                SLOW_PROOF
+            }
+        {
+            self.proven_at.get_or_insert(arrival);
+        }
+        self
+    }
+
+    /// Backlog that has paused meets an old delay again on its way down, so a proof must stand
+    /// for a moment.
+    fn is_proven(&self, now: Time) -> bool {
+        self.proven_at.is_some_and(|at| now - at > STEADY)
+    }
 }
 
 impl Clock {
@@ -146,11 +196,12 @@ impl Clock {
         }
         let is_backlog = lag < BACKLOG_AGE && self.continues_backlog(stamp, arrival);
         let is_abrupt = !is_backlog && (has_run_back || lag > IMPLAUSIBLE_LAG);
-        let suspicion = self.suspect(delay, is_abrupt, arrival);
-        let steady_for = arrival - suspicion.since;
-        let is_proven = steady_for >= SLOW_PROOF && lag > TOLERABLE_LAG
-            || steady_for >= QUICK_PROOF && suspicion.is_abrupt;
-        if is_proven {
+        let suspicion = match self.suspicion {
+            Some(suspicion) => suspicion.weigh(delay, is_abrupt, arrival),
+            None => Suspicion::begin(delay, is_abrupt, arrival),
+        };
+        self.suspicion = Some(suspicion);
+        if suspicion.is_proven(arrival) && (suspicion.is_abrupt || lag > TOLERABLE_LAG) {
             self.step(stamp, suspicion.least, arrival)
         } else if suspicion.is_abrupt {
             Age::Doubtful
@@ -195,25 +246,6 @@ impl Clock {
             .filter(|&(greeting, at)| stamp < greeting && arrival - at < BACKLOG_PAUSE)
             .map(|(greeting, _)| (greeting, arrival));
         self.greeting.is_some()
-    }
-
-    /// Adds `delay` to the steady run, or begins another with it.
-    fn suspect(&mut self, delay: Span, is_abrupt: bool, arrival: Time) -> Suspicion {
-        let continued = self
-            .suspicion
-            .map(|run| Suspicion {
-                least: run.least.min(delay),
-                most: run.most.max(delay),
-                ..run
-            })
-            .filter(|run| run.most - run.least <= STEADY);
-        let begun = Suspicion {
-            since: arrival,
-            least: delay,
-            most: delay,
-            is_abrupt,
-        };
-        *self.suspicion.insert(continued.unwrap_or(begun))
     }
 
     fn step(&mut self, stamp: Stamp, floor: Span, arrival: Time) -> Age {

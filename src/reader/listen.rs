@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
-use super::Link;
+use super::{Link, lock};
 use crate::config::HexId;
 use crate::model::Time;
 use crate::throttle::Throttle;
@@ -157,9 +157,4 @@ async fn identify(stream: TcpStream, claims: Arc<Claims>) -> anyhow::Result<()> 
         .try_send(caller)
         .ok()
         .context("that reader is connected already")
-}
-
-/// What these locks guard is whole between any two statements, so a panic elsewhere spoils nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,6 +5,7 @@
 //! reader's [`clock`] and makes the engine's inputs. Those wait in a [`queue`] for the engine.
 
 mod clock;
+mod count;
 mod dial;
 mod gpo;
 mod link;
@@ -15,9 +16,12 @@ mod task;
 mod tls;
 mod translate;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+pub use count::bad_frames;
 pub use dial::dial;
 pub use link::Link;
 pub use log::{reason, skew};
@@ -36,4 +40,9 @@ pub struct Wiring {
     pub outputs: mpsc::Receiver<OutputChange>,
     /// Asks the task to close its connection cleanly and end.
     pub stop: CancellationToken,
+}
+
+/// What the locks here guard is whole between any two statements, so a panic elsewhere spoils nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

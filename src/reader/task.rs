@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
+use super::count::add_bad_frames;
 use super::gpo::Outputs;
 use super::link::instant;
 use super::listen::Line;
@@ -79,6 +80,7 @@ impl Task {
             {
                 wait = FIRST_WAIT;
             }
+            add_bad_frames(&self.reader.name, error.is::<llrp::CodecError>().into());
             self.went_down(log::reason(&error));
             // A reader that dials in chooses its own moment. Jitter keeps the others, which
             // often lose power together, from all being dialled at once.
@@ -270,6 +272,7 @@ impl Task {
     }
 
     fn forward(&mut self) {
+        add_bad_frames(&self.reader.name, self.translator.take_bad_frames());
         for input in self.translated.drain(..) {
             // A reader that is being set up answers, but it does not read yet.
             let is_idle = self.up_since.is_none()

@@ -1,19 +1,18 @@
 //! TLS to a reader, trusted by its authority or by its fingerprint.
 
 use std::io;
-use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use ring::digest::{SHA256, digest};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 use tokio_rustls::TlsConnector;
 
 use crate::config::{HexId, ReaderTls, Trust};
+use crate::pem::{authorities, certificates, private_key};
 
 pub fn connector(tls: &ReaderTls) -> anyhow::Result<TlsConnector> {
     #[allow(deprecated, reason = "no reader offers post-quantum key exchange")]
@@ -39,9 +38,7 @@ pub fn connector(tls: &ReaderTls) -> anyhow::Result<TlsConnector> {
     let config = match &tls.identity {
         None => builder.with_no_client_auth(),
         Some((cert_file, key_file)) => {
-            let key = PrivateKeyDer::from_pem_slice(&read(key_file)?).with_context(|| {
-                format!("no unencrypted PEM private key in {}", key_file.display())
-            })?;
+            let key = private_key(key_file)?;
             builder
                 .with_client_auth_cert(certificates(cert_file)?, key)
                 .with_context(|| {
@@ -73,33 +70,6 @@ pub fn explain(error: &io::Error) -> String {
         }
     };
     format!("{error}; {advice}")
-}
-
-fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(crate::text::decode(&bytes).to_string().into_bytes())
-}
-
-fn certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let certificates: Vec<_> = CertificateDer::pem_slice_iter(&read(path)?)
-        .collect::<Result<_, _>>()
-        .with_context(|| format!("{} is not well-formed PEM", path.display()))?;
-    ensure!(
-        !certificates.is_empty(),
-        "no PEM certificate in {}",
-        path.display()
-    );
-    Ok(certificates)
-}
-
-fn authorities(path: &Path) -> anyhow::Result<RootCertStore> {
-    let mut roots = RootCertStore::empty();
-    for certificate in certificates(path)? {
-        roots
-            .add(certificate)
-            .with_context(|| format!("a certificate in {} cannot be used", path.display()))?;
-    }
-    Ok(roots)
 }
 
 /// Accepts one certificate, or any. Either way the reader must prove that it holds the key.

@@ -19,7 +19,7 @@ use report::{Basis, Carried, RawRead};
 
 /// The longest that reads wait for the clock to be sure of them: enough for it to recognise a
 /// step, and little enough that they are not late by default.
-const MAX_HOLD: Span = Span::from_secs(1);
+const MAX_HOLD: Span = Span::from_millis(1500);
 const MAX_HELD_READS: usize = 50_000;
 /// Timestamps in one report that run back by more than this lie on both sides of a step.
 const STRADDLE_MICROS: u64 = 10_000_000;
@@ -43,6 +43,7 @@ pub struct Translator {
     antennas: Option<Vec<u16>>,
     disconnected: BTreeSet<u16>,
     input_levels: BTreeMap<u16, Level>,
+    bad_frames: u64,
     malformed: Throttle,
     steps: Throttle,
     pressure: Throttle,
@@ -62,6 +63,7 @@ impl Translator {
             antennas: None,
             disconnected: BTreeSet::new(),
             input_levels: BTreeMap::new(),
+            bad_frames: 0,
             malformed: Throttle::default(),
             steps: Throttle::default(),
             pressure: Throttle::default(),
@@ -129,6 +131,11 @@ impl Translator {
         self.uptime.set_round_trip(round_trip);
     }
 
+    /// How many frames were malformed, in whole or in part, since this was last asked.
+    pub fn take_bad_frames(&mut self) -> u64 {
+        std::mem::take(&mut self.bad_frames)
+    }
+
     /// How far the reader's time of day is ahead of the daemon's.
     pub fn clock_error(&self) -> Span {
         Span::ZERO - self.utc.correction()
@@ -136,11 +143,15 @@ impl Translator {
 
     fn report(&mut self, frame: &Frame, arrival: Time, out: &mut Vec<Input>) {
         let before = self.held.len();
+        let mut fault = None;
         for tag in frame.tag_reads() {
             match tag {
                 Ok(tag) => self.held.push(self.carried.complete(&tag, arrival)),
-                Err(error) => self.skip(&error, arrival),
+                Err(error) => fault = fault.or(Some(error)),
             }
+        }
+        if let Some(error) = fault {
+            self.skip(&error, arrival);
         }
         if self.held.len() == before {
             return self.alive(arrival, out);
@@ -232,6 +243,7 @@ impl Translator {
     }
 
     fn skip(&mut self, error: &DecodeError, arrival: Time) {
+        self.bad_frames += 1;
         if let Some(count) = self.malformed.hit(arrival) {
             warn!(reader = %self.reader, count, "skipped the malformed part of a message: {error}");
         }

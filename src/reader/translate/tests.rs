@@ -178,6 +178,26 @@ fn no_read_is_mistimed_by_a_step_either_way() {
 }
 
 #[test]
+fn a_step_is_recognised_on_a_machine_that_stutters() {
+    let mut bench = Bench::greeted(0);
+    for time in (0..20_000).step_by(50) {
+        bench.error = if time < 5100 { 0 } else { -HOUR };
+        bench.read(time, (time / 300 + 1) * 300);
+    }
+    assert!(bench.worst_error() <= 100, "{}", bench.worst_error());
+}
+
+#[test]
+fn backlog_that_comes_in_fits_is_no_step() {
+    let mut bench = Bench::greeted(0);
+    bench.stream(0..2000, 1);
+    for time in (2000..300_000).step_by(50) {
+        bench.read(time, 300_000 + time / 30_000 * 700 + time / 1000);
+    }
+    assert_eq!(bench.worst_error(), 0);
+}
+
+#[test]
 fn a_step_inside_a_report_mistimes_neither_side() {
     for step in [HOUR, -HOUR] {
         let mut bench = Bench::greeted(0);
