@@ -14,6 +14,7 @@ mod inspect;
 mod loads;
 mod outputs;
 mod pallets;
+mod readers;
 mod recording;
 mod reload;
 mod replay;

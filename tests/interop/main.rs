@@ -9,6 +9,7 @@ mod backlog;
 mod brokers;
 mod decode;
 mod epcis;
+mod llrpkit;
 mod operations;
 mod pallets;
 mod simulator;
