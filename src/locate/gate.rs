@@ -4,22 +4,18 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+use super::batch::{AFTERMATH, Batch};
 use super::journal::Reason;
-use super::layout::{Gated, PlaceIx, Target};
+use super::layout::{Gated, Target};
 use super::portal::Portals;
 use super::presence::Presence;
 use super::remap::{Remap, follow};
-use super::step::{Step, TagMap};
+use super::step::Step;
 use crate::epc::Epc;
 use crate::model::{Level, Sighting, Span, Spot, Time};
 
 /// Bounds the reads kept for `before`, and the tags of a period whose input is stuck.
 const MOST_KEPT: usize = 100_000;
-/// A tag of the last load that is this much weaker now is on its way out.
-const FADED_DB: f32 = 3.0;
-/// A tag this far below its load's middle signal is not in the best part of the field.
-const FAINT_DB: f32 = 6.0;
-
 /// After this long with no load, a tag that comes again is on a new one.
 const LAST_LOAD_GONE: Span = Span::from_secs(30);
 
@@ -46,7 +42,8 @@ pub struct Gate {
     /// Reads that a period would take if it opened now.
     recent: VecDeque<Sighting>,
     open: Option<Open>,
-    last_load: TagMap<Trace>,
+    ended: Option<Ended>,
+    last_load: Batch,
     last_end: Time,
 }
 
@@ -55,16 +52,15 @@ struct Open {
     start: Time,
     /// Known once the input is released.
     end: Option<Time>,
-    tags: TagMap<Trace>,
+    tags: Batch,
 }
 
-/// One tag's reads in one period.
+/// A place's period that is over, and whose tags are followed for a moment to see which were its own.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Trace {
-    first: Time,
-    last: Time,
-    peak_dbm: Option<f32>,
-    admitted: bool,
+struct Ended {
+    start: Time,
+    end: Time,
+    tags: Batch,
 }
 
 /// Where a gate sends what it lets through.
@@ -82,13 +78,16 @@ impl Gate {
             changed: None,
             recent: VecDeque::new(),
             open: None,
-            last_load: TagMap::default(),
+            ended: None,
+            last_load: Batch::default(),
             last_end: Time::MIN,
         }
     }
 
+    /// The start of the earliest period that has yet to be given.
     pub fn open_since(&self) -> Option<Time> {
-        self.open.as_ref().map(|open| open.start)
+        let ended = self.ended.as_ref().map(|ended| ended.start);
+        ended.or(self.open.as_ref().map(|open| open.start))
     }
 
     pub fn set_input(&mut self, level: Level, gated: &Gated, now: Time) {
@@ -99,10 +98,28 @@ impl Gate {
     pub fn deadline(&self, gated: &Gated) -> Time {
         let settled = self.changed.map(|at| at + gated.gate.debounce);
         let end = self.open.as_ref().and_then(|open| open.end);
-        settled.into_iter().chain(end).min().unwrap_or(Time::MAX)
+        Time::earliest([settled, end, self.count_due()]).unwrap_or(Time::MAX)
+    }
+
+    fn count_due(&self) -> Option<Time> {
+        self.ended.as_ref().map(|ended| ended.end + AFTERMATH)
     }
 
     pub fn hear(
+        &mut self,
+        index: usize,
+        sighting: &Sighting,
+        outlet: &mut Outlet<'_>,
+        step: &mut Step<'_>,
+    ) {
+        if let Some(ended) = &mut self.ended {
+            ended.tags.follow(&sighting.read);
+        }
+        self.take(index, sighting, outlet, step);
+    }
+
+    /// Adds a read to the open period, or keeps it for one that is about to open.
+    fn take(
         &mut self,
         index: usize,
         sighting: &Sighting,
@@ -129,22 +146,15 @@ impl Gate {
             }
             return;
         };
-        let trace = open.tags.entry(read.epc.clone()).or_insert(Trace {
-            first: read.time,
-            last: read.time,
-            peak_dbm: None,
-            admitted: false,
-        });
-        trace.last = trace.last.max(read.time);
-        if let Some(dbm) = read.rssi.map(|rssi| rssi.dbm() as f32) {
-            trace.peak_dbm = Some(trace.peak_dbm.map_or(dbm, |peak| peak.max(dbm)));
-        }
+        let trace = open.tags.hear(read);
         // A tag that may belong to the load before or after is judged when the period ends.
-        if !trace.admitted && open.end.is_none() && !self.last_load.contains_key(&read.epc) {
+        let ended = self.ended.iter().map(|ended| &ended.tags);
+        let is_known = (ended.chain([&self.last_load])).any(|it| it.0.contains_key(&read.epc));
+        if !trace.admitted && open.end.is_none() && !is_known {
             trace.admitted = true;
             outlet.presence.admit(&read.epc, place, trace.first, step);
         }
-        if open.tags.len() >= MOST_KEPT {
+        if open.tags.0.len() >= MOST_KEPT {
             self.close(index, outlet, step);
         }
     }
@@ -165,22 +175,25 @@ impl Gate {
         if end.is_some_and(|end| end <= step.now) {
             self.close(index, outlet, step);
         }
+        if self.count_due().is_some_and(|due| due <= step.now) {
+            self.count(index, outlet, step);
+        }
     }
 
     fn begin(&mut self, index: usize, edge: Time, outlet: &mut Outlet<'_>, step: &mut Step<'_>) {
         self.close(index, outlet, step);
         let start = (edge - step.layout.gates[index].gate.before).max(self.last_end);
         if start - self.last_end > LAST_LOAD_GONE {
-            self.last_load.clear();
+            self.last_load = Batch::default();
         }
         self.open = Some(Open {
             start,
             end: None,
-            tags: TagMap::default(),
+            tags: Batch::default(),
         });
         for sighting in std::mem::take(&mut self.recent) {
             if sighting.read.time >= start {
-                self.hear(index, &sighting, outlet, step);
+                self.take(index, &sighting, outlet, step);
             }
         }
     }
@@ -189,6 +202,7 @@ impl Gate {
     pub fn reset(&mut self, index: usize, outlet: &mut Outlet<'_>, step: &mut Step<'_>) {
         (self.active, self.changed) = (false, None);
         self.close(index, outlet, step);
+        self.count(index, outlet, step);
     }
 
     fn close(&mut self, index: usize, outlet: &mut Outlet<'_>, step: &mut Step<'_>) {
@@ -197,61 +211,60 @@ impl Gate {
         };
         let gated = &step.layout.gates[index];
         let (start, end) = (open.start, open.end.unwrap_or(Time::MAX).min(step.now));
-        let mut tags = Vec::new();
-        if let Some(place) = gated.place {
-            self.count(open, end, place, outlet.presence, step);
-            tags.extend(self.last_load.keys().cloned());
-            tags.sort_unstable();
-        }
         self.last_end = end;
-        outlet.periods.push(Period {
-            at: gated.spot.clone(),
-            start,
-            end,
-            tags,
-            uncertain: step.coverage.was_blind(&gated.antennas, start, end),
-        });
+        let Some(place) = gated.place else {
+            return outlet
+                .periods
+                .push(period(gated, start, end, Vec::new(), step));
+        };
+        self.count(index, outlet, step);
+        for epc in open.tags.0.keys() {
+            outlet.presence.release(epc, place, step);
+        }
+        let tags = open.tags;
+        self.ended = Some(Ended { start, end, tags });
     }
 
-    /// Sorts out which tags belong to this load, which then becomes the last.
-    fn count(
-        &mut self,
-        open: Open,
-        end: Time,
-        place: PlaceIx,
-        presence: &mut Presence,
-        step: &mut Step<'_>,
-    ) {
-        let middle = open.start + Span::from_micros((end - open.start).micros() / 2);
-        let mut peaks: Vec<f32> = open.tags.values().filter_map(|it| it.peak_dbm).collect();
-        peaks.sort_unstable_by(f32::total_cmp);
-        let usual_dbm = peaks.get(peaks.len() / 2).copied();
-        let mut load = TagMap::default();
-        for (epc, trace) in open.tags {
-            let below = |level: Option<f32>, by| {
-                (trace.peak_dbm.zip(level)).map(|(own, level)| own < level - by)
-            };
-            let leaving = self.last_load.get(&epc).is_some_and(|before| {
-                below(before.peak_dbm, FADED_DB).unwrap_or(trace.last < middle)
-            });
-            let coming = trace.first > middle && below(usual_dbm, FAINT_DB) == Some(true);
-            let belongs = !leaving && !coming;
-            if belongs && !trace.admitted {
-                presence.admit(&epc, place, trace.first, step);
-            }
-            presence.release(&epc, place, step);
-            if belongs {
-                load.insert(epc, trace);
-            } else {
-                let place = step.layout.place_name(place);
-                step.note(&epc, Reason::OtherLoad { place });
-            }
+    /// Sorts out which tags belong to the period that has ended, whose load then becomes the last.
+    fn count(&mut self, index: usize, outlet: &mut Outlet<'_>, step: &mut Step<'_>) {
+        let gated = &step.layout.gates[index];
+        let (
+            Some(Ended {
+                start,
+                end,
+                mut tags,
+            }),
+            Some(place),
+        ) = (self.ended.take(), gated.place)
+        else {
+            return;
+        };
+        for epc in tags.shed_neighbours(&self.last_load, end - start, step.now - end) {
+            let place = step.layout.place_name(place);
+            step.note(&epc, Reason::OtherLoad { place });
         }
-        self.last_load = load;
+        for (epc, trace) in tags.0.iter().filter(|(_, trace)| !trace.admitted) {
+            outlet.presence.admit(epc, place, trace.first, step);
+            outlet.presence.release(epc, place, step);
+        }
+        let mut own = Vec::from_iter(tags.0.keys().cloned());
+        own.sort_unstable();
+        outlet.periods.push(period(gated, start, end, own, step));
+        self.last_load = tags;
     }
 
     pub fn remap(&mut self, remap: &Remap) {
         self.recent
             .retain_mut(|it| follow(&mut it.reader, |reader| remap.reader(reader)));
+    }
+}
+
+fn period(gated: &Gated, start: Time, end: Time, tags: Vec<Epc>, step: &Step<'_>) -> Period {
+    Period {
+        at: gated.spot.clone(),
+        start,
+        end,
+        tags,
+        uncertain: step.coverage.was_blind(&gated.antennas, start, end),
     }
 }

@@ -9,6 +9,7 @@
 //! Each model decides only at a read or at one of its own deadlines, so extra empty moments change
 //! nothing. None concludes anything from silence unless [`Coverage`] says that someone listened.
 
+mod batch;
 mod company;
 mod coverage;
 mod gate;

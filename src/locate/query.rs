@@ -65,7 +65,7 @@ impl Locator {
         self.state.presence.len()
     }
 
-    /// The gate periods that ended in the latest step.
+    /// The gate periods that were decided in the latest step. A place's takes a moment after its end.
     pub fn ended_periods(&self) -> &[Period] {
         &self.periods
     }

@@ -153,7 +153,8 @@ impl Station {
         step: &mut Step<'_>,
     ) -> Option<Name> {
         let closing = (self.closing).pop_front_if(|(closed, _)| period.start < *closed);
-        let open = closing.is_none().then(|| self.open.pop_front()).flatten();
+        let is_its_turn = |load: &mut Load| closing.is_none() && load.start <= period.end;
+        let open = self.open.pop_front_if(is_its_turn);
         let announced = open.as_ref().map(|load| load.name.clone());
         let mut load = match closing.map(|(_, load)| load).or(open) {
             Some(load) => load,

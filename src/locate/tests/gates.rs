@@ -73,6 +73,29 @@ fn the_cartons_before_and_after_are_not_counted_but_one_sent_round_again_is() {
 }
 
 #[test]
+fn a_loud_tag_of_the_next_carton_is_told_from_a_weak_one_of_this() {
+    let mut script = Script::new(TUNNEL);
+    for start in [1.0, 2.0] {
+        script.eye(Level::High, start).eye(Level::Low, start + 0.4);
+    }
+    script.reads("01 02", "a:1", -48.0, 0.9, 1.5);
+    script.reads("03", "a:1", -60.0, 0.9, 1.5);
+    script.reads("04", "a:1", -52.0, 0.9, 1.7);
+    script.reads("04", "a:1", -42.0, 1.7, 2.5);
+    assert_eq!(loads(&script.run(5.0)), ["01 02 03", "04"]);
+}
+
+#[test]
+fn a_load_that_stays_after_its_period_keeps_all_its_tags() {
+    let mut script = Script::new(TUNNEL);
+    script.eye(Level::High, 1.0).eye(Level::Low, 1.4);
+    script.reads("01 02", "a:1", -48.0, 0.0, 3.0);
+    script.reads("03", "a:1", -62.0, 0.0, 1.7);
+    script.reads("03", "a:1", -56.0, 1.7, 3.0);
+    assert_eq!(loads(&script.run(5.0)), ["01 02 03"]);
+}
+
+#[test]
 fn a_gated_portal_sees_only_what_breaks_its_beam() {
     let mut script = Script::new(
         r#"portal = [{ name = "door", inner = ["a:1"], outer = ["a:2"], gate = { input = "eye", level = "low", before = "2s", after = "2s" } }]"#,
