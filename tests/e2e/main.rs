@@ -11,6 +11,7 @@ mod durability;
 mod epc;
 mod http;
 mod inspect;
+mod jobs;
 mod loads;
 mod outputs;
 mod pallets;

@@ -70,6 +70,9 @@ impl Story {
         say(
             "which is staged and shipped. One case is left behind, and the dock reader's link is slow.",
         );
+        say(
+            "Meanwhile a wrong pallet goes onto the truck, lights the red lamp and is fetched back.",
+        );
         if let Some(page) = page {
             say(&format!("Status page: {page}"));
         }
