@@ -39,7 +39,7 @@ use portal::{Passage, Portals};
 use presence::Presence;
 pub use query::Explanation;
 use remap::{Names, Remap};
-use step::{Arrival, Step};
+use step::{Shift, Step};
 
 use crate::config::Site;
 use crate::model::{Fact, Moment, Sighting, Time};
@@ -50,7 +50,7 @@ pub struct Locator {
     state: State,
     journal: Journal,
     periods: Vec<Period>,
-    arrivals: Vec<Arrival>,
+    shifts: Vec<Shift>,
 }
 
 /// All that a [`Locator`] needs to carry on, under the same configuration or another.
@@ -89,7 +89,7 @@ impl Locator {
             state,
             journal: Journal::default(),
             periods: Vec::new(),
-            arrivals: Vec::new(),
+            shifts: Vec::new(),
         }
     }
 
@@ -140,7 +140,7 @@ impl Locator {
             coverage: &state.coverage,
             events: &mut moment.events,
             journal: &mut self.journal,
-            arrivals: &mut self.arrivals,
+            shifts: &mut self.shifts,
         };
         let mut models = Models {
             outlet: Outlet {
@@ -152,7 +152,10 @@ impl Locator {
             gates: &mut state.gates,
             gates_due: &mut state.gates_due,
         };
-        models.outlet.portals.run_ticks(step);
+        models
+            .outlet
+            .portals
+            .run_ticks(models.outlet.presence, step);
         if moment.started {
             models.work_gates(Gate::reset, step);
         }
@@ -212,9 +215,9 @@ impl Models<'_> {
         if last {
             self.work_gates(Gate::reset, step);
             self.outlet.presence.finish(step);
-            self.outlet.portals.finish(step);
+            self.outlet.portals.finish(self.outlet.presence, step);
         }
-        if !step.arrivals.is_empty() || !self.outlet.portals.decided.is_empty() {
+        if !step.shifts.is_empty() || !self.outlet.portals.decided.is_empty() {
             self.announce_moves(step);
         }
         self.company.run_timers(step);
@@ -235,8 +238,8 @@ impl Models<'_> {
     }
 
     fn announce_moves(&mut self, step: &mut Step<'_>) {
-        for arrival in std::mem::take(step.arrivals) {
-            self.company.arrive(arrival, step);
+        for shift in std::mem::take(step.shifts) {
+            self.company.shift(shift, step);
         }
         for passage in std::mem::take(&mut self.outlet.portals.decided) {
             self.announce_passage(&passage, step);

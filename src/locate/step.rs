@@ -18,15 +18,16 @@ pub struct Step<'a> {
     pub coverage: &'a Coverage,
     pub events: &'a mut Vec<Arc<Event>>,
     pub journal: &'a mut Journal,
-    /// Tags that have come to a place in this step, for the tag-to-tag models.
-    pub arrivals: &'a mut Vec<Arrival>,
+    /// Changes of place in this step, for the tag-to-tag models.
+    pub shifts: &'a mut Vec<Shift>,
 }
 
+/// The innermost places that a tag has left and entered, and when it did.
 #[derive(Clone, Debug)]
-pub struct Arrival {
+pub struct Shift {
     pub tag: Epc,
-    pub place: PlaceIx,
-    pub since: Time,
+    pub left: Option<(PlaceIx, Time)>,
+    pub entered: Option<(PlaceIx, Time)>,
 }
 
 /// What stands behind an event.

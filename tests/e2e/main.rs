@@ -13,6 +13,7 @@ mod http;
 mod inspect;
 mod jobs;
 mod loads;
+mod location;
 mod outputs;
 mod pallets;
 mod readers;

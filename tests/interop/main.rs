@@ -10,6 +10,7 @@ mod brokers;
 mod decode;
 mod epcis;
 mod llrpkit;
+mod location;
 mod operations;
 mod pallets;
 mod simulator;

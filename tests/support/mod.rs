@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test crate uses its own part of this")]
 
+pub mod doors;
 pub mod pallets;
 pub mod receiver;
 pub mod simulator;

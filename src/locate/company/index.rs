@@ -27,21 +27,21 @@ impl<K: Ord + Copy> Index<K> {
         self.0.remove(&(kind, key, number, tag.clone()));
     }
 
-    /// Up to `most` other tags on each side of `number`, with their distances from it.
+    /// Up to `most` other tags on each side of `number`.
     pub fn around(
         &self,
         kind: Kind,
         (key, number): (K, i64),
         own: &Epc,
         most: usize,
-    ) -> impl Iterator<Item = (i64, &Epc)> {
+    ) -> impl Iterator<Item = &Epc> {
         let pivot = (kind, key, number, own.clone());
         let filed = move |entry: &&(Kind, K, i64, Epc)| (entry.0, entry.1) == (kind, key);
         let below = self.0.range((Unbounded, Excluded(pivot.clone()))).rev();
         let above = self.0.range((Excluded(pivot), Unbounded));
         (below.take_while(filed).take(most))
             .chain(above.take_while(filed).take(most))
-            .filter(move |entry| entry.3 != *own)
-            .map(move |entry| ((entry.2 - number).abs(), &entry.3))
+            .map(|entry| &entry.3)
+            .filter(move |&tag| tag != own)
     }
 }

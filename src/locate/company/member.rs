@@ -25,6 +25,8 @@ pub struct Member {
     pub signature: Signature,
     /// The last place that it came to, and when.
     pub place: Option<(PlaceIx, Time)>,
+    /// When it left that place, if it has.
+    pub left: Option<Time>,
     pub last_move: Option<Move>,
     /// It is still looking for the tags that made its last move with it.
     pub seeking: bool,
@@ -68,7 +70,14 @@ impl Bonds {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Move {
     pub route: Route,
+    pub began: Time,
     pub at: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum End {
+    Departure,
+    Arrival,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -99,8 +108,17 @@ impl Route {
 }
 
 impl Move {
-    pub fn key(self) -> (Route, i64) {
-        (self.route, self.at.micros())
+    pub fn keys(self) -> [((Route, End), i64); 2] {
+        [(End::Departure, self.began), (End::Arrival, self.at)]
+            .map(|(end, time)| ((self.route, end), time.micros()))
+    }
+
+    /// How far out of step two moves are, at the end where they agree better and at the other. A
+    /// tag in a null is lost early or found late, but seldom both.
+    pub fn offsets(self, other: Self) -> (Span, Span) {
+        let [start, end] =
+            [self.began - other.began, self.at - other.at].map(|it| it.max(Span::ZERO - it));
+        (start.min(end), start.max(end))
     }
 
     /// Whether two tags already known to travel together have both made this move.
@@ -109,7 +127,9 @@ impl Move {
             (Route::Between(_, one), Route::Between(_, other)) => one == other,
             (one, other) => one == other,
         };
-        same_end && (self.at - other.at).max(other.at - self.at) <= self.route.spread().times(2)
+        let (spread, later) = (self.route.spread(), self.at - other.at);
+        same_end
+            && (later.max(Span::ZERO - later) <= spread.times(2) || self.offsets(other).0 <= spread)
     }
 }
 

@@ -21,12 +21,12 @@ use serde::{Deserialize, Serialize};
 use index::Index;
 use kinds::KindSet;
 pub use kinds::Kinds;
-use member::{Member, Move, Route};
+use member::{End, Member, Move, Route};
 use stated::Statement;
 
 use super::layout::{Layout, PortalIx, Side};
 use super::remap::{Remap, follow};
-use super::step::{Arrival, Step, TagMap};
+use super::step::{Shift, Step, TagMap};
 use super::timers::Timers;
 use crate::config::DEFAULT_FORGET_AFTER;
 use crate::epc::{Epc, TagKey};
@@ -53,8 +53,8 @@ pub struct Company {
     members: TagMap<Member>,
     by_key: KeyMap<Epc>,
     timers: Timers<Epc>,
-    /// Recent moves by route and time, and the same in order of expiry.
-    moves: Index<Route>,
+    /// Recent moves by route and the time of each end, and the same in order of expiry.
+    moves: Index<(Route, End)>,
     expiring: VecDeque<(Time, Move, KindSet, Epc)>,
     /// Standing tags by best antenna and signal strength.
     standing: Index<Antenna>,
@@ -103,34 +103,53 @@ impl Company {
         index
     }
 
-    pub fn arrive(&mut self, Arrival { tag, place, since }: Arrival, step: &Step<'_>) {
+    pub fn shift(&mut self, Shift { tag, left, entered }: Shift, step: &Step<'_>) {
         let Some(member) = self.members.get_mut(&tag) else {
             return;
         };
+        let last_place = member.place.map(|(place, _)| place);
+        if let Some((_, time)) = left.filter(|&(place, _)| Some(place) == last_place) {
+            member.left = Some(time);
+        }
+        let Some((place, at)) = entered else {
+            return;
+        };
+        let began = member.left.take().map_or(at, |left| left.min(at));
         match member.place {
             Some((from, _)) if step.layout.encloses(place, from) => {}
             Some((from, came)) => {
-                member.place = Some((place, since));
-                if since - came >= SHORTEST_STAY && step.layout.are_apart(from, place) {
-                    self.record(&tag, Route::Between(from, place), since, step);
+                member.place = Some((place, at));
+                if at - came >= SHORTEST_STAY && step.layout.are_apart(from, place) {
+                    let route = Route::Between(from, place);
+                    self.record(&tag, Move { route, began, at }, step);
                 }
             }
-            None => member.place = Some((place, since)),
+            None => member.place = Some((place, at)),
         }
     }
 
     pub fn pass(&mut self, tag: &Epc, portal: PortalIx, to: Side, at: Time, step: &Step<'_>) {
-        self.record(tag, Route::Through(portal, to), at, step);
+        let route = Route::Through(portal, to);
+        self.record(
+            tag,
+            Move {
+                route,
+                began: at,
+                at,
+            },
+            step,
+        );
     }
 
-    fn record(&mut self, tag: &Epc, route: Route, at: Time, step: &Step<'_>) {
+    fn record(&mut self, tag: &Epc, made: Move, step: &Step<'_>) {
         let Some(member) = self.members.get_mut(tag) else {
             return;
         };
-        let made = Move { route, at };
         (member.last_move, member.seeking) = (Some(made), true);
         for &kind in &member.kinds {
-            self.moves.insert(kind, made.key(), tag);
+            for key in made.keys() {
+                self.moves.insert(kind, key, tag);
+            }
         }
         let until = step.now + MOVE_KEPT;
         (self.expiring).push_back((until, made, member.kinds.clone(), tag.clone()));
@@ -140,7 +159,9 @@ impl Company {
         }
         while let Some((_, old, kinds, tag)) = self.expiring.pop_front_if(|it| it.0 < step.now) {
             for kind in kinds {
-                self.moves.remove(kind, old.key(), &tag);
+                for key in old.keys() {
+                    self.moves.remove(kind, key, &tag);
+                }
             }
         }
     }
@@ -324,7 +345,9 @@ impl Company {
         });
         for (_, made, kinds, epc) in &self.expiring {
             for &kind in kinds {
-                self.moves.insert(kind, made.key(), epc);
+                for key in made.keys() {
+                    self.moves.insert(kind, key, epc);
+                }
             }
         }
     }

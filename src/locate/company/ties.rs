@@ -2,10 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::Company;
 use super::kinds::Interest;
 use super::member::{Bonds, Member, Move, Tie};
 use super::signature::{Echo, strongest};
+use super::{Company, MOVE_KEPT};
 use crate::epc::Epc;
 use crate::locate::journal::Reason;
 use crate::locate::step::{Grounds, Step};
@@ -36,12 +36,11 @@ impl Company {
         let member = &self.members[epc];
         let (mut containers, mut companions) = (Found::new(), Found::new());
         for (kind, interest) in kinds.sought_by(&member.kinds) {
-            for (offset, other) in self.moves.around(kind, own.key(), epc, MOST_COMPANIONS) {
-                let offset = Span::from_micros(offset);
-                let Some(partner) = self
-                    .members
-                    .get(other)
-                    .filter(|_| offset <= own.route.spread())
+            let around = |key| self.moves.around(kind, key, epc, MOST_COMPANIONS);
+            for other in own.keys().into_iter().flat_map(around) {
+                let partner = self.members.get(other);
+                let Some((partner, offset)) =
+                    partner.and_then(|it| Some((it, out_of_step(own, it.last_move?)?)))
                 else {
                     continue;
                 };
@@ -54,6 +53,7 @@ impl Company {
         }
         self.choose_container(epc, own, containers, last_chance, step);
         companions.sort_unstable();
+        companions.dedup();
         for (offset, other) in companions {
             let member = &self.members[epc];
             let room = member.ties.iter().filter(|it| it.bonds.with).count() < MOST_COMPANIONS;
@@ -247,7 +247,7 @@ impl Company {
                 continue;
             }
             for echo in member.signature.standing(layout) {
-                for (_, other) in self.standing.around(kind, echo.key(), epc, MOST_NEIGHBOURS) {
+                for other in self.standing.around(kind, echo.key(), epc, MOST_NEIGHBOURS) {
                     let partner = &self.members[other];
                     let nearness = member.signature.nearness(&partner.signature, layout);
                     if nearness >= NEAR_FROM
@@ -324,9 +324,16 @@ impl Company {
     }
 }
 
+/// How far apart two moves are, if they are near enough to be one. The worse end breaks ties.
+fn out_of_step(own: Move, other: Move) -> Option<Span> {
+    let (better, worse) = own.offsets(other);
+    let fits = own.route == other.route && better <= own.route.spread() && worse <= MOVE_KEPT;
+    fits.then(|| better + Span::from_micros((worse - better).micros() / 4))
+}
+
 fn in_step(own: Move, offset: Span) -> Grounds {
     let doubt = offset.secs_f64() / own.route.spread().secs_f64();
-    Grounds::since(own.at).with_confidence(0.95 - 0.4 * doubt as f32)
+    Grounds::since(own.at).with_confidence(0.95 - 0.4 * doubt.min(1.0) as f32)
 }
 
 /// Bonds are made from the loosest to the closest, and broken the other way round.

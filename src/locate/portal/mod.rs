@@ -16,12 +16,13 @@ use serde::{Deserialize, Serialize};
 
 pub use refusal::Refusal;
 use sample::Tick;
-use track::{Finding, Track};
+use track::{Finding, HARDLY_READ, Track};
 use visits::{Umpire, Visits};
 use wiring::Wiring;
 
 use super::journal::Reason;
 use super::layout::{Layout, PortalIx, Side};
+use super::presence::{Presence, Tag};
 use super::remap::{Remap, follow};
 use super::step::{Grounds, Step};
 use crate::epc::Epc;
@@ -71,19 +72,19 @@ impl Portals {
     }
 
     #[inline]
-    pub fn run_ticks(&mut self, step: &mut Step<'_>) {
+    pub fn run_ticks(&mut self, presence: &Presence, step: &mut Step<'_>) {
         while self.tick.is_some() && self.deadline() <= step.now {
-            self.end_tick(false, step);
+            self.end_tick(false, presence, step);
         }
     }
 
     /// Twice, so that the tags which pass first can speak for the rest of their loads.
-    pub fn finish(&mut self, step: &mut Step<'_>) {
-        self.end_tick(true, step);
-        self.end_tick(true, step);
+    pub fn finish(&mut self, presence: &Presence, step: &mut Step<'_>) {
+        self.end_tick(true, presence, step);
+        self.end_tick(true, presence, step);
     }
 
-    fn end_tick(&mut self, last: bool, step: &mut Step<'_>) {
+    fn end_tick(&mut self, last: bool, presence: &Presence, step: &mut Step<'_>) {
         let Some(tick) = self.tick else {
             return;
         };
@@ -91,6 +92,7 @@ impl Portals {
             tick,
             decided: &mut self.decided,
             wiring: &mut self.wiring,
+            presence,
             step,
         };
         self.visits.end_tick(tick, last, &mut clerk);
@@ -149,11 +151,13 @@ struct Clerk<'a, 'b> {
     tick: Tick,
     decided: &'a mut Vec<Passage>,
     wiring: &'a mut Wiring,
+    presence: &'a Presence,
     step: &'a mut Step<'b>,
 }
 
 impl Umpire for Clerk<'_, '_> {
-    fn pass(&mut self, tag: &Epc, portal: PortalIx, finding: Finding) -> Result<(), Refusal> {
+    fn pass(&mut self, tag: &Epc, track: &Track, finding: Finding) -> Result<(), Refusal> {
+        let portal = track.portal;
         let (sides, at) = (self.step.layout.portal(portal), start_of(finding.at));
         let blind = |antenna: &Antenna| {
             self.step
@@ -165,6 +169,12 @@ impl Umpire for Clerk<'_, '_> {
             [true, false] => return Err(Refusal::Blind(Side::Inner)),
             [false, true] => return Err(Refusal::Blind(Side::Outer)),
             _ => {}
+        }
+        let own = track.spell.total.both();
+        let stands =
+            |it: &Tag| it.stands_after(at, own.dbm(), |antenna| sides.antennas().contains(antenna));
+        if own.reads <= HARDLY_READ && self.presence.tag(tag).is_some_and(stands) {
+            return Err(Refusal::StillPlaced);
         }
         let uncertain = sides.inner.iter().chain(&sides.outer).any(blind);
         self.decided.push(Passage {

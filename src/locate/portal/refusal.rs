@@ -17,6 +17,7 @@ pub enum Refusal {
     Alone,
     NotWithLoad,
     Elsewhere,
+    StillPlaced,
     Repeat,
     Blind(Side),
     TooSoon,
@@ -44,6 +45,9 @@ impl fmt::Display for Refusal {
                 f.write_str("the tags around it changed sides, but its own reads did not")
             }
             Self::Elsewhere => f.write_str("another portal heard it about as well or better"),
+            Self::StillPlaced => {
+                f.write_str("the portal hardly read it, and its place went on hearing it well")
+            }
             Self::Repeat => f.write_str("it had passed the same way a few seconds before"),
             Self::Blind(side) => write!(f, "the antennas of the {side} side were blind"),
             Self::TooSoon => f.write_str("it is changing sides, and it is too soon to tell"),

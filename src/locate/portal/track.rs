@@ -74,6 +74,9 @@ pub struct Spell {
     pub refusal: Option<Refusal>,
 }
 
+/// A tag with no more reads than this cannot speak for itself.
+pub const HARDLY_READ: f32 = 10.0;
+
 /// A passage as one portal sees it.
 #[derive(Clone, Copy, Debug)]
 pub struct Finding {
@@ -252,7 +255,7 @@ impl Track {
             // One side can miss a tag that is hardly read at all. But this is also how a tag that
             // only drives by looks, so nearly all its peers must have gone, and it must stay away.
             None => {
-                let hardly_read = (2.0..=10.0).contains(&self.spell.total.both().reads);
+                let hardly_read = (2.0..=HARDLY_READ).contains(&self.spell.total.both().reads);
                 (
                     hardly_read
                         && example.share >= 0.8

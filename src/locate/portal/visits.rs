@@ -22,7 +22,7 @@ pub struct Visits(pub TagMap<SmallVec<[Track; 1]>>);
 /// Is told what a tick comes to.
 pub trait Umpire {
     /// May still refuse the passage.
-    fn pass(&mut self, tag: &Epc, portal: PortalIx, finding: Finding) -> Result<(), Refusal>;
+    fn pass(&mut self, tag: &Epc, track: &Track, finding: Finding) -> Result<(), Refusal>;
 
     /// The tag has gone from `track`'s portal. `all` its tracks include that one.
     fn leave(&mut self, tag: &Epc, track: &Track, all: &[Track]);
@@ -71,7 +71,7 @@ impl Visits {
                     .filter_map(|it| it.passed);
                 let verdict = match elsewhere.any(|it| (it.at - finding.at).abs() < ONE_CROSSING) {
                     true => Err(Refusal::Elsewhere),
-                    false => umpire.pass(tag, portal, finding),
+                    false => umpire.pass(tag, &tracks[index], finding),
                 };
                 match verdict {
                     Ok(()) => tracks[index].accept(finding, tick),

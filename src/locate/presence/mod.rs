@@ -8,6 +8,7 @@ mod tag;
 
 use serde::{Deserialize, Serialize};
 
+use hearing::Hearing;
 pub use tag::Tag;
 use tag::{IN_VIEW, Next};
 
@@ -171,6 +172,17 @@ impl Presence {
         self.awaiting = remap.readers.carry(&mut self.awaiting, Vec::new);
         for (epc, tag) in &mut self.tags {
             tag.home = tag.home.and_then(|place| remap.place(place));
+            // A place that has just been given a gate starts empty.
+            let gated = |it: &Hearing| {
+                remap
+                    .place(it.place)
+                    .filter(|&place| layout.place(place).gate.is_some())
+            };
+            let newly_gated = tag
+                .hearings
+                .iter()
+                .any(|it| tag.home.is_some() && gated(it) == tag.home);
+            tag.home = tag.home.filter(|_| !newly_gated);
             tag.near.retain(|place| follow(place, |it| remap.place(it)));
             tag.hearings.retain(|hearing| {
                 follow(&mut hearing.place, |it| remap.place(it))

@@ -7,7 +7,7 @@ use super::hearing::{FAR_BELOW, Hearing, NEAR_FROM, Wait};
 use crate::epc::Epc;
 use crate::locate::journal::Reason;
 use crate::locate::layout::{Layout, PlaceIx};
-use crate::locate::step::{Arrival, Grounds, Step};
+use crate::locate::step::{Grounds, Shift, Step};
 use crate::model::{Antenna, ReaderId, Relation, Sighting, Span, Time};
 
 /// A first read weaker than this may have come through a wall, so other places get time to speak.
@@ -189,9 +189,13 @@ impl Tag {
         for &place in entered.iter().rev() {
             step.emit_place(epc, Relation::Inside, place, grounds.uncertain_if(false));
         }
-        if let Some(&place) = entered.first().filter(|_| self.paired) {
-            let (tag, since) = (epc.clone(), grounds.since);
-            step.arrivals.push(Arrival { tag, place, since });
+        if self.paired {
+            let left = from.filter(|&from| to.is_none_or(|to| !layout.encloses(from, to)));
+            step.shifts.push(Shift {
+                tag: epc.clone(),
+                left: left.map(|place| (place, since)),
+                entered: entered.first().map(|&place| (place, grounds.since)),
+            });
         }
         self.home = to;
         self.since = grounds.since;
@@ -273,6 +277,17 @@ impl Tag {
     /// Whether it had come to a place well before `time`, and not just on its way through a door.
     pub fn was_placed_before(&self, time: Time) -> bool {
         self.home.is_some() && self.since < time - Span::from_secs(3)
+    }
+
+    /// Whether the place that it was in has heard it since `time`, and no worse than `dbm`, by an
+    /// antenna that is not `excluded`.
+    pub fn stands_after(&self, time: Time, dbm: f32, excluded: impl Fn(&Antenna) -> bool) -> bool {
+        let home = self.home.filter(|_| self.was_placed_before(time));
+        home.and_then(|home| self.hearing(home)).is_some_and(|it| {
+            it.last >= time
+                && it.dbm().is_none_or(|own| own >= dbm - MARGIN_DB / 2.0)
+                && !excluded(&it.antenna)
+        })
     }
 
     /// Makes a first choice without further delay.

@@ -178,3 +178,40 @@ fn a_load_that_nobody_reads_is_forgotten_without_an_event() {
     );
     assert_eq!(about(&outcome, "C1").len(), 3);
 }
+
+#[test]
+fn a_case_that_is_found_late_is_packed_by_when_it_set_off() {
+    let mut script = staged();
+    script
+        .reads("C4", "a:1", -50.0, 0.0, 5.0)
+        .reads("C4", "a:2", -50.0, 17.0, 20.0);
+    script
+        .reads("C5", "a:1", -50.0, 0.0, 12.0)
+        .reads("C5", "a:2", -50.0, 17.0, 20.0);
+    let packed = script.run(35.0).told("with");
+    assert_eq!(
+        packed,
+        ["C1 with A1", "C2 with A1", "C3 with A1", "C4 with A1"]
+    );
+}
+
+#[test]
+fn a_case_left_in_staging_does_not_pass_on_two_stray_reads() {
+    let mut script = staged();
+    let load = "A1 C1 C2 C5 C6 C7";
+    script
+        .reads(load, "b:1", -50.0, 25.0, 27.0)
+        .reads(load, "b:2", -50.0, 27.0, 29.0);
+    script
+        .read("C3", "b:1", -68.0, 26.0)
+        .read("C3", "b:2", -68.0, 28.0);
+    assert_eq!(script.run(40.0).told("passed").len(), 7);
+    assert_eq!(
+        script
+            .reads("C3", "a:2", -50.0, 20.0, 40.0)
+            .run(40.0)
+            .told("passed")
+            .len(),
+        6
+    );
+}
