@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use url::Url;
 
-use super::{EventTime, Item, Secret, Table};
-use crate::model::Name;
+use super::{Destination, EventTime, Item, Output, Secret, Table};
+use crate::model::{Name, RecordType};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Broker {
@@ -53,7 +53,7 @@ pub struct EventSource {
     pub time: EventTime,
 }
 
-pub(super) fn read_sources(root: &Table<'_>) -> Vec<EventSource> {
+pub(super) fn read_sources(root: &Table<'_>, outputs: &[Output]) -> Vec<EventSource> {
     let mut sources: Vec<EventSource> = Vec::new();
     for table in root.list::<Table<'_>>("source") {
         let time = table.get("time").unwrap_or_default();
@@ -74,9 +74,25 @@ pub(super) fn read_sources(root: &Table<'_>) -> Vec<EventSource> {
                 "there is already a source with this URL",
             );
         }
+        if let Some(output) = outputs.iter().find(|output| loops_back(output, &broker)) {
+            table.problems().error_with_help(
+                table.position("url"),
+                format!(
+                    "this source would receive the records of output `{}`",
+                    output.name
+                ),
+                "narrow the source's wildcard, or send the output elsewhere",
+            );
+        }
         sources.push(EventSource { broker, time });
     }
     sources
+}
+
+/// A `health` record is no outside event, so each one that came back would give another, for ever.
+fn loops_back(output: &Output, source: &Broker) -> bool {
+    output.selection.records.contains(&RecordType::Health)
+        && matches!(&output.destination, Destination::Broker(sender) if source.hears(sender))
 }
 
 impl Broker {
@@ -140,14 +156,42 @@ impl Broker {
         }
         Some(broker)
     }
+
+    /// Whether a subscription to this gets what is published to `sender`.
+    fn hears(&self, sender: &Self) -> bool {
+        self.host.eq_ignore_ascii_case(&sender.host)
+            && self.port == sender.port
+            && self.protocol.covers(&self.topic, &sender.topic)
+    }
 }
 
 impl Protocol {
-    fn problem_with(&self, topic: &str, may_have_wildcards: bool) -> Option<String> {
-        let (noun, separator, [one, rest]) = match self {
+    /// Its word for a topic, what separates the levels, and the wildcards for one and for the rest.
+    fn syntax(&self) -> (&'static str, char, [&'static str; 2]) {
+        match self {
             Self::Mqtt => ("topic", '/', ["+", "#"]),
             Self::Nats(_) => ("subject", '.', ["*", ">"]),
-        };
+        }
+    }
+
+    fn covers(&self, filter: &str, topic: &str) -> bool {
+        let (_, separator, [one, rest]) = self.syntax();
+        let mut levels = topic.split(separator);
+        for wanted in filter.split(separator) {
+            let level = levels.next();
+            if wanted == rest {
+                // Only in MQTT may the rest be nothing.
+                return level.is_some() || *self == Self::Mqtt;
+            }
+            if level.is_none_or(|level| wanted != one && wanted != level) {
+                return false;
+            }
+        }
+        levels.next().is_none()
+    }
+
+    fn problem_with(&self, topic: &str, may_have_wildcards: bool) -> Option<String> {
+        let (noun, separator, [one, rest]) = self.syntax();
         let levels: Vec<&str> = topic.split(separator).collect();
         let is_wild = |level: &str| level.contains(one) || level.contains(rest);
         let is_misplaced = |(position, &level): (usize, &&str)| {
@@ -255,6 +299,30 @@ mod tests {
                 ("[::1]", 4000, "wms.>")
             ]
         );
+    }
+
+    #[test]
+    fn a_source_cannot_receive_the_daemons_own_records() {
+        let site = |(source, output): (&str, &str)| {
+            format!("source = [{{ url = '{source}' }}]\noutput = [{{ url = '{output}' }}]")
+        };
+        for urls in [
+            ("mqtt://a/#", "mqtt://a/north"),
+            ("mqtt://a/north/#", "mqtt://A:1883/north"),
+            ("mqtt://a/+/rfid", "mqtt://a/north/rfid"),
+            ("nats://a/north.>", "nats://a/north.rfid"),
+        ] {
+            let errors = Site::errors_of(&site(urls));
+            assert!(errors.contains("would receive the records"), "{errors}");
+        }
+        for urls in [
+            ("mqtt://b/#", "mqtt://a/north"),
+            ("mqtt://a/wms/#", "mqtt://a/north"),
+            ("mqtt://a/+", "mqtt://a/north/rfid"),
+            ("nats://a/north.>", "nats://a/north"),
+        ] {
+            assert_eq!(Site::of(&site(urls)).sources.len(), 1);
+        }
     }
 
     #[test]

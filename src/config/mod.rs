@@ -133,7 +133,7 @@ impl Site {
         report::read_into(&mut site, root);
         site.outputs = output::read_all(root, &site);
         site.outbox_limit = output::read_outbox_limit(root);
-        site.sources = broker::read_sources(root);
+        site.sources = broker::read_sources(root, &site.outputs);
         let is_wanted = |kind| {
             site.outputs
                 .iter()
