@@ -91,6 +91,12 @@ fn errors_have_a_caret_under_their_cause() {
             "longer than zero",
         ),
         (
+            "every(event(a), 10us, event(b))",
+            WITHIN,
+            "10us",
+            "at least 1ms apart",
+        ),
+        (
             "tally(event(a), 1us, event(b), 1m)",
             WITHIN,
             "1us",

@@ -15,6 +15,9 @@ pub(super) const WORDS: [&str; 8] = [
 /// A tally's record lists every period, so their number is bounded.
 const MAX_PERIODS: i64 = 100_000;
 
+/// Faster ticks could come more quickly than they can be handled, and hold up every other rule.
+const SHORTEST_TICK: Span = Span::from_millis(1);
+
 impl Reading<'_, '_> {
     pub(super) fn operator(
         &mut self,
@@ -44,7 +47,7 @@ impl Reading<'_, '_> {
                 self.window(Some(Gives::Count(Counting::default())), vec![a, b], c)
             }
             ("every", [a, period, c]) => {
-                let gives = self.positive_duration(period).map(Gives::Every);
+                let gives = self.tick_period(period).map(Gives::Every);
                 self.window(gives, vec![a], c)
             }
             ("tally", [a, period, b, c]) => {
@@ -151,6 +154,15 @@ impl Reading<'_, '_> {
             )),
             duration => Some(duration),
         }
+    }
+
+    fn tick_period(&mut self, term: &Term<'_>) -> Option<Span> {
+        let period = self.positive_duration(term)?;
+        if period < SHORTEST_TICK {
+            let message = format!("ticks must be at least {SHORTEST_TICK} apart");
+            return self.error(Flaw::new(&term.at, message));
+        }
+        Some(period)
     }
 
     fn tally_period(&mut self, term: &Term<'_>, closer: &Term<'_>) -> Option<Span> {
