@@ -35,5 +35,7 @@ mod simulate;
 mod store;
 mod text;
 mod throttle;
+#[cfg(test)]
+mod trials;
 
 pub use cli::main;

@@ -20,6 +20,12 @@ const STRAYS_BELONG: Span = Span::from_secs(3600);
 /// A close waits no longer than this for a pallet that has stopped in the doorway.
 const LONGEST_WAIT: Span = Span::from_secs(15);
 
+/// A tag that crosses this soon after a close was already on its way.
+const IN_THE_DOORWAY: Span = Span::from_secs(2);
+
+/// Rules must see a verdict as later than the judgements that it waited for.
+const VERDICT_FOLLOWS: Span = Span::from_millis(1);
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Station {
     at: Spot,
@@ -27,6 +33,8 @@ pub struct Station {
     open: VecDeque<Load>,
     /// Loads that wait for what was under way at the time of their close, earliest first.
     closing: VecDeque<(Time, Load)>,
+    /// Set for a moment after one of those has taken a tag.
+    not_before: Option<Time>,
     alarms: Alarms,
     /// How many loads have come to a gated place with no `load-open` to name them.
     unnamed: u64,
@@ -38,6 +46,7 @@ impl Station {
             at,
             open: VecDeque::new(),
             closing: VecDeque::new(),
+            not_before: None,
             alarms: Alarms::default(),
             unnamed: 0,
         }
@@ -50,7 +59,7 @@ impl Station {
 
     pub fn deadline(&self) -> Option<Time> {
         let (closed, _) = self.closing.front()?;
-        Some(*closed + LONGEST_WAIT)
+        Some(self.not_before.unwrap_or(*closed + LONGEST_WAIT))
     }
 
     /// Takes in a load that is new or has moved here, with the tags that got here before it.
@@ -107,6 +116,10 @@ impl Station {
 
     /// Gives the verdicts that wait for nothing more, which at the `last` moment is all of them.
     pub fn finish_closing(&mut self, last: bool, step: &mut Step<'_>) {
+        self.not_before.take_if(|time| last || *time <= step.now);
+        if self.not_before.is_some() {
+            return;
+        }
         while let Some((closed, load)) = self.closing.pop_front_if(|(closed, _)| {
             last || *closed + LONGEST_WAIT <= step.now
                 || !step.locator.is_deciding(&self.at, *closed)
@@ -121,9 +134,16 @@ impl Station {
         let is_for_next = next.as_ref().is_some_and(|next| next.wants(epc));
         // A passage that began before a close may cross after it. The last of those ends the wait.
         let closing = self.closing.iter_mut().find(|(closed, load)| {
-            let began_before = || load.wants(epc) || !step.locator.is_deciding(&self.at, *closed);
+            let began_before = || {
+                crossed <= *closed + IN_THE_DOORWAY
+                    || load.wants(epc)
+                    || !step.locator.is_deciding(&self.at, *closed)
+            };
             crossed <= *closed || (!is_for_next && began_before())
         });
+        if closing.is_some() {
+            self.not_before = Some(step.now + VERDICT_FOLLOWS);
+        }
         let belongs = (closing.map(|(_, load)| load).or(next)).map(|load| load.put(epc));
         if belongs == Some(true) {
             step.judge(epc, Judgement::Expected, &self.at, crossed);

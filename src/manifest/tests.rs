@@ -343,6 +343,12 @@ fn a_close_waits_for_the_pallet_in_the_doorway_while_the_next_load_opens() {
                 }
             }
             let verdicts = dock.wait(20).send(close("L2")).verdicts();
+            let events = dock.rig.records("event");
+            let time_of = |word: &str| {
+                let event = events.iter().find(|event| event["event"] == word);
+                event.unwrap()["time"].to_string()
+            };
+            assert!(time_of("passed") < time_of("verdict"), "{closed_at}");
             let extra = Vec::from_iter((!ok).then(|| uri(9)));
             assert_eq!(
                 (&verdicts[0][2], &verdicts[0][5]),
