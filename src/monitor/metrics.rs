@@ -88,6 +88,14 @@ impl Page {
         for reader in &status.readers {
             self.sample(&[("reader", &reader.name)], reader.delay_ms as f64 / 1e3);
         }
+        self.family(
+            "bad_frames_total",
+            "LLRP frames that could not be understood.",
+        );
+        for reader in &status.readers {
+            let count = crate::reader::bad_frames(&reader.name);
+            self.sample(&[("reader", &reader.name)], count);
+        }
         let antennas = status.readers.iter().flat_map(|reader| {
             let antennas = reader.antennas.iter();
             antennas.map(|antenna| (&reader.name, antenna.port.to_string(), antenna))

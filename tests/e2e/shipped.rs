@@ -5,8 +5,6 @@ use std::path::{Path, PathBuf};
 use crate::support::manual::toml_blocks;
 use crate::support::{Folder, repository};
 
-const READER: &str = "[[reader]]\nname = 'reader-1'\naddress = 'reader-1.example'\n";
-
 fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for entry in std::fs::read_dir(folder).unwrap() {
@@ -50,8 +48,23 @@ fn the_starting_configuration_loads_with_every_setting_switched_on() {
     assert_eq!(check.exited(0).stderr, "");
 }
 
-/// A block stands alone, or adds to those before it on its page. It may name files of `config/`,
-/// and take `reader-1` for granted.
+/// Whether a fragment's only fault is that it names things which its page does not define.
+fn lacks_only_its_site(fault: &str) -> bool {
+    const DEFINED: [&str; 5] = ["reader", "logical reader", "class", "place", "portal"];
+
+    let is_a_name = |error: &str| {
+        let kind = error.strip_prefix("error: unknown ");
+        kind.is_some_and(|kind| DEFINED.iter().any(|defined| kind.starts_with(defined)))
+    };
+    let errors: Vec<&str> = fault
+        .lines()
+        .filter(|line| line.starts_with("error"))
+        .collect();
+    !errors.is_empty() && errors.into_iter().all(is_a_name)
+}
+
+/// A block stands alone, adds to those before it on its page, or is a fragment of some site.
+/// It may name files of `config/`.
 #[test]
 fn every_example_in_the_manual_loads() {
     let folder = Folder::with(&[]);
@@ -73,7 +86,7 @@ fn every_example_in_the_manual_loads() {
             if fault_of(&extended).is_none() {
                 site = extended;
             } else if let Some(fault) = fault_of(&block)
-                && fault_of(&format!("{block}{READER}")).is_some()
+                && !lacks_only_its_site(&fault)
             {
                 faults += &format!("in {}:\n{fault}\n", page.display());
             } else {
