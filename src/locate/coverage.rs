@@ -11,6 +11,9 @@ use crate::model::{Antenna, ReaderId, Signal, Span, Time};
 /// Beyond this many outages of one reader the oldest two become one, which errs towards doubt.
 const OUTAGES_KEPT: usize = 64;
 
+/// Just under the shortest wait for an unread tag, so that no stall can pass for one.
+const SHORTEST_OUTAGE: Span = Span::from_millis(2500);
+
 /// Readers are always up until the daemon starts, which it never does in a read log.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Coverage {
@@ -21,8 +24,10 @@ pub struct Coverage {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Watch {
     last_message: Option<Time>,
-    /// A silence this long is an outage, even before the connection is given up.
+    /// A silence this long is an outage, whether or not the connection is given up.
     patience: Span,
+    /// How long a message that has not come may only be late.
+    lateness: Span,
     link: Link,
     /// The antennas that are down now, and since when.
     unplugged: Vec<(u16, Time)>,
@@ -99,7 +104,7 @@ impl Coverage {
     #[inline]
     pub(super) fn note_read(&mut self, reader: ReaderId, now: Time) {
         if let Some(watch) = self.readers.get_mut(reader.index()) {
-            watch.last_message = Some(now);
+            watch.note_message(now);
             if matches!(watch.link, Link::Awaited(_)) {
                 watch.link_up(now);
             }
@@ -110,11 +115,11 @@ impl Coverage {
         let Some(watch) = self.readers.get_mut(reader.index()) else {
             return;
         };
+        if !matches!(signal, Signal::Down { .. }) {
+            watch.note_message(now);
+        }
         match *signal {
-            Signal::Down { .. } => {
-                watch.link = Link::Down(watch.blind_from(now));
-                return;
-            }
+            Signal::Down { .. } => watch.link = Link::Down(watch.blind_from(now)),
             Signal::Up => {
                 watch.plug_in(|_| true, now);
                 watch.link_up(now);
@@ -128,7 +133,6 @@ impl Coverage {
             Signal::Overflow { since } => watch.remember(None, since, now),
             Signal::Alive | Signal::Degraded { .. } => {}
         }
-        watch.last_message = Some(now);
     }
 
     pub(super) fn remap(&mut self, remap: &Remap, site: &Site, now: Time) {
@@ -150,12 +154,23 @@ impl Coverage {
     /// One keepalive may be late; two missing in a row mean trouble.
     fn set_patience(&mut self, site: &Site) {
         for (watch, reader) in self.readers.iter_mut().zip(&site.readers) {
-            watch.patience = reader.keepalive.times(2) + site.max_lateness;
+            watch.patience = reader.keepalive.times(2).max(SHORTEST_OUTAGE);
+            watch.lateness = site.max_lateness;
         }
     }
 }
 
 impl Watch {
+    #[inline]
+    fn note_message(&mut self, now: Time) {
+        if let Some(last) = self.last_message.replace(now)
+            && now - last > self.patience
+            && self.link == Link::Up
+        {
+            self.remember(None, last, now);
+        }
+    }
+
     fn blind_from(&self, now: Time) -> Time {
         match self.link {
             Link::Awaited(from) | Link::Down(from) => from,
@@ -190,7 +205,9 @@ impl Watch {
     fn was_blind(&self, chosen: impl Fn(u16) -> bool, from: Time, to: Time) -> bool {
         let link_lost = match self.link {
             Link::Awaited(since) | Link::Down(since) => since <= to,
-            Link::Up => (self.last_message).is_some_and(|last| to - last > self.patience),
+            Link::Up => {
+                (self.last_message).is_some_and(|last| to - last > self.patience + self.lateness)
+            }
         };
         let mut ended = self.past.iter().rev().take_while(|outage| outage.to > from);
         link_lost

@@ -30,6 +30,12 @@ const FAINT_DBM: f32 = -62.0;
 /// half has of the second's peak, and the second of the first's.
 const LEAST_START: f32 = 0.12;
 const LEAST_END: f32 = 0.2;
+/// A half is no reflection if it is this loud, or if it has this many reads of each tag with the
+/// other side silent. It then needs only this part of the mass, so one half may be in a deep fade.
+const BEAM_DBM: f32 = -57.0;
+const PURE_READS: f32 = 15.0;
+const PURE_SHARE: f32 = 0.95;
+const LOUD_LEEWAY: f32 = 0.4;
 /// The least lead of the first half, and of the second, in ticks at the other half's peak.
 const START_LEAD: f32 = 0.4;
 const END_LEAD: f32 = 0.8;
@@ -44,6 +50,8 @@ const NOVELTY: f32 = 3.0;
 /// The reads that a faint half needs at all, and that the second needs for an early decision.
 const FEWEST_READS: f32 = 3.0;
 const EARLY_READS: f32 = 6.0;
+/// Where every tag is hardly read, one read this strong is as much as can be asked.
+const SPARSE_DBM: f32 = -66.0;
 /// The ticks of lead for an early decision. A tag on its own needs as many again.
 const EARLY_TICKS: f32 = 2.0;
 /// After a faint first half, the second must have stopped growing for this long. Otherwise a load
@@ -79,6 +87,15 @@ struct Stay {
     peak_dbm: f32,
     /// The mass at its last real growth, and when that was.
     grown: (f32, Tick),
+}
+
+/// What kind of reads a course has to go by.
+#[derive(Clone, Copy, Debug)]
+pub struct Reads {
+    /// They have a signal strength.
+    pub measured: bool,
+    /// No tag at the portal has more than a few, as when a reader reports each tag only once.
+    pub sparse: bool,
 }
 
 /// A change of side that has the form of a passage.
@@ -141,21 +158,21 @@ impl Course {
         }
     }
 
-    /// Judges the rival, for reads that are `measured` in dBm or not. Once the tag is `quiet` there
-    /// is no more evidence to wait for. A holder too slight to be a first half just gives way.
-    pub fn judge(&mut self, measured: bool, quiet: bool, tick: Tick) -> Result<Crossing, Refusal> {
+    /// Judges the rival. Once the tag is `quiet` there is no more evidence to wait for. A holder
+    /// too slight to be a first half just gives way.
+    pub fn judge(&mut self, reads: Reads, quiet: bool, tick: Tick) -> Result<Crossing, Refusal> {
         let from = self.held.as_ref().ok_or(Refusal::TooSoon)?;
         let to = self.rival.as_ref().ok_or(Refusal::OneSide(from.side))?;
         let ticks = (tick - to.start + 1) as f32;
-        if let Err(refusal) = from.check_as_start(to, measured) {
+        if let Err(refusal) = from.check_as_start(to, reads) {
             if ticks >= EARLY_TICKS && to.lead > from.best_lead {
                 self.held = self.rival.take();
             }
             return Err(refusal);
         }
-        self.check_end(from, to, measured)?;
-        let needed_ticks = EARLY_TICKS * (1.0 + 1.0 / self.tags) + f32::from(!measured);
-        let convincing = match measured {
+        self.check_end(from, to, reads)?;
+        let needed_ticks = EARLY_TICKS * (1.0 + 1.0 / self.tags) + f32::from(!reads.measured);
+        let convincing = match reads.measured {
             true => from.peak_dbm >= CLEAR_DBM,
             false => from.best_lead > CONVINCING_LEAD * to.peak_mass,
         };
@@ -171,17 +188,17 @@ impl Course {
         Err(Refusal::TooSoon)
     }
 
-    fn check_end(&self, from: &Stay, to: &Stay, measured: bool) -> Result<(), Refusal> {
+    fn check_end(&self, from: &Stay, to: &Stay, reads: Reads) -> Result<(), Refusal> {
         let late_share = 0.5 + (STRADDLE.1 - 0.5) * (self.straddled / STRADDLE.0).min(1.0);
         let needed_lead =
             END_LEAD * (1.0 + 1.0 / self.tags) * from.peak_mass.min(2.0 * to.peak_mass);
-        if to.is_fainter_than(from, LEAST_END, measured) {
+        if to.is_fainter_than(from, LEAST_END, reads) {
             Err(Refusal::Faint(to.side))
         } else if to.total.share(to.side) < CLEAR_SHARE || self.recent.share(to.side) < late_share {
             Err(Refusal::BothSides)
-        } else if to.lead < needed_lead {
+        } else if to.lead < needed_lead && !reads.sparse {
             Err(Refusal::Brief(to.side))
-        } else if to.is_slight(measured) {
+        } else if to.is_slight(reads) {
             Err(Refusal::FewReads(to.side))
         } else if to.peak_mass < NOVELTY * self.long_run.on(to.side).mass {
             Err(Refusal::Standing)
@@ -229,26 +246,36 @@ impl Stay {
         }
     }
 
-    fn check_as_start(&self, end: &Self, measured: bool) -> Result<(), Refusal> {
-        if self.is_slight(measured) {
+    fn check_as_start(&self, end: &Self, reads: Reads) -> Result<(), Refusal> {
+        if self.is_slight(reads) {
             Err(Refusal::FewReads(self.side))
-        } else if self.is_fainter_than(end, LEAST_START, measured) {
+        } else if self.is_fainter_than(end, LEAST_START, reads) {
             Err(Refusal::Faint(self.side))
-        } else if self.best_lead < START_LEAD * end.peak_mass {
+        } else if self.best_lead < START_LEAD * end.peak_mass && !reads.sparse {
             Err(Refusal::Brief(self.side))
         } else {
             Ok(())
         }
     }
 
-    fn is_slight(&self, measured: bool) -> bool {
-        self.reads < FEWEST_READS && !(measured && self.peak_dbm >= CLEAR_DBM)
+    fn is_slight(&self, reads: Reads) -> bool {
+        let strong_enough = match (reads.measured, reads.sparse) {
+            (true, false) => self.peak_dbm >= CLEAR_DBM,
+            (true, true) => self.peak_dbm >= SPARSE_DBM,
+            (false, sparse) => sparse,
+        };
+        self.reads < FEWEST_READS && !strong_enough
     }
 
-    fn is_fainter_than(&self, other: &Self, least_mass: f32, measured: bool) -> bool {
+    fn is_fainter_than(&self, other: &Self, least_mass: f32, reads: Reads) -> bool {
         let (least, most) = IMBALANCE_DB;
         let allowed = (least + self.peak_dbm - FAINT_DBM).clamp(least, most);
-        measured && other.peak_dbm - self.peak_dbm > allowed
+        let pure = self.total.share(self.side) >= PURE_SHARE
+            && self.total.on(self.side).reads >= PURE_READS;
+        if reads.measured && (self.peak_dbm >= BEAM_DBM || pure) {
+            return self.peak_mass < least_mass * LOUD_LEEWAY * other.peak_mass;
+        }
+        reads.measured && other.peak_dbm - self.peak_dbm > allowed
             || self.peak_mass < least_mass * other.peak_mass
     }
 }

@@ -33,6 +33,7 @@ pub struct Witness {
     /// Whether the others can learn from it, and whether it needs to learn from them.
     pub speaks: bool,
     pub listens: bool,
+    pub hardly_read: bool,
     pub is_read: bool,
     pub heading: Option<Side>,
     pub passed: Option<Pass>,
@@ -50,6 +51,8 @@ pub struct Load {
     pub sample: Sample,
     pub tags: f32,
     pub here: f32,
+    /// Every tag at the portal is new and hardly read.
+    pub sparse: bool,
     /// Where most of them have just gone.
     pub example: Option<Example>,
     /// Of the tags that came into view with it, alike or not, the share that is going to each side.
@@ -85,6 +88,7 @@ pub fn find(witnesses: &[Witness], tick: Tick) -> Vec<Load> {
         witnesses,
         members: speakers().step_by(stride).collect(),
         weight: stride as f32,
+        sparse: witnesses.iter().all(|it| it.hardly_read),
         tick,
     };
     let everyone = 0..witnesses.len();
@@ -100,6 +104,7 @@ struct Panel<'a> {
     witnesses: &'a [Witness],
     members: Vec<usize>,
     weight: f32,
+    sparse: bool,
     tick: Tick,
 }
 
@@ -164,6 +169,7 @@ impl Panel<'_> {
             sample: sample.scaled(1.0 / tags),
             tags,
             here: here / tags,
+            sparse: self.sparse,
             example: alike
                 .result(self.tick)
                 .filter(|it| it.share > 0.5 && it.tags >= 1.5),

@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::course::Course;
+use super::course::{Course, Reads};
 use super::load::{EXAMPLE_LIFE, Example, Load, Pass, Witness};
 use super::refusal::Refusal;
 use super::sample::{Amount, History, Sample, Tick};
@@ -145,6 +145,7 @@ impl Track {
             here: spell.here,
             speaks: spell.here >= OVERHEARD,
             listens: spell.here >= OVERHEARD && !parked,
+            hardly_read: spell.total.both().reads <= HARDLY_READ && tick - self.first < STANDING,
             is_read: tick - self.last <= QUIET,
             heading: spell.course.heading().map(|(side, _)| side),
             passed: self.passed,
@@ -197,7 +198,11 @@ impl Track {
     }
 
     fn by_course(&mut self, load: &Load, quiet: bool, tick: Tick) -> Result<Finding, Refusal> {
-        let crossing = self.spell.course.judge(self.spell.measured, quiet, tick)?;
+        let reads = Reads {
+            measured: self.spell.measured,
+            sparse: load.sparse,
+        };
+        let crossing = self.spell.course.judge(reads, quiet, tick)?;
         let peers_needed = match self.spell.measured {
             true if crossing.weaker_dbm >= LOUD_DBM => 0.0,
             true => PEERS_IF_FAINT,

@@ -20,6 +20,9 @@ const READS_TO_ADAPT: u8 = 8;
 /// Averages follow about this many reads.
 const READS_AVERAGED: u8 = 8;
 
+/// A read weaker than this, and weaker than the tag was, may have come through a wall.
+const OVERHEARD_DBM: f32 = -62.0;
+
 /// The confidences at which a tag comes near and goes far. The gap between them stops flapping.
 pub const NEAR_FROM: f32 = 0.6;
 pub const FAR_BELOW: f32 = 0.25;
@@ -143,6 +146,18 @@ impl Hearing {
         const SHORTEST: f32 = 0.05;
         let silence = (until - self.last).secs_f64() as f32;
         self.mean_gap.max(silence).max(SHORTEST)
+    }
+
+    /// Whether this place picked the tag up only after `other` lost it, and not just faintly.
+    pub fn follows(&self, other: &Self) -> bool {
+        let overheard = |(own, others): (f32, f32)| own < OVERHEARD_DBM && own < others - 6.0;
+        self.fresh && self.first > other.last && !self.dbm().zip(other.dbm()).is_some_and(overheard)
+    }
+
+    /// Whether a silence up to `until` is out of character, though too short to leave on.
+    pub fn has_lost_it(&self, until: Time) -> bool {
+        (until - self.last).secs_f64() as f32
+            >= (self.mean_gap * 8.0).max(self.longest_gap * 2.0).max(1.0)
     }
 
     /// The time up to which its antenna is known to have listened since the last read.

@@ -122,13 +122,21 @@ impl Tag {
         Time::MAX
     }
 
-    /// Moves the tag if the place that has just read it has long enough been clearly better.
+    /// Moves the tag to the place that has just read it, if its own place has lost it or has long
+    /// enough been clearly worse.
     fn challenge(&mut self, epc: &Epc, index: usize, home: PlaceIx, step: &mut Step<'_>) {
         let (Some(held), rival) = (self.hearing(home), &self.hearings[index]) else {
             return;
         };
         let antennas = &step.layout.place(home).antennas;
         let blind = step.coverage.was_blind(antennas, held.last, step.now);
+        if rival.follows(held)
+            && step.layout.are_apart(home, rival.place)
+            && held.has_lost_it(held.listened_until(step.coverage, step.now))
+        {
+            let (place, grounds) = (rival.place, Grounds::since(rival.first));
+            return self.hand_over(epc, home, place, grounds, step);
+        }
         // A blind place cannot defend its tag, but a newcomer that hears it as well has it.
         let newcomer = blind && rival.first > held.last;
         let margin = if newcomer { -MARGIN_DB } else { MARGIN_DB };
@@ -311,9 +319,13 @@ impl Tag {
         hearing.fresh = false;
         let grounds = Grounds::since(last).uncertain_if(uncertain);
         if self.home == Some(place) {
-            // Only a place that went on hearing the tag can have it now.
+            // Only a place that picked the tag up, or went on hearing it, can have it now.
             let lately = last + Span::from_micros(wait.micros() / 2);
-            let heirs = self.hearings.iter().filter(|it| it.last > lately);
+            let lost = &self.hearings[index];
+            let heirs = self
+                .hearings
+                .iter()
+                .filter(|it| it.last > lately || it.follows(lost));
             if let Some(heir) = best_of(heirs, step) {
                 let since = heir.first.max(last);
                 self.hand_over(epc, place, heir.place, Grounds { since, ..grounds }, step);

@@ -281,3 +281,46 @@ fn bad_settings_are_named() {
         assert!(errors.contains(cause), "{cause}: {errors}");
     }
 }
+
+#[test]
+fn a_stall_that_ends_by_itself_is_an_outage() {
+    let mut script = Script::new(ROOMS);
+    script.add(0.0, Happening::Start).connected("a", 0, 9);
+    script
+        .reads("01 02", "a:1", -50.0, 0.0, 10.0)
+        .reads("01", "a:1", -50.0, 14.0, 20.0);
+    let outcome = script.reads("02", "a:1", -50.0, 15.0, 20.0).run(20.0);
+    assert!(outcome.told("outside").is_empty());
+    let antenna = [Antenna {
+        reader: reader("a"),
+        port: 1,
+    }];
+    assert!(
+        outcome
+            .locator
+            .coverage()
+            .was_blind(&antenna, at(11.0), at(12.0))
+    );
+}
+
+#[test]
+fn one_read_elsewhere_moves_a_tag_that_its_place_has_lost_unless_it_is_faint() {
+    let moved = [
+        "01 inside left",
+        "01 outside left",
+        "01 inside right",
+        "01 outside right",
+    ];
+    for (dbm, time) in [(None, 3.0), (Some(-55.0), 3.0), (None, 0.7)] {
+        let mut script = Script::new(ROOMS);
+        script
+            .reads("01", "a:1", dbm, 0.0, 0.5)
+            .read("01", "b:1", dbm, time);
+        assert_eq!(script.run(30.0).told(STAYS), moved, "{dbm:?} at {time}");
+    }
+    let mut script = Script::new(ROOMS);
+    script
+        .reads("01", "a:1", -50.0, 0.0, 0.5)
+        .read("01", "b:1", -69.0, 3.0);
+    assert_eq!(script.run(30.0).told(STAYS), moved[..2]);
+}

@@ -180,3 +180,31 @@ fn only_a_tag_on_its_way_keeps_a_portal_deciding_and_the_end_decides_it() {
     outcome.events = last.events;
     assert_eq!(outcome.told("passed outside"), ["01 passed door out"]);
 }
+
+#[test]
+fn a_reader_that_reports_each_tag_once_a_side_still_gives_passages() {
+    for dbm in [None, Some(-63.0)] {
+        let mut script = Script::new(DOORS);
+        script
+            .read("01", "a:1", dbm, 0.0)
+            .read("01", "a:2", dbm, 1.0);
+        script
+            .reads("02", "a:2", dbm, 20.0, 20.3)
+            .read("02", "a:1", dbm, 22.0);
+        assert_eq!(
+            script.run(30.0).told("passed"),
+            ["01 passed door out", "02 passed door in"],
+            "{dbm:?}"
+        );
+    }
+}
+
+#[test]
+fn a_tag_that_brushes_one_side_still_passes() {
+    let mut script = Script::new(DOORS);
+    script
+        .reads("01", "a:1", -56.0, 0.0, 2.0)
+        .reads("01", "a:2", -35.0, 2.0, 4.0)
+        .reads("01", "a:2", -35.0, 2.0, 4.0);
+    assert_eq!(script.run(10.0).told("passed"), ["01 passed door out"]);
+}
