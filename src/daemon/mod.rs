@@ -32,7 +32,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
-pub use self::handle::{Handle, Live, Phase, Receipt, Submission, Subscription, Unavailable};
+pub use self::handle::{Handle, Phase, Receipt, Submission, Subscription, Unavailable};
 use self::ledger::Ledger;
 use self::outputs::Outputs;
 use self::readers::Readers;

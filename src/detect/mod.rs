@@ -101,10 +101,6 @@ impl Detector {
         }
     }
 
-    pub fn graph(&self) -> &Graph {
-        &self.graph
-    }
-
     pub fn counts(&self) -> &[RuleCounts] {
         &self.counts
     }

@@ -4,6 +4,10 @@ use super::occurrence::Value;
 use crate::model::{Name, Time};
 use crate::rule::{Expr, Operand, Operator, Part, Topic};
 
+/// Where outside events are seen. Nothing has this name, so it is blind only on a detector that
+/// has missed what its edges relay.
+const NO_ANTENNA: &str = "";
+
 /// Knows when antennas were blind.
 pub trait Sight {
     /// Whether anything that watches the named place, portal or input was blind at some time from
@@ -55,8 +59,11 @@ impl Lookout {
             .iter()
             .position(|(part, _)| is_spot(part))
             .map(Self::Value);
-        let elsewhere = matches!(leaf.topic, Topic::Pair(_)).then_some(Self::Anywhere);
-        named.or(bound).or(elsewhere).into_iter().collect()
+        let elsewhere = match leaf.topic {
+            Topic::Outside(_) => Self::Named(Name::new_static(NO_ANTENNA)),
+            _ => Self::Anywhere,
+        };
+        vec![named.or(bound).unwrap_or(elsewhere)]
     }
 }
 

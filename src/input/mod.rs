@@ -26,7 +26,7 @@ use std::rc::Rc;
 use anyhow::Context;
 
 pub use cells::split as split_cells;
-pub use faults::{BadRow, Faults, FileFaults};
+pub use faults::{Faults, FileFaults};
 pub use file::{Kind, Opened, Position};
 pub use lines::is_comment;
 pub use message::{SentEvent, Timing, parse_events};

@@ -86,10 +86,6 @@ impl Store {
         })
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     pub fn checkpoint(&self) -> Result<Option<Vec<u8>>, Error> {
         self.with(|database| database.checkpoint())
     }

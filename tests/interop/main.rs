@@ -18,7 +18,6 @@ mod tag_data;
 mod wireshark;
 
 /// A file of the corpus, which must exist.
-#[allow(dead_code)]
 fn corpus(path: &str) -> std::path::PathBuf {
     let shared = std::env::var_os("TAGWARDEN_SHARED")
         .expect("TAGWARDEN_SHARED names the folder that holds corpus/");
