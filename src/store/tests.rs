@@ -91,7 +91,7 @@ fn one_flipped_bit_costs_one_chunk_and_the_file_is_kept() {
     let store = Store::open(folder.path()).unwrap();
     let backlog = backlog_of(&[b"first", b"second", b"third"], 0);
     store.commit(Progress::Journal(&[]), &[backlog]).unwrap();
-    let path = store.path().to_owned();
+    let path = store.path.clone();
     drop(store);
     let mut bytes = fs::read(&path).unwrap();
     let at = memchr::memmem::find(&bytes, b"second").unwrap();
