@@ -103,6 +103,14 @@ enum Spelling {
     Read(Epc),
 }
 
+/// Whether text is a GS1 key or an EPC URI by its looks, rather than a code of the site's own.
+fn is_meant_as_identifier(text: &str) -> bool {
+    const SHORTEST_KEY: usize = 13;
+
+    let is_of_a_key = |byte: u8| byte.is_ascii_digit() || byte == b'(' || byte == b')';
+    text.starts_with("urn:epc:") || (text.len() >= SHORTEST_KEY && text.bytes().all(is_of_a_key))
+}
+
 impl Value {
     pub fn of_tag(epc: &Epc) -> Self {
         Self::Tag(Arc::new(Tag {
@@ -113,8 +121,19 @@ impl Value {
 
     /// A field that should name a tag. One that does not is still text, and joins equal text.
     pub fn of_identifier(text: &Name) -> Self {
-        let Ok(identifier) = Identifier::parse(text) else {
-            return Self::Text(text.clone());
+        let identifier = match Identifier::parse(text) {
+            Ok(identifier) => identifier,
+            Err(cause) => {
+                if is_meant_as_identifier(text) {
+                    tracing::warn!(
+                        value = %text,
+                        %cause,
+                        remedy = "mend the sender",
+                        "an outside event names a tag wrongly, so it matches no tag that is read"
+                    );
+                }
+                return Self::Text(text.clone());
+            }
         };
         // Short codes such as `A1` are hex by chance, and would be unrecognisable as raw URIs.
         let could_be_a_code = text.len() < 16;

@@ -76,3 +76,21 @@ fn a_closed_stderr_changes_neither_the_records_nor_the_status() {
     let stdout = String::from_utf8(output.stdout).unwrap();
     assert_eq!(crate::support::records(&stdout, "late").len(), 1);
 }
+
+#[test]
+fn a_mistyped_sscc_is_logged_and_a_code_of_the_sites_own_is_not() {
+    let site = "rule = [{ name = 'r', when = 'event(released, tag)' }]";
+    let events = "time,event,tag
+1772438400,released,006141410000000012
+1772438401,released,006141410000000013
+1772438402,released,PALLET-0000000001
+";
+    let folder = Folder::with(&[("site.toml", site), ("events.csv", events)]);
+    let replay = folder.run(["replay", "--config", "site.toml", "events.csv"]);
+    assert_eq!(replay.records("detection").len(), 3);
+    let warnings: Vec<_> = replay.stderr.lines().collect();
+    assert!(
+        matches!(warnings[..], [only] if only.contains("006141410000000013") && only.contains("check digit")),
+        "{warnings:?}"
+    );
+}
