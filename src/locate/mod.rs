@@ -253,6 +253,7 @@ impl Models<'_> {
             to,
             grounds,
             companions,
+            ..
         } = *passage;
         let went_along = |other: &_| self.outlet.portals.goes_along(other, passage, step.now);
         let contents = self
@@ -274,7 +275,7 @@ impl Models<'_> {
                 companions,
             },
         );
-        self.company.pass(tag, portal, to, grounds.since, step);
+        self.company.pass(passage, step);
         if self
             .outlet
             .presence

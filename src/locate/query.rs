@@ -25,6 +25,7 @@ impl Locator {
     }
 
     /// The innermost place that a tag is in, following containment.
+    #[cfg(test)]
     pub fn place_of(&self, epc: &Epc) -> Option<PlaceId> {
         self.whereabouts(epc).map(|(place, _)| place.into())
     }

@@ -128,8 +128,9 @@ impl Move {
             (one, other) => one == other,
         };
         let (spread, later) = (self.route.spread(), self.at - other.at);
-        same_end
-            && (later.max(Span::ZERO - later) <= spread.times(2) || self.offsets(other).0 <= spread)
+        let set_off_together = self.offsets(other).0 <= spread;
+        let allowed = spread.times(if set_off_together { 5 } else { 2 });
+        same_end && later.max(Span::ZERO - later) <= allowed
     }
 }
 

@@ -24,7 +24,8 @@ pub use kinds::Kinds;
 use member::{End, Member, Move, Route};
 use stated::Statement;
 
-use super::layout::{Layout, PortalIx, Side};
+use super::layout::{Layout, PortalIx};
+use super::portal::Passage;
 use super::remap::{Remap, follow};
 use super::step::{Shift, Step, TagMap};
 use super::timers::Timers;
@@ -128,17 +129,13 @@ impl Company {
         }
     }
 
-    pub fn pass(&mut self, tag: &Epc, portal: PortalIx, to: Side, at: Time, step: &Step<'_>) {
-        let route = Route::Through(portal, to);
-        self.record(
-            tag,
-            Move {
-                route,
-                began: at,
-                at,
-            },
-            step,
-        );
+    pub fn pass(&mut self, passage: &Passage, step: &Step<'_>) {
+        let made = Move {
+            route: Route::Through(passage.portal, passage.to),
+            began: passage.began,
+            at: passage.grounds.since,
+        };
+        self.record(&passage.tag, made, step);
     }
 
     fn record(&mut self, tag: &Epc, made: Move, step: &Step<'_>) {

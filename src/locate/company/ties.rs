@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::kinds::Interest;
-use super::member::{Bonds, Member, Move, Tie};
+use super::member::{Bonds, Member, Move, Route, Tie};
 use super::signature::{Echo, strongest};
 use super::{Company, MOVE_KEPT};
 use crate::epc::Epc;
@@ -19,6 +19,9 @@ const FAR_BELOW: f32 = 0.3;
 const DOUBT_NEEDED: Span = Span::from_secs(4);
 /// A tag that has a container changes it only for one that moved this nearly in step with it.
 const IN_STEP: Span = Span::from_secs(1);
+
+/// The most by which the two ends of a load cross a portal apart.
+const LONGEST_STRADDLE: Span = Span::from_secs(8);
 
 type Found = SmallVec<[(Span, Epc); 4]>;
 
@@ -324,11 +327,22 @@ impl Company {
     }
 }
 
-/// How far apart two moves are, if they are near enough to be one. The worse end breaks ties.
+/// How far apart two moves are, if they are near enough to be one.
 fn out_of_step(own: Move, other: Move) -> Option<Span> {
     let (better, worse) = own.offsets(other);
-    let fits = own.route == other.route && better <= own.route.spread() && worse <= MOVE_KEPT;
-    fits.then(|| better + Span::from_micros((worse - better).micros() / 4))
+    if own.route != other.route || better > own.route.spread() {
+        return None;
+    }
+    match own.route {
+        // The crossing is by far the sharper time. That they came up together only excuses a load
+        // which stopped across the threshold.
+        Route::Through(..) => {
+            Some((own.at - other.at).max(other.at - own.at)).filter(|&it| it <= LONGEST_STRADDLE)
+        }
+        Route::Between(..) => {
+            (worse <= MOVE_KEPT).then(|| better + Span::from_micros((worse - better).micros() / 4))
+        }
+    }
 }
 
 fn in_step(own: Move, offset: Span) -> Grounds {

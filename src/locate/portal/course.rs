@@ -272,7 +272,8 @@ impl Stay {
         let allowed = (least + self.peak_dbm - FAINT_DBM).clamp(least, most);
         let pure = self.total.share(self.side) >= PURE_SHARE
             && self.total.on(self.side).reads >= PURE_READS;
-        if reads.measured && (self.peak_dbm >= BEAM_DBM || pure) {
+        let faded = pure && other.peak_dbm - self.peak_dbm <= most;
+        if reads.measured && (self.peak_dbm >= BEAM_DBM || faded) {
             return self.peak_mass < least_mass * LOUD_LEEWAY * other.peak_mass;
         }
         reads.measured && other.peak_dbm - self.peak_dbm > allowed

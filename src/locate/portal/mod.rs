@@ -38,6 +38,8 @@ pub struct Passage {
     pub tag: Epc,
     pub portal: PortalIx,
     pub to: Side,
+    /// When the portal first heard the tag.
+    pub began: Time,
     pub grounds: Grounds,
     pub companions: u32,
 }
@@ -181,6 +183,7 @@ impl Umpire for Clerk<'_, '_> {
             tag: tag.clone(),
             portal,
             to: finding.to,
+            began: start_of(track.first),
             grounds: Grounds::since(at)
                 .with_confidence(finding.confidence)
                 .uncertain_if(uncertain),

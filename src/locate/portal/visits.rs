@@ -19,6 +19,9 @@ const ONE_CROSSING: Tick = 8;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Visits(pub TagMap<SmallVec<[Track; 1]>>);
 
+/// The witnesses at a portal, and for each the positions of its tag and its track.
+type Crowd = (Vec<Witness>, Vec<(usize, usize)>);
+
 /// Is told what a tick comes to.
 pub trait Umpire {
     /// May still refuse the passage.
@@ -96,9 +99,9 @@ impl Visits {
         }
     }
 
-    /// For each portal, its witnesses and where their tracks are.
-    fn gather(&mut self, tick: Tick) -> Vec<(Vec<Witness>, Vec<(usize, usize)>)> {
-        let mut portals: Vec<(Vec<_>, Vec<_>)> = Vec::new();
+    /// One crowd for each portal.
+    fn gather(&mut self, tick: Tick) -> Vec<Crowd> {
+        let mut portals: Vec<Crowd> = Vec::new();
         for (visit, tracks) in self.0.values_mut().enumerate() {
             let awake = || tracks.iter().filter(|it| it.is_awake(tick));
             let energy = awake().map(|it| it.spell.energy).sum();

@@ -215,3 +215,18 @@ fn a_case_left_in_staging_does_not_pass_on_two_stray_reads() {
         6
     );
 }
+
+#[test]
+fn a_pallet_that_stops_across_the_threshold_keeps_its_cases() {
+    let mut script = Script::new(SITE);
+    script
+        .reads("A1", "b:1", -50.0, 0.0, 2.0)
+        .reads("A1", "b:2", -50.0, 2.0, 9.0);
+    script
+        .reads("C1 C2", "b:1", -50.0, 0.0, 7.0)
+        .reads("C1 C2", "b:2", -50.0, 7.0, 9.0);
+    assert_eq!(
+        script.run(30.0).told("inside"),
+        ["C1 inside A1", "C2 inside A1"]
+    );
+}
