@@ -74,7 +74,7 @@ fn a_directory_serves_one_store_at_a_time() {
 #[test]
 fn a_newer_database_is_refused_untouched() {
     let folder = tempfile::tempdir().unwrap();
-    let path = Store::open(folder.path()).unwrap().path().to_owned();
+    let path = Store::open(folder.path()).unwrap().path.clone();
     let newer = rusqlite::Connection::open(&path).unwrap();
     newer
         .pragma_update(None, "user_version", FORMAT + 1)
