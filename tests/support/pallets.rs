@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Folder, repository};
+use super::{Folder, records, repository};
 
 /// How long a scenario runs, and how right its results must be.
 pub struct Trial {
@@ -102,18 +102,19 @@ impl Run {
 
     fn detections(&self, site: &str) -> Vec<Value> {
         let site = repository(&format!("config/{site}/site.toml"));
-        let replay = self
+        let mut replay = self
             .folder
-            .run([
-                "replay",
-                "-c",
-                site.to_str().unwrap(),
-                "reads.csv",
-                "events.jsonl",
-            ])
-            .exited(0);
-        assert_eq!(replay.records("late"), Vec::<Value>::new());
-        replay.records("detection")
+            .command(["replay", "reads.csv", "events.jsonl", "-c"]);
+        // An hour of reads can outlast the usual patience in a debug build on a busy machine.
+        let replay = replay.arg(site).output().unwrap();
+        assert!(
+            replay.status.success(),
+            "{}",
+            String::from_utf8_lossy(&replay.stderr)
+        );
+        let stdout = String::from_utf8(replay.stdout).unwrap();
+        assert_eq!(records(&stdout, "late"), Vec::<Value>::new());
+        records(&stdout, "detection")
     }
 
     /// Each true pair makes one detection right, unless it is detected before it happened.

@@ -8,7 +8,7 @@ use std::path::Path;
 
 pub use layout::*;
 pub use load::*;
-pub use values::{Area, Varied};
+pub use values::Varied;
 
 use super::radio::Radio;
 use crate::config::{Invalid, Source, Table};
