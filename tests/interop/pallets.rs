@@ -1,21 +1,13 @@
 //! The worked pallet sites, with about 1,000 tags each.
 
-use crate::support::pallets::{self, Trial};
+use crate::support::pallets;
 
 #[test]
 fn loading_and_shipping_are_detected() {
-    pallets::loading_and_shipping(Trial {
-        duration: "26m",
-        seed: "2",
-        least_share: 0.99,
-    });
+    pallets::loading_and_shipping("26m", "2");
 }
 
 #[test]
 fn loaded_and_dropped_cases_are_counted() {
-    pallets::counting(Trial {
-        duration: "70m",
-        seed: "2",
-        least_share: 0.99,
-    });
+    pallets::counting("70m", "2");
 }

@@ -9,15 +9,7 @@ use serde_json::Value;
 
 use super::{Folder, records, repository};
 
-/// How long a scenario runs, and how right its results must be.
-pub struct Trial {
-    pub duration: &'static str,
-    pub seed: &'static str,
-    pub least_share: f64,
-}
-
-/// Only about one case in fifteen is dropped, so each miss weighs that much more in their count.
-const LEAST_SHARE_OF_DROPS: f64 = 0.95;
+const TARGET: f64 = 0.99;
 
 /// A case and a pallet, as URIs.
 type Pair = (String, String);
@@ -25,20 +17,12 @@ type Pair = (String, String);
 /// A scenario that has been written to files.
 struct Run {
     folder: Folder,
-    least_share: f64,
     /// The URI of each EPC.
     uris: BTreeMap<String, String>,
 }
 
 impl Run {
-    fn of(
-        scenario: &str,
-        Trial {
-            duration,
-            seed,
-            least_share,
-        }: Trial,
-    ) -> Self {
+    fn of(scenario: &str, duration: &str, seed: &str) -> Self {
         let (folder, scenario) = (
             Folder::with(&[]),
             repository(&format!("config/{scenario}/scenario.toml")),
@@ -57,7 +41,6 @@ impl Run {
             .exited(0);
         let mut run = Self {
             folder,
-            least_share,
             uris: BTreeMap::new(),
         };
         let epcs: BTreeSet<String> = run
@@ -146,12 +129,7 @@ impl Run {
     fn expect(&self, what: &str, right: usize, errors: usize, details: &str) {
         let (tags, share) = (self.uris.len(), right as f64 / (right + errors) as f64);
         println!("{what}: {tags} tags, {right} right, {errors} wrong, {share:.4}");
-        let least = if what == "cases-dropped" {
-            LEAST_SHARE_OF_DROPS
-        } else {
-            self.least_share
-        };
-        assert!(share >= least, "{what}: {share}\n{details}");
+        assert!(share >= TARGET, "{what}: {share}\n{details}");
     }
 }
 
@@ -168,8 +146,8 @@ fn of_rule<'a>(detections: &'a [Value], rule: &'a str) -> impl Iterator<Item = &
         .filter(move |detection| detection["rule"] == rule)
 }
 
-pub fn loading_and_shipping(trial: Trial) {
-    let run = Run::of("pallet-loading", trial);
+pub fn loading_and_shipping(duration: &str, seed: &str) {
+    let run = Run::of("pallet-loading", duration, seed);
     let detections = run.detections("pallet-loading");
     run.judge(
         "loading",
@@ -208,8 +186,8 @@ pub fn loading_and_shipping(trial: Trial) {
     run.judge("on-the-road", first_and_surplus.copied(), "pallet", shipped);
 }
 
-pub fn counting(trial: Trial) {
-    let run = Run::of("pallet-counts", trial);
+pub fn counting(duration: &str, seed: &str) {
+    let run = Run::of("pallet-counts", duration, seed);
     let detections = run.detections("pallet-counts");
     let (on, off) = (
         run.pairs("packing.csv", "on"),
