@@ -1,0 +1,49 @@
+//! The whole daemon, with its state directory, beside sllurp's decoder alone.
+
+use std::process::Stdio;
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::floor::Floor;
+use crate::measure::header;
+
+/// Long enough for every tag to have arrived in its place.
+const WARM_UP: Duration = Duration::from_secs(15);
+
+/// Long enough to hold a checkpoint.
+const MEASURED: Duration = Duration::from_secs(30);
+
+pub fn compare() -> Result<()> {
+    let sllurp = crate::reports::sllurp_reads_per_second()?;
+    header(&[
+        "Readers",
+        "Tags in view",
+        "Reads a CPU s",
+        "Times sllurp",
+        "MB",
+    ]);
+    for (readers, tags_per_reader) in [(200, 100), (1000, 1000)] {
+        let mut floor = Floor::start(readers, tags_per_reader, "", Stdio::null())?;
+        let sample = |after| {
+            sleep(after);
+            anyhow::Ok((floor.metric("tagwarden_reads_total")?, floor.daemon.cost()?))
+        };
+        let ((reads_before, before), (reads, cost)) = (sample(WARM_UP)?, sample(MEASURED)?);
+        let tags = floor.metric("tagwarden_tags")?;
+        let rate = (reads - reads_before) as f64 / (cost.seconds - before.seconds);
+        println!(
+            "| {readers} | {tags} | {rate:.0} | {:.1} | {:.0} |",
+            rate / sllurp,
+            cost.megabytes
+        );
+        ensure!(
+            tags == readers * tags_per_reader,
+            "not every tag is in view"
+        );
+        floor.check_every_read_counted()?;
+    }
+    println!("\nsllurp decodes {sllurp:.0} reads a CPU second");
+    Ok(())
+}

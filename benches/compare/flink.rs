@@ -1,0 +1,74 @@
+//! `replay` beside Flink CEP.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+
+use crate::measure::{self, Answers, header, run, scratch};
+use crate::python;
+use crate::sensors::{self, Workload};
+
+pub fn compare() -> Result<()> {
+    let (input, matches) = Workload::STANDARD.write()?;
+    let ours = measure::replay(&sensors::site("5s", "settled"), &input)?;
+    ensure!(
+        Answers::read()?.count == matches,
+        "tagwarden did not find the {matches} matches"
+    );
+
+    let python = python::install("apache-flink-libraries==2.3.0")?;
+    run(
+        python,
+        &[
+            &"-c",
+            &"import sysconfig; print(sysconfig.get_path('purelib'))",
+        ],
+    )?;
+    let jars = format!(
+        "{}/pyflink/lib/*",
+        fs::read_to_string(measure::output())?.trim()
+    );
+    let classes = scratch("classes");
+    run(
+        "javac",
+        &[
+            &"-proc:none",
+            &"-cp",
+            &jars,
+            &"-d",
+            &classes,
+            &python::driver("Routed.java"),
+        ],
+    )?;
+    let class_path = format!("{}:{jars}", classes.display());
+    let theirs = run(
+        "java",
+        &[
+            &"--add-opens=java.base/java.util=ALL-UNNAMED",
+            &"-cp",
+            &class_path,
+            &"Routed",
+            &input,
+        ],
+    )?;
+    let counted = fs::read_to_string(measure::output())?;
+    ensure!(
+        counted.lines().last() == Some(&matches.to_string()),
+        "Flink counted {counted}, not {matches}"
+    );
+
+    header(&["", "Matches", "CPU s", "Rows a CPU s", "MB"]);
+    for (name, cost) in [("tagwarden", ours), ("Flink CEP", theirs)] {
+        let rate = Workload::STANDARD.rows as f64 / cost.seconds;
+        println!(
+            "| {name} | {matches} | {:.2} | {rate:.0} | {:.0} |",
+            cost.seconds, cost.megabytes
+        );
+    }
+    println!(
+        "\n{:.1} times less CPU, {:.1} times less memory",
+        theirs.seconds / ours.seconds,
+        theirs.megabytes / ours.megabytes
+    );
+    Ok(())
+}

@@ -1,0 +1,120 @@
+//! A running daemon, fed over TCP by simulated readers that each have a place of their own.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Lines, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{ChildStdout, Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::measure::{self, Background, TAGWARDEN, scratch};
+
+pub const READS_PER_READER: u64 = 1000;
+
+pub struct Floor {
+    pub daemon: Background,
+    simulator: Background,
+    simulator_says: Lines<BufReader<ChildStdout>>,
+    api: String,
+}
+
+impl Floor {
+    /// `more` is added to the configuration, and `stdout` gets the daemon's.
+    pub fn start(readers: u64, tags_per_reader: u64, more: &str, stdout: Stdio) -> Result<Self> {
+        let line = format!(
+            "simulate --listen 127.0.0.1:0 --antennas 1 --readers {readers} --tags {tags_per_reader} --rate {READS_PER_READER}"
+        );
+        let mut simulator = Background(
+            Command::new(TAGWARDEN)
+                .args(line.split(' '))
+                .stdout(Stdio::piped())
+                .spawn()?,
+        );
+        let mut simulator_says =
+            BufReader::new(simulator.0.stdout.take().context("it is piped")?).lines();
+
+        let api = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
+        let mut site = format!("site.state_dir = 'state'\napi.listen = '{api}'\n{more}\n");
+        for number in 0..readers {
+            let listening: Value = simulator_says
+                .next()
+                .context("the simulator has ended; raise `ulimit -n`")??
+                .parse()?;
+            site += &format!(
+                "[[reader]]\nname = 'r{number}'\naddress = {}\n",
+                listening["address"]
+            );
+            site += &format!("[[place]]\nname = 'p{number}'\nantennas = ['r{number}:1']\n");
+        }
+        let _ = fs::remove_dir_all(scratch("state"));
+        let mut run = Command::new(TAGWARDEN);
+        run.args(["run", "--config"])
+            .arg(measure::write("site.toml", site)?);
+        let daemon = Background(
+            run.stdout(stdout)
+                .stderr(File::create(scratch("daemon.log"))?)
+                .spawn()?,
+        );
+        Ok(Self {
+            daemon,
+            simulator,
+            simulator_says,
+            api,
+        })
+    }
+
+    /// Returns the body of the answer.
+    pub fn request(&self, line: &str, body: &str) -> Result<String> {
+        let mut stream = TcpStream::connect(&self.api)?;
+        stream.write_all(
+            format!(
+                "{line} HTTP/1.0\r\nContent-Length: {}\r\n\r\n{body}",
+                body.len()
+            )
+            .as_bytes(),
+        )?;
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer)?;
+        let (head, body) = answer.split_once("\r\n\r\n").context("no answer")?;
+        ensure!(head.contains(" 20"), "{line} was answered with {answer}");
+        Ok(body.into())
+    }
+
+    /// The sum of a metric over all its labels.
+    pub fn metric(&self, name: &str) -> Result<u64> {
+        let metrics = self.request("GET /metrics", "")?;
+        let samples = metrics
+            .lines()
+            .filter(|line| line.split(['{', ' ']).next() == Some(name));
+        let values: Vec<f64> = samples
+            .filter_map(|line| line.rsplit(' ').next()?.parse().ok())
+            .collect();
+        ensure!(!values.is_empty(), "there is no metric {name}");
+        Ok(values.iter().sum::<f64>() as u64)
+    }
+
+    /// Stops the readers, and checks that the daemon got every read that they sent, in time.
+    pub fn check_every_read_counted(&mut self) -> Result<()> {
+        Command::new("kill")
+            .arg(self.simulator.0.id().to_string())
+            .status()?;
+        let totals: Value = self
+            .simulator_says
+            .by_ref()
+            .last()
+            .context("the simulator gave no totals")??
+            .parse()?;
+        std::thread::sleep(Duration::from_secs(3));
+        let (counted, late) = (
+            self.metric("tagwarden_reads_total")?,
+            self.metric("tagwarden_late_total")?,
+        );
+        ensure!(
+            totals["sent"] == counted && late == 0,
+            "the readers say {totals}; the daemon counted {counted}, of which {late} late"
+        );
+        Ok(())
+    }
+}

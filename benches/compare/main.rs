@@ -1,0 +1,57 @@
+//! Measures tagwarden beside its peers, on the same input in the same run.
+//!
+//! `cargo bench` runs every experiment, and `cargo bench -- NAME...` some of them. Each checks that
+//! both sides gave the same answers, then prints a table. `docs/performance.md` has the method.
+
+mod baselines;
+mod daemon;
+mod disorder;
+mod flink;
+mod floor;
+mod growth;
+mod latency;
+mod measure;
+mod plot;
+mod python;
+mod reports;
+mod sensors;
+mod sharing;
+
+use anyhow::{Result, ensure};
+
+type Experiment = fn() -> Result<()>;
+
+const EXPERIMENTS: [(&str, Experiment); 7] = [
+    ("flink", flink::compare),
+    ("reports", reports::compare),
+    ("daemon", daemon::compare),
+    ("sharing", sharing::compare),
+    ("disorder", disorder::compare),
+    ("latency", latency::compare),
+    ("growth", growth::compare),
+];
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    // The baselines run as processes of their own, so that they are measured as tagwarden is.
+    if let ["--baseline", name, file] = arguments[..] {
+        return baselines::run(name, file);
+    }
+    let names = EXPERIMENTS.map(|(name, _)| name);
+    ensure!(
+        arguments.iter().all(|argument| names.contains(argument)),
+        "the experiments are {}",
+        names.join(", ")
+    );
+    for (name, experiment) in EXPERIMENTS {
+        if arguments.is_empty() || arguments.contains(&name) {
+            println!("\n## {name}\n");
+            experiment()?;
+        }
+    }
+    Ok(())
+}
