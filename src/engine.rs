@@ -43,6 +43,7 @@ use crate::actuate::Actuator;
 use crate::ale;
 use crate::config::{Site, Source};
 use crate::detect::Detector;
+use crate::locate::Locator;
 use crate::model::{Arrival, Input, Moment, Name, ReaderId, Span, Stamper, Time};
 use crate::reorder::{Item, Reorder};
 
@@ -176,6 +177,10 @@ impl Engine {
 
     pub fn stats(&self) -> &Stats {
         &self.stats
+    }
+
+    pub fn locator(&self) -> &Locator {
+        &self.stages.locator
     }
 
     pub fn detector(&self) -> &Detector {

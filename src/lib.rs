@@ -2,8 +2,6 @@
 //!
 //! This crate is a program, and [`main`] is all that it offers. To read it, start at `engine`.
 
-#![allow(dead_code, unused_imports)]
-
 mod actuate;
 mod ale;
 mod api;

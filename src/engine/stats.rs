@@ -1,8 +1,6 @@
 //! Counts since the process started. They are for people, and never affect a record.
 
-use super::Engine;
 use crate::config::Site;
-use crate::locate::Locator;
 use crate::model::{Late, LateReason, Read, Span, Time};
 
 #[derive(Clone, Debug, Default)]
@@ -24,13 +22,6 @@ pub struct ReaderStats {
     pub reads_by_port: Vec<u64>,
     /// From the latest read's time to its arrival.
     pub delay: Span,
-}
-
-impl Engine {
-    /// For people who ask where tags are.
-    pub fn locator(&self) -> &Locator {
-        &self.stages.locator
-    }
 }
 
 impl Stats {

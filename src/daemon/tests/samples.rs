@@ -65,7 +65,6 @@ fn assert_the_open_match_completes(now: Time, mut handle: impl FnMut(Arrival, &m
 }
 
 #[test]
-#[ignore = "the stored types are not final yet"]
 fn samples_of_every_format_are_read() {
     if std::env::var_os("TAGWARDEN_WRITE_SAMPLES").is_some() {
         write_samples(&samples(FORMAT));

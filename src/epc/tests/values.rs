@@ -1,5 +1,3 @@
-use std::hash::BuildHasher;
-
 use proptest::prelude::*;
 
 use super::tag;
