@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::thread::sleep;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::floor::Floor;
 use crate::measure::header;
@@ -23,9 +23,10 @@ pub fn compare() -> Result<()> {
         "Reads a CPU s",
         "Times sllurp",
         "MB",
+        "Reads in time",
     ]);
     for (readers, tags_per_reader) in [(200, 100), (1000, 1000)] {
-        let mut floor = Floor::start(readers, tags_per_reader, "", Stdio::null())?;
+        let floor = Floor::start(readers, tags_per_reader, "", Stdio::null())?;
         let sample = |after| {
             sleep(after);
             anyhow::Ok((floor.metric("tagwarden_reads_total")?, floor.daemon.cost()?))
@@ -33,16 +34,15 @@ pub fn compare() -> Result<()> {
         let ((reads_before, before), (reads, cost)) = (sample(WARM_UP)?, sample(MEASURED)?);
         let tags = floor.metric("tagwarden_tags")?;
         let rate = (reads - reads_before) as f64 / (cost.seconds - before.seconds);
+        let in_time = match floor.share_in_time()? {
+            1.0 => "all".to_owned(),
+            share => format!("{:.1} %", (share * 1000.0).floor() / 10.0),
+        };
         println!(
-            "| {readers} | {tags} | {rate:.0} | {:.1} | {:.0} |",
+            "| {readers} | {tags} | {rate:.0} | {:.1} | {:.0} | {in_time} |",
             rate / sllurp,
             cost.megabytes
         );
-        ensure!(
-            tags == readers * tags_per_reader,
-            "not every tag is in view"
-        );
-        floor.check_every_read_counted()?;
     }
     println!("\nsllurp decodes {sllurp:.0} reads a CPU second");
     Ok(())

@@ -1,9 +1,10 @@
 //! A running daemon, fed over TCP by simulated readers that each have a place of their own.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Lines, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::{ChildStdout, Command, Stdio};
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -16,7 +17,8 @@ pub const READS_PER_READER: u64 = 1000;
 pub struct Floor {
     pub daemon: Background,
     simulator: Background,
-    simulator_says: Lines<BufReader<ChildStdout>>,
+    /// Gives its last line. Something must read them all, or the simulator stalls on a full pipe.
+    last_words: Receiver<Option<io::Result<String>>>,
     api: String,
 }
 
@@ -48,6 +50,9 @@ impl Floor {
             );
             site += &format!("[[place]]\nname = 'p{number}'\nantennas = ['r{number}:1']\n");
         }
+        let (sender, last_words) = mpsc::channel();
+        std::thread::spawn(move || sender.send(simulator_says.last()));
+
         let _ = fs::remove_dir_all(scratch("state"));
         let mut run = Command::new(TAGWARDEN);
         run.args(["run", "--config"])
@@ -60,7 +65,7 @@ impl Floor {
         Ok(Self {
             daemon,
             simulator,
-            simulator_says,
+            last_words,
             api,
         })
     }
@@ -95,15 +100,14 @@ impl Floor {
         Ok(values.iter().sum::<f64>() as u64)
     }
 
-    /// Stops the readers, and checks that the daemon got every read that they sent, in time.
-    pub fn check_every_read_counted(&mut self) -> Result<()> {
+    /// Stops the readers, and returns the share of their reads that the daemon took in time.
+    pub fn share_in_time(&self) -> Result<f64> {
         Command::new("kill")
             .arg(self.simulator.0.id().to_string())
             .status()?;
         let totals: Value = self
-            .simulator_says
-            .by_ref()
-            .last()
+            .last_words
+            .recv()?
             .context("the simulator gave no totals")??
             .parse()?;
         std::thread::sleep(Duration::from_secs(3));
@@ -111,10 +115,6 @@ impl Floor {
             self.metric("tagwarden_reads_total")?,
             self.metric("tagwarden_late_total")?,
         );
-        ensure!(
-            totals["sent"] == counted && late == 0,
-            "the readers say {totals}; the daemon counted {counted}, of which {late} late"
-        );
-        Ok(())
+        Ok((counted - late) as f64 / totals["sent"].as_f64().context("the totals lack `sent`")?)
     }
 }

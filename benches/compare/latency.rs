@@ -57,7 +57,10 @@ fn delays(emit: &str, status: &'static str) -> Result<Vec<Duration>> {
             )?;
         }
     }
-    floor.check_every_read_counted()?;
+    ensure!(
+        floor.share_in_time()? == 1.0,
+        "the daemon did not keep up with the reads"
+    );
     drop(floor);
 
     let mut delays = Vec::new();

@@ -3,8 +3,7 @@ import java.io.FileReader;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
-import org.apache.flink.api.common.accumulators.LongCounter;
-import org.apache.flink.api.common.functions.OpenContext;
+import java.util.concurrent.atomic.AtomicLong;
 import org.apache.flink.api.java.functions.KeySelector;
 import org.apache.flink.cep.CEP;
 import org.apache.flink.cep.functions.PatternProcessFunction;
@@ -21,6 +20,9 @@ import org.apache.flink.util.Collector;
 public class Routed {
     static final long LATENESS_MS = 1000;
     static final int ROWS_PER_WATERMARK = 1000;
+
+    /** The job runs in this JVM, and CEP functions may not have accumulators. */
+    static final AtomicLong MATCHES = new AtomicLong();
 
     /** A POJO, so that Flink uses its own serialiser and not Kryo. */
     public static class Row {
@@ -71,16 +73,9 @@ public class Routed {
     }
 
     static class Count extends PatternProcessFunction<Row, Long> {
-        private final LongCounter matches = new LongCounter();
-
-        @Override
-        public void open(OpenContext context) {
-            getRuntimeContext().addAccumulator("matches", matches);
-        }
-
         @Override
         public void processMatch(Map<String, List<Row>> match, Context context, Collector<Long> out) {
-            matches.add(1);
+            MATCHES.incrementAndGet();
         }
     }
 
@@ -103,7 +98,7 @@ public class Routed {
                 .inEventTime()
                 .process(new Count())
                 .sinkTo(new DiscardingSink<>());
-        Long matches = flink.execute().getAccumulatorResult("matches");
-        System.out.println(matches);
+        flink.execute();
+        System.out.println(MATCHES.get());
     }
 }
