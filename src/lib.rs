@@ -33,6 +33,7 @@ mod simulate;
 mod store;
 mod text;
 mod throttle;
+mod tls;
 #[cfg(test)]
 mod trials;
 

@@ -112,9 +112,7 @@ fn read_identity(identity: &ServerIdentity) -> anyhow::Result<TlsAcceptor> {
     let (cert_file, key_file) = (identity.cert_file.display(), identity.key_file.display());
     let chain = pem::certificates(&identity.cert_file).context("cannot use api.cert_file")?;
     let key = pem::private_key(&identity.key_file).context("cannot use api.key_file")?;
-    #[allow(deprecated, reason = "the provider that it suggests needs cmake")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let config = rustls::ServerConfig::builder_with_provider(provider)
+    let config = rustls::ServerConfig::builder_with_provider(crate::tls::provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, key)

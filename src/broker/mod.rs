@@ -74,9 +74,7 @@ impl BrokerTls {
                 roots
             }
         };
-        #[allow(deprecated, reason = "the alternative needs cmake to build")]
-        let provider = rustls::crypto::ring::default_provider();
-        let builder = ClientConfig::builder_with_provider(provider.into())
+        let builder = ClientConfig::builder_with_provider(crate::tls::provider())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots);
         let Some((cert_file, key_file)) = &self.identity else {

@@ -288,12 +288,7 @@ fn start_posting(url: url::Url) -> anyhow::Result<mpsc::Sender<Value>> {
     const MOST_WAITING: usize = 10_000;
     const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
 
-    #[allow(deprecated, reason = "a simulator needs no post-quantum key exchange")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let client = reqwest::Client::builder()
-        .no_proxy()
-        .timeout(PATIENCE)
-        .build()?;
+    let client = crate::tls::http_client(PATIENCE).build()?;
     let (events, mut waiting) = mpsc::channel::<Value>(MOST_WAITING);
     tokio::spawn(async move {
         while let Some(event) = waiting.recv().await {

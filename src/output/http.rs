@@ -5,12 +5,12 @@ use std::time::Duration;
 use anyhow::Context;
 use futures_util::future::BoxFuture;
 use reqwest::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER};
-use reqwest::{Certificate, Client, Identity, RequestBuilder, Response, StatusCode, redirect};
+use reqwest::{Certificate, Client, Identity, RequestBuilder, Response, StatusCode};
 
 use super::{Encoder, Failure, Sink};
 use crate::config::HttpDestination;
 use crate::model::{Record, Time};
-use crate::pem;
+use crate::{pem, tls};
 
 /// The answers that blame the records. Any other, such as 401 or 404, would be given to every
 /// record alike, and can be put right while they wait.
@@ -86,18 +86,7 @@ impl Sink for HttpSink {
 }
 
 fn client(destination: &HttpDestination) -> anyhow::Result<Client> {
-    // An error only means that a provider is already installed.
-    #[allow(
-        deprecated,
-        reason = "the provider that it suggests needs cmake to build"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut builder = Client::builder()
-        .user_agent(concat!("tagwarden/", env!("CARGO_PKG_VERSION")))
-        .timeout(destination.timeout.into())
-        // Following a redirect turns a POST into a GET, whose 200 would acknowledge nothing.
-        .redirect(redirect::Policy::none())
-        .no_proxy();
+    let mut builder = tls::http_client(destination.timeout.into());
     if let Some(path) = &destination.ca_file {
         let authorities = pem::certificates(path)?;
         let authorities = authorities.iter().map(|der| Certificate::from_der(der));

@@ -15,11 +15,10 @@ use crate::config::{HexId, ReaderTls, Trust};
 use crate::pem::{authorities, certificates, private_key};
 
 pub fn connector(tls: &ReaderTls) -> anyhow::Result<TlsConnector> {
-    #[allow(deprecated, reason = "no reader offers post-quantum key exchange")]
-    let provider = rustls::crypto::ring::default_provider();
+    let provider = crate::tls::provider();
     let algorithms = provider.signature_verification_algorithms;
-    let builder = ClientConfig::builder_with_provider(provider.into())
-        .with_safe_default_protocol_versions()?;
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let pinned = |fingerprint| {
         Arc::new(Pinned {
             fingerprint,

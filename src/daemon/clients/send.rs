@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, ClientBuilder, StatusCode, redirect};
+use reqwest::{Client, ClientBuilder, StatusCode};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::task::spawn_blocking;
@@ -112,20 +112,8 @@ impl Sender {
     }
 }
 
-/// A redirect or a proxy would lead to a host that the allow-list was never asked about.
 fn builder() -> ClientBuilder {
-    // It is no error that a provider has been installed already.
-    #[allow(
-        deprecated,
-        reason = "the provider that it suggests needs cmake to build"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    Client::builder()
-        .user_agent(concat!("tagwarden/", env!("CARGO_PKG_VERSION")))
-        .timeout(TIMEOUT)
-        .redirect(redirect::Policy::none())
-        .no_proxy()
-        .resolve_to_addrs(LOCALHOST, &loopback(0))
+    crate::tls::http_client(TIMEOUT).resolve_to_addrs(LOCALHOST, &loopback(0))
 }
 
 fn loopback(port: u16) -> [SocketAddr; 2] {
