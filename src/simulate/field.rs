@@ -9,8 +9,8 @@ pub enum Field {
     Scenario(Box<Inventory>),
 }
 
-/// Tags that never move, spread evenly over the antennas and read in turn at an exact rate. It
-/// holds nothing for each tag, so that it can stand for millions.
+/// Tags that never move, spread evenly over the antennas and read at an exact rate, each once in
+/// a round. It holds nothing for each tag, so that it can stand for millions.
 #[derive(Clone, Debug)]
 pub struct Crowd {
     pub tags: u64,
@@ -37,7 +37,8 @@ impl Crowd {
         const AMONG_TAGS_DB: f64 = 4.0;
 
         let time = self.reads as f64 / self.rate;
-        let tag = self.reads.checked_rem(self.tags).filter(|_| time < until)?;
+        let turn = self.reads.checked_rem(self.tags).filter(|_| time < until)?;
+        let tag = turn * self.stride(self.reads / self.tags) % self.tags;
         self.reads += 1;
         let strength = AMONG_TAGS_DB * normal(derive(0, tag)) + normal(derive(1, self.reads));
         Some(Sighting {
@@ -46,6 +47,19 @@ impl Crowd {
             epc: case_epc(self.product, tag + 1),
             rssi: Some(USUAL_DBM + strength),
         })
+    }
+
+    /// Real tags answer in another order each round, which a cache cannot predict. A stride that
+    /// has no factor in common with their number visits each of them once.
+    fn stride(&self, round: u64) -> u64 {
+        const STRIDES: [u64; 6] = [1, 101, 331, 563, 787, 1009];
+
+        let stride = STRIDES[round as usize % STRIDES.len()];
+        if self.tags.is_multiple_of(stride) {
+            1
+        } else {
+            stride
+        }
     }
 }
 
@@ -83,6 +97,25 @@ impl Field {
         match self {
             Self::Crowd(crowd) => crowd.reads = crowd.reads.max((time * crowd.rate).ceil() as u64),
             Self::Scenario(inventory) => while inventory.next_sighting(time).is_some() {},
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_round_reads_every_tag_once() {
+        for tags in [1, 8, 101, 662, 1000] {
+            let mut crowd = Crowd::new(tags, 4, 1000.0, 1);
+            let all = Vec::from_iter((1..=tags).map(|serial| case_epc(1, serial)));
+            for _ in 0..7 {
+                let mut round =
+                    Vec::from_iter((0..tags).map(|_| crowd.next_sighting(f64::MAX).unwrap().epc));
+                round.sort();
+                assert_eq!(round, all);
+            }
         }
     }
 }

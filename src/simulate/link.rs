@@ -156,8 +156,7 @@ pub fn tls_acceptor(
     key: &Path,
     client_ca: Option<&Path>,
 ) -> anyhow::Result<TlsAcceptor> {
-    #[allow(deprecated, reason = "a simulator needs no post-quantum key exchange")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = crate::tls::provider();
     let clients = match client_ca {
         None => WebPkiClientVerifier::no_client_auth(),
         Some(path) => {
