@@ -8,9 +8,11 @@
 //! Items wait in buckets about a millisecond wide, each sorted when its turn comes, so the cost
 //! of an item does not depend on how disordered the input is.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 
+use ahash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Event, LateReason, Moment, ReaderId, Sighting, Signal, Span, Time};
@@ -23,12 +25,16 @@ const CAPACITY: usize = 8_000_000;
 
 const BUCKET_WIDTH_BITS: u32 = 10;
 
+/// A bucket grows by this many items at a time, so it never moves them and has little room spare.
+const BLOCK: usize = 16;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Item {
     Start(Time),
     Signal(Time, ReaderId, Box<Signal>),
     Read(Sighting),
-    Event(Arc<Event>),
+    /// With its own time, so that sorting need not follow the pointer.
+    Event(Time, Arc<Event>),
 }
 
 impl Item {
@@ -37,29 +43,51 @@ impl Item {
             Self::Start(_) => moment.started = true,
             Self::Signal(_, reader, signal) => moment.signals.push((reader, *signal)),
             Self::Read(sighting) => moment.reads.push(sighting),
-            Self::Event(event) => moment.events.push(event),
+            Self::Event(_, event) => moment.events.push(event),
         }
     }
 
     pub fn time(&self) -> Time {
         match self {
-            Self::Start(time) | Self::Signal(time, ..) => *time,
+            Self::Start(time) | Self::Signal(time, ..) | Self::Event(time, _) => *time,
             Self::Read(sighting) => sighting.read.time,
-            Self::Event(event) => event.time,
+        }
+    }
+}
+
+/// Items in order of arrival.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Bucket {
+    full: Vec<Vec<Item>>,
+    filling: Vec<Item>,
+    earliest: Time,
+}
+
+impl Bucket {
+    fn number_of(time: Time) -> i64 {
+        time.micros() >> BUCKET_WIDTH_BITS
+    }
+
+    fn items(&self) -> impl Iterator<Item = &Item> {
+        self.full.iter().flatten().chain(&self.filling)
+    }
+
+    fn empty_into(self, items: &mut VecDeque<Item>) {
+        for block in self.full.into_iter().chain([self.filling]) {
+            items.extend(block);
         }
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Bucket {
-    items: VecDeque<Item>,
-    earliest: Time,
-    sorted: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reorder {
-    buckets: BTreeMap<i64, Bucket>,
+    /// What is left of the bucket whose turn has come, in order of time.
+    front: VecDeque<Item>,
+    buckets: HashMap<i64, Bucket>,
+    /// The buckets' numbers.
+    turns: BinaryHeap<Reverse<i64>>,
+    /// The time of the first item in any bucket.
+    first_in_buckets: Option<Time>,
     waiting: usize,
     watermark: Time,
 }
@@ -67,7 +95,10 @@ pub struct Reorder {
 impl Default for Reorder {
     fn default() -> Self {
         Self {
-            buckets: BTreeMap::new(),
+            front: VecDeque::new(),
+            buckets: HashMap::default(),
+            turns: BinaryHeap::new(),
+            first_in_buckets: None,
             waiting: 0,
             watermark: Time::MIN,
         }
@@ -100,73 +131,74 @@ impl Reorder {
     }
 
     /// Takes an item that is not before the watermark.
+    #[inline]
     pub fn hold(&mut self, item: Item) {
-        let time = item.time();
-        let bucket = self
-            .buckets
-            .entry(time.micros() >> BUCKET_WIDTH_BITS)
-            .or_insert_with(|| Bucket {
-                items: VecDeque::with_capacity(16),
+        let (time, number) = (item.time(), Bucket::number_of(item.time()));
+        let bucket = self.buckets.entry(number).or_insert_with(|| {
+            self.turns.push(Reverse(number));
+            Bucket {
+                full: Vec::new(),
+                filling: Vec::new(),
                 earliest: time,
-                sorted: false,
-            });
+            }
+        });
+        if bucket.filling.len() == BLOCK {
+            let block = std::mem::take(&mut bucket.filling);
+            bucket.full.push(block);
+        }
+        bucket.filling.reserve_exact(BLOCK - bucket.filling.len());
+        bucket.filling.push(item);
         bucket.earliest = bucket.earliest.min(time);
-        bucket.sorted = false;
-        bucket.items.push_back(item);
+        self.first_in_buckets = Time::earliest([self.first_in_buckets, Some(time)]);
         self.waiting += 1;
     }
 
+    #[inline]
     pub fn earliest(&self) -> Option<Time> {
-        self.buckets
-            .first_key_value()
-            .map(|(_, bucket)| bucket.earliest)
+        Time::earliest([self.front.front().map(Item::time), self.first_in_buckets])
     }
 
     pub fn latest(&self) -> Option<Time> {
-        self.buckets
-            .last_key_value()?
-            .1
-            .items
-            .iter()
-            .map(Item::time)
-            .max()
+        let last = self.buckets.iter().max_by_key(|&(number, _)| number);
+        let items = last.into_iter().flat_map(|(_, bucket)| bucket.items());
+        items.chain(self.front.back()).map(Item::time).max()
     }
 
     /// Moves into `moment` all that happened at its time, which is not after [`Self::earliest`].
+    #[inline]
     pub fn release(&mut self, moment: &mut Moment) {
-        let Some(mut first) = self
-            .buckets
-            .first_entry()
-            .filter(|first| first.get().earliest == moment.time)
-        else {
-            return;
-        };
-        let bucket = first.get_mut();
-        if !std::mem::replace(&mut bucket.sorted, true) {
+        if self.first_in_buckets == Some(moment.time) {
+            self.open_next_bucket();
             // Stable, because a reader's signals mean something only in the order it gave them.
-            bucket.items.make_contiguous().sort_by_key(Item::time);
+            self.front.make_contiguous().sort_by_cached_key(Item::time);
         }
-        while let Some(item) = bucket.items.pop_front_if(|item| item.time() == moment.time) {
+        while let Some(item) = self.front.pop_front_if(|item| item.time() == moment.time) {
             self.waiting -= 1;
             item.add_to(moment);
-        }
-        match bucket.items.front() {
-            Some(next) => bucket.earliest = next.time(),
-            None => drop(first.remove()),
         }
         moment.reads.sort_unstable();
         moment.events.sort_unstable();
     }
 
+    /// Adds the first bucket's items to the front, unsorted.
+    fn open_next_bucket(&mut self) {
+        let first = self.turns.pop();
+        if let Some(bucket) = first.and_then(|Reverse(number)| self.buckets.remove(&number)) {
+            bucket.empty_into(&mut self.front);
+        }
+        let next = self.turns.peek();
+        self.first_in_buckets = next.and_then(|Reverse(it)| Some(self.buckets.get(it)?.earliest));
+    }
+
     /// Gives waiting items their readers' new ids. Returns how many reads were discarded because
     /// their reader is gone.
     pub fn renumber_readers(&mut self, new_id: impl Fn(ReaderId) -> Option<ReaderId>) -> u64 {
+        while !self.turns.is_empty() {
+            self.open_next_bucket();
+        }
         let mut discarded = 0;
         self.waiting = 0;
-        for mut item in std::mem::take(&mut self.buckets)
-            .into_values()
-            .flat_map(|bucket| bucket.items)
-        {
+        for mut item in std::mem::take(&mut self.front) {
             if let Item::Signal(_, reader, _) | Item::Read(Sighting { reader, .. }) = &mut item {
                 let Some(id) = new_id(*reader) else {
                     discarded += u64::from(matches!(item, Item::Read(_)));
@@ -215,7 +247,7 @@ mod tests {
                 release_before(&mut reorder, now - Span::from_micros(10 * STEP), &mut released);
                 let event = event(time * STEP, name);
                 prop_assert_eq!(reorder.refusal(event.time, now), None);
-                reorder.hold(Item::Event(event));
+                reorder.hold(Item::Event(event.time, event));
             }
             release_before(&mut reorder, Time::MAX, &mut released);
 

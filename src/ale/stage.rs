@@ -45,10 +45,6 @@ pub struct State {
 }
 
 impl Cycles {
-    pub fn new(site: &Arc<Site>) -> Self {
-        Self::restore(site, State::default())
-    }
-
     pub fn state(&self) -> State {
         State {
             ledger: self.ledger.clone(),

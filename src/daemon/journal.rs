@@ -5,6 +5,7 @@
 //! and recovery takes a time that depends on the live state, not on history.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -110,11 +111,12 @@ impl Journal {
             }
             allowance - self.uncommitted.len()
         } else {
-            let mut seen = Vec::new();
-            store::encode(memory.seen.oldest_first(), &mut seen);
-            let snapshot = memory.engine.snapshot();
-            commit(Progress::Checkpoint(&[&seen, &snapshot]))?;
-            allowance_after(seen.len() + snapshot.len())
+            let size = Cell::new(0);
+            commit(Progress::Checkpoint(&|parts| {
+                parts.add(memory.seen.oldest_first());
+                size.set(parts.add(&memory.engine.saved()));
+            }))?;
+            allowance_after(size.get())
         };
         self.uncommitted.clear();
         Ok(())

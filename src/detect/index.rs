@@ -37,11 +37,10 @@ struct Binder {
 impl Binder {
     /// The leaf's values, if the fact is one of its occurrences.
     fn bind(&self, fact: &Fact) -> Option<Values> {
-        let values: Values = self
-            .variables
-            .iter()
-            .map(|(part, range)| range.value(fact, part))
-            .collect::<Option<_>>()?;
+        let mut values = Values::new();
+        for (part, range) in &self.variables {
+            values.push(range.value(fact, part)?);
+        }
         self.share
             .as_ref()
             .is_none_or(|share| share.includes(&values))

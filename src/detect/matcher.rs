@@ -3,6 +3,7 @@
 //! Within an instant, nodes run in the order of their ids, so each has all its operands'
 //! occurrences before it. Only nodes that have input or a timer due run at all.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
@@ -33,8 +34,8 @@ struct NodeState {
     last_capped: Option<Time>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Saved(Vec<(Fingerprint, NodeState)>);
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Saved<'a>(Vec<(Fingerprint, Cow<'a, NodeState>)>);
 
 /// What went wrong at a node in one instant.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -108,22 +109,22 @@ impl Matcher {
         }
     }
 
-    pub fn save(self, graph: &Graph) -> Saved {
-        let states = graph.nodes.iter().zip(self.nodes);
+    pub fn save(&self, graph: &Graph) -> Saved<'_> {
+        let states = graph.nodes.iter().zip(&self.nodes);
         Saved(
             states
-                .filter_map(|(node, state)| Some((node.identity, *state?)))
+                .filter_map(|(node, state)| Some((node.identity, Cow::Borrowed(state.as_deref()?))))
                 .collect(),
         )
     }
 
     /// Takes from `saved` the state of every node that `graph` has.
-    pub fn restore(graph: &Graph, saved: Saved) -> Self {
-        let mut saved: HashMap<Fingerprint, NodeState> = saved.0.into_iter().collect();
+    pub fn restore(graph: &Graph, saved: Saved<'_>) -> Self {
+        let mut saved: HashMap<Fingerprint, _> = saved.0.into_iter().collect();
         let nodes: Vec<_> = graph
             .nodes
             .iter()
-            .map(|node| saved.remove(&node.identity).map(Box::new))
+            .map(|node| Some(Box::new(saved.remove(&node.identity)?.into_owned())))
             .collect();
         Self {
             timers: nodes
@@ -138,6 +139,20 @@ impl Matcher {
                 .max(),
             nodes,
         }
+    }
+
+    /// This matcher as good as new, if nothing is waiting in it and it has never been capped.
+    pub fn into_spare(mut self) -> Option<Self> {
+        if self.last_capped.is_some() || self.waiting() > 0 {
+            return None;
+        }
+        self.timers.clear();
+        for node in &mut self.nodes {
+            // A window remembers more than what is waiting in it.
+            node.take_if(|state| matches!(state.memory, Memory::Window(_)));
+            node.iter_mut().for_each(|state| state.timer = None);
+        }
+        Some(self)
     }
 
     pub fn deadline(&self) -> Option<Time> {

@@ -51,8 +51,8 @@ pub struct RuleCounts {
 }
 
 /// The partial matches, by the fingerprint of their nodes, so that they outlast a change of rules.
-#[derive(Serialize, Deserialize)]
-pub struct Saved(matcher::Saved);
+#[derive(Default, Serialize, Deserialize)]
+pub struct Saved<'a>(matcher::Saved<'a>);
 
 impl Detector {
     pub fn new(site: &Site) -> Self {
@@ -73,11 +73,11 @@ impl Detector {
         }
     }
 
-    pub fn save(&self) -> Saved {
-        Saved(self.matcher.clone().save(&self.graph))
+    pub fn save(&self) -> Saved<'_> {
+        Saved(self.matcher.save(&self.graph))
     }
 
-    pub fn restore(site: &Site, saved: Saved) -> Self {
+    pub fn restore(site: &Site, saved: Saved<'_>) -> Self {
         let fresh = Self::new(site);
         Self {
             matcher: Matcher::restore(&fresh.graph, saved.0),

@@ -29,11 +29,13 @@ impl Occurrence {
 pub type Values = SmallVec<[Value; 2]>;
 
 /// The values at some positions.
+#[inline]
 pub fn project(values: &[Value], positions: &[usize]) -> Values {
-    positions
-        .iter()
-        .map(|&position| values[position].clone())
-        .collect()
+    let mut projected = Values::new();
+    for &position in positions {
+        projected.push(values[position].clone());
+    }
+    projected
 }
 
 /// What `collect` and `tally` found.

@@ -102,7 +102,7 @@ impl Engine {
         }
         let event = Arc::new(event);
         match self.refusal(event.time) {
-            None => self.hold(Item::Event(event)),
+            None => self.hold(Item::Event(event.time, event)),
             Some(reason) => self.refuse(event.time, reason, Straggler::Event(event), outcome),
         }
     }

@@ -4,6 +4,7 @@
 //! location stage takes the reads in arrival order, with time held from going backwards. Nothing
 //! here affects the settled stages.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -29,9 +30,9 @@ pub(super) struct Ahead {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Saved {
-    eager: eager::Saved,
-    locator: Option<locate::State>,
+pub(super) struct Saved<'a> {
+    eager: eager::Saved<'a>,
+    locator: Option<Cow<'a, locate::State>>,
     manifests: Manifests,
     reached: Time,
 }
@@ -57,19 +58,19 @@ impl Ahead {
         }
     }
 
-    pub fn save(&self) -> Saved {
+    pub fn save(&self) -> Saved<'_> {
         Saved {
             eager: self.eager.save(),
-            locator: self.locator.as_ref().map(|locator| locator.state().clone()),
+            locator: self.locator.as_ref().map(|it| Cow::Borrowed(it.state())),
             manifests: self.manifests.clone(),
             reached: self.moment.time,
         }
     }
 
-    pub fn restore(site: &Arc<Site>, saved: Saved) -> Self {
+    pub fn restore(site: &Arc<Site>, saved: Saved<'_>) -> Self {
         let locator = saved
             .locator
-            .map(|state| Locator::restore(Arc::clone(site), state).silenced());
+            .map(|state| Locator::restore(Arc::clone(site), state.into_owned()).silenced());
         let eager = Eager::restore(site, saved.eager);
         Self {
             manifests: saved.manifests,
@@ -103,7 +104,7 @@ impl Ahead {
 
     /// Takes something that arrived `now`. Call [`Self::announce`] afterwards.
     pub fn take(&mut self, item: &Item, now: Time) {
-        if let Item::Event(event) = item {
+        if let Item::Event(_, event) = item {
             self.eager.take(event);
         }
         if self.locator.is_some() {

@@ -15,8 +15,8 @@ use crate::config::{Invalid, Site, Source};
 struct Snapshot<'a> {
     source: Cow<'a, Source>,
     state: Cow<'a, State>,
-    stages: stages::Saved,
-    ahead: ahead::Saved,
+    stages: stages::Saved<'a>,
+    ahead: ahead::Saved<'a>,
     actuator: Cow<'a, actuate::State>,
 }
 
@@ -30,14 +30,18 @@ pub enum Unrestorable {
 
 impl Engine {
     pub fn snapshot(&self) -> Vec<u8> {
-        let snapshot = Snapshot {
+        postcard::to_stdvec(&self.saved()).expect("engine state can always be written to memory")
+    }
+
+    /// What a snapshot is the stored form of. The large parts are borrowed.
+    pub fn saved(&self) -> impl Serialize {
+        Snapshot {
             source: Cow::Borrowed(&self.site.source),
             state: Cow::Borrowed(&self.state),
             stages: self.stages.save(),
             ahead: self.ahead.save(),
             actuator: Cow::Borrowed(self.actuator.state()),
-        };
-        postcard::to_stdvec(&snapshot).expect("engine state can always be written to memory")
+        }
     }
 
     /// An engine that goes on exactly as the one that took the snapshot would have.

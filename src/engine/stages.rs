@@ -1,9 +1,9 @@
 //! The stages that a settled instant goes through, in their order.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-
 use tracing::warn;
 
 use super::watch::Watchers;
@@ -35,13 +35,13 @@ pub(super) struct Stages {
 }
 
 /// What the stages remember, without the configuration that they work from.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Saved {
-    locator: locate::State,
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Saved<'a> {
+    locator: Cow<'a, locate::State>,
     desk: Desk,
     manifests: Manifests,
-    detector: detect::Saved,
-    ledger: Ledger,
+    detector: detect::Saved<'a>,
+    ledger: Cow<'a, Ledger>,
     cycles: ale::State,
     outgoing: Outgoing,
     edges: Edges,
@@ -50,29 +50,16 @@ pub(super) struct Saved {
 
 impl Stages {
     pub fn new(site: &Arc<Site>) -> Self {
-        Self {
-            site: Arc::clone(site),
-            locator: Locator::new(Arc::clone(site)),
-            desk: Desk::default(),
-            manifests: Manifests::default(),
-            watchers: Watchers::new(site),
-            detector: Detector::new(site),
-            detections: Vec::new(),
-            ledger: Ledger::default(),
-            cycles: Cycles::new(site),
-            outgoing: Outgoing::default(),
-            edges: Edges::default(),
-            stamper: Stamper::default(),
-        }
+        Self::restore(site, Saved::default())
     }
 
-    pub fn save(&self) -> Saved {
+    pub fn save(&self) -> Saved<'_> {
         Saved {
-            locator: self.locator.state().clone(),
+            locator: Cow::Borrowed(self.locator.state()),
             desk: self.desk.clone(),
             manifests: self.manifests.clone(),
             detector: self.detector.save(),
-            ledger: self.ledger.clone(),
+            ledger: Cow::Borrowed(&self.ledger),
             cycles: self.cycles.state(),
             outgoing: self.outgoing.clone(),
             edges: self.edges.clone(),
@@ -80,16 +67,16 @@ impl Stages {
         }
     }
 
-    pub fn restore(site: &Arc<Site>, saved: Saved) -> Self {
+    pub fn restore(site: &Arc<Site>, saved: Saved<'_>) -> Self {
         Self {
             site: Arc::clone(site),
-            locator: Locator::restore(Arc::clone(site), saved.locator),
+            locator: Locator::restore(Arc::clone(site), saved.locator.into_owned()),
             desk: saved.desk,
             manifests: saved.manifests,
             watchers: Watchers::new(site),
             detector: Detector::restore(site, saved.detector),
             detections: Vec::new(),
-            ledger: saved.ledger,
+            ledger: saved.ledger.into_owned(),
             cycles: Cycles::restore(site, saved.cycles),
             outgoing: saved.outgoing,
             edges: saved.edges,

@@ -160,7 +160,9 @@ impl Locator {
             models.work_gates(Gate::reset, step);
         }
         for index in 0..told {
-            models.tell(&Arc::clone(&step.events[index]).fact, step);
+            if Models::heeds(&step.events[index].fact) {
+                models.tell(&Arc::clone(&step.events[index]).fact, step);
+            }
         }
         for sighting in &moment.reads {
             models.hear(sighting, step);
@@ -174,6 +176,13 @@ impl Locator {
 }
 
 impl Models<'_> {
+    fn heeds(fact: &Fact) -> bool {
+        match fact {
+            Fact::Outside(event) => company::is_statement(event),
+            fact => matches!(fact, Fact::Gpi { .. }),
+        }
+    }
+
     fn tell(&mut self, fact: &Fact, step: &mut Step<'_>) {
         match fact {
             Fact::Outside(event) => self.company.tell(event, step),

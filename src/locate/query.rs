@@ -47,7 +47,7 @@ impl Locator {
     }
 
     /// The tags that have entered a place, or one within it, and not left. They come in no
-    /// useful order, though always in the same.
+    /// useful order, and in another after a restart.
     pub fn tags_in(&self, place: PlaceId) -> impl Iterator<Item = &Epc> {
         let nested = self.layout.nested(place.into()).iter();
         nested.flat_map(|&place| self.state.presence.members(place))

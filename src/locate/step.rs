@@ -10,7 +10,6 @@ use crate::model::{Confidence, Event, Fact, Relation, Time};
 
 /// Keyed by outsiders, so the hash is seeded; iterated in an order that depends on the input alone.
 pub type TagMap<V> = indexmap::IndexMap<Epc, V, ahash::RandomState>;
-pub type TagSet = indexmap::IndexSet<Epc, ahash::RandomState>;
 
 pub struct Step<'a> {
     pub now: Time,

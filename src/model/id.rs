@@ -102,16 +102,21 @@ impl Stamper {
     }
 
     fn first_id(&mut self, site: &str, body: &Body) -> Id {
-        if let Body::Detection(detection) = body {
-            return Id::of_detection(detection, &mut self.scratch);
+        match body {
+            Body::Detection(detection) => return Id::of_detection(detection, &mut self.scratch),
+            // An event is the same event whichever daemon found it. Its stored form is used because
+            // the JSON needs its EPC decoded.
+            Body::Event(event) => {
+                postcard::to_io(event, &mut self.scratch)
+                    .expect("an event can be written to memory");
+            }
+            // Two sites can well make equal reports, and a shared receiver must keep both.
+            _ => object(&mut self.scratch, |json| {
+                json.field("type", body.record_type().word())
+                    .field("site", site);
+                body.write_members(json);
+            }),
         }
-        object(&mut self.scratch, |json| {
-            // Two sites can well make equal reports, and a shared receiver must keep both. An
-            // event is the same event whichever daemon found it.
-            json.field("type", body.record_type().word())
-                .optional("site", (!matches!(body, Body::Event(_))).then_some(site));
-            body.write_members(json);
-        });
         Id::taken_from(&mut self.scratch)
     }
 }

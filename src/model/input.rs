@@ -1,6 +1,6 @@
 //! Everything that can affect the engine.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Call, Event, HealthState, Level, Name, Relay, Ticket, Time};
 use crate::config::Source;
@@ -54,7 +54,7 @@ pub enum Input {
 }
 
 /// One tag heard by one antenna. The field order is the order of equal-time reads.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Read {
     /// When the tag was last heard.
     pub time: Time,
@@ -79,6 +79,34 @@ impl Read {
             count: 1,
             first_seen: time,
         }
+    }
+}
+
+/// Reads are nearly all of a journal, so `first_seen` is stored by its distance from `time`, which
+/// as a rule takes one byte instead of eight.
+impl Serialize for Read {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let lead = self.time.micros().wrapping_sub(self.first_seen.micros());
+        (
+            self.time,
+            &self.epc,
+            self.antenna,
+            self.rssi,
+            self.count,
+            lead,
+        )
+            .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Read {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (time, epc, antenna, rssi, count, lead) = Deserialize::deserialize(deserializer)?;
+        Ok(Self {
+            count,
+            first_seen: Time::from_micros(Time::micros(time).wrapping_sub(lead)),
+            ..Self::single(time, epc, antenna, rssi)
+        })
     }
 }
 

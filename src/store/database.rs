@@ -9,13 +9,10 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, params};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Backlog, Chunk, Error, FORMAT, Mark, Progress, refuse_newer};
+use super::{Backlog, Chunk, Error, FORMAT, Mark, Parts, Progress, refuse_newer};
 
 /// "TagW", in the header field that SQLite keeps for the file's owner.
 const APPLICATION_ID: u32 = 0x5461_6757;
-
-/// SQLite copies a blob whole, so a large checkpoint is cut into rows of this size.
-const PART_SIZE: usize = 1 << 20;
 
 /// Larger pages need fewer system calls for a busy journal, but make each small commit dearer.
 /// With the exclusive lock, the log's index is in memory and any file system will do.
@@ -156,20 +153,21 @@ impl Database {
                 write_chunk(&transaction, &backlog.output, chunk)?;
             }
         }
-        let append = |statement, bytes| {
+        let append = |statement, bytes: &[u8]| {
             let mut statement = transaction.prepare_cached(statement)?;
-            statement.execute(params![checksum(bytes), bytes])
+            statement.execute(params![checksum(bytes), bytes])?;
+            Ok(())
         };
         match progress {
             Progress::Journal([]) => {}
-            Progress::Journal(entry) => {
-                append("INSERT INTO journal VALUES (NULL, ?, ?)", entry)?;
-            }
-            Progress::Checkpoint(parts) => {
+            Progress::Journal(entry) => append("INSERT INTO journal VALUES (NULL, ?, ?)", entry)?,
+            Progress::Checkpoint(write) => {
                 transaction.execute_batch("DELETE FROM checkpoint; DELETE FROM journal;")?;
-                for part in parts.iter().flat_map(|part| part.chunks(PART_SIZE)) {
-                    append("INSERT INTO checkpoint VALUES (NULL, ?, ?)", part)?;
-                }
+                let mut store =
+                    |part: &[u8]| append("INSERT INTO checkpoint VALUES (NULL, ?, ?)", part);
+                let mut parts = Parts::new(&mut store);
+                write(&mut parts);
+                parts.finish()?;
             }
         }
         Ok(transaction.commit()?)

@@ -5,6 +5,7 @@
 
 mod database;
 mod error;
+mod parts;
 pub mod recording;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ use serde::de::DeserializeOwned;
 
 use database::Database;
 pub use error::Error;
+pub use parts::Parts;
 
 use crate::model::Name;
 
@@ -58,8 +60,8 @@ pub struct Backlog {
 pub enum Progress<'a> {
     /// Appends to the journal, unless it is empty.
     Journal(&'a [u8]),
-    /// Replaces the checkpoint with these parts joined, and empties the journal.
-    Checkpoint(&'a [&'a [u8]]),
+    /// Replaces the checkpoint with what this adds, and empties the journal.
+    Checkpoint(&'a dyn Fn(&mut Parts<'_>)),
 }
 
 pub struct Store {

@@ -36,15 +36,16 @@ fn payloads(store: &Store) -> Result<Vec<Bytes>, Error> {
 fn a_checkpoint_replaces_the_journal() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path()).unwrap();
-    let large = vec![7; 3_000_000];
+    let large = Vec::from_iter(0..1_000_000u32);
+    let stored = postcard::to_stdvec(&large).unwrap();
     store.commit(Progress::Journal(b"old"), &[]).unwrap();
-    let parts = [b"head", large.as_slice()];
-    store.commit(Progress::Checkpoint(&parts), &[]).unwrap();
+    let write = |parts: &mut Parts<'_>| assert_eq!(parts.add(&large), stored.len());
+    store.commit(Progress::Checkpoint(&write), &[]).unwrap();
     store.commit(Progress::Journal(b"new"), &[]).unwrap();
     drop(store);
 
     let store = Store::open(folder.path()).unwrap();
-    assert_eq!(store.checkpoint().unwrap(), Some(parts.concat()));
+    assert_eq!(store.checkpoint().unwrap(), Some(stored));
     assert_eq!(journal(&store), [b"new"]);
 }
 

@@ -36,7 +36,14 @@ pub struct Chain {
     announced: BTreeMap<(Time, Id), u32>,
     /// Set while nothing is waiting: the last instant that mattered. Once that settles, all is over.
     idle_since: Option<Time>,
-    pub timer: Option<Time>,
+    pub timer: Option<Timer>,
+}
+
+/// When to visit a chain. Timers of one instant go off in the order in which they were set.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Timer {
+    pub at: Time,
+    pub serial: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -61,6 +68,8 @@ pub struct Workbench<'a> {
     pub graph: &'a Graph,
     pub essential: &'a [NodeId],
     pub scratch: &'a mut Scratch,
+    /// An empty matcher whose buffers the next short chain can use.
+    pub spare: &'a mut Option<Matcher>,
     pub sight: &'a dyn Sight,
     pub now: Time,
     pub watermark: Time,
@@ -133,6 +142,8 @@ impl Chain {
         self.idle_since = next.is_none().then_some(run.reached);
         if self.long.is_some() || steps.max(self.links.len()) > SHORT {
             self.keep(run, bench);
+        } else {
+            *bench.spare = run.matcher.into_spare();
         }
         next.or_else(|| bench.settling_time(self.idle_since?))
     }
@@ -149,7 +160,10 @@ impl Chain {
     /// The run to go on with, or else the time until which the chain is resting.
     fn resume(&mut self, bench: &mut Workbench<'_>) -> Result<Run, Time> {
         let Some(long) = &mut self.long else {
-            return Ok(Run::new(bench.graph));
+            let matcher = bench.spare.take();
+            return Ok(Run::new(
+                matcher.unwrap_or_else(|| Matcher::new(bench.graph)),
+            ));
         };
         if let Some(run) = long.run.take() {
             return Ok(run);
@@ -168,7 +182,7 @@ impl Chain {
     fn keep(&mut self, mut run: Run, bench: &mut Workbench<'_>) {
         let long = self.long.get_or_insert_with(|| {
             Box::new(Long {
-                base: Run::new(bench.graph),
+                base: Run::new(Matcher::new(bench.graph)),
                 run: None,
                 rests_until: Time::MIN,
             })
@@ -210,9 +224,9 @@ impl Chain {
 }
 
 impl Run {
-    fn new(graph: &Graph) -> Self {
+    fn new(matcher: Matcher) -> Self {
         Self {
-            matcher: Matcher::new(graph),
+            matcher,
             taken: 0,
             reached: Time::MIN,
         }

@@ -7,17 +7,18 @@
 mod chain;
 mod ledger;
 
-use std::collections::BTreeSet;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ahash::HashMap;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
-use self::chain::{Chain, Workbench};
+use self::chain::{Chain, Timer, Workbench};
 pub use self::ledger::Ledger;
 use super::graph::NodeId;
-use super::matcher::Scratch;
+use super::matcher::{Matcher, Scratch};
 use super::occurrence::{Values, project};
 use super::{Graph, Sight};
 use crate::config::{Emit, Rule, Site};
@@ -42,17 +43,19 @@ struct EagerRule {
     /// The chains that have taken an event since they were last matched.
     touched: Vec<Values>,
     scratch: Scratch,
+    spare: Option<Matcher>,
     full_log: Throttle,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Chains {
     by_key: HashMap<Values, Chain>,
-    timers: BTreeSet<(Time, Values)>,
+    timers: BTreeMap<Timer, Values>,
+    timers_set: u64,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Saved(Vec<((Name, Fingerprint), Chains)>);
+pub struct Saved<'a>(Vec<((Name, Fingerprint), Cow<'a, Chains>)>);
 
 impl Eager {
     pub fn new(site: &Site) -> Self {
@@ -63,21 +66,24 @@ impl Eager {
         }
     }
 
-    pub fn save(&self) -> Saved {
+    pub fn save(&self) -> Saved<'_> {
         Saved(
             self.rules
                 .iter()
-                .map(|rule| (rule.identity(), rule.chains.clone()))
+                .map(|rule| (rule.identity(), Cow::Borrowed(&rule.chains)))
                 .collect(),
         )
     }
 
     /// Rules that are unchanged since `saved` get their chains back.
-    pub fn restore(site: &Site, saved: Saved) -> Self {
+    pub fn restore(site: &Site, saved: Saved<'_>) -> Self {
         let mut saved: HashMap<_, _> = saved.0.into_iter().collect();
         let mut eager = Self::new(site);
         for rule in &mut eager.rules {
-            rule.chains = saved.remove(&rule.identity()).unwrap_or_default();
+            rule.chains = saved
+                .remove(&rule.identity())
+                .unwrap_or_default()
+                .into_owned();
         }
         eager
     }
@@ -98,8 +104,8 @@ impl Eager {
     pub fn deadline(&self) -> Option<Time> {
         self.rules
             .iter()
-            .filter_map(|rule| rule.chains.timers.first())
-            .map(|(time, _)| *time)
+            .filter_map(|rule| rule.chains.timers.keys().next())
+            .map(|timer| timer.at)
             .min()
     }
 
@@ -125,6 +131,7 @@ impl Eager {
             chains,
             touched,
             scratch,
+            spare,
             ..
         } in &mut self.rules
         {
@@ -133,6 +140,7 @@ impl Eager {
                 graph,
                 essential,
                 scratch,
+                spare,
                 sight,
                 now,
                 watermark,
@@ -160,6 +168,7 @@ impl EagerRule {
             chains: Chains::default(),
             touched: Vec::new(),
             scratch: Scratch::new(&graph),
+            spare: None,
             full_log: Throttle::default(),
             graph,
         }
@@ -204,8 +213,8 @@ fn essential_leaves(graph: &Graph) -> Vec<NodeId> {
 
 impl Chains {
     fn take_due(&mut self, now: Time, due: &mut Vec<Values>) {
-        while self.timers.first().is_some_and(|(time, _)| *time <= now) {
-            due.extend(self.timers.pop_first().map(|(_, key)| key));
+        while let Some(timer) = self.timers.first_entry().filter(|it| it.key().at <= now) {
+            due.push(timer.remove());
         }
     }
 
@@ -214,21 +223,23 @@ impl Chains {
         let Some(chain) = self.by_key.get_mut(&key) else {
             return;
         };
-        let armed = chain.timer.filter(|&timer| timer > bench.now);
+        let armed = chain.timer.filter(|timer| timer.at > bench.now);
         let wanted = chain.visit(bench);
         // A timer that is too early is left alone: it costs one visit, and saves moving it.
         if armed
             .zip(wanted)
-            .is_some_and(|(armed, wanted)| armed <= wanted)
+            .is_some_and(|(armed, wanted)| armed.at <= wanted)
         {
             return;
         }
-        chain.timer = wanted;
+        self.timers_set += 1;
+        let serial = self.timers_set;
+        chain.timer = wanted.map(|at| Timer { at, serial });
         if let Some(armed) = armed {
-            self.timers.remove(&(armed, key.clone()));
+            self.timers.remove(&armed);
         }
-        match wanted {
-            Some(wanted) => drop(self.timers.insert((wanted, key))),
+        match chain.timer {
+            Some(timer) => drop(self.timers.insert(timer, key)),
             None => drop(self.by_key.remove(&key)),
         }
     }

@@ -23,6 +23,7 @@ use kinds::KindSet;
 pub use kinds::Kinds;
 use member::{End, Member, Move, Route};
 use stated::Statement;
+pub use stated::is_statement;
 
 use super::layout::{Layout, PortalIx};
 use super::portal::Passage;

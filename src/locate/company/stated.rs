@@ -25,14 +25,14 @@ pub struct Statement {
     time: Time,
 }
 
+pub fn is_statement(event: &OutsideEvent) -> bool {
+    matches!(event.name.as_str(), "packed" | "unpacked")
+}
+
 impl Statement {
     /// The fields are `tag` and `container`, or are named after their classes.
     fn of(event: &OutsideEvent, time: Time, site: &Site) -> Option<Self> {
-        let packed = match event.name.as_str() {
-            "packed" => true,
-            "unpacked" => false,
-            _ => return None,
-        };
+        let packed = is_statement(event).then(|| event.name == "packed")?;
         let fields = |tag: &str, container: &str| {
             Some((
                 event.field(&tag.to_lowercase())?,

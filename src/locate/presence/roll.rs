@@ -1,0 +1,201 @@
+//! The tags in view, found by EPC, by number or by place.
+//!
+//! A tag keeps its number while it is in view, so timers and places hold four bytes for it and
+//! reach it without hashing. Numbers depend on the input alone, and are reused.
+
+use std::ops::{Index, IndexMut};
+
+use ahash::RandomState;
+use hashbrown::HashTable;
+use serde::{Deserialize, Serialize};
+
+use super::Tag;
+use crate::epc::Epc;
+use crate::locate::layout::PlaceIx;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TagIx(u32);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Roll {
+    entries: Entries,
+    vacant: Vec<TagIx>,
+    /// Seeded, because outsiders choose the EPCs.
+    #[serde(skip)]
+    hasher: RandomState,
+    #[serde(skip)]
+    by_epc: HashTable<TagIx>,
+    /// For each place, the tags whose innermost place it is.
+    #[serde(skip)]
+    members: Vec<Vec<TagIx>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Entries(Vec<Option<Entry>>);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Entry {
+    epc: Epc,
+    tag: Tag,
+    /// Its position among the members of its place.
+    #[serde(skip)]
+    seat: u32,
+}
+
+impl Roll {
+    pub fn len(&self) -> usize {
+        self.by_epc.len()
+    }
+
+    #[inline]
+    pub fn find(&self, epc: &Epc) -> Option<TagIx> {
+        let is_it = |&number: &TagIx| self.entries[number].epc == *epc;
+        self.by_epc.find(self.hasher.hash_one(epc), is_it).copied()
+    }
+
+    /// Adds a tag that is in no place, and not yet on the roll.
+    pub fn add(&mut self, epc: Epc, tag: Tag) -> TagIx {
+        let number = self.vacant.pop().unwrap_or_else(|| {
+            self.entries.0.push(None);
+            TagIx(self.entries.0.len() as u32 - 1)
+        });
+        self.entries.0[number.0 as usize] = Some(Entry { epc, tag, seat: 0 });
+        self.index(number);
+        number
+    }
+
+    pub fn remove(&mut self, number: TagIx) {
+        self.unseat(number, self.entries[number].tag.home);
+        let hash = self.hasher.hash_one(&self.entries[number].epc);
+        if let Ok(found) = self.by_epc.find_entry(hash, |&other| other == number) {
+            found.remove();
+        }
+        self.entries.0[number.0 as usize] = None;
+        self.vacant.push(number);
+    }
+
+    /// `None` if no tag has that number now.
+    pub fn get(&self, number: TagIx) -> Option<&Tag> {
+        Some(&self.entries.0.get(number.0 as usize)?.as_ref()?.tag)
+    }
+
+    /// Lets `change` work on a tag, and follows it if it changes place.
+    #[inline]
+    pub fn update<R>(&mut self, number: TagIx, change: impl FnOnce(&Epc, &mut Tag) -> R) -> R {
+        let Entry { epc, tag, .. } = &mut self.entries[number];
+        let home = tag.home;
+        let result = change(epc, tag);
+        if tag.home != home {
+            self.unseat(number, home);
+            self.seat(number);
+        }
+        result
+    }
+
+    pub fn numbers(&self) -> Vec<TagIx> {
+        let numbered = (0..).map(TagIx).zip(&self.entries.0);
+        (numbered.filter_map(|(number, entry)| entry.as_ref().map(|_| number))).collect()
+    }
+
+    pub fn members(&self, place: PlaceIx) -> impl ExactSizeIterator<Item = &Epc> {
+        (self.members[place.index()].iter()).map(|&number| &self.entries[number].epc)
+    }
+
+    /// Lets `adapt` fit each tag to a site with this many `places`, and works out what is not
+    /// stored. A restored roll needs this before any other use.
+    pub fn rebuild(&mut self, places: usize, mut adapt: impl FnMut(&Epc, &mut Tag)) {
+        let numbers = self.numbers();
+        self.by_epc = HashTable::with_capacity(numbers.len());
+        self.members = vec![Vec::new(); places];
+        for number in numbers {
+            let Entry { epc, tag, .. } = &mut self.entries[number];
+            adapt(epc, tag);
+            self.index(number);
+            self.seat(number);
+        }
+    }
+
+    fn index(&mut self, number: TagIx) {
+        let hash = |&number: &TagIx| self.hasher.hash_one(&self.entries[number].epc);
+        self.by_epc.insert_unique(hash(&number), number, hash);
+    }
+
+    fn seat(&mut self, number: TagIx) {
+        let entry = &mut self.entries[number];
+        if let Some(home) = entry.tag.home {
+            let members = &mut self.members[home.index()];
+            entry.seat = members.len() as u32;
+            members.push(number);
+        }
+    }
+
+    fn unseat(&mut self, number: TagIx, place: Option<PlaceIx>) {
+        let Some(place) = place else { return };
+        let (members, seat) = (&mut self.members[place.index()], self.entries[number].seat);
+        members.swap_remove(seat as usize);
+        if let Some(&moved) = members.get(seat as usize) {
+            self.entries[moved].seat = seat;
+        }
+    }
+}
+
+impl Index<TagIx> for Entries {
+    type Output = Entry;
+
+    #[inline]
+    fn index(&self, number: TagIx) -> &Entry {
+        (self.0[number.0 as usize].as_ref()).expect("the tag is on the roll")
+    }
+}
+
+impl IndexMut<TagIx> for Entries {
+    #[inline]
+    fn index_mut(&mut self, number: TagIx) -> &mut Entry {
+        (self.0[number.0 as usize].as_mut()).expect("the tag is on the roll")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeMap, BTreeSet};
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::Time;
+
+    const PLACES: usize = 3;
+
+    proptest! {
+        #[test]
+        fn it_behaves_as_a_map_from_tag_to_place(
+            steps in prop::collection::vec((0u8..5, 0u8..12, prop::option::of(0..PLACES)), 0..200),
+        ) {
+            let (mut roll, mut model) = (Roll::default(), BTreeMap::new());
+            roll.rebuild(PLACES, |_, _| {});
+            for (action, byte, place) in steps {
+                let (epc, home) = (Epc::from_bytes(&[byte]), place.map(|place| PlaceIx(place as u32)));
+                match (action, roll.find(&epc)) {
+                    (0, _) => {
+                        roll = postcard::from_bytes(&postcard::to_stdvec(&roll).unwrap()).unwrap();
+                        roll.rebuild(PLACES, |_, _| {});
+                    }
+                    (1, Some(number)) => {
+                        roll.remove(number);
+                        prop_assert!(model.remove(&epc).is_some() && roll.get(number).is_none());
+                    }
+                    (_, found) => {
+                        let number = found.unwrap_or_else(|| roll.add(epc.clone(), Tag::new(Time::MIN, false)));
+                        roll.update(number, |_, tag| tag.home = home);
+                        prop_assert_eq!(model.insert(epc, home).is_some(), found.is_some());
+                    }
+                }
+                prop_assert_eq!(roll.len(), model.len());
+                for place in (0..PLACES as u32).map(PlaceIx) {
+                    let expected = model.iter().filter(|(_, home)| **home == Some(place));
+                    prop_assert_eq!(BTreeSet::from_iter(roll.members(place)), expected.map(|(epc, _)| epc).collect());
+                }
+            }
+        }
+    }
+}
