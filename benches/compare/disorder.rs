@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use crate::measure::{self, Answers, header, run};
 use crate::plot::{self, Panel};
-use crate::sensors::{self, Workload};
+use crate::sensors::Workload;
 
 const DETECTORS: [&str; 4] = ["settled", "eager", "sase-sort", "arrival-order"];
 
@@ -14,18 +14,18 @@ pub fn compare() -> Result<()> {
     let this_program = std::env::current_exe()?;
     header(&["Delayed", "Detector", "Found", "CPU s", "MB"]);
     for percent_delayed in [0, 25, 50, 75, 100] {
-        let (input, matches) = Workload {
+        let workload = Workload {
             rows: 900_000,
             percent_delayed,
             ..Workload::STANDARD
-        }
-        .write()?;
+        };
+        let (input, matches) = workload.write()?;
         let mut exact = None;
         for detector in DETECTORS {
-            let cost = match detector {
-                "settled" | "eager" => measure::replay(&sensors::site("5s", detector), &input)?,
-                _ => run(&this_program, &[&"--baseline", &detector, &input])?,
-            };
+            let cost = measure::least_of_three(|| match detector {
+                "settled" | "eager" => measure::replay(&workload.site(detector), &input),
+                _ => run(&this_program, &[&"--baseline", &detector, &input]),
+            })?;
             let answers = Answers::read()?;
             if detector != "arrival-order" {
                 ensure!(

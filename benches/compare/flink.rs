@@ -6,13 +6,14 @@ use anyhow::{Result, ensure};
 
 use crate::measure::{self, Answers, header, run, scratch};
 use crate::python;
-use crate::sensors::{self, Workload};
+use crate::sensors::Workload;
 
 pub fn compare() -> Result<()> {
     let (input, matches) = Workload::STANDARD.write()?;
-    let ours = measure::replay(&sensors::site("5s", "settled"), &input)?;
+    let ours = measure::replay(&Workload::STANDARD.site("settled"), &input)?;
+    let answers = Answers::read()?;
     ensure!(
-        Answers::read()?.count == matches,
+        answers.count == matches,
         "tagwarden did not find the {matches} matches"
     );
 
@@ -52,9 +53,10 @@ pub fn compare() -> Result<()> {
         ],
     )?;
     let counted = fs::read_to_string(measure::output())?;
+    let expected = format!("{matches} {}", answers.intervals);
     ensure!(
-        counted.lines().last() == Some(&matches.to_string()),
-        "Flink counted {counted}, not {matches}"
+        counted.lines().last() == Some(&expected),
+        "Flink's count and checksum are {counted}, not {expected}"
     );
 
     header(&["", "Matches", "CPU s", "Rows a CPU s", "MB"]);

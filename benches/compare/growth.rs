@@ -1,106 +1,63 @@
 //! How cost grows when one thing grows tenfold, and in the awkward shapes.
 
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::measure::{self, Answers, Cost, header, scratch};
-use crate::sensors::{self, ORIGIN_MS, Workload};
+use crate::measure::{self, Answers, Cost, TAGWARDEN, header, scratch};
+use crate::sensors::{ORIGIN_MS, Workload};
+use crate::sharing;
 
-type Trial = fn(u64) -> Result<Cost>;
+/// The rows of a replay, and what it cost.
+struct Work(usize, Cost);
 
-/// What grows, its smaller size, and whether the input grows with it.
-const TRIALS: [(&str, u64, &str, Trial); 7] = [
-    ("Rows in the run", 300_000, "10", |rows| {
-        events(
-            Workload {
-                rows,
-                ..Workload::STANDARD
-            },
-            "5s",
-        )
+type Trial = fn(u64) -> Result<Work>;
+
+const SENSORS: Workload = Workload::STANDARD;
+const DAY_MS: u64 = 86_400_000;
+
+/// What grows, and its smaller size.
+#[rustfmt::skip]
+const TRIALS: [(&str, u64, Trial); 9] = [
+    ("Rows in the run", 300_000, |rows| events(Workload { rows, ..SENSORS })),
+    ("Live keys, as rows a second", 6000, |rows_per_second| {
+        events(Workload { rows_per_second, ..SENSORS })
     }),
-    (
-        "Live keys, as rows a second",
-        6000,
-        "1",
-        |rows_per_second| {
-            events(
-                Workload {
-                    rows_per_second,
-                    ..Workload::STANDARD
-                },
-                "5s",
-            )
-        },
-    ),
-    ("Rows for one hot key", 300_000, "10", |rows| {
-        events(
-            Workload {
-                rows,
-                keys: 1,
-                ..Workload::STANDARD
-            },
-            "5s",
-        )
+    ("Rows for one hot key", 300_000, |rows| events(Workload { rows, keys: 1, ..SENSORS })),
+    ("Rows in a day, under a 24 h `within`", 3 * 86_400, |rows| {
+        events(Workload { rows, rows_per_second: rows / 86_400, within_ms: DAY_MS, ..SENSORS })
     }),
-    ("Rows inside a 24 h `within`", 300_000, "10", |rows| {
-        events(
-            Workload {
-                rows,
-                ..Workload::STANDARD
-            },
-            "24h",
-        )
+    ("Rules with a common part", 100, rules),
+    ("Tags in view, at 100 readers", 10_000, |tags| {
+        reads(Floor { readers: 100, tags, seconds: 30, stay: 30 })
     }),
-    ("Tags in view, at 100 readers", 10_000, "10", |tags| {
-        reads(Floor {
-            readers: 100,
-            tags,
-            seconds: 30,
-            stay: 30,
-        })
+    ("Tags under one antenna", 500, |tags| {
+        reads(Floor { readers: 1, tags, seconds: 600, stay: 600 })
     }),
-    ("Tags under one antenna", 500, "10", |tags| {
-        reads(Floor {
-            readers: 1,
-            tags,
-            seconds: 600,
-            stay: 600,
-        })
+    ("Seconds of a day, as tags come and go", 8640, |seconds| {
+        reads(Floor { readers: 4, tags: 100, seconds, stay: 60 })
     }),
-    (
-        "Seconds of a day, as tags come and go",
-        8640,
-        "10",
-        |seconds| {
-            reads(Floor {
-                readers: 4,
-                tags: 100,
-                seconds,
-                stay: 60,
-            })
-        },
-    ),
+    ("Dock doors, with a pallet at each every 20 s", 3, doors),
 ];
 
 pub fn compare() -> Result<()> {
     header(&[
         "Ten times the",
         "From",
-        "Input grows",
-        "CPU s",
-        "Ratio",
+        "Rows grow",
+        "CPU grows",
+        "Rows a CPU s",
         "MB",
     ]);
-    for (name, size, input_growth, trial) in TRIALS {
-        let (small, large) = (trial(size)?, trial(size * 10)?);
+    for (name, size, trial) in TRIALS {
+        let (Work(few, small), Work(many, large)) = (trial(size)?, trial(size * 10)?);
         println!(
-            "| {name} | {size} | {input_growth} | {:.2} to {:.2} | {:.1} | {:.0} to {:.0} |",
-            small.seconds,
-            large.seconds,
+            "| {name} | {size} | {:.1} | {:.1} | {:.0} | {:.0} to {:.0} |",
+            many as f64 / few as f64,
             large.seconds / small.seconds,
+            many as f64 / large.seconds,
             small.megabytes,
             large.megabytes
         );
@@ -108,14 +65,26 @@ pub fn compare() -> Result<()> {
     Ok(())
 }
 
-fn events(workload: Workload, within: &str) -> Result<Cost> {
-    let (input, in_time) = workload.write()?;
-    let cost = measure::replay(&sensors::site(within, "settled"), &input)?;
+/// Fails unless about as many detections as `expected` are made.
+fn replay(site: &str, input: &Path, expected: u64) -> Result<Work> {
+    let cost = measure::least_of_three(|| measure::replay(site, input))?;
+    let found = Answers::read()?.count;
     ensure!(
-        Answers::read()?.count >= in_time * 9 / 10,
-        "matches are missing"
+        found.abs_diff(expected) <= expected / 10,
+        "{found} detections were made, not {expected}"
     );
-    Ok(cost)
+    let rows = BufReader::new(File::open(input)?).lines().count() - 1;
+    Ok(Work(rows, cost))
+}
+
+fn events(workload: Workload) -> Result<Work> {
+    let (input, in_time) = workload.write()?;
+    replay(&workload.site("settled"), &input, in_time)
+}
+
+fn rules(count: u64) -> Result<Work> {
+    let input = measure::write("orders.csv", sharing::orders(20_000, count))?;
+    replay(&sharing::rules(count, true), &input, 5000)
 }
 
 /// Tags that are each read once a second where they stand, and replaced after `stay` seconds.
@@ -126,7 +95,7 @@ struct Floor {
     stay: u64,
 }
 
-fn reads(floor: Floor) -> Result<Cost> {
+fn reads(floor: Floor) -> Result<Work> {
     let path = scratch("reads.csv");
     let (mut file, mut random) = (
         BufWriter::new(File::create(&path)?),
@@ -153,14 +122,35 @@ fn reads(floor: Floor) -> Result<Cost> {
         )
     };
     let rule = "[[rule]]\nname = 'stayed'\nwhen = 'not(inside(tag, place), outside(tag, place), 10s)'\nwithin = '10s'\n";
-    let cost = measure::replay(
-        &((0..floor.readers).map(spot).collect::<String>() + rule),
+    let site = (0..floor.readers).map(spot).collect::<String>() + rule;
+    replay(
+        &site,
         &path,
-    )?;
-    let (found, stays) = (
-        Answers::read()?.count,
         floor.tags * floor.seconds.div_ceil(floor.stay),
+    )
+}
+
+/// Five simulated minutes of pallets that leave with their cases.
+fn doors(count: u64) -> Result<Work> {
+    let door = |number| format!("[[door]]\nname = 'd{number}'\nreader = 'r{number}'\n");
+    let load = "[[load]]\nmove = 'out'\ncases = 24\nstart = ['0s', '8s']\nevery = '20s'\n";
+    let scenario = format!(
+        "duration = '5m'\n{}{load}",
+        String::from_iter((0..count).map(door))
     );
-    ensure!(found == stays, "{found} of {stays} tags were found");
-    Ok(cost)
+    let (scenario, folder) = (measure::write("scenario.toml", scenario)?, scratch("doors"));
+    measure::run(TAGWARDEN, &[&"simulate", &scenario, &"--out", &folder])?;
+
+    let portal = |number| {
+        format!(
+            "[[reader]]\nname = 'r{number}'\naddress = 'r{number}.example'\n[[portal]]\nname = 'd{number}'\ninner = ['r{number}:1', 'r{number}:2']\nouter = ['r{number}:3', 'r{number}:4']\n"
+        )
+    };
+    let rule = "[[rule]]\nname = 'left'\nwhen = 'passed(tag, portal, out)'\n";
+    let crossings = BufReader::new(File::open(folder.join("truth.csv"))?)
+        .lines()
+        .count()
+        - 1;
+    let site = String::from_iter((0..count).map(portal)) + rule;
+    replay(&site, &folder.join("reads.csv"), crossings as u64)
 }

@@ -9,6 +9,7 @@ mod disorder;
 mod flink;
 mod floor;
 mod growth;
+mod lamp;
 mod latency;
 mod measure;
 mod plot;
@@ -21,7 +22,7 @@ use anyhow::{Result, ensure};
 
 type Experiment = fn() -> Result<()>;
 
-const EXPERIMENTS: [(&str, Experiment); 7] = [
+const EXPERIMENTS: [(&str, Experiment); 8] = [
     ("flink", flink::compare),
     ("reports", reports::compare),
     ("daemon", daemon::compare),
@@ -29,6 +30,7 @@ const EXPERIMENTS: [(&str, Experiment); 7] = [
     ("disorder", disorder::compare),
     ("latency", latency::compare),
     ("growth", growth::compare),
+    ("lamp", lamp::compare),
 ];
 
 fn main() -> Result<()> {

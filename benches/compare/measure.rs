@@ -69,11 +69,23 @@ pub fn replay(site: &str, input: &Path) -> Result<Cost> {
     run(TAGWARDEN, &[&"replay", &"--config", &site, &input])
 }
 
+/// For ratios near 1, which one disturbed run would swamp.
+pub fn least_of_three(mut run: impl FnMut() -> Result<Cost>) -> Result<Cost> {
+    let mut least = run()?;
+    for _ in 1..3 {
+        least = std::cmp::min_by(least, run()?, |a, b| a.seconds.total_cmp(&b.seconds));
+    }
+    Ok(least)
+}
+
 /// The confirmed detections in the last process's output, whatever their order.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Answers {
     pub count: u64,
     digest: u64,
+    /// The sum of each one's start times its end, in Unix ms and modulo 2^64, which a peer in
+    /// another language can work out too.
+    pub intervals: u64,
 }
 
 impl Answers {
@@ -91,7 +103,12 @@ impl Answers {
             let line = line?;
             if line.contains(r#""status":"confirmed""#) {
                 let mut hasher = DefaultHasher::new();
-                serde_json::from_str::<Detection>(&line)?.hash(&mut hasher);
+                let detection: Detection = serde_json::from_str(&line)?;
+                detection.hash(&mut hasher);
+                let millis =
+                    |time: &str| anyhow::Ok(time.parse::<jiff::Timestamp>()?.as_millisecond());
+                let product = millis(&detection.start)?.wrapping_mul(millis(&detection.end)?);
+                answers.intervals = answers.intervals.wrapping_add_signed(product);
                 answers.count += 1;
                 answers.digest = answers.digest.wrapping_add(hasher.finish());
             }

@@ -15,12 +15,6 @@ pub const LATENESS_MS: u64 = 1000;
 pub const WHEN: &str =
     "seq(event(S, sensor, object), event(M, sensor, object), event(R, sensor, object))";
 
-pub fn site(within: &str, emit: &str) -> String {
-    format!(
-        "[ordering]\nmax_lateness = '{LATENESS_MS}ms'\n[[rule]]\nname = 'routed'\nwhen = '{WHEN}'\nwithin = '{within}'\nemit = '{emit}'\n"
-    )
-}
-
 #[derive(Clone, Copy)]
 pub struct Workload {
     pub rows: u64,
@@ -29,6 +23,8 @@ pub struct Workload {
     pub percent_delayed: u8,
     /// Objects take their keys from this many, in turn.
     pub keys: u64,
+    /// The rule's `within`. An object's events are spread over about as long.
+    pub within_ms: u64,
 }
 
 impl Workload {
@@ -37,7 +33,18 @@ impl Workload {
         rows_per_second: 15_000,
         percent_delayed: 50,
         keys: u64::MAX,
+        within_ms: WITHIN_MS,
     };
+
+    /// The cap leaves room for every object to be waiting at once.
+    pub fn site(self, emit: &str) -> String {
+        let Self {
+            within_ms, rows, ..
+        } = self;
+        format!(
+            "[ordering]\nmax_lateness = '{LATENESS_MS}ms'\n[[rule]]\nname = 'routed'\nwhen = '{WHEN}'\nwithin = '{within_ms}ms'\nemit = '{emit}'\nmax_waiting = {rows}\n"
+        )
+    }
 
     /// Writes the rows in order of arrival. Returns the file and, where no key is used twice, the
     /// number of matches in it: 7 % of objects are routed too late.
@@ -48,10 +55,13 @@ impl Workload {
         let (mut rows, mut matches) = (Vec::new(), 0);
         for object in 0..self.rows / 3 {
             let sensed = ORIGIN_MS + object * 3000 / self.rows_per_second;
-            let stored = sensed + events.u64(1..WITHIN_MS / 2);
+            let stored = sensed + events.u64(1..self.within_ms / 2);
             let in_time = events.u8(..100) >= 7;
-            let routed =
-                if in_time { stored } else { sensed + WITHIN_MS } + events.u64(1..WITHIN_MS / 2);
+            let routed = if in_time {
+                stored
+            } else {
+                sensed + self.within_ms
+            } + events.u64(1..self.within_ms / 2);
             matches += u64::from(in_time);
             for (time, event) in [(sensed, 'S'), (stored, 'M'), (routed, 'R')] {
                 let delay = if delays.u8(..100) < self.percent_delayed {

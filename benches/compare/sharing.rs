@@ -8,7 +8,7 @@ use crate::sensors::{ORIGIN_MS, Workload};
 
 /// Each rule ends a shared sequence at a station of its own. Nodes merge only if their caps are
 /// equal, so giving each rule its own cap switches merging off. Leaves stay shared even so.
-fn rules(count: u64, merged: bool) -> String {
+pub fn rules(count: u64, merged: bool) -> String {
     let rule = |station: u64| {
         let common = "event(picked, order), event(checked, order), event(packed, order)";
         let cap = 250_000 + if merged { 0 } else { station };
@@ -20,9 +20,9 @@ fn rules(count: u64, merged: bool) -> String {
 }
 
 /// Half the orders are dropped after picking, and a quarter more after checking.
-fn orders(stations: u64) -> String {
+pub fn orders(count: u64, stations: u64) -> String {
     let mut rows = String::from("time,event,order,station\n");
-    for order in 0..20_000 {
+    for order in 0..count {
         let steps = [1, 2, 1, 4][order as usize % 4];
         for (step, event) in (0..).zip(&["picked", "checked", "packed", "left"][..steps]) {
             rows += &format!(
@@ -39,7 +39,7 @@ pub fn compare() -> Result<()> {
     let mut panel = Panel::new("CPU time (s)", "Rules with a common part");
     header(&["Rules", "Merged, CPU s", "Not merged, CPU s", "Ratio"]);
     for count in [100, 250, 500, 1000] {
-        let input = measure::write("orders.csv", orders(count))?;
+        let input = measure::write("orders.csv", orders(20_000, count))?;
         let measure = |merged| -> Result<(Cost, Answers)> {
             Ok((
                 measure::replay(&rules(count, merged), &input)?,
@@ -77,12 +77,10 @@ fn bystanders() -> Result<()> {
         )
     };
     let (input, _) = Workload::STANDARD.write()?;
-    let site = crate::sensors::site("5s", "settled");
-    let (alone, answers) = (measure::replay(&site, &input)?, Answers::read()?);
-    let crowded = measure::replay(
-        &(site + &(0..1000).map(bystander).collect::<String>()),
-        &input,
-    )?;
+    let site = Workload::STANDARD.site("settled");
+    let cost = |site: &str| measure::least_of_three(|| measure::replay(site, &input));
+    let (alone, answers) = (cost(&site)?, Answers::read()?);
+    let crowded = cost(&(site + &(0..1000).map(bystander).collect::<String>()))?;
     ensure!(
         Answers::read()? == answers,
         "other rules changed the detections"

@@ -24,6 +24,9 @@ public class Routed {
     /** The job runs in this JVM, and CEP functions may not have accumulators. */
     static final AtomicLong MATCHES = new AtomicLong();
 
+    /** The sum of each match's start times its end, to show that they are the same matches. */
+    static final AtomicLong INTERVALS = new AtomicLong();
+
     /** A POJO, so that Flink uses its own serialiser and not Kryo. */
     public static class Row {
         public long time;
@@ -76,6 +79,7 @@ public class Routed {
         @Override
         public void processMatch(Map<String, List<Row>> match, Context context, Collector<Long> out) {
             MATCHES.incrementAndGet();
+            INTERVALS.addAndGet(match.get("S").get(0).time * match.get("R").get(0).time);
         }
     }
 
@@ -99,6 +103,6 @@ public class Routed {
                 .process(new Count())
                 .sinkTo(new DiscardingSink<>());
         flink.execute();
-        System.out.println(MATCHES.get());
+        System.out.println(MATCHES.get() + " " + Long.toUnsignedString(INTERVALS.get()));
     }
 }
