@@ -252,7 +252,7 @@ impl Engine {
         self.state.reorder.raise_watermark(watermark);
         while let Some(instant) = self.next_instant().filter(|&instant| instant < watermark) {
             self.moment.reset(instant);
-            self.state.reorder.release(&mut self.moment);
+            (self.state.reorder).release(&mut self.moment, |items| self.stages.preload(items));
             let first = outcome.records.len();
             self.stages.step(&mut self.moment, outcome);
             self.actuate(first, self.settling_time(instant), outcome);

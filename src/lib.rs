@@ -23,6 +23,7 @@ mod model;
 mod monitor;
 mod output;
 mod pem;
+mod preload;
 mod reader;
 mod relay;
 mod reorder;

@@ -28,6 +28,9 @@ const BUCKET_WIDTH_BITS: u32 = 10;
 /// A bucket grows by this many items at a time, so it never moves them and has little room spare.
 const BLOCK: usize = 16;
 
+/// The most emptied blocks that are kept for reuse while they are still in the cache.
+const SPARE_BLOCKS: usize = 256;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Item {
     Start(Time),
@@ -44,6 +47,20 @@ impl Item {
             Self::Signal(_, reader, signal) => moment.signals.push((reader, *signal)),
             Self::Read(sighting) => moment.reads.push(sighting),
             Self::Event(_, event) => moment.events.push(event),
+        }
+    }
+
+    pub fn event(&self) -> Option<&Event> {
+        match self {
+            Self::Event(_, event) => Some(event),
+            _ => None,
+        }
+    }
+
+    pub fn sighting(&self) -> Option<&Sighting> {
+        match self {
+            Self::Read(sighting) => Some(sighting),
+            _ => None,
         }
     }
 
@@ -72,9 +89,12 @@ impl Bucket {
         self.full.iter().flatten().chain(&self.filling)
     }
 
-    fn empty_into(self, items: &mut VecDeque<Item>) {
-        for block in self.full.into_iter().chain([self.filling]) {
-            items.extend(block);
+    fn empty_into(self, items: &mut VecDeque<Item>, spare: &mut Vec<Vec<Item>>) {
+        for mut block in self.full.into_iter().chain([self.filling]) {
+            items.extend(block.drain(..));
+            if spare.len() < SPARE_BLOCKS {
+                spare.push(block);
+            }
         }
     }
 }
@@ -90,6 +110,8 @@ pub struct Reorder {
     first_in_buckets: Option<Time>,
     waiting: usize,
     watermark: Time,
+    #[serde(skip)]
+    spare: Vec<Vec<Item>>,
 }
 
 impl Default for Reorder {
@@ -101,6 +123,7 @@ impl Default for Reorder {
             first_in_buckets: None,
             waiting: 0,
             watermark: Time::MIN,
+            spare: Vec::new(),
         }
     }
 }
@@ -134,19 +157,18 @@ impl Reorder {
     #[inline]
     pub fn hold(&mut self, item: Item) {
         let (time, number) = (item.time(), Bucket::number_of(item.time()));
+        let mut block = || (self.spare.pop()).unwrap_or_else(|| Vec::with_capacity(BLOCK));
         let bucket = self.buckets.entry(number).or_insert_with(|| {
             self.turns.push(Reverse(number));
             Bucket {
                 full: Vec::new(),
-                filling: Vec::new(),
+                filling: block(),
                 earliest: time,
             }
         });
         if bucket.filling.len() == BLOCK {
-            let block = std::mem::take(&mut bucket.filling);
-            bucket.full.push(block);
+            (bucket.full).push(std::mem::replace(&mut bucket.filling, block()));
         }
-        bucket.filling.reserve_exact(BLOCK - bucket.filling.len());
         bucket.filling.push(item);
         bucket.earliest = bucket.earliest.min(time);
         self.first_in_buckets = Time::earliest([self.first_in_buckets, Some(time)]);
@@ -165,12 +187,15 @@ impl Reorder {
     }
 
     /// Moves into `moment` all that happened at its time, which is not after [`Self::earliest`].
+    /// Items are shown to `preview`, a bucket at a time, just before the first of them is released.
     #[inline]
-    pub fn release(&mut self, moment: &mut Moment) {
+    pub fn release(&mut self, moment: &mut Moment, preview: impl FnOnce(&[Item])) {
         if self.first_in_buckets == Some(moment.time) {
             self.open_next_bucket();
+            let items = self.front.make_contiguous();
             // Stable, because a reader's signals mean something only in the order it gave them.
-            self.front.make_contiguous().sort_by_cached_key(Item::time);
+            items.sort_by_cached_key(Item::time);
+            preview(items);
         }
         while let Some(item) = self.front.pop_front_if(|item| item.time() == moment.time) {
             self.waiting -= 1;
@@ -182,9 +207,13 @@ impl Reorder {
 
     /// Adds the first bucket's items to the front, unsorted.
     fn open_next_bucket(&mut self) {
+        if self.front.is_empty() {
+            // Starts again at the beginning of its buffer, so that it need not be made contiguous.
+            self.front.clear();
+        }
         let first = self.turns.pop();
         if let Some(bucket) = first.and_then(|Reverse(number)| self.buckets.remove(&number)) {
-            bucket.empty_into(&mut self.front);
+            bucket.empty_into(&mut self.front, &mut self.spare);
         }
         let next = self.turns.peek();
         self.first_in_buckets = next.and_then(|Reverse(it)| Some(self.buckets.get(it)?.earliest));
@@ -229,7 +258,7 @@ mod tests {
         let mut moment = Moment::default();
         while let Some(time) = reorder.earliest().filter(|&time| time < watermark) {
             moment.reset(time);
-            reorder.release(&mut moment);
+            reorder.release(&mut moment, |_| {});
             released.append(&mut moment.events);
         }
     }

@@ -124,9 +124,17 @@ impl Inbox {
         }
     }
 
-    /// Gives back the room of a batch that has been dealt with.
-    pub fn recycle(&self, batch: Batch) {
-        self.room.add_permits(batch.weight);
+    /// Hands each command of a batch to `obey`. Room is given back as they are done, since a
+    /// sender that waited for the whole of a long batch would be late.
+    pub fn work_off(&self, batch: Batch, mut obey: impl FnMut(Time, Command)) {
+        let mut owed = batch.weight;
+        for (at, command) in batch.commands {
+            // A command that was pushed regardless took no room.
+            let weight = owed.min(command.weight() as usize);
+            obey(at, command);
+            self.room.add_permits(weight);
+            owed -= weight;
+        }
     }
 
     pub fn close(&self) {
@@ -176,7 +184,7 @@ mod tests {
         assert!(push(Input::Reads { reader, reads }).is_some());
         let batch = inbox.take(Duration::ZERO);
         assert!(push(Input::Tick).is_none());
-        inbox.recycle(batch);
+        inbox.work_off(batch, |_, _| {});
         assert!(push(Input::Tick).is_some());
     }
 

@@ -102,15 +102,12 @@ impl Worker {
         let started = batch.commands.first().map_or(batch.now, |(at, _)| *at);
         self.start(site, started);
         loop {
-            for (at, command) in batch.commands.drain(..) {
-                self.obey(at, command);
-            }
-            let now = batch.now;
+            let (now, is_last) = (batch.now, batch.is_last);
+            (handle.inbox()).work_off(batch, |at, command| self.obey(at, command));
             self.caught_up = now;
-            if batch.is_last {
+            if is_last {
                 return self.stop(now);
             }
-            handle.inbox().recycle(batch);
             if self.next_tick() <= now {
                 self.input(now, Input::Tick);
             }

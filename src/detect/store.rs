@@ -15,7 +15,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
 use super::occurrence::{Occurrence, Value};
-use crate::model::{Span, Time};
+use crate::model::{Event, Span, Time};
+use crate::preload::{self, Leads, SMALL_TABLE};
 
 /// Valid until its entry is removed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -111,6 +112,29 @@ impl<T: AsRef<Occurrence>> Store<T> {
     pub fn chain(&self, values: &[Value], positions: &[usize]) -> Option<Ends> {
         self.all?;
         self.chains.get(&hash(values, positions)).copied()
+    }
+
+    /// Fetches the oldest entry of each newcomer's chain, and what taking it out would touch.
+    pub fn preload(&self, newcomers: &[Occurrence], positions: &[usize]) {
+        if self.len() < SMALL_TABLE || newcomers.len() < 2 {
+            return;
+        }
+        let hashes = Leads::from_iter(newcomers.iter().map(|it| hash(&it.values, positions)));
+        let oldest = |hash| Some(self.chains.get(hash)?.oldest);
+        let handles = Leads::from_iter(hashes.iter().filter_map(oldest));
+        let entries = handles.iter().map(|&handle| self.entry(handle));
+        let occurrences = entries.clone().map(|entry| entry.item.as_ref());
+        preload::fetch(
+            (occurrences.clone()).map(|it| (it.end, it.values.len(), it.evidence.events.len())),
+        );
+        for Neighbours { older, newer } in entries.map(|entry| entry.neighbours[ALL]) {
+            preload::fetch(
+                [older, newer].map(|it| it.map(|it| self.entry(it).neighbours[ALL].older)),
+            );
+        }
+        Event::preload(
+            occurrences.flat_map(|it| it.evidence.events.iter().take(2).map(|it| &**it)),
+        );
     }
 
     /// The next entry in the same chain.

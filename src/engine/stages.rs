@@ -14,8 +14,9 @@ use crate::detect::eager::Ledger;
 use crate::detect::{self, Detector};
 use crate::locate::{self, Locator};
 use crate::manifest::{Desk, Findings, Manifests};
-use crate::model::{Body, Detection, Fact, Moment, Stamper, Time};
+use crate::model::{Body, Detection, Event, Fact, Moment, Stamper, Time};
 use crate::relay::{Edges, Outgoing};
+use crate::reorder::Item;
 use crate::text::Printable;
 
 pub(super) struct Stages {
@@ -104,6 +105,12 @@ impl Stages {
             self.ledger.deadline(),
             self.cycles.deadline(),
         ])
+    }
+
+    /// Fetches what the next moments will need.
+    pub fn preload(&self, items: &[Item]) {
+        Event::preload(items.iter().filter_map(Item::event));
+        (self.locator).preload(items.iter().filter_map(Item::sighting));
     }
 
     pub fn step(&mut self, moment: &mut Moment, outcome: &mut Outcome) {

@@ -44,10 +44,21 @@ use identity::Identity;
 impl Epc {
     /// The pure identity URI, or the raw URI if the tag has none.
     pub fn uri(&self) -> String {
-        match self.identity() {
-            Some(Identity::Pure(pure)) => pure.uri(),
-            _ => self.raw_uri(),
-        }
+        self.uri_of(self.identity().as_ref())
+    }
+
+    /// [`Self::uri`] and [`Self::element_string`], for the price of one decoding.
+    pub fn uri_and_element_string(&self) -> (String, Option<String>) {
+        let identity = self.identity();
+        let gs1 = identity.as_ref().and_then(Identity::gs1);
+        (
+            self.uri_of(identity.as_ref()),
+            gs1.map(|it| it.element_string()),
+        )
+    }
+
+    fn uri_of(&self, identity: Option<&Identity>) -> String {
+        (identity.and_then(Identity::pure)).map_or_else(|| self.raw_uri(), |pure| pure.uri())
     }
 
     /// The tag URI, or the raw URI if the tag has none.

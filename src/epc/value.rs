@@ -7,6 +7,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use smallvec::SmallVec;
 
 use super::error::{Error, excerpt};
 use super::field::all_digits;
@@ -79,6 +80,18 @@ impl Epc {
             Repr::Shared { bits, .. } => bits as usize,
         }
     }
+
+    /// Upper-case hex in ASCII, with the last digit padded by zero bits.
+    pub fn hex(&self) -> SmallVec<[u8; 64]> {
+        const DIGITS: &[u8; 16] = b"0123456789ABCDEF";
+        let mut hex = SmallVec::from_elem(0, self.bytes().len() * 2);
+        for (pair, byte) in hex.chunks_exact_mut(2).zip(self.bytes()) {
+            pair[0] = DIGITS[usize::from(byte >> 4)];
+            pair[1] = DIGITS[usize::from(byte & 15)];
+        }
+        hex.truncate(self.bit_len().div_ceil(4));
+        hex
+    }
 }
 
 fn clear_tail(bytes: &mut [u8], bits: usize) {
@@ -131,7 +144,7 @@ impl FromStr for Epc {
             .strip_prefix("0x")
             .or(text.strip_prefix("0X"))
             .unwrap_or(text);
-        let mut bytes = smallvec::SmallVec::<[u8; 32]>::new();
+        let mut bytes = SmallVec::<[u8; 32]>::new();
         let mut bits = 0;
         for character in digits.chars() {
             match character.to_digit(16) {
@@ -165,19 +178,9 @@ pub(super) fn refuse_scientific(text: &str) -> Result<(), Error> {
     Ok(())
 }
 
-/// Upper-case hex, with the last digit padded by zero bits.
 impl fmt::Display for Epc {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const DIGITS: &[u8; 16] = b"0123456789ABCDEF";
-        let mut hex = smallvec::SmallVec::<[u8; 64]>::new();
-        for byte in self.bytes() {
-            hex.extend_from_slice(&[
-                DIGITS[usize::from(byte >> 4)],
-                DIGITS[usize::from(byte & 15)],
-            ]);
-        }
-        hex.truncate(self.bit_len().div_ceil(4));
-        f.pad(str::from_utf8(&hex).map_err(|_| fmt::Error)?)
+        f.pad(str::from_utf8(&self.hex()).map_err(|_| fmt::Error)?)
     }
 }
 

@@ -117,6 +117,11 @@ impl Locator {
         (next < Time::MAX).then_some(next)
     }
 
+    /// Fetches what is known of the tags that are about to be read.
+    pub fn preload<'a>(&self, reads: impl Iterator<Item = &'a Sighting>) {
+        self.state.presence.preload(reads.map(|it| &it.read.epc));
+    }
+
     /// Takes the next moment, and adds the events that it decides.
     pub fn step(&mut self, moment: &mut Moment) {
         self.advance(moment, false);

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Name, Time};
 use crate::epc::Epc;
+use crate::preload;
 
 /// A fact and when it became known. The derived order is the order of equal-time events.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -27,6 +28,25 @@ impl Event {
             since: time,
             confidence: None,
             uncertain: false,
+        }
+    }
+
+    /// Fetches the events, and then their fields.
+    #[inline]
+    pub fn preload<'a>(events: impl Iterator<Item = &'a Self> + Clone) {
+        preload::fetch((events.clone()).map(|it| (it.time, it.uncertain, it.fields().len())));
+        for event in events {
+            preload::fetch(
+                (event.fields().iter())
+                    .map(|(name, value)| (name.is_heap_allocated(), value.is_heap_allocated())),
+            );
+        }
+    }
+
+    fn fields(&self) -> &[(Name, Name)] {
+        match &self.fact {
+            Fact::Outside(event) => &event.fields,
+            _ => &[],
         }
     }
 }

@@ -6,8 +6,7 @@ use ahash::HashMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::json::object;
-use super::{Body, Detection, Record, Status, Time, Worded};
+use super::{Body, Detection, Record, Status, Time};
 
 /// Derived from a record's content and its ordinal among identical records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -102,21 +101,15 @@ impl Stamper {
     }
 
     fn first_id(&mut self, site: &str, body: &Body) -> Id {
-        match body {
+        // The stored form is much quicker to make than the JSON, which needs EPCs decoded.
+        let written = match body {
             Body::Detection(detection) => return Id::of_detection(detection, &mut self.scratch),
-            // An event is the same event whichever daemon found it. Its stored form is used because
-            // the JSON needs its EPC decoded.
-            Body::Event(event) => {
-                postcard::to_io(event, &mut self.scratch)
-                    .expect("an event can be written to memory");
-            }
+            // An event is the same event whichever daemon found it.
+            Body::Event(event) => postcard::to_io(event, &mut self.scratch),
             // Two sites can well make equal reports, and a shared receiver must keep both.
-            _ => object(&mut self.scratch, |json| {
-                json.field("type", body.record_type().word())
-                    .field("site", site);
-                body.write_members(json);
-            }),
-        }
+            _ => postcard::to_io(&(site, body), &mut self.scratch),
+        };
+        written.expect("a record can be written to memory");
         Id::taken_from(&mut self.scratch)
     }
 }

@@ -36,8 +36,11 @@ impl Time {
     }
 
     /// The first of some deadlines, any of which may be unset.
+    #[inline]
     pub fn earliest<const N: usize>(deadlines: [Option<Self>; N]) -> Option<Self> {
-        deadlines.into_iter().flatten().min()
+        let first =
+            (deadlines.iter()).fold(Self::MAX, |first, it| it.map_or(first, |it| it.min(first)));
+        deadlines.iter().any(Option::is_some).then_some(first)
     }
 
     /// Appends RFC 3339 in UTC, with milliseconds, or microseconds where there are any.

@@ -3,6 +3,7 @@
 use super::ring::Ring;
 use crate::epc::Epc;
 use crate::model::{Body, Name, Read, Record, Rssi, Span, Time};
+use crate::preload::{self, Leads};
 
 #[derive(Clone, Default)]
 pub struct History {
@@ -95,8 +96,10 @@ impl Sieve {
 
     pub fn sift(&mut self, reader: &Name, reads: &[Read], history: &mut History) {
         let reader_hash = self.hasher.hash_one(reader);
-        for read in reads {
-            let hash = self.hasher.hash_one((reader_hash, read.antenna, &read.epc));
+        let hash = |read: &Read| self.hasher.hash_one((reader_hash, read.antenna, &read.epc));
+        let hashes = Leads::from_iter(reads.iter().map(hash));
+        preload::fetch((hashes.iter()).map(|&hash| self.slots[hash as usize % Self::SLOTS].hash));
+        for (read, hash) in reads.iter().zip(hashes) {
             if self.keeps(hash, read) {
                 history.reads.push(Heard {
                     time: read.time,

@@ -10,13 +10,13 @@ use tracing::warn;
 use crate::model::{Input, Name, Signal, Span, Time};
 use crate::throttle::Throttle;
 
-/// Reads that may wait for as long as it takes.
-const SMALL_QUEUE: usize = 4096;
-/// Reads that may wait while the engine keeps taking them: a Zebra's whole backlog, several times.
-const LARGE_QUEUE: usize = 1 << 18;
-/// An engine that has taken nothing for this long has stalled. With a thousand readers, large
-/// queues for all of them would then exhaust the memory.
-const STALL: Span = Span::from_secs(5);
+/// The reads that may wait: a Zebra's whole backlog, several times.
+const CAPACITY: usize = 1 << 18;
+/// A queue that has not emptied in this time takes no more reads until it has. They would only
+/// come late, and their `late` records would cost an overloaded engine more than the reads.
+const PATIENCE: Span = Span::from_millis(500);
+/// Short reports are joined up to about this many reads, since each input waits its turn.
+const JOINED: usize = 64;
 
 #[derive(Debug)]
 pub struct Queue {
@@ -25,8 +25,8 @@ pub struct Queue {
     waiting: VecDeque<Input>,
     /// The reads in `waiting`, and one for each other input.
     weight: usize,
-    /// When the queue was last empty, or last moved.
-    moved_at: Time,
+    /// When the queue was last empty.
+    empty_at: Time,
     /// The earliest time, and the number, of the reads dropped since the last overflow.
     dropped: Option<(Time, usize)>,
     throttle: Throttle,
@@ -39,7 +39,7 @@ impl Queue {
             engine,
             waiting: VecDeque::new(),
             weight: 0,
-            moved_at: Time::MIN,
+            empty_at: Time::MIN,
             dropped: None,
             throttle: Throttle::default(),
         }
@@ -71,8 +71,10 @@ impl Queue {
                 permit.send(input);
             }
         }
-        self.moved_at = crate::clock::now();
-        self.confess(self.moved_at);
+        if self.waiting.is_empty() {
+            self.empty_at = crate::clock::now();
+            self.confess(self.empty_at);
+        }
     }
 
     /// Passes on all that is waiting.
@@ -84,15 +86,11 @@ impl Queue {
 
     fn hold(&mut self, input: Input, now: Time) {
         if self.waiting.is_empty() {
-            self.moved_at = now;
+            self.empty_at = now;
         }
-        let room = if now - self.moved_at > STALL {
-            SMALL_QUEUE
-        } else {
-            LARGE_QUEUE
-        };
-        let is_dropping = self.weight >= room || self.dropped.is_some();
-        let is_full = self.waiting.len() >= LARGE_QUEUE;
+        let is_dropping =
+            self.weight >= CAPACITY || now - self.empty_at > PATIENCE || self.dropped.is_some();
+        let is_full = self.waiting.len() >= CAPACITY;
         match (input, self.waiting.back_mut()) {
             (
                 Input::Link {
@@ -106,7 +104,7 @@ impl Queue {
                 self.note_dropped(earliest.unwrap_or(now), reads.len());
             }
             (Input::Reads { reads, .. }, Some(Input::Reads { reads: before, .. }))
-                if before.len() < SMALL_QUEUE =>
+                if before.len() < JOINED =>
             {
                 self.weight += reads.len();
                 before.extend(reads);
@@ -199,13 +197,13 @@ mod tests {
         let reads = reads
             .iter()
             .filter(|input| matches!(input, Input::Reads { .. }));
-        assert_eq!(reads.map(weight).sum::<usize>(), 6000);
+        assert_eq!(reads.map(weight).sum::<usize>(), 1000);
         assert_eq!(
             signals,
             [
                 down,
                 link(Signal::Overflow {
-                    since: Time::from_millis(6000)
+                    since: Time::from_millis(1000)
                 })
             ]
         );

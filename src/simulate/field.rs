@@ -36,7 +36,9 @@ impl Crowd {
         const USUAL_DBM: f64 = -55.0;
         const AMONG_TAGS_DB: f64 = 4.0;
 
-        let time = self.reads as f64 / self.rate;
+        // Readers do not read in step with each other.
+        let phase = derive(2, self.product.into()) as f64 / u64::MAX as f64;
+        let time = (self.reads as f64 + phase) / self.rate;
         let turn = self.reads.checked_rem(self.tags).filter(|_| time < until)?;
         let tag = turn * self.stride(self.reads / self.tags) % self.tags;
         self.reads += 1;

@@ -91,6 +91,14 @@ impl Workbench<'_> {
 }
 
 impl Chain {
+    /// With room for this many `links`, since most chains get just the parts of one match.
+    pub fn with_capacity(links: usize) -> Self {
+        Self {
+            links: VecDeque::with_capacity(links),
+            ..Self::default()
+        }
+    }
+
     pub fn insert(&mut self, leaf: NodeId, occurrence: Occurrence) {
         self.idle_since = None;
         if let Some(long) = &mut self.long {

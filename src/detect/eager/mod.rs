@@ -188,7 +188,8 @@ impl EagerRule {
                 }
                 return;
             }
-            self.chains.by_key.entry(key.clone()).or_default().insert(leaf, occurrence);
+            let chain = self.chains.by_key.entry(key.clone());
+            chain.or_insert_with(|| Chain::with_capacity(self.essential.len())).insert(leaf, occurrence);
             if self.touched.last() != Some(&key) {
                 self.touched.push(key);
             }

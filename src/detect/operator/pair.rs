@@ -154,6 +154,8 @@ impl Pair {
                 forbidden.note(&mut memory.forbidden, b);
             }
         }
+        memory.sides[LEFT].preload(rights, self.key(RIGHT));
+        memory.sides[RIGHT].preload(lefts, self.key(LEFT));
         // All of them end now, so they go in order of start, and the left wins a tie.
         loop {
             let left_is_next = lefts

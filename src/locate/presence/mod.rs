@@ -57,6 +57,10 @@ impl Presence {
         })
     }
 
+    pub fn preload<'a>(&self, epcs: impl Iterator<Item = &'a Epc>) {
+        self.roll.preload(epcs);
+    }
+
     #[inline]
     fn enrol(&mut self, epc: &Epc, at: Time, layout: &Layout) -> TagIx {
         self.roll.find(epc).unwrap_or_else(|| {
@@ -119,9 +123,14 @@ impl Presence {
     }
 
     fn review_those_due(&mut self, tags: Vec<TagIx>, due: Time, step: &mut Step<'_>) {
-        for number in tags {
-            if self.roll.get(number).is_some_and(|tag| tag.due == due) {
-                self.review(number, step);
+        const AT_A_TIME: usize = 32;
+
+        for batch in tags.chunks(AT_A_TIME) {
+            self.roll.preload_numbers(batch);
+            for &number in batch {
+                if self.roll.get(number).is_some_and(|tag| tag.due == due) {
+                    self.review(number, step);
+                }
             }
         }
     }

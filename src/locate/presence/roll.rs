@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Tag;
 use crate::epc::Epc;
 use crate::locate::layout::PlaceIx;
+use crate::preload::{self, Leads, SMALL_TABLE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TagIx(u32);
@@ -51,6 +52,31 @@ impl Roll {
     pub fn find(&self, epc: &Epc) -> Option<TagIx> {
         let is_it = |&number: &TagIx| self.entries[number].epc == *epc;
         self.by_epc.find(self.hasher.hash_one(epc), is_it).copied()
+    }
+
+    pub fn preload<'a>(&self, epcs: impl Iterator<Item = &'a Epc>) {
+        if self.len() >= SMALL_TABLE {
+            let hashes = Leads::from_iter(epcs.map(|epc| self.hasher.hash_one(epc)));
+            let likeliest = |&hash: &u64| self.by_epc.find(hash, |_| true);
+            let slots = Leads::from_iter(hashes.iter().filter_map(likeliest));
+            self.preload_numbers(&Leads::from_iter(slots.into_iter().copied()));
+        }
+    }
+
+    pub fn preload_numbers(&self, numbers: &[TagIx]) {
+        let entry = |number: &TagIx| self.entries.0.get(number.0 as usize)?.as_ref();
+        preload::fetch(
+            numbers
+                .iter()
+                .filter_map(entry)
+                .map(|Entry { epc, tag, .. }| {
+                    (
+                        epc.bit_len(),
+                        tag.due,
+                        tag.hearings.first().map(|it| it.last),
+                    )
+                }),
+        );
     }
 
     /// Adds a tag that is in no place, and not yet on the roll.

@@ -45,7 +45,9 @@ impl ToJson for Event {
 
 impl ToJson for Epc {
     fn write_json(&self, out: &mut Vec<u8>) {
-        self.to_string().write_json(out);
+        out.push(b'"');
+        out.extend_from_slice(&self.hex());
+        out.push(b'"');
     }
 }
 
@@ -62,10 +64,11 @@ fn event_members(event: &Event, json: &mut Object<'_>) {
     json.field("event", event.fact.word())
         .field("time", &event.time);
     if let Some(tag) = event.fact.tag() {
+        let (uri, element_string) = tag.uri_and_element_string();
         json.field("since", &event.since)
             .field("epc", tag)
-            .field("uri", &tag.uri())
-            .optional("element_string", tag.element_string());
+            .field("uri", &uri)
+            .optional("element_string", element_string);
     }
     match &event.fact {
         Fact::Outside(outside) => {

@@ -101,10 +101,9 @@ fn write_with_serde(value: &(impl serde::Serialize + ?Sized), out: &mut Vec<u8>)
 
 impl ToJson for str {
     fn write_json(&self, out: &mut Vec<u8>) {
-        if self
-            .bytes()
-            .any(|byte| byte < b' ' || byte == b'"' || byte == b'\\')
-        {
+        // With no early exit, the compiler can test many bytes at once.
+        let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
+        if (self.bytes()).fold(false, |found, byte| found | is_special(byte)) {
             return write_with_serde(self, out);
         }
         out.push(b'"');
