@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::batch::{AFTERMATH, Batch};
+use super::batch::{AFTERMATH, Batch, Former};
 use super::journal::Reason;
 use super::layout::{Gated, Target};
 use super::portal::Portals;
@@ -43,7 +43,7 @@ pub struct Gate {
     recent: VecDeque<Sighting>,
     open: Option<Open>,
     ended: Option<Ended>,
-    last_load: Batch,
+    former: Former,
     last_end: Time,
 }
 
@@ -79,7 +79,7 @@ impl Gate {
             recent: VecDeque::new(),
             open: None,
             ended: None,
-            last_load: Batch::default(),
+            former: Former::default(),
             last_end: Time::MIN,
         }
     }
@@ -148,8 +148,8 @@ impl Gate {
         };
         let trace = open.tags.hear(read);
         // A tag that may belong to the load before or after is judged when the period ends.
-        let ended = self.ended.iter().map(|ended| &ended.tags);
-        let is_known = (ended.chain([&self.last_load])).any(|it| it.0.contains_key(&read.epc));
+        let is_known = self.former.0.contains_key(&read.epc)
+            || (self.ended.iter()).any(|ended| ended.tags.0.contains_key(&read.epc));
         if !trace.admitted && open.end.is_none() && !is_known {
             trace.admitted = true;
             outlet.presence.admit(&read.epc, place, trace.first, step);
@@ -184,7 +184,7 @@ impl Gate {
         self.close(index, outlet, step);
         let start = (edge - step.layout.gates[index].gate.before).max(self.last_end);
         if start - self.last_end > LAST_LOAD_GONE {
-            self.last_load = Batch::default();
+            self.former = Former::default();
         }
         self.open = Some(Open {
             start,
@@ -225,7 +225,7 @@ impl Gate {
         self.ended = Some(Ended { start, end, tags });
     }
 
-    /// Sorts out which tags belong to the period that has ended, whose load then becomes the last.
+    /// Sorts out which tags belong to the period that has ended.
     fn count(&mut self, index: usize, outlet: &mut Outlet<'_>, step: &mut Step<'_>) {
         let gated = &step.layout.gates[index];
         let (
@@ -239,7 +239,7 @@ impl Gate {
         else {
             return;
         };
-        for epc in tags.shed_neighbours(&self.last_load, end - start, step.now - end) {
+        for epc in tags.shed_neighbours(&mut self.former, (start, end), step.now) {
             let place = step.layout.place_name(place);
             step.note(&epc, Reason::OtherLoad { place });
         }
@@ -250,7 +250,6 @@ impl Gate {
         let mut own = Vec::from_iter(tags.0.keys().cloned());
         own.sort_unstable();
         outlet.periods.push(period(gated, start, end, own, step));
-        self.last_load = tags;
     }
 
     pub fn remap(&mut self, remap: &Remap) {

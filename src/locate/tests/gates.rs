@@ -86,6 +86,30 @@ fn a_loud_tag_of_the_next_carton_is_told_from_a_weak_one_of_this() {
 }
 
 #[test]
+fn a_tag_that_is_heard_only_as_the_period_ends_is_the_next_carton_s() {
+    let mut script = Script::new(TUNNEL);
+    for start in [1.0, 2.0] {
+        script.eye(Level::High, start).eye(Level::Low, start + 0.4);
+    }
+    script.reads("01 02", "a:1", -48.0, 0.9, 1.5);
+    script.read("03", "a:1", -60.0, 1.68);
+    script.reads("03", "a:1", -48.0, 1.95, 2.5);
+    assert_eq!(loads(&script.run(5.0)), ["01 02", "03"]);
+}
+
+#[test]
+fn a_tag_that_is_still_heard_two_cartons_on_is_counted_once() {
+    let mut script = Script::new(TUNNEL);
+    for (tag, start) in [("01", 1.0), ("02", 2.0), ("03", 3.0)] {
+        script.eye(Level::High, start).eye(Level::Low, start + 0.4);
+        script.reads(tag, "a:1", -48.0, start, start + 0.4);
+    }
+    script.read("01", "a:1", -58.0, 1.9);
+    script.read("01", "a:1", -60.0, 2.9);
+    assert_eq!(loads(&script.run(6.0)), ["01", "02", "03"]);
+}
+
+#[test]
 fn a_load_that_stays_after_its_period_keeps_all_its_tags() {
     let mut script = Script::new(TUNNEL);
     script.eye(Level::High, 1.0).eye(Level::Low, 1.4);
