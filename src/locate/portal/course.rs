@@ -171,7 +171,8 @@ impl Course {
             return Err(refusal);
         }
         self.check_end(from, to, reads)?;
-        let needed_ticks = EARLY_TICKS * (1.0 + 1.0 / self.tags) + f32::from(!reads.measured);
+        let needed_ticks =
+            (EARLY_TICKS * (1.0 + 1.0 / self.tags)).round() + f32::from(!reads.measured);
         let convincing = match reads.measured {
             true => from.peak_dbm >= CLEAR_DBM,
             false => from.best_lead > CONVINCING_LEAD * to.peak_mass,
