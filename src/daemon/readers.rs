@@ -72,6 +72,7 @@ impl Readers {
                 inputs: self.inputs.clone(),
                 outputs,
                 stop: stop.clone(),
+                rest: reader::rest_among(site.readers.len()),
             };
             let running = Running {
                 task: AbortOnDropHandle::new(tokio::spawn(reader::run(config.clone(), wiring))),

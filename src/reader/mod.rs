@@ -17,6 +17,7 @@ mod tls;
 mod translate;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -40,6 +41,19 @@ pub struct Wiring {
     pub outputs: mpsc::Receiver<OutputChange>,
     /// Asks the task to close its connection cleanly and end.
     pub stop: CancellationToken,
+    /// How long to let reads gather in the socket after finding only a few; see [`rest_among`].
+    pub rest: Duration,
+}
+
+/// Readers send each read at once, and waking for one costs as much as handling twenty. So the
+/// more `readers` a site has, the longer each one's reads are left to gather.
+pub fn rest_among(readers: usize) -> Duration {
+    const WITHOUT_REST: usize = 25;
+    const FOR_EACH: Duration = Duration::from_micros(250);
+    const LONGEST: Duration = Duration::from_millis(40);
+
+    let more = u32::try_from(readers.saturating_sub(WITHOUT_REST)).unwrap_or(u32::MAX);
+    (FOR_EACH * more).min(LONGEST)
 }
 
 /// What the locks here guard is whole between any two statements, so a panic elsewhere spoils nothing.

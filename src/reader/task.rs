@@ -28,6 +28,8 @@ const SUCCESS: Duration = Duration::from_secs(5);
 const CALL_PATIENCE: Duration = Duration::from_secs(10);
 /// How long the last inputs may wait for an engine that is stopping.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(1);
+/// A socket that gave this many reads at once may well hold more, so it gets no rest.
+const MANY_READS: usize = 48;
 
 /// Keeps `reader` connected and reading until `wiring.stop` is cancelled.
 pub async fn run(reader: Reader, wiring: Wiring) {
@@ -38,6 +40,7 @@ pub async fn run(reader: Reader, wiring: Wiring) {
         orders: wiring.outputs,
         outputs: Outputs::new(reader.outputs.iter().map(|&(_, port)| port)),
         stop: wiring.stop,
+        rest: wiring.rest,
         line: None,
         up_since: None,
         down_because: None,
@@ -60,6 +63,7 @@ struct Task {
     orders: mpsc::Receiver<OutputChange>,
     outputs: Outputs,
     stop: CancellationToken,
+    rest: Duration,
     /// The port that the reader dials, once that is open.
     line: Option<Line>,
     up_since: Option<Instant>,
@@ -163,7 +167,9 @@ impl Task {
 
     async fn read(&mut self, link: &mut Link) -> anyhow::Result<()> {
         let stopped = self.stop.clone().cancelled_owned();
-        tokio::pin!(stopped);
+        let rested = sleep(Duration::ZERO);
+        tokio::pin!(stopped, rested);
+        let mut is_resting = false;
         loop {
             let hold = self
                 .translator
@@ -173,10 +179,18 @@ impl Task {
             tokio::select! {
                 biased;
                 () = &mut stopped => return Ok(()),
-                Some(change) = self.orders.recv() => self.set_output(&change, link),
+                Some(change) = self.orders.recv() => {
+                    self.set_output(&change, link);
+                    is_resting = false;
+                }
                 () = self.queue.advance() => {}
-                outcome = link.turn(|frame, arrival| self.translator.frame(frame, arrival, &mut self.translated)) => {
+                () = &mut rested, if is_resting => is_resting = false,
+                outcome = link.turn(|frame, arrival| self.translator.frame(frame, arrival, &mut self.translated)), if !is_resting => {
                     turned = outcome;
+                    is_resting = self.should_rest();
+                    if is_resting {
+                        rested.as_mut().reset(Instant::now() + self.rest);
+                    }
                 }
                 () = async { sleep(hold.unwrap_or_default()).await }, if hold.is_some() => {
                     self.translator.flush(&mut self.translated);
@@ -189,6 +203,11 @@ impl Task {
             self.forward();
             turned?;
         }
+    }
+
+    fn should_rest(&self) -> bool {
+        !self.rest.is_zero()
+            && matches!(&self.translated[..], [Input::Reads { reads, .. }] if reads.len() < MANY_READS)
     }
 
     fn handle(&mut self, event: Event, link: &mut Link) -> anyhow::Result<()> {

@@ -162,3 +162,20 @@ fn stopping_turns_the_radio_off_and_frees_the_reader() {
         .map(|line| line["request"]["message"].as_str().unwrap());
     assert_eq!(Vec::from_iter(last), ["DELETE_ROSPEC", "CLOSE_CONNECTION"]);
 }
+
+/// So many readers have their reads gathered, a few milliseconds' worth at a time.
+#[test]
+fn every_read_of_many_readers_arrives() {
+    const READERS: usize = 60;
+    let options = format!("--readers {READERS} --tags 2 --rate 10 --for 8s");
+    let (simulator, addresses) = simulate(READERS, options.split(' '));
+    let folder = Folder::with(&[]);
+    let blocks = (addresses.iter().enumerate()).map(|(n, at)| block(&format!("r{n}"), at, ""));
+    let daemon = run(&folder, &blocks.collect::<String>());
+
+    let totals = simulator.wait_for_records("totals", |totals| !totals.is_empty());
+    let sent = totals[0]["sent"].as_u64().unwrap() as usize;
+    let reads = daemon.wait_for_records("read", |reads| reads.len() >= sent);
+    assert_eq!(reads.len(), sent);
+    assert!((0..READERS).all(|n| !of(&reads, &format!("r{n}")).is_empty()));
+}
