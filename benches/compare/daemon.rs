@@ -25,7 +25,13 @@ pub fn compare() -> Result<()> {
         "MB",
         "Reads in time",
     ]);
-    for (readers, tags_per_reader) in [(200, 100), (1000, 1000)] {
+    for (readers, tags_per_reader) in [
+        (200, 100),
+        (200, 5000),
+        (500, 100),
+        (1000, 20),
+        (1000, 1000),
+    ] {
         let floor = Floor::start(readers, tags_per_reader, "", Stdio::null())?;
         let sample = |after| {
             sleep(after);

@@ -139,4 +139,12 @@ mod tests {
         assert_eq!(ids("north"), [first, twin, later]);
         assert_ne!(ids("south")[0], first);
     }
+
+    /// Receivers drop repeats by id, also those that an upgraded daemon makes as it recovers.
+    #[test]
+    fn ids_are_the_same_in_every_release() {
+        let [first, twin, _] = ids("north").map(|id| id.to_string());
+        assert_eq!(first, "bced5e0c1dec46638342ae76cfb6cbfe");
+        assert_eq!(twin, "ea70c97ea08b10ad1f929c28b7cf49ee");
+    }
 }

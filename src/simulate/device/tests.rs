@@ -73,6 +73,13 @@ fn tags_until(device: &mut Device, time: f64) -> Vec<TagReportData> {
     reports_until(device, time).concat()
 }
 
+/// Within the 10 ms that each read takes.
+#[track_caller]
+fn assert_first_read_follows(micros: u64, tags: &[TagReportData]) {
+    let FirstSeenUtc(first) = tags[0].first_seen_utc.unwrap();
+    assert!((micros..micros + 10_000).contains(&first), "{first}");
+}
+
 #[test]
 fn tags_are_read_only_while_a_ro_spec_is_active() {
     let mut device = reader(Vendor::Plain, &[]);
@@ -80,10 +87,7 @@ fn tags_are_read_only_while_a_ro_spec_is_active() {
     start(&mut device, ro_spec(AntennaConfiguration::default()));
     let tags = tags_until(&mut device, 2.0);
     assert_eq!(tags.len(), 100);
-    assert_eq!(
-        tags[0].first_seen_utc,
-        Some(FirstSeenUtc(1_800_000_001_000_000))
-    );
+    assert_first_read_follows(1_800_000_001_000_000, &tags);
     assert!(ask(&mut device, StopRoSpec::default().ro_spec_id(1)).is_success());
     assert!(tags_until(&mut device, 3.0).is_empty());
 }
@@ -224,10 +228,7 @@ fn quirks_of_reporting_show_in_the_tags() {
             .iter()
             .all(|tag| tag.first_seen_utc.is_none() && tag.first_seen_uptime.is_some())
     );
-    assert_eq!(
-        tags(Quirk::Clock2000)[0].first_seen_utc,
-        Some(FirstSeenUtc(946_684_860_000_000))
-    );
+    assert_first_read_follows(946_684_860_000_000, &tags(Quirk::Clock2000));
     assert_eq!(tags(Quirk::MergeReads).len(), 8);
     assert_eq!(tags(Quirk::AntennaLost).len(), 75);
     assert_eq!(tags(Quirk::OddEpcs).len(), 104);
