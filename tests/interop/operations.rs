@@ -137,7 +137,8 @@ fn the_sandbox_allows_all_that_the_daemon_does() {
     let trace = trace_of_a_working_day();
     let calls = trace.lines().filter_map(|line| {
         let (name, arguments) = line.split_once(' ')?.1.trim_start().split_once('(')?;
-        (!name.contains(' ')).then_some((name, arguments))
+        // strace writes `???` for a thread that the process's exit caught between two calls.
+        (!name.contains(' ') && name != "???").then_some((name, arguments))
     });
     let (mut made, mut refused) = (BTreeSet::new(), BTreeSet::new());
     for (name, arguments) in calls {
