@@ -4,8 +4,11 @@
 use std::fs;
 use std::path::PathBuf;
 
+use serde_json::{Value, json};
+
 use super::*;
-use crate::model::Body;
+use crate::engine::Rig;
+use crate::model::{Body, Direction};
 use crate::store::FORMAT;
 use crate::store::recording::{Recorder, Recording};
 
@@ -13,25 +16,89 @@ fn samples(format: u32) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/samples/format-{format}"))
 }
 
+/// Adds the stages whose state [`SITE`] does not fill.
+const JOBS: &str = r#"
+    [[reader]]
+    name = "yard"
+    address = "yard.example"
+    outputs = { red = 1 }
+
+    [[portal]]
+    name = "gate"
+    inner = ["yard:1"]
+    outer = ["yard:2"]
+
+    [[place]]
+    name = "tunnel"
+    antennas = ["dock:5"]
+    gate = { input = "eye" }
+
+    [[manifest]]
+    name = "shipping"
+    at = ["gate"]
+
+    [[rule]]
+    name = "wrong"
+    when = "unexpected(tag, gate)"
+    set = { output = "red", until = "closed" }
+
+    [[rule]]
+    name = "closed"
+    when = "verdict(gate)"
+"#;
+
+const LOADED: &str = "3114257BF400000001000000";
+const EXTRA: &str = "3114257BF400000002000000";
+const MISSING: &str = "3114257BF400000003000000";
+
+fn site() -> Arc<Site> {
+    Site::of(&format!("{SITE}{JOBS}"))
+}
+
+fn sent(at: Time, json: &Value) -> Arrival {
+    let input = Input::Event(Event::exact(at, Rig::event(0, json).fact));
+    Arrival { at, input }
+}
+
+/// A load with one of its two tags aboard, and a wrong one that holds the lamp on.
+fn half_a_load(at: Time) -> [Arrival; 3] {
+    let passes = |tag: &str| {
+        let fact = Fact::Passed {
+            tag: tag.parse().unwrap(),
+            portal: "gate".into(),
+            direction: Direction::Out,
+            contents: None,
+        };
+        let input = Input::Event(Event::exact(at, fact));
+        Arrival { at, input }
+    };
+    let open =
+        json!({ "event": "load-open", "load": "L", "at": "gate", "expect": [LOADED, MISSING] });
+    [sent(at, &open), passes(LOADED), passes(EXTRA)]
+}
+
 /// One half of a match of the rule `filled`.
 fn outside(name: &str, at: Time) -> Arrival {
-    let fields = vec![("case".into(), "3074257BF7194E4000001A85".into())];
-    let event = Event::exact(at, Fact::Outside(OutsideEvent::new(name.into(), fields)));
-    let input = Input::Event(event);
-    Arrival { at, input }
+    sent(
+        at,
+        &json!({ "event": name, "case": "3074257BF7194E4000001A85" }),
+    )
 }
 
 fn ids(records: &[Record]) -> String {
     records.iter().map(|r| format!("{}\n", r.id)).collect()
 }
 
-/// A database with a checkpoint, a journal, a backlog and an open match, and a recording that
+/// A database with a checkpoint, a journal, a backlog, an open match and an open load, and a recording that
 /// starts from that state.
 fn write_samples(folder: &Path) {
-    let (site, scratch) = (Site::of(SITE), tempfile::tempdir().unwrap());
+    let (site, scratch) = (site(), tempfile::tempdir().unwrap());
     let history = history(1, 360);
     let mut ledger = open(&site, &scratch);
-    feed(&mut ledger, &history[..300]);
+    feed(&mut ledger, &history[..200]);
+    let load = half_a_load(ledger.engine().now());
+    feed(&mut ledger, &load);
+    feed(&mut ledger, &history[200..300]);
     let half = outside("ordered", ledger.engine().now());
     feed(&mut ledger, &[half]);
     feed(&mut ledger, &history[300..330]);
@@ -56,12 +123,26 @@ fn write_samples(folder: &Path) {
     fs::copy(scratch.path().join("state.db"), folder.join("state.db")).unwrap();
 }
 
-fn assert_the_open_match_completes(now: Time, mut handle: impl FnMut(Arrival, &mut Outcome)) {
-    let (mut outcome, at, input) = (Outcome::default(), now, Input::Stop);
-    handle(outside("picked", now), &mut outcome);
+fn assert_what_was_open_completes(now: Time, mut handle: impl FnMut(Arrival, &mut Outcome)) {
+    let mut outcome = Outcome::default();
+    let (at, reader, signal) = (now, "yard".into(), Signal::Up);
+    let input = Input::Link { reader, signal };
     handle(Arrival { at, input }, &mut outcome);
+    handle(outside("picked", now), &mut outcome);
+    let close = json!({ "event": "load-close", "load": "L" });
+    handle(sent(now, &close), &mut outcome);
+    let (at, input) = (now + Span::from_secs(20), Input::Tick);
+    handle(Arrival { at, input }, &mut outcome);
+
     let is_it = |record: &Record| matches!(&record.body, Body::Detection(found) if found.rule == "filled" && found.end == now);
     assert!(outcome.records.iter().any(is_it));
+    let verdict = outcome.records.iter().find_map(|it| match &it.body {
+        Body::Verdict(verdict) => Some((verdict.matched, verdict.missing.len(), &verdict.extra)),
+        _ => None,
+    });
+    assert_eq!(verdict, Some((1, 1, &vec![EXTRA.parse().unwrap()])));
+    let lamp = Vec::from_iter(outcome.outputs.iter().map(|order| order.on));
+    assert_eq!(lamp, [true, false]);
 }
 
 #[test]
@@ -72,13 +153,13 @@ fn samples_of_every_format_are_read() {
     for folder in (1..=FORMAT).map(samples) {
         let scratch = tempfile::tempdir().unwrap();
         fs::copy(folder.join("state.db"), scratch.path().join("state.db")).unwrap();
-        let mut ledger = open(&Site::of(SITE), &scratch);
+        let mut ledger = open(&site(), &scratch);
         assert_eq!(ledger.take_notices(), [], "a stored type has changed");
         assert!(!ledger.is_first_sight("sample"));
         let backlog = fs::read_to_string(folder.join("backlog.ids")).unwrap();
         assert_eq!(ids(&deliver(&ledger, usize::MAX)), backlog);
         let now = ledger.engine().now();
-        assert_the_open_match_completes(now, |arrival, outcome| ledger.handle(arrival, outcome));
+        assert_what_was_open_completes(now, |arrival, outcome| ledger.handle(arrival, outcome));
 
         let file = fs::File::open(folder.join("run.rec")).unwrap();
         let (opening, recording) = Recording::open(file).unwrap();
@@ -88,6 +169,6 @@ fn samples_of_every_format_are_read() {
         }
         assert!(engine.now() > now);
         let now = engine.now();
-        assert_the_open_match_completes(now, |arrival, outcome| engine.handle(arrival, outcome));
+        assert_what_was_open_completes(now, |arrival, outcome| engine.handle(arrival, outcome));
     }
 }
