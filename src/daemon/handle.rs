@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::clients::Clients;
 use super::inbox::{Command, Inbox, Reply};
+use super::tasks::Tasks;
 use crate::config::Site;
 use crate::engine::Engine;
 use crate::model::{Event, Input, Name, Record};
@@ -62,6 +63,7 @@ pub struct Handle(Arc<Shared>);
 struct Shared {
     inbox: Inbox,
     clients: Clients,
+    tasks: Tasks,
     outbox: Arc<Outbox>,
     site: watch::Receiver<Arc<Site>>,
     live: broadcast::Sender<Published>,
@@ -74,12 +76,17 @@ impl Handle {
         Self(Arc::new(Shared {
             inbox: Inbox::new(),
             clients: Clients::new(site.clone()),
+            tasks: Tasks::default(),
             outbox,
             site,
             live: broadcast::Sender::new(LIVE_BATCHES),
             phases: broadcast::Sender::new(PHASES),
             stopping: CancellationToken::new(),
         }))
+    }
+
+    pub(super) fn tasks(&self) -> &Tasks {
+        &self.0.tasks
     }
 
     /// With a state directory, success means that the events are on disk.

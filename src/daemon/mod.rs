@@ -19,6 +19,7 @@ mod readers;
 mod seen;
 mod signals;
 mod sources;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod worker;
@@ -143,6 +144,7 @@ impl Daemon {
                     Request::Reload => supervisor.reload().await,
                 },
                 () = stop.cancelled() => break,
+                () = handle.tasks().failure() => break,
                 () = supervisor.outputs.all_closed() => break,
                 () = handle.inbox().clock_stepped() => supervisor.reconnect().await,
                 _ = &mut engine => anyhow::bail!(ENGINE_FAILED),
@@ -158,6 +160,7 @@ impl Daemon {
             handle.clients().subscribers.finish()
         );
         ledger.close().context("the last state was not stored")?;
+        anyhow::ensure!(!handle.tasks().have_failed(), TASK_FAILED);
         info!("stopped");
         Ok(())
     }
@@ -167,6 +170,9 @@ impl Daemon {
 const RELAY_INTERVAL: Duration = Duration::from_millis(200);
 
 const ENGINE_FAILED: &str = "the engine has failed; what was stored is intact for the next start";
+
+const TASK_FAILED: &str =
+    "a reader, source or output has met a bug; what was stored is intact for the next start";
 
 /// Keeps the tasks in step with the configuration.
 struct Supervisor {

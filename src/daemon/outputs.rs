@@ -65,7 +65,7 @@ impl Outputs {
         for (config, delivery) in self.prepared.drain(..) {
             let (finish, closed) = (CancellationToken::new(), CancellationToken::new());
             let (delivering, on_close) = (delivery.run(finish.clone()), closed.clone());
-            let task = tokio::spawn(async move {
+            let task = self.handle.tasks().spawn(async move {
                 if delivering.await == Ended::Closed {
                     on_close.cancel();
                 }
@@ -74,7 +74,7 @@ impl Outputs {
                 config,
                 finish,
                 closed,
-                task: AbortOnDropHandle::new(task),
+                task,
             });
         }
     }

@@ -27,6 +27,7 @@ const ORDER_QUEUE: usize = 256;
 const CLOSING_TIME: Duration = Duration::from_secs(3);
 
 pub struct Readers {
+    handle: Handle,
     running: HashMap<Name, Running>,
     routes: Routes,
     inputs: mpsc::Sender<Input>,
@@ -42,13 +43,14 @@ struct Running {
 impl Readers {
     pub fn new(handle: &Handle) -> Self {
         let (inputs, mut received) = mpsc::channel(INPUT_QUEUE);
-        let handle = handle.clone();
+        let daemon = handle.clone();
         let forward = async move {
             while let Some(input) = received.recv().await
-                && (handle.inbox().push(Command::Input(input, None)).await).is_ok()
+                && (daemon.inbox().push(Command::Input(input, None)).await).is_ok()
             {}
         };
         Self {
+            handle: handle.clone(),
             running: HashMap::default(),
             routes: Routes::default(),
             inputs,
@@ -75,7 +77,7 @@ impl Readers {
                 rest: reader::rest_among(site.readers.len()),
             };
             let running = Running {
-                task: AbortOnDropHandle::new(tokio::spawn(reader::run(config.clone(), wiring))),
+                task: (self.handle.tasks()).spawn(reader::run(config.clone(), wiring)),
                 config: config.clone(),
                 stop,
             };

@@ -41,8 +41,8 @@ impl Sources {
         for source in wanted {
             if self.running.iter().all(|(running, _)| *running != source) {
                 let intake = Intake::new(source.0.clone(), source.1.clone(), self.handle.clone());
-                self.running
-                    .push((source, AbortOnDropHandle::new(tokio::spawn(intake.run()))));
+                let task = self.handle.tasks().spawn(intake.run());
+                self.running.push((source, task));
             }
         }
     }

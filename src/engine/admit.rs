@@ -168,7 +168,11 @@ impl Engine {
                 Straggler::Read { reader, .. } => (Some(reader.as_str()), None),
                 Straggler::Event(event) => (None, Some(event.fact.word())),
             };
-            warn!(reader, event, delay = %late.delay, count, "{problem}");
+            if late.reason == LateReason::Future {
+                warn!(reader, event, ahead = %late.delay.times(-1), count, "{problem}");
+            } else {
+                warn!(reader, event, delay = %late.delay, count, "{problem}");
+            }
         }
     }
 
