@@ -37,19 +37,23 @@ impl Floor {
         let mut simulator_says =
             BufReader::new(simulator.0.stdout.take().context("it is piped")?).lines();
 
-        let api = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
-        let mut site = format!("site.state_dir = 'state'\napi.listen = '{api}'\n{more}\n");
+        let mut readers_and_places = String::new();
         for number in 0..readers {
             let listening: Value = simulator_says
                 .next()
                 .context("the simulator has ended; raise `ulimit -n`")??
                 .parse()?;
-            site += &format!(
+            readers_and_places += &format!(
                 "[[reader]]\nname = 'r{number}'\naddress = {}\n",
                 listening["address"]
             );
-            site += &format!("[[place]]\nname = 'p{number}'\nantennas = ['r{number}:1']\n");
+            readers_and_places +=
+                &format!("[[place]]\nname = 'p{number}'\nantennas = ['r{number}:1']\n");
         }
+        // A port chosen while the simulator was still opening its own could be one of them.
+        let api = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
+        let site =
+            format!("site.state_dir = 'state'\napi.listen = '{api}'\n{more}\n{readers_and_places}");
         let (sender, last_words) = mpsc::channel();
         std::thread::spawn(move || sender.send(simulator_says.last()));
 
