@@ -11,7 +11,7 @@ use crate::sensors::{ORIGIN_MS, Workload};
 use crate::sharing;
 
 /// The rows of a replay, and what it cost.
-struct Work(usize, Cost);
+type Work = (usize, Cost);
 
 type Trial = fn(u64) -> Result<Work>;
 
@@ -52,7 +52,8 @@ pub fn compare() -> Result<()> {
         "MB",
     ]);
     for (name, size, trial) in TRIALS {
-        let (Work(few, small), Work(many, large)) = (trial(size)?, trial(size * 10)?);
+        let runs = measure::least_of_three(|| Ok(vec![trial(size)?, trial(size * 10)?]))?;
+        let ((few, small), (many, large)) = (runs[0], runs[1]);
         println!(
             "| {name} | {size} | {:.1} | {:.1} | {:.0} | {:.0} to {:.0} |",
             many as f64 / few as f64,
@@ -67,14 +68,14 @@ pub fn compare() -> Result<()> {
 
 /// Fails unless about as many detections as `expected` are made.
 fn replay(site: &str, input: &Path, expected: u64) -> Result<Work> {
-    let cost = measure::least_of_three(|| measure::replay(site, input))?;
+    let cost = measure::replay(site, input)?;
     let found = Answers::read()?.count;
     ensure!(
         found.abs_diff(expected) <= expected / 10,
         "{found} detections were made, not {expected}"
     );
     let rows = BufReader::new(File::open(input)?).lines().count() - 1;
-    Ok(Work(rows, cost))
+    Ok((rows, cost))
 }
 
 fn events(workload: Workload) -> Result<Work> {

@@ -69,11 +69,18 @@ pub fn replay(site: &str, input: &Path) -> Result<Cost> {
     run(TAGWARDEN, &[&"replay", &"--config", &site, &input])
 }
 
-/// For ratios near 1, which one disturbed run would swamp.
-pub fn least_of_three(mut run: impl FnMut() -> Result<Cost>) -> Result<Cost> {
-    let mut least = run()?;
+/// Runs a round of measurements three times, and keeps the quickest run of each. A slow spell of
+/// the machine outlasts three repeats in a row, but seldom falls on one run in every round.
+pub fn least_of_three<T>(
+    mut round: impl FnMut() -> Result<Vec<(T, Cost)>>,
+) -> Result<Vec<(T, Cost)>> {
+    let mut least = round()?;
     for _ in 1..3 {
-        least = std::cmp::min_by(least, run()?, |a, b| a.seconds.total_cmp(&b.seconds));
+        for (kept, run) in least.iter_mut().zip(round()?) {
+            if run.1.seconds < kept.1.seconds {
+                *kept = run;
+            }
+        }
     }
     Ok(least)
 }

@@ -78,13 +78,14 @@ fn bystanders() -> Result<()> {
     };
     let (input, _) = Workload::STANDARD.write()?;
     let site = Workload::STANDARD.site("settled");
-    let cost = |site: &str| measure::least_of_three(|| measure::replay(site, &input));
-    let (alone, answers) = (cost(&site)?, Answers::read()?);
-    let crowded = cost(&(site + &(0..1000).map(bystander).collect::<String>()))?;
-    ensure!(
-        Answers::read()? == answers,
-        "other rules changed the detections"
-    );
+    let crowded_site = site.clone() + &(0..1000).map(bystander).collect::<String>();
+    let run = |site: &str| {
+        let cost = measure::replay(site, &input)?;
+        anyhow::Ok((Answers::read()?, cost))
+    };
+    let runs = measure::least_of_three(|| Ok(vec![run(&site)?, run(&crowded_site)?]))?;
+    let ((answers, alone), (others, crowded)) = (runs[0], runs[1]);
+    ensure!(others == answers, "other rules changed the detections");
     let added = 100.0 * (crowded.seconds / alone.seconds - 1.0);
     println!(
         "\n1,000 rules that no event concerns: {:.2} s becomes {:.2} s, {added:+.0} %",
