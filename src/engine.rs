@@ -16,7 +16,7 @@ mod loads;
 mod outcome;
 mod relaying;
 #[cfg(test)]
-pub mod rig;
+mod rig;
 mod snapshot;
 mod stages;
 mod stats;

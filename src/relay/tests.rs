@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::parse;
-use crate::engine::rig::Rig;
+use crate::engine::Rig;
 use crate::epc::Epc;
 use crate::model::json::ToJson;
 use crate::model::{
