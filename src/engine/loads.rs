@@ -37,7 +37,10 @@ impl Engine {
                 self.stages.manifests.schedule(notice.clone());
             }
             Ok(None) => {}
-            Err(cause) => warn!("refused {cause}"),
+            Err(cause) => {
+                self.stats.refused_notices += 1;
+                warn!(sent = %event.time, "refused {cause}");
+            }
         }
         booked.is_ok()
     }

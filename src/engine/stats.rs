@@ -9,6 +9,8 @@ pub struct Stats {
     pub readers: Vec<ReaderStats>,
     pub unknown_reader_reads: u64,
     pub outside_events: u64,
+    /// `load-open` and `load-close` events that got as far as the engine and were refused there.
+    pub refused_notices: u64,
     pub late: u64,
     pub from_the_future: u64,
     pub overflowed: u64,

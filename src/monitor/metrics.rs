@@ -28,6 +28,11 @@ impl Monitor {
         )
         .sample(&[], stats.outside_events);
         page.family(
+            "refused_notices_total",
+            "Load notices that were refused with no reply to tell their sender.",
+        )
+        .sample(&[], stats.refused_notices);
+        page.family(
             "unsettled_inputs",
             "Reads and events that wait to be put in order.",
         )

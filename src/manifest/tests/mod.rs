@@ -83,8 +83,11 @@ impl Dock {
     fn refuse(&mut self, json: &Value) -> String {
         let event = Rig::event(self.now + 1000, json);
         let cause = self.rig.engine.objection([event.clone()]);
+        let before = self.rig.engine.stats().refused_notices;
         self.input(Input::Event(event));
-        cause.unwrap_or_else(|| panic!("{json} was accepted"))
+        let cause = cause.unwrap_or_else(|| panic!("{json} was accepted"));
+        assert_eq!(self.rig.engine.stats().refused_notices, before + 1);
+        cause
     }
 
     fn pass(&mut self, tag: Epc, portal: &str, direction: Direction) -> &mut Self {
