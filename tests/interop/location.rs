@@ -143,9 +143,10 @@ fn simulated_docks_are_judged_right_under_varied_conditions() {
     let scores = conditions.map(|(name, dock, duration)| {
         let score = score(&dock.simulate(duration));
         print_row(name, &score);
-        (name, score)
+        (name, dock, score)
     });
-    for (name, score) in scores {
-        assert!(accuracy(&score, "passed") >= 0.9, "{name}: {score}");
+    for (name, dock, score) in scores {
+        let least = if dock.radio == BARE.radio { 0.9 } else { 0.96 };
+        assert!(accuracy(&score, "passed") >= least, "{name}: {score}");
     }
 }

@@ -45,6 +45,8 @@ const CONVINCING_LEAD: f32 = 4.0;
 const CLEAR_SHARE: f32 = 0.72;
 /// A load that has straddled the portal for this many ticks needs this share of late as well.
 const STRADDLE: (f32, f32) = (16.0, 0.8);
+/// A load that drives straight through straddles the portal for no more than this many ticks.
+const BRISK_STRADDLE: f32 = 3.0;
 /// The new side must be this many times as loud as it has been in the long run.
 const NOVELTY: f32 = 3.0;
 /// The reads that a faint half needs at all, and that the second needs for an early decision.
@@ -171,13 +173,11 @@ impl Course {
             return Err(refusal);
         }
         self.check_end(from, to, reads)?;
-        let needed_ticks =
-            (EARLY_TICKS * (1.0 + 1.0 / self.tags)).round() + f32::from(!reads.measured);
         let convincing = match reads.measured {
             true => from.peak_dbm >= CLEAR_DBM,
             false => from.best_lead > CONVINCING_LEAD * to.peak_mass,
         };
-        let enough = ticks >= needed_ticks && to.reads >= EARLY_READS;
+        let enough = ticks >= self.early_ticks(reads) && to.reads >= EARLY_READS;
         if quiet || enough && (convincing || tick - to.grown.1 >= PAST_PEAK) {
             return Ok(Crossing {
                 to: to.side,
@@ -187,6 +187,16 @@ impl Course {
             });
         }
         Err(Refusal::TooSoon)
+    }
+
+    /// The ticks of lead that an early decision needs. A load that has lingered between the sides
+    /// gets no benefit of rounding, since it may have stopped there.
+    fn early_ticks(&self, reads: Reads) -> f32 {
+        let ticks = EARLY_TICKS * (1.0 + 1.0 / self.tags) + f32::from(!reads.measured);
+        match self.straddled <= BRISK_STRADDLE {
+            true => ticks.round(),
+            false => ticks.ceil(),
+        }
     }
 
     fn check_end(&self, from: &Stay, to: &Stay, reads: Reads) -> Result<(), Refusal> {
