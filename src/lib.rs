@@ -1,41 +1,8 @@
 //! RFID middleware: LLRP tag reads in; located tags, rule detections and ALE reports out.
 //!
-//! This crate is a program, and [`main`] is all that it offers. To read it, start at `engine`.
+//! This crate is a program, and [`main`] is all that it offers. Its parts are the internal crates
+//! beside this file; to read them, start at `engine`.
 
-mod actuate;
-mod ale;
-mod api;
-mod broker;
-mod capture;
-mod cli;
-mod clock;
-mod config;
-mod daemon;
-mod detect;
-mod engine;
-mod epc;
-mod epcis;
-mod input;
-mod locate;
-mod logging;
-mod manifest;
-mod model;
-mod monitor;
-mod output;
-mod pem;
-mod preload;
-mod reader;
-mod relay;
-mod reorder;
-mod rule;
-mod score;
-mod service;
-mod simulate;
-mod store;
-mod text;
-mod throttle;
-mod tls;
-#[cfg(test)]
-mod trials;
+#![warn(missing_docs)]
 
-pub use cli::main;
+pub use tagwarden_cli::main;

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../src/capture/mod.rs"]
+#[path = "../../src/ingest/src/capture/mod.rs"]
 mod capture;
 
 use std::io::Cursor;

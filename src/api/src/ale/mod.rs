@@ -1,0 +1,104 @@
+//! The ALE reading and logical reader APIs, as SOAP and as JSON. Both go through [`Service`].
+
+mod json;
+mod soap;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use tagwarden_daemon::{Handle, Unavailable};
+use tagwarden_engine::ale::Directory;
+use tagwarden_model::{Call, LogicalReader, Name, Report, Spec};
+use tagwarden_site::Site;
+use tagwarden_site::ale::{Exception, Fault, Target};
+
+use super::Context;
+
+const STANDARD_VERSION: &str = "1.1";
+
+pub fn routes() -> Router<Context> {
+    soap::routes().merge(json::routes())
+}
+
+struct Service(Handle);
+
+impl FromRequestParts<Context> for Service {
+    type Rejection = std::convert::Infallible;
+
+    async fn from_request_parts(_: &mut Parts, context: &Context) -> Result<Self, Self::Rejection> {
+        Ok(Self(context.daemon.clone()))
+    }
+}
+
+fn unavailable(cause: Unavailable) -> Fault {
+    Exception::Implementation.because(cause.to_string())
+}
+
+impl Service {
+    /// Gives a report for a poll or an immediate.
+    async fn call(&self, call: Call) -> Result<Option<Arc<Report>>, Fault> {
+        match &call {
+            Call::Subscribe { uri, .. } => drop(Target::parse(uri, &self.0.site().ale)?),
+            // A subscriber can leave even if it would no longer be allowed.
+            Call::Unsubscribe { uri, .. } => drop(Target::check_syntax(uri)?),
+            _ => {}
+        }
+        self.0.call_ale(call).await.map_err(unavailable)?
+    }
+
+    async fn look<T: Send + 'static>(
+        &self,
+        look: impl FnOnce(&Directory, &Site) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, Fault> {
+        self.0
+            .inspect(|engine| look(engine.ale_directory(), engine.site()))
+            .await
+            .map_err(unavailable)?
+    }
+
+    async fn spec_names(&self) -> Result<Vec<String>, Fault> {
+        self.look(|directory, site| {
+            Ok(directory
+                .specs(site)
+                .map(|(name, _)| name.to_string())
+                .collect())
+        })
+        .await
+    }
+
+    async fn spec(&self, name: Name) -> Result<Arc<Spec>, Fault> {
+        self.look(move |directory, site| directory.spec(&name, site).cloned())
+            .await
+    }
+
+    async fn subscribers(&self, name: Name) -> Result<Vec<String>, Fault> {
+        self.look(move |directory, site| directory.subscribers(&name, site))
+            .await
+    }
+
+    async fn reader_names(&self) -> Result<Vec<String>, Fault> {
+        self.look(|directory, site| {
+            Ok(directory
+                .readers(site)
+                .names()
+                .into_iter()
+                .map(String::from)
+                .collect())
+        })
+        .await
+    }
+
+    /// Nothing for a logical reader that is not a composite.
+    async fn reader(&self, name: Name) -> Result<Option<LogicalReader>, Fault> {
+        self.look(move |directory, site| Ok(directory.reader(&name, site)?.cloned()))
+            .await
+    }
+}
+
+/// Writing out a large report would hold up the other tasks of its thread.
+async fn render(write: impl FnOnce() -> String + Send + 'static) -> Result<String, Fault> {
+    let written = tokio::task::spawn_blocking(write).await;
+    written.map_err(|error| Exception::Implementation.because(error.to_string()))
+}

@@ -1,0 +1,55 @@
+//! `POST /events`
+
+use axum::Json;
+use axum::extract::State;
+use bytes::Bytes;
+use serde_json::{Value, json};
+use tagwarden_daemon::Submission;
+use tagwarden_ingest::files::{Timing, parse_events};
+use tagwarden_model::Time;
+use tagwarden_site::EventTime;
+use tracing::warn;
+
+use super::{Context, Failure};
+
+/// Takes all of the events or none, so that a sender can mend its message and send it whole again.
+pub async fn post(State(context): State<Context>, body: Bytes) -> Result<Json<Value>, Failure> {
+    let time = context.daemon.site().api.time;
+    let submissions = tokio::task::spawn_blocking(move || parse(&body, time))
+        .await
+        .map_err(Failure::unavailable)?
+        .map_err(refuse)?;
+    let receipt = context.daemon.submit_whole(submissions).await?;
+    if let Some(cause) = receipt.refusal {
+        return Err(refuse(cause));
+    }
+    Ok(Json(json!({
+        "accepted": receipt.accepted,
+        "duplicates": receipt.duplicates,
+        "late": receipt.late,
+    })))
+}
+
+fn refuse(cause: String) -> Failure {
+    warn!(cause, "refused a POST /events");
+    Failure::bad_request(cause)
+}
+
+fn parse(body: &[u8], time: EventTime) -> Result<Vec<Submission>, String> {
+    /// Marks the events that the daemon is to date as it takes them in.
+    const UNDATED: Time = Time::MIN;
+
+    let timing = match time {
+        EventTime::Sent => Timing::SentOr(UNDATED),
+        EventTime::Arrival => Timing::Always(UNDATED),
+    };
+    let submissions = parse_events(body, timing).map(|sent| {
+        let sent = sent.map_err(|bad| bad.to_string())?;
+        Ok(Submission {
+            id: sent.id,
+            timed_on_arrival: sent.event.time == UNDATED,
+            event: sent.event,
+        })
+    });
+    submissions.collect()
+}

@@ -1,0 +1,143 @@
+//! The query of `GET /records`. A record must suit every parameter; one that is repeated offers
+//! alternatives.
+
+use tagwarden_model::text::suggestion;
+use tagwarden_model::{Antenna, Body, Event, Fact, Name, Record, RecordType, Worded};
+use tagwarden_monitor::Wanted;
+use tagwarden_site::{PlaceId, Site};
+
+use super::inspect::Format;
+
+const MOST_RECENT: usize = 1000;
+
+#[derive(Default)]
+pub struct Filter {
+    types: Vec<RecordType>,
+    rules: Vec<Name>,
+    /// Places, with those within them, and portals.
+    spots: Vec<Name>,
+    tags: Vec<Wanted>,
+    /// How many earlier records to begin with.
+    pub recent: usize,
+    pub format: Format,
+}
+
+impl Filter {
+    pub fn new(parameters: &[(String, String)], site: &Site) -> Result<Self, String> {
+        let mut filter = Self::default();
+        for (name, value) in parameters {
+            filter.add(name, value, site)?;
+        }
+        Ok(filter)
+    }
+
+    fn add(&mut self, name: &str, value: &str, site: &Site) -> Result<(), String> {
+        match name {
+            "type" => {
+                known(name, value, RecordType::ALL.iter().map(|kind| kind.word()))?;
+                self.types.extend(RecordType::from_word(value));
+            }
+            "rule" => {
+                known(
+                    name,
+                    value,
+                    site.rules.iter().map(|rule| rule.name.as_str()),
+                )?;
+                self.rules.push(value.into());
+            }
+            "place" => self.add_spot(value, site)?,
+            "epc" => self
+                .tags
+                .push(value.parse().map_err(|error| format!("{error}"))?),
+            "recent" => {
+                let count = value.parse().ok().filter(|&count| count <= MOST_RECENT);
+                self.recent = count.ok_or(format!("recent is a number up to {MOST_RECENT}"))?;
+            }
+            "format" => {
+                known(name, value, ["json", "text"])?;
+                self.format = if value == "text" {
+                    Format::Text
+                } else {
+                    Format::Json
+                };
+            }
+            _ => known(
+                "parameter",
+                name,
+                ["type", "rule", "place", "epc", "recent", "format"],
+            )?,
+        }
+        Ok(())
+    }
+
+    fn add_spot(&mut self, name: &str, site: &Site) -> Result<(), String> {
+        let places = site.places.iter().map(|place| place.name.as_str());
+        let portals = site.portals.iter().map(|portal| portal.name.as_str());
+        known("place or portal", name, places.chain(portals))?;
+        self.spots.push(name.into());
+        for (id, place) in (0..).map(PlaceId).zip(&site.places) {
+            if site.lineage(id).any(|above| site.place(above).name == name) {
+                self.spots.push(place.name.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads are so many that they come only when asked for.
+    pub fn wants_reads(&self) -> bool {
+        self.types.contains(&RecordType::Read)
+    }
+
+    pub fn admits(&self, record: &Record, site: &Site) -> bool {
+        let is_of_a_wanted_type = match record.body.record_type() {
+            // Relays only repeat events, for other daemons.
+            kind if self.types.is_empty() => kind != RecordType::Relay,
+            kind => self.types.contains(&kind),
+        };
+        let is_of_rule =
+            |rule: &Name| matches!(&record.body, Body::Detection(d) if d.rule == *rule);
+        is_of_a_wanted_type
+            && any_or_none(&self.rules, is_of_rule)
+            && any_or_none(&self.spots, |spot| is_at(spot, &record.body, site))
+            && any_or_none(&self.tags, |tag| tag.appears_in(record))
+    }
+}
+
+fn any_or_none<T>(choices: &[T], suits: impl Fn(&T) -> bool) -> bool {
+    choices.is_empty() || choices.iter().any(suits)
+}
+
+fn known<'a>(kind: &str, word: &str, all: impl IntoIterator<Item = &'a str>) -> Result<(), String> {
+    let all: Vec<&str> = all.into_iter().collect();
+    if all.contains(&word) {
+        return Ok(());
+    }
+    let advice = suggestion(word, all).unwrap_or("the site has none".into());
+    Err(format!("unknown {kind} `{word}`; {advice}"))
+}
+
+fn is_at(spot: &Name, body: &Body, site: &Site) -> bool {
+    let happened_there = |event: &Event| match &event.fact {
+        Fact::Place { place: name, .. } | Fact::Passed { portal: name, .. } => name == spot,
+        Fact::Judged { at, .. } | Fact::Verdict { at, .. } => at.name() == spot,
+        _ => false,
+    };
+    match body {
+        Body::Read { reader, read } => site.reader_id(reader).is_some_and(|reader| {
+            let port = read.antenna;
+            serves(Antenna { reader, port }, spot, site)
+        }),
+        Body::Event(event) => happened_there(event),
+        Body::Detection(detection) => detection.evidence.iter().any(|event| happened_there(event)),
+        Body::Verdict(verdict) => verdict.at == *spot,
+        Body::Report(_) | Body::Late(_) | Body::Health(_) | Body::Relay(_) => false,
+    }
+}
+
+fn serves(antenna: Antenna, spot: &Name, site: &Site) -> bool {
+    let places = site.places.iter().filter(|place| place.name == *spot);
+    let portals = site.portals.iter().filter(|portal| portal.name == *spot);
+    let sides = portals.flat_map(|portal| [&portal.inner, &portal.outer]);
+    let mut groups = places.map(|place| &place.antennas).chain(sides);
+    groups.any(|antennas| antennas.contains(&antenna))
+}

@@ -1,0 +1,128 @@
+//! `GET /records`: records as they are made. It is for watching, and promises no delivery.
+
+use std::convert::Infallible;
+use std::io::Write;
+use std::sync::Arc;
+
+use ahash::HashSet;
+use axum::body::Body as HttpBody;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use tagwarden_daemon::Subscription;
+use tagwarden_model::json::ToJson;
+use tagwarden_model::{Body, Id, Record, Status};
+use tagwarden_output::Plain;
+use tokio::sync::broadcast::Receiver;
+use tokio::sync::broadcast::error::RecvError;
+
+use super::filter::Filter;
+use super::inspect::{Format, TEXT};
+use super::{Context, Failure};
+
+pub async fn follow(
+    State(context): State<Context>,
+    query: Result<Query<Vec<(String, String)>>, QueryRejection>,
+) -> Result<Response, Failure> {
+    let filter = Filter::new(&query?, &context.daemon.site()).map_err(Failure::bad_request)?;
+    let kind = match filter.format {
+        Format::Json => "application/x-ndjson",
+        Format::Text => TEXT,
+    };
+    let mut follower = Follower {
+        records: context.daemon.subscribe(),
+        reads: filter
+            .wants_reads()
+            .then(|| context.monitor.subscribe_to_reads()),
+        filter: Arc::new(filter),
+        sent_as_recent: HashSet::default(),
+        context,
+    };
+    let recent = follower.recent().await;
+    let live = stream::unfold(follower, async |mut follower| {
+        Some((follower.next().await?, follower))
+    });
+    let lines = stream::iter([recent]).chain(live).map(Ok::<_, Infallible>);
+    Ok(([(CONTENT_TYPE, kind)], HttpBody::from_stream(lines)).into_response())
+}
+
+struct Follower {
+    context: Context,
+    filter: Arc<Filter>,
+    records: Subscription,
+    reads: Option<Receiver<Arc<[Record]>>>,
+    /// The history and the live records overlap.
+    sent_as_recent: HashSet<(Id, Option<Status>)>,
+}
+
+impl Follower {
+    async fn recent(&mut self) -> Vec<u8> {
+        let (filter, site) = (Arc::clone(&self.filter), self.context.daemon.site());
+        let search = self.context.monitor.search(move |history| {
+            let found = history.records(filter.recent, |record| filter.admits(record, &site));
+            found.into_iter().cloned().collect::<Vec<_>>()
+        });
+        let records = search.await;
+        let lines = self.lines(records.iter());
+        self.sent_as_recent = records.iter().map(identity).collect();
+        lines
+    }
+
+    /// The next lines, or nothing once the daemon stops.
+    async fn next(&mut self) -> Option<Vec<u8>> {
+        loop {
+            let reads = async { Some(self.reads.as_mut()?.recv().await) };
+            let lines = tokio::select! {
+                biased;
+                live = self.records.next() => {
+                    let live = live?;
+                    // Reads come the other way, whether or not an output has them made too.
+                    let made = live.records.iter().filter(|it| !matches!(it.body, Body::Read { .. }));
+                    [gap(live.missed, "records"), self.lines(made)].concat()
+                }
+                () = self.context.closing.cancelled() => return None,
+                Some(report) = reads => match report {
+                    Ok(reads) => self.lines(reads.iter()),
+                    Err(RecvError::Lagged(missed)) => gap(missed, "reports of reads"),
+                    Err(RecvError::Closed) => return None,
+                },
+            };
+            if !lines.is_empty() {
+                return Some(lines);
+            }
+        }
+    }
+
+    fn lines<'a>(&self, records: impl Iterator<Item = &'a Record>) -> Vec<u8> {
+        let (site, mut lines) = (&*self.context.daemon.site(), Vec::new());
+        for record in records {
+            if !self.filter.admits(record, site) || self.sent_as_recent.contains(&identity(record))
+            {
+                continue;
+            }
+            match self.filter.format {
+                Format::Json => record.write_json(&mut lines),
+                Format::Text => drop(write!(lines, "{}", Plain { record, site })),
+            }
+            lines.push(b'\n');
+        }
+        lines
+    }
+}
+
+/// The line that stands where something was missed, whatever the format.
+fn gap(missed: u64, what: &str) -> Vec<u8> {
+    match missed {
+        0 => Vec::new(),
+        _ => format!("{{\"error\":\"{missed} {what} came too fast and were skipped\"}}\n").into(),
+    }
+}
+
+fn identity(record: &Record) -> (Id, Option<Status>) {
+    match &record.body {
+        Body::Detection(detection) => (record.id, Some(detection.status)),
+        _ => (record.id, None),
+    }
+}

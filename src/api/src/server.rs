@@ -1,0 +1,175 @@
+//! Opens the listeners, keeps their secrets current, and closes them.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::header::WWW_AUTHENTICATE;
+use axum::http::{HeaderValue, StatusCode};
+use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
+use axum::response::{IntoResponse, Response};
+use tagwarden_daemon::{Handle, Misconfigured};
+use tagwarden_monitor::Monitor;
+use tagwarden_site::Site;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tracing::{error, info, warn};
+
+use super::access::Access;
+use super::connection::Connections;
+use super::socket::Socket;
+use super::{Context, instruct_browsers, is_open, limits, routes};
+
+pub struct Server {
+    listen: Option<SocketAddr>,
+    listener: Option<Arc<TcpListener>>,
+    access: watch::Sender<Access>,
+    socket: Option<Socket>,
+    connections: Connections,
+}
+
+impl Server {
+    /// Takes the addresses, so that a clash is found before any reader is touched.
+    pub async fn bind(site: &Site) -> anyhow::Result<Self> {
+        let access = watch::Sender::new(Access::load(&site.api).map_err(Misconfigured)?);
+        let mut listener = None;
+        if let Some(address) = site.api.listen {
+            let bound = TcpListener::bind(address)
+                .await
+                .with_context(|| format!("cannot listen on {address} (api.listen)"))?;
+            listener = Some(Arc::new(bound));
+        }
+        let socket = Socket::bind(&site.source.path).inspect_err(|error| {
+            warn!(
+                cause = format!("{error:#}"),
+                remedy = "set TAGWARDEN_RUNTIME_DIR to a private folder with a short path",
+                "`status`, `tail` and `where` cannot reach this daemon"
+            );
+        });
+        Ok(Self {
+            listen: site.api.listen,
+            listener,
+            access,
+            socket: socket.ok(),
+            connections: Connections::default(),
+        })
+    }
+
+    /// The address of the status page.
+    pub fn page(&self) -> Option<String> {
+        let listener = self.listener.as_ref()?;
+        let scheme = if self.access.borrow().tls.is_some() {
+            "https"
+        } else {
+            "http"
+        };
+        Some(format!("{scheme}://{}/", listener.local_addr().ok()?))
+    }
+
+    pub fn serve(&self, daemon: Handle, monitor: Monitor) {
+        let router = routes()
+            .layer(axum::extract::DefaultBodyLimit::disable())
+            .layer(from_fn(limits::receive_body))
+            .with_state(Context {
+                daemon: daemon.clone(),
+                monitor,
+                closing: self.connections.closing.clone(),
+            });
+        if let Some(socket) = &self.socket {
+            let listener = Arc::clone(&socket.listener);
+            let accept = move || {
+                let listener = Arc::clone(&listener);
+                async move { Ok((listener.accept().await?.0, None)) }
+            };
+            tokio::spawn(self.connections.clone().serve(accept, router.clone()));
+        }
+        if let Some(listener) = self.listener.clone() {
+            self.serve_tcp(listener, self.access.subscribe(), router);
+        }
+        tokio::spawn(renew_access(
+            daemon.sites(),
+            self.listen,
+            self.access.clone(),
+        ));
+    }
+
+    fn serve_tcp(
+        &self,
+        listener: Arc<TcpListener>,
+        access: watch::Receiver<Access>,
+        router: Router,
+    ) {
+        let router = router
+            .layer(from_fn_with_state(access.clone(), guard))
+            .layer(map_response(instruct_browsers));
+        let accept = move || {
+            let (listener, access) = (Arc::clone(&listener), access.clone());
+            async move {
+                let (stream, _) = listener.accept().await?;
+                let _ = stream.set_nodelay(true);
+                Ok((stream, access.borrow().tls.clone()))
+            }
+        };
+        tokio::spawn(self.connections.clone().serve(accept, router));
+        info!(url = self.page(), "serving the status page");
+    }
+
+    pub async fn close(self) {
+        self.connections.close().await;
+    }
+}
+
+async fn guard(
+    State(access): State<watch::Receiver<Access>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let checked = access
+        .borrow()
+        .check(request.headers(), is_open(request.uri().path()));
+    let Err(failure) = checked else {
+        return next.run(request).await;
+    };
+    warn!(cause = failure.message, "refused an HTTP request");
+    let mut response = failure.into_response();
+    if response.status() == StatusCode::UNAUTHORIZED {
+        // SOAP clients send a password only when asked. A browser would open a prompt of its own.
+        let is_soap = request.uri().path().starts_with("/services/");
+        let scheme = if is_soap {
+            "Basic realm=\"tagwarden\""
+        } else {
+            "Bearer"
+        };
+        let headers = response.headers_mut();
+        headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static(scheme));
+    }
+    response
+}
+
+/// Reads the token and the certificate again at each reload.
+async fn renew_access(
+    mut sites: watch::Receiver<Arc<Site>>,
+    bound: Option<SocketAddr>,
+    access: watch::Sender<Access>,
+) {
+    while sites.changed().await.is_ok() {
+        // The secrets of another address may be too weak for this one, or absent.
+        let api = sites.borrow_and_update().api.clone();
+        if api.listen != bound {
+            warn!(
+                remedy = "restart the daemon",
+                "a reload cannot change api.listen"
+            );
+            continue;
+        }
+        match Access::load(&api) {
+            Ok(renewed) => drop(access.send_replace(renewed)),
+            Err(error) => error!(
+                cause = format!("{error:#}"),
+                "keeping the old token and certificate"
+            ),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! `tagwarden run`
+
+use std::path::PathBuf;
+
+use tagwarden_daemon::{self as daemon, Misconfigured, Options};
+use tokio_util::sync::CancellationToken;
+
+use super::{ConfigArg, Usage};
+
+/// Run the daemon
+///
+/// SIGTERM and SIGINT stop it cleanly. SIGHUP reads the configuration again, and keeps the old one
+/// if the new one has an error.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    config: ConfigArg,
+    /// Also save everything that is received, with arrival times, for `replay`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<()> {
+    let site = args.config.load()?;
+    let options = Options {
+        state_dir: site.state_dir.clone().or_else(systemd_state_directory),
+        record: args.record.clone(),
+        reloadable: true,
+    };
+    if options.state_dir.is_none() {
+        tracing::warn!(
+            remedy = "set `state_dir` in [site]",
+            "nothing is stored: a restart forgets every tag, partial match and undelivered record"
+        );
+    }
+    daemon::block_on(crate::service::run(site, options, CancellationToken::new())).map_err(
+        |error| match error.downcast::<Misconfigured>() {
+            Ok(mistake) => Usage(mistake.to_string()).into(),
+            Err(error) => error,
+        },
+    )
+}
+
+/// The first of the unit's `StateDirectory=` entries.
+fn systemd_state_directory() -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("STATE_DIRECTORY")?)
+        .find(|path| !path.as_os_str().is_empty())
+}

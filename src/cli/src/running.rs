@@ -1,0 +1,37 @@
+//! What `status`, `tail` and `where` share: choosing a running daemon, and asking it.
+
+use std::io::BufRead;
+use std::path::PathBuf;
+
+use tagwarden_api::client::{Client, Refusal};
+
+use super::Usage;
+
+#[derive(clap::Args)]
+#[group(multiple = false)]
+pub struct DaemonArg {
+    /// When several daemons are running, ask the one on this configuration
+    #[arg(long, short, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Ask the daemon at this Unix socket
+    #[arg(long, value_name = "PATH")]
+    socket: Option<PathBuf>,
+}
+
+impl DaemonArg {
+    pub fn find(&self) -> anyhow::Result<Client> {
+        match self.socket.clone() {
+            Some(socket) => Ok(Client { socket }),
+            None => Client::find(self.config.as_deref()),
+        }
+    }
+
+    /// A question that the daemon finds ill-formed is a mistake on the command line.
+    pub fn ask(&self, path: &str, query: &[(&str, &str)]) -> anyhow::Result<impl BufRead + use<>> {
+        let answer = self.find()?.get(path, query);
+        answer.map_err(|error| match error.downcast_ref::<Refusal>() {
+            Some(refusal) if refusal.status == 400 => Usage(refusal.to_string()).into(),
+            _ => error,
+        })
+    }
+}

@@ -1,0 +1,203 @@
+//! The one queue into the engine's thread.
+//!
+//! A command is stamped as it enters, not as it leaves, so a slow disk or a checkpoint never
+//! makes a read late. The queue is bounded by the reads that it holds. When it is full, senders
+//! wait, and a reader's task counts what it cannot pass on as an overflow.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use tagwarden_engine::Engine;
+use tagwarden_engine::Input;
+use tagwarden_model::{Span, Time};
+use tokio::sync::{Notify, Semaphore, oneshot};
+
+use super::{Receipt, Submission, Unavailable};
+
+/// Two seconds of the heaviest load, which outlasts a checkpoint; about 100 MB.
+const CAPACITY: u32 = 2_000_000;
+
+/// A command takes about as much memory as this many reads.
+const COMMAND_WEIGHT: usize = 4;
+
+/// A clock that jumps further ahead than this has left a gap in which nothing was heard.
+const SMALLEST_STEP: Span = Span::from_secs(1);
+
+/// Is answered once the command is stored.
+pub type Reply = oneshot::Sender<Result<Receipt, Unavailable>>;
+
+pub enum Command {
+    Input(Input, Option<Reply>),
+    Submit(Vec<Submission>, Reply),
+    /// The same, unless the engine would refuse one of them.
+    SubmitWhole(Vec<Submission>, Reply),
+    Inspect(Box<dyn FnOnce(&Engine) + Send>),
+    /// The system's clock has stepped ahead by this much, or the machine has slept.
+    ClockStep(Span),
+}
+
+impl Command {
+    fn weight(&self) -> u32 {
+        let contents = match self {
+            Self::Input(Input::Reads { reads, .. }, _) => reads.len(),
+            Self::Submit(events, _) | Self::SubmitWhole(events, _) => events.len() * COMMAND_WEIGHT,
+            _ => 0,
+        };
+        (COMMAND_WEIGHT + contents).min(CAPACITY as usize) as u32
+    }
+}
+
+pub struct Batch {
+    pub commands: Vec<(Time, Command)>,
+    /// No later command is stamped before this.
+    pub now: Time,
+    pub is_last: bool,
+    weight: usize,
+}
+
+pub struct Inbox {
+    queue: Mutex<Queue>,
+    filled: Condvar,
+    room: Semaphore,
+    stepped: Notify,
+}
+
+#[derive(Default)]
+struct Queue {
+    commands: Vec<(Time, Command)>,
+    weight: usize,
+    is_closed: bool,
+    /// The latest stamp, and a moment no later than its taking.
+    latest: Option<(Time, Instant)>,
+}
+
+impl Inbox {
+    pub fn new() -> Self {
+        Self {
+            queue: Mutex::default(),
+            filled: Condvar::new(),
+            room: Semaphore::new(CAPACITY as usize),
+            stepped: Notify::new(),
+        }
+    }
+
+    pub async fn push(&self, command: Command) -> Result<(), Unavailable> {
+        let room = self.room.acquire_many(command.weight()).await;
+        room.map_err(|_| Unavailable::Stopping)?.forget();
+        self.enter(command)
+    }
+
+    /// For a caller that cannot wait, and whose commands are bounded by something else.
+    pub fn push_regardless(&self, command: Command) -> Result<(), Unavailable> {
+        let mut queue = self.queue();
+        self.append(&mut queue, command)
+    }
+
+    fn enter(&self, command: Command) -> Result<(), Unavailable> {
+        let mut queue = self.queue();
+        queue.weight += command.weight() as usize;
+        self.append(&mut queue, command)
+    }
+
+    fn append(&self, queue: &mut Queue, command: Command) -> Result<(), Unavailable> {
+        if queue.is_closed {
+            return Err(Unavailable::Stopping);
+        }
+        if queue.commands.is_empty() {
+            self.filled.notify_one();
+        }
+        let at = self.stamp(queue);
+        queue.commands.push((at, command));
+        Ok(())
+    }
+
+    /// Takes everything, after waiting up to `patience` for there to be something.
+    pub fn take(&self, patience: Duration) -> Batch {
+        let is_idle = |queue: &mut Queue| queue.commands.is_empty() && !queue.is_closed;
+        let (mut queue, _) = (self.filled)
+            .wait_timeout_while(self.queue(), patience, is_idle)
+            .unwrap_or_else(PoisonError::into_inner);
+        Batch {
+            now: self.stamp(&mut queue),
+            commands: std::mem::take(&mut queue.commands),
+            is_last: queue.is_closed,
+            weight: std::mem::take(&mut queue.weight),
+        }
+    }
+
+    /// Hands each command of a batch to `obey`. Room is given back as they are done, since a
+    /// sender that waited for the whole of a long batch would be late.
+    pub fn work_off(&self, batch: Batch, mut obey: impl FnMut(Time, Command)) {
+        let mut owed = batch.weight;
+        for (at, command) in batch.commands {
+            // A command that was pushed regardless took no room.
+            let weight = owed.min(command.weight() as usize);
+            obey(at, command);
+            self.room.add_permits(weight);
+            owed -= weight;
+        }
+    }
+
+    pub fn close(&self) {
+        self.queue().is_closed = true;
+        self.room.close();
+        self.filled.notify_one();
+    }
+
+    pub async fn clock_stepped(&self) {
+        self.stepped.notified().await;
+    }
+
+    fn stamp(&self, queue: &mut Queue) -> Time {
+        let before = Instant::now();
+        let now = tagwarden_system::clock::now();
+        if let Some((latest, taken)) = queue.latest.replace((now, before))
+            && now - latest > SMALLEST_STEP
+            && let step = now - latest - taken.elapsed().into()
+            && step > SMALLEST_STEP
+        {
+            queue.commands.push((now, Command::ClockStep(step)));
+            self.filled.notify_one();
+            self.stepped.notify_one();
+        }
+        now
+    }
+
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use tagwarden_model::Read;
+
+    use super::*;
+
+    #[test]
+    fn a_full_inbox_makes_senders_wait_until_its_batch_is_done() {
+        let inbox = Inbox::new();
+        let epc = "3074257BF7194E4000001A85".parse().unwrap();
+        let reads = vec![Read::single(Time::default(), epc, 1, None); CAPACITY as usize];
+        let reader = "dock".into();
+        let push = |input| inbox.push(Command::Input(input, None)).now_or_never();
+        assert!(push(Input::Reads { reader, reads }).is_some());
+        let batch = inbox.take(Duration::ZERO);
+        assert!(push(Input::Tick).is_none());
+        inbox.work_off(batch, |_, _| {});
+        assert!(push(Input::Tick).is_some());
+    }
+
+    #[test]
+    fn a_clock_step_is_noticed_before_what_follows_it() {
+        let inbox = Inbox::new();
+        let an_hour_ago = tagwarden_system::clock::now() - Span::from_secs(3600);
+        inbox.queue().latest = Some((an_hour_ago, Instant::now()));
+        (inbox.push_regardless(Command::Input(Input::Tick, None))).unwrap();
+        assert!(matches!(
+            inbox.take(Duration::ZERO).commands[..],
+            [(_, Command::ClockStep(_)), (_, Command::Input(..))]
+        ));
+    }
+}

@@ -1,0 +1,156 @@
+use std::fs;
+
+use tagwarden_model::{Body, Id, RecordType, Status};
+use tempfile::TempDir;
+
+use super::*;
+
+const SECTOR: usize = 512;
+const FILES: [&str; 2] = ["state.db", "state.db-wal"];
+
+/// The files as they are at this instant, with the database still open.
+fn image(folder: &TempDir) -> [Vec<u8>; 2] {
+    FILES.map(|name| fs::read(folder.path().join(name)).unwrap())
+}
+
+fn folder_of(image: [Vec<u8>; 2]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, bytes) in FILES.iter().zip(image) {
+        fs::write(folder.path().join(name), bytes).unwrap();
+    }
+    folder
+}
+
+/// Commits, and returns the files as they were when only part of that had been written.
+fn torn_commit(
+    durable: &mut DurableEngine,
+    folder: &TempDir,
+    random: &mut fastrand::Rng,
+) -> [Vec<u8>; 2] {
+    let [database, old_log] = image(folder);
+    commit(durable);
+    let [_, mut log] = image(folder);
+    let sectors = log.chunks(SECTOR).zip(old_log.chunks(SECTOR));
+    let unchanged = sectors.take_while(|(new, old)| new == old).count() * SECTOR;
+    log.truncate(random.usize(unchanged.min(log.len())..=log.len()));
+    log.extend_from_slice(old_log.get(log.len()..).unwrap_or_default());
+    [database, log]
+}
+
+/// Takes in records as a receiver does, and checks that a repeat is the same record.
+#[derive(Default)]
+struct Receiver {
+    records: Vec<Record>,
+    positions: ahash::HashMap<(Id, Option<Status>), usize>,
+    repeats: usize,
+}
+
+impl Receiver {
+    fn take(&mut self, records: Vec<Record>) {
+        for record in records {
+            let status = match &record.body {
+                Body::Detection(detection) => Some(detection.status),
+                _ => None,
+            };
+            let next = self.records.len();
+            let position = *self.positions.entry((record.id, status)).or_insert(next);
+            if position == next {
+                self.records.push(record);
+            } else {
+                assert_eq!(self.records[position], record);
+                self.repeats += 1;
+            }
+        }
+    }
+}
+
+#[test]
+fn crashes_at_random_points_give_the_records_of_an_uninterrupted_run() {
+    let site = Site::of(SITE);
+    let (mut crashes, mut repeats) = (0, 0);
+    for seed in 0..4 {
+        let history = history(seed, 700);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut receiver = Receiver::default();
+        let mut folder = tempfile::tempdir().unwrap();
+        let mut durable = open(&site, &folder);
+        // Whatever a crash has lost is sent again, so that the input is the same.
+        let unheard = |durable: &DurableEngine| {
+            &history[history.partition_point(|arrival| arrival.at <= durable.engine().now())..]
+        };
+        while let rest @ [_, ..] = unheard(&durable) {
+            feed(&mut durable, &rest[..random.usize(1..20).min(rest.len())]);
+            receiver.take(deliver(&durable, random.usize(..3)));
+            let crash = match random.u8(..12) {
+                0 => image(&folder),
+                1 => torn_commit(&mut durable, &folder, &mut random),
+                2..5 => continue,
+                _ => {
+                    commit(&mut durable);
+                    continue;
+                }
+            };
+            folder = folder_of(crash);
+            durable = open(&site, &folder);
+            assert_eq!(durable.take_notices(), [], "seed {seed}");
+            crashes += 1;
+        }
+        commit(&mut durable);
+        receiver.take(deliver(&durable, usize::MAX));
+        assert!(
+            receiver.records == uninterrupted(&site, &history),
+            "seed {seed}"
+        );
+        for kind in [RecordType::Event, RecordType::Detection, RecordType::Report] {
+            let has_kind = |record: &Record| record.body.record_type() == kind;
+            assert!(receiver.records.iter().any(has_kind), "seed {seed}: {kind}");
+        }
+        repeats += receiver.repeats;
+    }
+    assert!(
+        crashes > 20 && repeats > 0,
+        "{crashes} crashes, {repeats} repeats"
+    );
+}
+
+#[test]
+fn ids_survive_a_crash_in_the_checkpoint_and_in_the_journal() {
+    let (site, folder) = (Site::of(SITE), tempfile::tempdir().unwrap());
+    let mut durable = open(&site, &folder);
+    for id in ["in the checkpoint", "in the journal"] {
+        assert!(durable.is_first_sight(id));
+        commit(&mut durable);
+    }
+    assert!(durable.is_first_sight("never acknowledged"));
+
+    let after = folder_of(image(&folder));
+    let mut durable = open(&site, &after);
+    let ids = ["in the checkpoint", "in the journal", "never acknowledged"];
+    assert_eq!(
+        ids.map(|id| durable.is_first_sight(id)),
+        [false, false, true]
+    );
+}
+
+#[test]
+fn what_a_restart_must_read_does_not_grow_with_history() {
+    let (site, folder) = (Site::of(SITE), tempfile::tempdir().unwrap());
+    let mut durable = open(&site, &folder);
+    let history = history(1, 8000);
+    for arrivals in history.chunks(200) {
+        feed(&mut durable, arrivals);
+        commit(&mut durable);
+        deliver(&durable, usize::MAX);
+    }
+    drop(durable);
+
+    let store = tagwarden_store::Store::open(folder.path()).unwrap();
+    let mut bytes = store.checkpoint().unwrap().unwrap().len();
+    let measure = |entry: &[u8]| {
+        bytes += entry.len();
+        Ok(())
+    };
+    store.journal(measure).unwrap();
+    let all = postcard::to_stdvec(&history).unwrap().len();
+    assert!(bytes < all / 3, "{bytes} of {all} bytes");
+}

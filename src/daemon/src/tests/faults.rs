@@ -1,0 +1,93 @@
+use tagwarden_model::HealthState;
+
+use super::*;
+
+fn notices(durable: &mut DurableEngine) -> Vec<(HealthState, String)> {
+    let parts = |input| match input {
+        Input::Notice { state, reason } => (state, reason),
+        other => panic!("{other:?}"),
+    };
+    durable.take_notices().into_iter().map(parts).collect()
+}
+
+#[test]
+fn records_flow_while_the_disk_is_full_and_all_is_stored_afterwards() {
+    let (site, folder) = (Site::of(SITE), tempfile::tempdir().unwrap());
+    let history = history(2, 4000);
+    let mut durable = open(&site, &folder);
+    feed(&mut durable, &history[..100]);
+    commit(&mut durable);
+
+    durable.limit_pages(1);
+    for arrivals in history[100..3000].chunks(20) {
+        feed(&mut durable, arrivals);
+        commit(&mut durable);
+    }
+    let full = "the state cannot be stored: the disk is full";
+    assert_eq!(durable.failure(), Some(full));
+    assert_eq!(
+        notices(&mut durable),
+        [(HealthState::Degraded, full.into())]
+    );
+    let mut received = deliver(&durable, usize::MAX);
+    assert!(received == uninterrupted(&site, &history[..3000]));
+
+    durable.limit_pages(1_000_000);
+    feed(&mut durable, &history[3000..3500]);
+    commit(&mut durable);
+    assert_eq!(durable.failure(), None);
+    assert_eq!(notices(&mut durable)[0].0, HealthState::Up);
+
+    drop(durable);
+    let mut durable = open(&site, &folder);
+    feed(&mut durable, &history[3500..]);
+    commit(&mut durable);
+    received.extend(deliver(&durable, usize::MAX));
+    assert!(received == uninterrupted(&site, &history));
+}
+
+/// Whichever page is hit, the daemon starts, says what happened or has lost nothing, and works.
+#[test]
+fn damage_to_any_page_is_survived_and_never_silent() {
+    const PAGE: usize = 16384;
+
+    let (site, folder) = (Site::of(SITE), tempfile::tempdir().unwrap());
+    let history = history(3, 1500);
+    let (before, after) = history.split_at(1000);
+    let mut durable = open(&site, &folder);
+    for arrivals in before.chunks(50) {
+        feed(&mut durable, arrivals);
+        commit(&mut durable);
+    }
+    drop(durable);
+    let intact = std::fs::read(folder.path().join("state.db")).unwrap();
+    let expected = uninterrupted(&site, &history);
+
+    let mut reported = 0;
+    for page in 0..intact.len() / PAGE {
+        let (folder, mut damaged) = (tempfile::tempdir().unwrap(), intact.clone());
+        damaged[page * PAGE..][..PAGE].fill(0xA5);
+        std::fs::write(folder.path().join("state.db"), &damaged).unwrap();
+
+        let mut durable = open(&site, &folder);
+        let (output, mut received) = (Name::new("stdout"), Vec::new());
+        feed(&mut durable, after);
+        for retry in 0..4 {
+            durable.commit(durable.engine().now() + Span::from_secs(10 * retry));
+            while let Ok(Some(parcel)) = durable.outbox().fetch(&output, 10) {
+                durable.outbox().advance(&output, parcel.end);
+                received.extend(parcel.records);
+            }
+        }
+        assert_eq!(durable.failure(), None, "page {page}");
+        assert!(received.len() > 200, "page {page}");
+        let news = notices(&mut durable);
+        if news.iter().any(|(_, reason)| reason.contains("is kept as")) {
+            assert!(folder.path().join("state.db.damaged-1").exists());
+            reported += 1;
+        } else {
+            assert!(received == expected, "page {page}");
+        }
+    }
+    assert!(reported > 5, "{reported}");
+}

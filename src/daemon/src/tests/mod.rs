@@ -1,0 +1,105 @@
+//! The durable engine under crashes and failing disks, in virtual time.
+
+mod crashes;
+mod faults;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tagwarden_engine::{Arrival, Input};
+use tagwarden_engine::{Engine, Outcome};
+use tagwarden_model::{
+    Event, Fact, Level, Name, OutsideEvent, Read, Record, Rssi, Signal, Span, Time,
+};
+use tagwarden_site::Site;
+
+use super::durable::DurableEngine;
+
+const SITE: &str = include_str!("site.toml");
+
+/// Tags that wander between the site's antennas, among outside events and outages. Arrival times
+/// are all different, and some inputs are too late.
+fn history(seed: u64, length: usize) -> Vec<Arrival> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut at: Time = "2026-03-02T08:00:00Z".parse().unwrap();
+    let mut antennas = [1; 6];
+    let arrival = |step| {
+        at = at + Span::from_millis(random.i64(1..150));
+        let time = at - Span::from_millis(random.i64(0..1020));
+        let tag = random.usize(..antennas.len());
+        let epc = format!("3074257BF7194E400000000{tag}");
+        let reader = Name::new("dock");
+        let link = |signal| Input::Link {
+            reader: reader.clone(),
+            signal,
+        };
+        let input = match (step, random.u8(..100)) {
+            (0, _) => Input::Start,
+            (1, _) | (_, 0..3) => link(Signal::Up),
+            (_, 3) => link(Signal::Down {
+                reason: "unplugged".into(),
+            }),
+            (_, 4..10) => Input::Tick,
+            (_, 10..15) => Input::Gpi {
+                reader,
+                port: 1,
+                level: [Level::Low, Level::High][random.usize(..2)],
+                time,
+            },
+            (_, 15..35) => {
+                let name = ["ordered", "picked"][random.usize(..2)];
+                let event = OutsideEvent::new(name.into(), vec![("case".into(), epc.into())]);
+                Input::Event(Event::exact(time, Fact::Outside(event)))
+            }
+            _ => {
+                if random.u8(..12) == 0 {
+                    antennas[tag] = random.u16(1..=4);
+                }
+                let rssi = Some(Rssi(random.i16(-6000..-5000)));
+                let reads = vec![Read::single(
+                    time,
+                    epc.parse().unwrap(),
+                    antennas[tag],
+                    rssi,
+                )];
+                Input::Reads { reader, reads }
+            }
+        };
+        Arrival { at, input }
+    };
+    (0..length).map(arrival).collect()
+}
+
+/// What an engine that is never interrupted makes of a history.
+fn uninterrupted(site: &Arc<Site>, history: &[Arrival]) -> Vec<Record> {
+    let (mut engine, mut outcome) = (Engine::new(Arc::clone(site)), Outcome::default());
+    for arrival in history {
+        engine.handle(arrival.clone(), &mut outcome);
+    }
+    outcome.records
+}
+
+fn open(site: &Arc<Site>, folder: impl AsRef<Path>) -> DurableEngine {
+    DurableEngine::open(site, Some(folder.as_ref())).unwrap()
+}
+
+fn feed(durable: &mut DurableEngine, arrivals: &[Arrival]) {
+    for arrival in arrivals {
+        durable.handle(arrival.clone(), &mut Outcome::default());
+    }
+}
+
+fn commit(durable: &mut DurableEngine) {
+    durable.commit(durable.engine().now());
+}
+
+/// Takes up to `parcels` parcels for the site's one output.
+fn deliver(durable: &DurableEngine, parcels: usize) -> Vec<Record> {
+    let (outbox, output) = (durable.outbox(), Name::new("stdout"));
+    let next = || {
+        let parcel = outbox.fetch(&output, 10).unwrap()?;
+        outbox.advance(&output, parcel.end);
+        Some(parcel.records)
+    };
+    std::iter::from_fn(next).take(parcels).flatten().collect()
+}

@@ -1,0 +1,214 @@
+//! Finds the leaves that an event matches, without trying the others.
+
+use std::sync::Arc;
+
+use ahash::{HashMap, HashSet};
+use smallvec::SmallVec;
+use tagwarden_epc::Epc;
+use tagwarden_model::{Event, Fact, Name, Spot, Worded};
+use tagwarden_site::rule::{Domain, Leaf, Part, Topic};
+use tagwarden_site::{Class, Site};
+
+use super::graph::NodeId;
+use super::occurrence::{Evidence, Occurrence, Value, Values};
+use super::partition::Share;
+
+type Constants = SmallVec<[Name; 2]>;
+
+#[derive(Debug, Default)]
+pub struct Index {
+    topics: HashMap<Topic, Vec<Shape>>,
+}
+
+/// The leaves of one topic that fix the same parts, by the values that they fix them to.
+#[derive(Debug)]
+struct Shape {
+    parts: Vec<Part>,
+    leaves: HashMap<Constants, Vec<Binder>>,
+}
+
+#[derive(Debug)]
+struct Binder {
+    leaf: NodeId,
+    variables: Vec<(Part, Range)>,
+    share: Option<Share>,
+}
+
+impl Binder {
+    /// The leaf's values, if the fact is one of its occurrences.
+    fn bind(&self, fact: &Fact) -> Option<Values> {
+        let mut values = Values::new();
+        for (part, range) in &self.variables {
+            values.push(range.value(fact, part)?);
+        }
+        self.share
+            .as_ref()
+            .is_none_or(|share| share.includes(&values))
+            .then_some(values)
+    }
+}
+
+/// A [`Domain`] with its names looked up.
+#[derive(Debug)]
+enum Range {
+    Text,
+    Tag,
+    Class(Option<Class>),
+    Places(HashSet<Name>),
+}
+
+impl Index {
+    pub fn add(&mut self, id: NodeId, leaf: &Leaf, share: Option<Share>, site: &Site) {
+        let (parts, constants): (Vec<Part>, Constants) = leaf.constants.iter().cloned().unzip();
+        let shapes = self.topics.entry(leaf.topic.clone()).or_default();
+        let position = shapes
+            .iter()
+            .position(|shape| shape.parts == parts)
+            .unwrap_or_else(|| {
+                shapes.push(Shape {
+                    parts,
+                    leaves: HashMap::default(),
+                });
+                shapes.len() - 1
+            });
+        let variables = leaf
+            .bindings
+            .iter()
+            .map(|(part, domain)| (part.clone(), Range::new(domain, site)))
+            .collect();
+        shapes[position]
+            .leaves
+            .entry(constants)
+            .or_default()
+            .push(Binder {
+                leaf: id,
+                variables,
+                share,
+            });
+    }
+
+    pub fn topics(&self) -> impl Iterator<Item = &Topic> {
+        self.topics.keys()
+    }
+
+    pub fn for_each_match(&self, event: &Arc<Event>, mut take: impl FnMut(NodeId, Occurrence)) {
+        let fact = &event.fact;
+        for shape in self.topics.get(&topic(fact)).into_iter().flatten() {
+            let constants: Option<Constants> =
+                shape.parts.iter().map(|part| text(fact, part)).collect();
+            for binder in constants
+                .and_then(|constants| shape.leaves.get(&constants))
+                .into_iter()
+                .flatten()
+            {
+                if let Some(values) = binder.bind(fact) {
+                    take(
+                        binder.leaf,
+                        Occurrence {
+                            start: event.time,
+                            end: event.time,
+                            values,
+                            evidence: Evidence::of(event),
+                            counts: None,
+                        },
+                    );
+                }
+            }
+        }
+    }
+}
+
+impl Range {
+    fn new(domain: &Domain, site: &Site) -> Self {
+        match domain {
+            Domain::Text => Self::Text,
+            Domain::Tag => Self::Tag,
+            Domain::Class(name) => Self::Class(
+                site.classes
+                    .iter()
+                    .find(|class| class.name == *name)
+                    .cloned(),
+            ),
+            Domain::PlacesOfKind(kind) => {
+                let places = site
+                    .places
+                    .iter()
+                    .filter(|place| place.kind.as_ref() == Some(kind));
+                Self::Places(places.map(|place| place.name.clone()).collect())
+            }
+        }
+    }
+
+    /// The part's value, if the fact has that part and it is in range.
+    fn value(&self, fact: &Fact, part: &Part) -> Option<Value> {
+        match (self, part) {
+            (Self::Text, _) => text(fact, part).map(Value::Text),
+            (Self::Places(places), _) => text(fact, part)
+                .filter(|name| places.contains(name))
+                .map(Value::Text),
+            (Self::Tag | Self::Class(_), Part::Field(_)) => {
+                text(fact, part).as_ref().map(Value::of_identifier)
+            }
+            (Self::Tag, _) => tag(fact, part).map(Value::of_tag),
+            (Self::Class(class), _) => tag(fact, part)
+                .filter(|epc| class.iter().any(|class| class.contains(epc)))
+                .map(Value::of_tag),
+        }
+    }
+}
+
+fn topic(fact: &Fact) -> Topic {
+    match fact {
+        Fact::Outside(outside) => Topic::Outside(outside.name.clone()),
+        Fact::Gpi { .. } => Topic::Gpi,
+        Fact::Place { relation, .. } => Topic::Place(*relation),
+        Fact::Pair { relation, .. } => Topic::Pair(*relation),
+        Fact::Passed { .. } => Topic::Passed,
+        Fact::Judged { judgement, .. } => Topic::Judged(*judgement),
+        Fact::Verdict { .. } => Topic::Verdict,
+    }
+}
+
+fn tag<'a>(fact: &'a Fact, part: &Part) -> Option<&'a Epc> {
+    match (fact, part) {
+        (Fact::Pair { other, .. }, Part::OtherTag) => Some(other),
+        _ => fact.tag(),
+    }
+}
+
+fn text(fact: &Fact, part: &Part) -> Option<Name> {
+    match (fact, part) {
+        (Fact::Outside(outside), Part::Field(field)) => outside.field(field).cloned(),
+        (Fact::Gpi { input: name, .. }, Part::Input)
+        | (Fact::Place { place: name, .. }, Part::Place)
+        | (Fact::Passed { portal: name, .. }, Part::Portal)
+        | (
+            Fact::Judged {
+                at: Spot::Place(name),
+                ..
+            }
+            | Fact::Verdict {
+                at: Spot::Place(name),
+                ..
+            },
+            Part::Place,
+        )
+        | (
+            Fact::Judged {
+                at: Spot::Portal(name),
+                ..
+            }
+            | Fact::Verdict {
+                at: Spot::Portal(name),
+                ..
+            },
+            Part::Portal,
+        ) => Some(name.clone()),
+        (Fact::Gpi { level, .. }, Part::Way) => Some(Name::new_static(level.word())),
+        (Fact::Passed { direction, .. }, Part::Way) => Some(Name::new_static(direction.word())),
+        (Fact::Verdict { ok, .. }, Part::Way) => {
+            Some(Name::new_static(if *ok { "ok" } else { "bad" }))
+        }
+        _ => None,
+    }
+}

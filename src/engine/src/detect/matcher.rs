@@ -1,0 +1,254 @@
+//! Runs a graph, one instant at a time.
+//!
+//! Within an instant, nodes run in the order of their ids, so each has all its operands'
+//! occurrences before it. Only nodes that have input or a timer due run at all.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+
+use ahash::HashMap;
+use serde::{Deserialize, Serialize};
+use tagwarden_model::Time;
+use tagwarden_site::rule::Fingerprint;
+
+use super::graph::{Graph, NodeId, Root};
+use super::occurrence::Occurrence;
+use super::operator::{Memory, Turn};
+use super::outages::Outages;
+
+/// What the nodes of a graph remember.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Matcher {
+    /// By node, and absent until a node first needs it.
+    nodes: Vec<Option<Box<NodeState>>>,
+    timers: BTreeSet<(Time, NodeId)>,
+    last_capped: Option<Time>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct NodeState {
+    memory: Memory,
+    /// Its entry in `timers`. It may be early, which costs a wasted turn and saves moving it.
+    timer: Option<Time>,
+    last_capped: Option<Time>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Saved<'a>(Vec<(Fingerprint, Cow<'a, NodeState>)>);
+
+/// What went wrong at a node in one instant.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Losses {
+    pub expired: u64,
+    pub dropped: u64,
+}
+
+/// The occurrences of the instant in hand. One serves any number of matchers of its graph.
+#[derive(Debug)]
+pub(super) struct Scratch {
+    /// By node, in order of start.
+    occurrences: Vec<Vec<Occurrence>>,
+    due: BinaryHeap<Reverse<NodeId>>,
+    /// The nodes that have occurrences, in order.
+    fired: Vec<NodeId>,
+    pub losses: Vec<(NodeId, Losses)>,
+}
+
+impl Scratch {
+    pub fn new(graph: &Graph) -> Self {
+        Self {
+            occurrences: vec![Vec::new(); graph.nodes.len()],
+            due: BinaryHeap::new(),
+            fired: Vec::new(),
+            losses: Vec::new(),
+        }
+    }
+
+    /// Gives a leaf an occurrence for the next step.
+    pub fn seed(&mut self, leaf: NodeId, occurrence: Occurrence) {
+        if self.occurrences[leaf].is_empty() {
+            self.due.push(Reverse(leaf));
+        }
+        self.occurrences[leaf].push(occurrence);
+    }
+
+    /// The matches of the last step, each with its rule's position.
+    pub fn matches<'a>(
+        &'a self,
+        graph: &'a Graph,
+    ) -> impl Iterator<Item = (usize, &'a Occurrence)> {
+        let rules = self.fired.iter().flat_map(|&id| {
+            graph.nodes[id]
+                .completes
+                .iter()
+                .map(move |&rule| (rule, id))
+        });
+        rules.flat_map(|(rule, id)| {
+            self.occurrences[id]
+                .iter()
+                .map(move |occurrence| (rule, occurrence))
+        })
+    }
+
+    pub fn clear(&mut self) {
+        const KEPT: usize = 1024;
+        for id in self.fired.drain(..) {
+            self.occurrences[id].clear();
+            self.occurrences[id].shrink_to(KEPT);
+        }
+        self.losses.clear();
+    }
+}
+
+impl Matcher {
+    pub fn new(graph: &Graph) -> Self {
+        Self {
+            nodes: vec![None; graph.nodes.len()],
+            ..Self::default()
+        }
+    }
+
+    pub fn save(&self, graph: &Graph) -> Saved<'_> {
+        let states = graph.nodes.iter().zip(&self.nodes);
+        Saved(
+            states
+                .filter_map(|(node, state)| Some((node.identity, Cow::Borrowed(state.as_deref()?))))
+                .collect(),
+        )
+    }
+
+    /// Takes from `saved` the state of every node that `graph` has.
+    pub fn restore(graph: &Graph, saved: Saved<'_>) -> Self {
+        let mut saved: HashMap<Fingerprint, _> = saved.0.into_iter().collect();
+        let nodes: Vec<_> = graph
+            .nodes
+            .iter()
+            .map(|node| Some(Box::new(saved.remove(&node.identity)?.into_owned())))
+            .collect();
+        Self {
+            timers: nodes
+                .iter()
+                .zip(0..)
+                .filter_map(|(state, id)| Some((state.as_ref()?.timer?, id)))
+                .collect(),
+            last_capped: nodes
+                .iter()
+                .flatten()
+                .filter_map(|state| state.last_capped)
+                .max(),
+            nodes,
+        }
+    }
+
+    /// This matcher as good as new, if nothing is waiting in it and it has never been capped.
+    pub fn into_spare(mut self) -> Option<Self> {
+        if self.last_capped.is_some() || self.waiting() > 0 {
+            return None;
+        }
+        self.timers.clear();
+        for node in &mut self.nodes {
+            // A window remembers more than what is waiting in it.
+            node.take_if(|state| matches!(state.memory, Memory::Window(_)));
+            node.iter_mut().for_each(|state| state.timer = None);
+        }
+        Some(self)
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        self.timers.first().map(|(time, _)| *time)
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.nodes
+            .iter()
+            .flatten()
+            .map(|state| state.memory.len())
+            .sum()
+    }
+
+    /// Whether a part of the rule reached its cap recently enough to bear on a match that ends `now`.
+    pub fn is_capped(&self, rule: &Root, now: Time) -> bool {
+        let is_recent = |time: Option<Time>| time.is_some_and(|time| now - time <= rule.memory);
+        is_recent(self.last_capped)
+            && rule
+                .parts
+                .iter()
+                .filter_map(|&part| self.nodes[part].as_ref())
+                .any(|state| is_recent(state.last_capped))
+    }
+
+    /// Runs the instant `now`, from the leaves seeded in `scratch` and the timers that are due.
+    pub fn step(&mut self, graph: &Graph, scratch: &mut Scratch, now: Time, outages: &dyn Outages) {
+        while let Some(&(_, id)) = self.timers.first().filter(|(time, _)| *time <= now) {
+            self.timers.pop_first();
+            if let Some(state) = &mut self.nodes[id] {
+                state.timer = None;
+            }
+            scratch.due.push(Reverse(id));
+        }
+        let mut previous = None;
+        while let Some(Reverse(id)) = scratch.due.pop() {
+            if previous.replace(id) == Some(id) {
+                continue;
+            }
+            if !graph.nodes[id].operands.is_empty() {
+                self.run(graph, id, scratch, now, outages);
+            }
+            let occurrences = &mut scratch.occurrences[id];
+            if !occurrences.is_empty() {
+                // Stable, since among equal starts the operators have already kept hash order out.
+                occurrences.sort_by_key(|occurrence| occurrence.start);
+                scratch
+                    .due
+                    .extend(graph.nodes[id].parents.iter().copied().map(Reverse));
+                scratch.fired.push(id);
+            }
+        }
+    }
+
+    fn run(
+        &mut self,
+        graph: &Graph,
+        id: NodeId,
+        scratch: &mut Scratch,
+        now: Time,
+        outages: &dyn Outages,
+    ) {
+        let node = &graph.nodes[id];
+        let state = self.nodes[id].get_or_insert_with(|| {
+            Box::new(NodeState {
+                memory: node.plan.memory(),
+                timer: None,
+                last_capped: None,
+            })
+        });
+        let (below, from_here) = scratch.occurrences.split_at_mut(id);
+        let mut turn = Turn {
+            now,
+            limits: node.expr.limits,
+            outages,
+            operands: &node.operands,
+            below,
+            made: &mut from_here[0],
+            losses: Losses::default(),
+        };
+        let deadline = node.plan.run(&mut state.memory, &mut turn);
+
+        if let Some(deadline) = deadline
+            .filter(|&deadline| deadline > now && state.timer.is_none_or(|timer| deadline < timer))
+        {
+            if let Some(later) = state.timer.replace(deadline) {
+                self.timers.remove(&(later, id));
+            }
+            self.timers.insert((deadline, id));
+        }
+        if turn.losses.dropped > 0 {
+            state.last_capped = Some(now);
+            self.last_capped = Some(now);
+        }
+        if turn.losses != Losses::default() {
+            scratch.losses.push((id, turn.losses));
+        }
+    }
+}

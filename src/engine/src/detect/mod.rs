@@ -1,0 +1,179 @@
+//! Detection: a site's rules, merged into one graph and run over settled events.
+//!
+//! [`Graph`] is what the rules compile to, and a [`Matcher`] is what its nodes remember. The
+//! [`Detector`] here runs one matcher over settled time; [`eager`] runs many ahead of it.
+
+mod describe;
+pub mod eager;
+mod graph;
+mod index;
+mod link;
+mod matcher;
+mod occurrence;
+mod operator;
+mod outages;
+mod partition;
+mod store;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tagwarden_model::throttle::Throttle;
+use tagwarden_model::{Detection, Event, Name, Status, Time};
+use tagwarden_site::Site;
+use tracing::warn;
+
+pub use self::describe::Description;
+pub use self::graph::Graph;
+use self::graph::NodeId;
+use self::matcher::{Losses, Matcher, Scratch};
+pub use self::outages::Outages;
+
+pub struct Detector {
+    graph: Graph,
+    matcher: Matcher,
+    scratch: Scratch,
+    /// In the order of the site's rules.
+    counts: Vec<RuleCounts>,
+}
+
+/// What has happened to one rule since the process started.
+#[derive(Clone, Debug, Default)]
+pub struct RuleCounts {
+    pub rule: Name,
+    pub detections: u64,
+    /// `collect` and `tally` windows that ran out unclosed.
+    pub expired: u64,
+    /// Occurrences given up to stay under `max_waiting`.
+    pub dropped: u64,
+    expiry_log: Throttle,
+    drop_log: Throttle,
+}
+
+/// The partial matches, by the fingerprint of their nodes, so that they outlast a change of rules.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Saved<'a>(matcher::Saved<'a>);
+
+impl Detector {
+    pub fn new(site: &Site) -> Self {
+        let graph = Graph::new(site, &site.rules);
+        let counts = site
+            .rules
+            .iter()
+            .map(|rule| RuleCounts {
+                rule: rule.name.clone(),
+                ..RuleCounts::default()
+            })
+            .collect();
+        Self {
+            matcher: Matcher::new(&graph),
+            scratch: Scratch::new(&graph),
+            graph,
+            counts,
+        }
+    }
+
+    pub fn save(&self) -> Saved<'_> {
+        Saved(self.matcher.save(&self.graph))
+    }
+
+    pub fn restore(site: &Site, saved: Saved<'_>) -> Self {
+        let fresh = Self::new(site);
+        Self {
+            matcher: Matcher::restore(&fresh.graph, saved.0),
+            ..fresh
+        }
+    }
+
+    /// Every node that the new rules still have keeps its partial matches.
+    pub fn reload(&mut self, site: &Site) {
+        let old = std::mem::replace(self, Self::new(site));
+        self.matcher = Matcher::restore(&self.graph, old.matcher.save(&old.graph));
+        let mut old_counts: ahash::HashMap<Name, RuleCounts> = old
+            .counts
+            .into_iter()
+            .map(|counts| (counts.rule.clone(), counts))
+            .collect();
+        for counts in &mut self.counts {
+            if let Some(old) = old_counts.remove(&counts.rule) {
+                *counts = old;
+            }
+        }
+    }
+
+    pub fn counts(&self) -> &[RuleCounts] {
+        &self.counts
+    }
+
+    /// The occurrences that are waiting in all the nodes.
+    pub fn waiting(&self) -> usize {
+        self.matcher.waiting()
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        self.matcher.deadline()
+    }
+
+    /// Takes all the events of one instant, and adds what they complete to `detections`. It must
+    /// be called for each instant that has events or is a [`Self::deadline`], in order.
+    pub fn step(
+        &mut self,
+        now: Time,
+        events: &[Arc<Event>],
+        outages: &dyn Outages,
+        detections: &mut Vec<Detection>,
+    ) {
+        if events.is_empty() && self.deadline().is_none_or(|deadline| deadline > now) {
+            return;
+        }
+        for event in events {
+            self.graph.index.for_each_match(event, |leaf, occurrence| {
+                self.scratch.seed(leaf, occurrence)
+            });
+        }
+        self.matcher
+            .step(&self.graph, &mut self.scratch, now, outages);
+        for (position, occurrence) in self.scratch.matches(&self.graph) {
+            let rule = &self.graph.rules[position];
+            let capped = self.matcher.is_capped(rule, now);
+            detections.push(Detection {
+                capped,
+                ..rule.detection(occurrence, Status::Confirmed)
+            });
+            self.counts[position].detections += 1;
+        }
+        for (node, losses) in std::mem::take(&mut self.scratch.losses) {
+            self.report(node, losses, now);
+        }
+        self.scratch.clear();
+    }
+
+    fn report(&mut self, node: NodeId, losses: Losses, now: Time) {
+        let node = &self.graph.nodes[node];
+        let operator = node.expr.operator.word();
+        for &position in &node.used_by {
+            let RuleCounts {
+                rule,
+                expired,
+                dropped,
+                expiry_log,
+                drop_log,
+                ..
+            } = &mut self.counts[position];
+            *expired += losses.expired;
+            *dropped += losses.dropped;
+            if losses.expired > 0 && expiry_log.hit(now).is_some() {
+                warn!(%rule, operator, expired_in_all = *expired, "a window expired unclosed and detected nothing; raise `within` if it was only slow");
+            }
+            if losses.dropped > 0 && drop_log.hit(now).is_some() {
+                warn!(
+                    %rule, operator, max_waiting = node.expr.limits.max_waiting, dropped_in_all = *dropped,
+                    "a rule has reached its cap and may miss matches; join its events on a variable, shorten `within` or raise `max_waiting`"
+                );
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,217 @@
+//! When each antenna could hear, and when it was blind.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+use tagwarden_model::{Antenna, ReaderId, Signal, Span, Time};
+use tagwarden_site::Site;
+
+use super::remap::Remap;
+
+/// Beyond this many outages of one reader the oldest two become one, which errs towards doubt.
+const OUTAGES_KEPT: usize = 64;
+
+/// Just under the shortest wait for an unread tag, so that no stall can pass for one.
+const SHORTEST_OUTAGE: Span = Span::from_millis(2500);
+
+/// Readers are always up until the daemon starts, which it never does in a read log.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Coverage {
+    live: bool,
+    readers: Vec<Watch>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Watch {
+    last_message: Option<Time>,
+    /// A silence this long is an outage, whether or not the connection is given up.
+    patience: Span,
+    /// How long a message that has not come may only be late.
+    lateness: Span,
+    link: Link,
+    /// The antennas that are down now, and since when.
+    unplugged: Vec<(u16, Time)>,
+    /// In order of their ends.
+    past: VecDeque<Outage>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+enum Link {
+    #[default]
+    Up,
+    /// Not heard from since the daemon started.
+    Awaited(Time),
+    Down(Time),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Outage {
+    /// `None` for the whole reader.
+    port: Option<u16>,
+    from: Time,
+    to: Time,
+}
+
+impl Coverage {
+    /// Whether any of `antennas` could not hear at some time from `from` to `to`. Port 0 stands
+    /// for all of a reader's.
+    pub fn was_blind(&self, antennas: &[Antenna], from: Time, to: Time) -> bool {
+        let blind = |antenna: &Antenna| {
+            self.watch(antenna.reader).is_some_and(|watch| {
+                watch.was_blind(|port| [0, port].contains(&antenna.port), from, to)
+            })
+        };
+        antennas.iter().any(blind)
+    }
+
+    /// Whether any antenna of the site could not hear at some time from `from` to `to`.
+    pub fn any_was_blind(&self, from: Time, to: Time) -> bool {
+        (self.readers.iter()).any(|watch| watch.was_blind(|_| true, from, to))
+    }
+
+    /// The time up to which a reader's silence about a tag means something.
+    pub(super) fn vouched_until(&self, reader: ReaderId, now: Time) -> Time {
+        match self.watch(reader) {
+            Some(watch) if self.live => watch.last_message.unwrap_or(Time::MIN),
+            _ => now,
+        }
+    }
+
+    /// Since when an antenna has listened without a break; `None` while it is down.
+    pub(super) fn listening_since(&self, antenna: Antenna) -> Option<Time> {
+        let watch = self.watch(antenna.reader)?;
+        let unplugged = watch.unplugged.iter().any(|&(at, _)| at == antenna.port);
+        if watch.link != Link::Up || unplugged {
+            return None;
+        }
+        let mut own = (watch.past.iter()).filter(|it| it.port.is_none_or(|at| at == antenna.port));
+        Some(own.next_back().map_or(Time::MIN, |outage| outage.to))
+    }
+
+    fn watch(&self, reader: ReaderId) -> Option<&Watch> {
+        self.readers.get(reader.index())
+    }
+
+    pub(super) fn start(&mut self, site: &Site, now: Time) {
+        self.live = true;
+        for watch in &mut self.readers {
+            watch.link = Link::Awaited(watch.blind_from(now));
+        }
+        self.set_patience(site);
+    }
+
+    /// A read shows that a reader which was awaited is at work.
+    #[inline]
+    pub(super) fn note_read(&mut self, reader: ReaderId, now: Time) {
+        if let Some(watch) = self.readers.get_mut(reader.index()) {
+            watch.note_message(now);
+            if matches!(watch.link, Link::Awaited(_)) {
+                watch.link_up(now);
+            }
+        }
+    }
+
+    pub(super) fn note_signal(&mut self, reader: ReaderId, signal: &Signal, now: Time) {
+        let Some(watch) = self.readers.get_mut(reader.index()) else {
+            return;
+        };
+        if !matches!(signal, Signal::Down { .. }) {
+            watch.note_message(now);
+        }
+        match *signal {
+            Signal::Down { .. } => watch.link = Link::Down(watch.blind_from(now)),
+            Signal::Up => {
+                watch.plug_in(|_| true, now);
+                watch.link_up(now);
+            }
+            Signal::AntennaUp { antenna } => watch.plug_in(|port| port == antenna, now),
+            Signal::AntennaDown { antenna } => {
+                if watch.unplugged.iter().all(|&(port, _)| port != antenna) {
+                    watch.unplugged.push((antenna, now));
+                }
+            }
+            Signal::Overflow { since } => watch.remember(None, since, now),
+            Signal::Alive | Signal::Degraded { .. } => {}
+        }
+    }
+
+    pub(super) fn remap(&mut self, remap: &Remap, site: &Site, now: Time) {
+        let link = if self.live {
+            Link::Awaited(now)
+        } else {
+            Link::Up
+        };
+        self.readers = remap.readers.carry(&mut self.readers, || Watch {
+            link,
+            patience: Span::MAX,
+            ..Watch::default()
+        });
+        if self.live {
+            self.set_patience(site);
+        }
+    }
+
+    /// One keepalive may be late; two missing in a row mean trouble.
+    fn set_patience(&mut self, site: &Site) {
+        for (watch, reader) in self.readers.iter_mut().zip(&site.readers) {
+            watch.patience = reader.keepalive.times(2).max(SHORTEST_OUTAGE);
+            watch.lateness = site.max_lateness;
+        }
+    }
+}
+
+impl Watch {
+    #[inline]
+    fn note_message(&mut self, now: Time) {
+        if let Some(last) = self.last_message.replace(now)
+            && now - last > self.patience
+            && self.link == Link::Up
+        {
+            self.remember(None, last, now);
+        }
+    }
+
+    fn blind_from(&self, now: Time) -> Time {
+        match self.link {
+            Link::Awaited(from) | Link::Down(from) => from,
+            Link::Up => self.last_message.unwrap_or(now),
+        }
+    }
+
+    fn link_up(&mut self, now: Time) {
+        if let Link::Awaited(from) | Link::Down(from) = std::mem::take(&mut self.link) {
+            self.remember(None, from, now);
+        }
+    }
+
+    fn plug_in(&mut self, chosen: impl Fn(u16) -> bool, now: Time) {
+        let back: Vec<_> = (self.unplugged.extract_if(.., |(port, _)| chosen(*port))).collect();
+        for (port, from) in back {
+            self.remember(Some(port), from, now);
+        }
+    }
+
+    fn remember(&mut self, port: Option<u16>, from: Time, to: Time) {
+        self.past.push_back(Outage { port, from, to });
+        if self.past.len() > OUTAGES_KEPT
+            && let Some(oldest) = self.past.pop_front()
+        {
+            let next = &mut self.past[0];
+            next.from = next.from.min(oldest.from);
+            next.port = next.port.filter(|_| next.port == oldest.port);
+        }
+    }
+
+    fn was_blind(&self, chosen: impl Fn(u16) -> bool, from: Time, to: Time) -> bool {
+        let link_lost = match self.link {
+            Link::Awaited(since) | Link::Down(since) => since <= to,
+            Link::Up => {
+                (self.last_message).is_some_and(|last| to - last > self.patience + self.lateness)
+            }
+        };
+        let mut ended = self.past.iter().rev().take_while(|outage| outage.to > from);
+        link_lost
+            || (self.unplugged.iter()).any(|&(port, since)| since <= to && chosen(port))
+            || ended.any(|outage| outage.from <= to && outage.port.is_none_or(&chosen))
+    }
+}

@@ -1,0 +1,342 @@
+//! From reads in time order to primitive events.
+//!
+//! ```text
+//!          ┌─ presence: inside, outside, near and far of places ─┐
+//! reads ─ gates                                                  ├─ company: tag to tag
+//!          └─ portals: passed ───────────────────────────────────┘
+//! ```
+//!
+//! Each model decides only at a read or at one of its own deadlines, so extra empty moments change
+//! nothing. None concludes anything from silence unless [`Coverage`] says that someone listened.
+
+mod batch;
+mod company;
+mod coverage;
+mod decisions;
+mod gate;
+mod kinds;
+mod layout;
+mod portal;
+mod presence;
+mod query;
+mod radio;
+mod refusal;
+mod remap;
+mod step;
+#[cfg(test)]
+mod tests;
+mod timers;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tagwarden_model::{Fact, Moment, Sighting, Time};
+use tagwarden_site::Site;
+
+use company::Company;
+pub use coverage::Coverage;
+pub use decisions::Explanation;
+use decisions::{DecisionLog, Reason};
+pub use gate::Period;
+use gate::{Gate, Outlet};
+use layout::{Layout, Target};
+use portal::{Passage, Portals};
+use presence::Presence;
+use remap::{Names, Remap};
+use step::{Shift, Step};
+
+#[derive(Clone, Debug)]
+pub struct Locator {
+    layout: Arc<Layout>,
+    state: State,
+    decisions: DecisionLog,
+    periods: Vec<Period>,
+    shifts: Vec<Shift>,
+}
+
+/// All that a [`Locator`] needs to carry on, under the same configuration or another.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct State {
+    names: Names,
+    now: Time,
+    coverage: Coverage,
+    presence: Presence,
+    portals: Portals,
+    company: Company,
+    /// In the order of the layout's gates.
+    gates: Vec<Gate>,
+    gates_due: Option<Time>,
+}
+
+/// The models, borrowed together for one step.
+struct Models<'a> {
+    outlet: Outlet<'a>,
+    company: &'a mut Company,
+    gates: &'a mut [Gate],
+    gates_due: &'a mut Option<Time>,
+}
+
+impl Locator {
+    pub fn new(site: Arc<Site>) -> Self {
+        Self::restore(site, State::default())
+    }
+
+    /// Carries on from `state`, keeping what `site` still has a name for.
+    pub fn restore(site: Arc<Site>, mut state: State) -> Self {
+        let layout = Layout::new(site);
+        state.adapt(&layout);
+        Self {
+            layout: Arc::new(layout),
+            state,
+            decisions: DecisionLog::default(),
+            periods: Vec::new(),
+            shifts: Vec::new(),
+        }
+    }
+
+    pub fn reload(&mut self, site: Arc<Site>) {
+        self.layout = Arc::new(Layout::new(site));
+        self.state.adapt(&self.layout);
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// For a second copy: it logs nothing, and keeps no reasons.
+    pub fn silenced(mut self) -> Self {
+        self.decisions = DecisionLog::silent();
+        self
+    }
+
+    /// When to step next, with an empty moment if nothing else comes first.
+    pub fn deadline(&self) -> Option<Time> {
+        let state = &self.state;
+        let next = (state.presence.deadline().min(state.portals.deadline()))
+            .min(state.company.deadline())
+            .min(state.gates_due.unwrap_or(Time::MAX));
+        (next < Time::MAX).then_some(next)
+    }
+
+    /// Fetches what is known of the tags that are about to be read.
+    pub fn preload<'a>(&self, reads: impl Iterator<Item = &'a Sighting>) {
+        self.state.presence.preload(reads.map(|it| &it.read.epc));
+    }
+
+    /// Takes the next moment, and adds the events that it decides.
+    pub fn step(&mut self, moment: &mut Moment) {
+        self.advance(moment, false);
+    }
+
+    /// Takes the last moment of a replay. What is under way is decided, and no tag leaves for that.
+    pub fn finish(&mut self, moment: &mut Moment) {
+        self.advance(moment, true);
+    }
+
+    #[inline]
+    fn advance(&mut self, moment: &mut Moment, last: bool) {
+        let state = &mut self.state;
+        state.now = moment.time;
+        state.note_signs_of_life(moment, &self.layout.site);
+        self.periods.clear();
+        let told = moment.events.len();
+        let step = &mut Step {
+            now: moment.time,
+            layout: &self.layout,
+            coverage: &state.coverage,
+            events: &mut moment.events,
+            decisions: &mut self.decisions,
+            shifts: &mut self.shifts,
+        };
+        let mut models = Models {
+            outlet: Outlet {
+                presence: &mut state.presence,
+                portals: &mut state.portals,
+                periods: &mut self.periods,
+            },
+            company: &mut state.company,
+            gates: &mut state.gates,
+            gates_due: &mut state.gates_due,
+        };
+        models
+            .outlet
+            .portals
+            .run_ticks(models.outlet.presence, step);
+        if moment.started {
+            models.work_gates(Gate::reset, step);
+        }
+        for index in 0..told {
+            if Models::heeds(&step.events[index].fact) {
+                models.tell(&Arc::clone(&step.events[index]).fact, step);
+            }
+        }
+        for sighting in &moment.reads {
+            models.hear(sighting, step);
+        }
+        let readers = moment.reads.iter().map(|it| it.reader);
+        for reader in readers.chain(moment.signals.iter().map(|it| it.0)) {
+            models.outlet.presence.word_from(reader, step);
+        }
+        models.conclude(last, step);
+    }
+}
+
+impl Models<'_> {
+    fn heeds(fact: &Fact) -> bool {
+        match fact {
+            Fact::Outside(event) => company::is_statement(event),
+            fact => matches!(fact, Fact::Gpi { .. }),
+        }
+    }
+
+    fn tell(&mut self, fact: &Fact, step: &mut Step<'_>) {
+        match fact {
+            Fact::Outside(event) => self.company.tell(event, step),
+            Fact::Gpi { input, level } => {
+                for (gate, gated) in self.gates.iter_mut().zip(&step.layout.gates) {
+                    if gated.gate.input == *input {
+                        gate.set_input(*level, gated, step.now);
+                    }
+                }
+                self.work_gates(Gate::advance, step);
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn hear(&mut self, sighting: &Sighting, step: &mut Step<'_>) {
+        let role = step.layout.role(sighting.antenna());
+        if self.outlet.presence.hear(sighting, role, step) {
+            self.company.hear(sighting, step);
+        }
+        for duty in role.duties.iter().filter(|it| it.admits(&sighting.read)) {
+            match (duty.gate, duty.target) {
+                (Some(gate), _) => self.gates[gate].hear(gate, sighting, &mut self.outlet, step),
+                (None, Target::Portal(portal, side)) => {
+                    self.outlet.portals.hear(portal, side, sighting, step.now)
+                }
+                (None, Target::Place(_)) => {}
+            }
+        }
+    }
+
+    #[inline]
+    fn conclude(&mut self, last: bool, step: &mut Step<'_>) {
+        if self.gates_due.is_some_and(|due| due <= step.now) {
+            self.work_gates(Gate::advance, step);
+        }
+        self.outlet.presence.run_timers(step);
+        if last {
+            self.work_gates(Gate::reset, step);
+            self.outlet.presence.finish(step);
+            self.outlet.portals.finish(self.outlet.presence, step);
+        }
+        if !step.shifts.is_empty() || !self.outlet.portals.decided.is_empty() {
+            self.announce_moves(step);
+        }
+        self.company.run_timers(step);
+        if last {
+            self.company.finish(step);
+        }
+    }
+
+    fn work_gates(
+        &mut self,
+        work: fn(&mut Gate, usize, &mut Outlet<'_>, &mut Step<'_>),
+        step: &mut Step<'_>,
+    ) {
+        for (index, gate) in self.gates.iter_mut().enumerate() {
+            work(gate, index, &mut self.outlet, step);
+        }
+        *self.gates_due = gates_due(self.gates, step.layout);
+    }
+
+    fn announce_moves(&mut self, step: &mut Step<'_>) {
+        for shift in std::mem::take(step.shifts) {
+            self.company.shift(shift, step);
+        }
+        for passage in std::mem::take(&mut self.outlet.portals.decided) {
+            self.announce_passage(&passage, step);
+        }
+    }
+
+    fn announce_passage(&mut self, passage: &Passage, step: &mut Step<'_>) {
+        let Passage {
+            ref tag,
+            portal,
+            to,
+            grounds,
+            companions,
+            ..
+        } = *passage;
+        let went_along = |other: &_| self.outlet.portals.goes_along(other, passage, step.now);
+        let contents = self
+            .company
+            .contents_at_portal(tag, portal, went_along, step);
+        let (name, direction) = (step.layout.portal_name(portal), to.arrival());
+        let fact = Fact::Passed {
+            tag: tag.clone(),
+            portal: name.clone(),
+            direction,
+            contents,
+        };
+        step.emit(fact, grounds);
+        step.note(
+            tag,
+            Reason::Passed {
+                portal: name,
+                direction,
+                companions,
+            },
+        );
+        self.company.pass(passage, step);
+        if self
+            .outlet
+            .presence
+            .tag(tag)
+            .is_some_and(|it| it.was_placed_before(grounds.since))
+        {
+            self.outlet.portals.note_departure(passage, step);
+        }
+    }
+}
+
+fn gates_due(gates: &[Gate], layout: &Layout) -> Option<Time> {
+    let deadlines = gates.iter().zip(&layout.gates);
+    deadlines.map(|(gate, gated)| gate.deadline(gated)).min()
+}
+
+impl State {
+    #[inline]
+    fn note_signs_of_life(&mut self, moment: &Moment, site: &Site) {
+        if moment.started {
+            self.coverage.start(site, moment.time);
+        }
+        for sighting in &moment.reads {
+            self.coverage.note_read(sighting.reader, moment.time);
+        }
+        for (reader, signal) in &moment.signals {
+            self.coverage.note_signal(*reader, signal, moment.time);
+        }
+    }
+
+    /// Under an unchanged configuration this changes nothing.
+    fn adapt(&mut self, layout: &Layout) {
+        let names = Names::of(&layout.site);
+        let remap = Remap::between(&self.names, &names);
+        self.names = names;
+        self.coverage.remap(&remap, &layout.site, self.now);
+        self.presence.remap(&remap, layout, self.now);
+        self.portals.remap(&remap);
+        self.company.remap(&remap, layout);
+        let mut old = std::mem::take(&mut self.gates);
+        for gated in &layout.gates {
+            let kept = old.extract_if(.., |gate| gate.spot == gated.spot).next();
+            let mut gate = kept.unwrap_or_else(|| Gate::new(gated.spot.clone()));
+            gate.remap(&remap);
+            self.gates.push(gate);
+        }
+        self.gates_due = gates_due(&self.gates, layout);
+    }
+}

@@ -1,0 +1,219 @@
+//! Passages through portals.
+//!
+//! Reads are summed into ticks. At the end of each, every tag at a portal is given the mean of the
+//! tags that move like it ([`load`]), that mean is tested for a change of side ([`course`]), and
+//! the tag's own reads and the other portals have the last word ([`track`]).
+
+mod course;
+mod load;
+mod sample;
+mod track;
+mod visits;
+mod wiring;
+
+use serde::{Deserialize, Serialize};
+use tagwarden_epc::Epc;
+use tagwarden_model::{Antenna, Sighting, Span, Time};
+
+use super::decisions::Reason;
+use super::layout::{Layout, PortalIx, Side};
+use super::presence::{Presence, Tag};
+use super::refusal::Refusal;
+use super::remap::{Remap, follow};
+use super::step::{Grounds, Step};
+use sample::Tick;
+use track::{Finding, HARDLY_READ, Track};
+use visits::{PassageSink, Visits};
+use wiring::Wiring;
+
+/// About the time in which a reader goes round four antennas.
+const TICK: Span = Span::from_millis(200);
+/// A crossing depends on what the antennas could hear for this long before it.
+const RUN_UP: Span = Span::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub struct Passage {
+    pub tag: Epc,
+    pub portal: PortalIx,
+    pub to: Side,
+    /// When the portal first heard the tag.
+    pub began: Time,
+    pub grounds: Grounds,
+    pub companions: u32,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Portals {
+    visits: Visits,
+    /// The tick that is under way. The clock stops while no portal remembers any tag.
+    tick: Option<Tick>,
+    /// For each portal, the earliest start of a passage that may be under way.
+    under_way: Vec<Option<Tick>>,
+    /// In this step, and not yet announced.
+    #[serde(skip)]
+    pub decided: Vec<Passage>,
+    #[serde(skip)]
+    wiring: Wiring,
+}
+
+impl Portals {
+    /// Ticks that have ended must have been run.
+    pub fn hear(&mut self, portal: PortalIx, side: Side, sighting: &Sighting, now: Time) {
+        let (read, tick) = (
+            &sighting.read,
+            *self.tick.get_or_insert_with(|| tick_of(now)),
+        );
+        let dbm = read.rssi.map(|rssi| rssi.dbm() as f32);
+        (self.visits).hear(&read.epc, portal, side, dbm, read.count, tick);
+    }
+
+    pub fn deadline(&self) -> Time {
+        self.tick.map_or(Time::MAX, |tick| start_of(tick + 1))
+    }
+
+    #[inline]
+    pub fn run_ticks(&mut self, presence: &Presence, step: &mut Step<'_>) {
+        while self.tick.is_some() && self.deadline() <= step.now {
+            self.end_tick(false, presence, step);
+        }
+    }
+
+    /// Twice, so that the tags which pass first can speak for the rest of their loads.
+    pub fn finish(&mut self, presence: &Presence, step: &mut Step<'_>) {
+        self.end_tick(true, presence, step);
+        self.end_tick(true, presence, step);
+    }
+
+    fn end_tick(&mut self, last: bool, presence: &Presence, step: &mut Step<'_>) {
+        let Some(tick) = self.tick else {
+            return;
+        };
+        let mut check = PassageCheck {
+            tick,
+            decided: &mut self.decided,
+            wiring: &mut self.wiring,
+            presence,
+            step,
+        };
+        self.visits.end_tick(tick, last, &mut check);
+        self.tick = (!self.visits.0.is_empty()).then_some(tick + 1);
+        self.under_way.fill(None);
+        for track in self.visits.0.values().flatten().filter(|_| !last) {
+            let earliest = &mut self.under_way[track.portal.index()];
+            *earliest = earliest
+                .iter()
+                .copied()
+                .chain(track.under_way_since(tick))
+                .min();
+        }
+    }
+
+    /// Whether a tag is going, or has just gone, the way of `passage`.
+    pub fn goes_along(&self, tag: &Epc, passage: &Passage, now: Time) -> bool {
+        (self.visits.track(tag, passage.portal))
+            .is_some_and(|it| it.goes_to(passage.to, tick_of(now)))
+    }
+
+    pub fn is_deciding(&self, portal: PortalIx, began_before: Time) -> bool {
+        self.under_way[portal.index()].is_some_and(|tick| start_of(tick) < began_before)
+    }
+
+    /// Why a tag that is at portals now has not passed them so far.
+    pub fn refusals(&self, tag: &Epc, layout: &Layout) -> impl Iterator<Item = (Time, Reason)> {
+        let tracks = self.visits.0.get(tag).into_iter().flatten();
+        let awake = tracks.filter(|track| self.tick.is_some_and(|tick| track.is_awake(tick - 1)));
+        awake.filter_map(|track| Some((start_of(track.last), not_passed(track, layout)?)))
+    }
+
+    /// The tag of `passage` came to the portal from one of the site's places.
+    pub fn note_departure(&mut self, passage: &Passage, step: &Step<'_>) {
+        if !step.decisions.silent {
+            (self.wiring).note_departure(
+                passage.portal,
+                passage.to,
+                tick_of(step.now),
+                step.layout,
+            );
+        }
+    }
+
+    pub fn remap(&mut self, remap: &Remap) {
+        self.under_way = remap.portals.carry(&mut self.under_way, || None);
+        self.wiring = Wiring::default();
+        for tracks in self.visits.0.values_mut() {
+            tracks.retain(|track| follow(&mut track.portal, |it| remap.portal(it)));
+        }
+    }
+}
+
+/// Turns what a tick finds into passages, reasons and warnings.
+struct PassageCheck<'a, 'b> {
+    tick: Tick,
+    decided: &'a mut Vec<Passage>,
+    wiring: &'a mut Wiring,
+    presence: &'a Presence,
+    step: &'a mut Step<'b>,
+}
+
+impl PassageSink for PassageCheck<'_, '_> {
+    fn pass(&mut self, tag: &Epc, track: &Track, finding: Finding) -> Result<(), Refusal> {
+        let portal = track.portal;
+        let (sides, at) = (self.step.layout.portal(portal), start_of(finding.at));
+        let blind = |antenna: &Antenna| {
+            self.step
+                .coverage
+                .was_blind(&[*antenna], at - RUN_UP, self.step.now)
+        };
+        // When one side fails or comes back, every parked tag seems to change sides.
+        match [&sides.inner, &sides.outer].map(|side| side.iter().all(blind)) {
+            [true, false] => return Err(Refusal::Blind(Side::Inner)),
+            [false, true] => return Err(Refusal::Blind(Side::Outer)),
+            _ => {}
+        }
+        let own = track.episode.total.both();
+        let stands =
+            |it: &Tag| it.stands_after(at, own.dbm(), |antenna| sides.antennas().contains(antenna));
+        if own.reads <= HARDLY_READ && self.presence.tag(tag).is_some_and(stands) {
+            return Err(Refusal::StillPlaced);
+        }
+        let uncertain = sides.inner.iter().chain(&sides.outer).any(blind);
+        self.decided.push(Passage {
+            tag: tag.clone(),
+            portal,
+            to: finding.to,
+            began: start_of(track.first),
+            grounds: Grounds::since(at)
+                .with_confidence(finding.confidence)
+                .uncertain_if(uncertain),
+            companions: finding.companions,
+        });
+        Ok(())
+    }
+
+    fn leave(&mut self, tag: &Epc, track: &Track, all: &[Track]) {
+        if self.step.decisions.silent {
+            return;
+        }
+        if let Some(reason) = not_passed(track, self.step.layout) {
+            self.step.decisions.note(start_of(track.last), tag, reason);
+        }
+        (self.wiring).note_leaving(track, all, self.tick, self.step.layout);
+    }
+}
+
+fn not_passed(track: &Track, layout: &Layout) -> Option<Reason> {
+    let why = track
+        .episode
+        .refusal
+        .filter(|_| !track.episode.has_passed)?;
+    let portal = layout.portal_name(track.portal);
+    Some(Reason::NotPassed { portal, why })
+}
+
+fn tick_of(time: Time) -> Tick {
+    time.micros().div_euclid(TICK.micros())
+}
+
+fn start_of(tick: Tick) -> Time {
+    Time::from_micros(tick.saturating_mul(TICK.micros()))
+}

@@ -1,0 +1,92 @@
+//! What later stages and operators can ask of the locator.
+
+use tagwarden_epc::Epc;
+use tagwarden_model::{Spot, Time};
+use tagwarden_site::PlaceId;
+
+use super::decisions::Explanation;
+use super::layout::{PlaceIx, PortalIx};
+use super::{Coverage, Locator, Period};
+
+impl Locator {
+    pub fn coverage(&self) -> &Coverage {
+        &self.state.coverage
+    }
+
+    /// The innermost place that a tag is in, following containment.
+    #[cfg(test)]
+    pub fn place_of(&self, epc: &Epc) -> Option<PlaceId> {
+        self.whereabouts(epc).map(|(place, _)| place.into())
+    }
+
+    /// Of a tag and the containers around it, the one last read in a place knows best.
+    fn whereabouts(&self, epc: &Epc) -> Option<(PlaceIx, Time)> {
+        let load = std::iter::once(epc).chain(self.state.company.containers_of(epc));
+        let placed = load
+            .filter_map(|epc| self.state.presence.tag(epc))
+            .filter(|it| it.home.is_some());
+        let tag = placed.reduce(|own, outer| {
+            if outer.since > own.last_read {
+                outer
+            } else {
+                own
+            }
+        })?;
+        Some((tag.home?, tag.since))
+    }
+
+    /// The tags that have entered a place, or one within it, and not left. They come in no
+    /// useful order, and in another after a restart.
+    pub fn tags_in(&self, place: PlaceId) -> impl Iterator<Item = &Epc> {
+        let nested = self.layout.nested(place.into()).iter();
+        nested.flat_map(|&place| self.state.presence.members(place))
+    }
+
+    /// How many [`Self::tags_in`] gives.
+    pub fn count_in(&self, place: PlaceId) -> usize {
+        let nested = self.layout.nested(place.into()).iter();
+        nested
+            .map(|&place| self.state.presence.members(place).len())
+            .sum()
+    }
+
+    /// How many tags are in a place or have lately been read anywhere.
+    pub fn tags_in_view(&self) -> usize {
+        self.state.presence.len()
+    }
+
+    /// The gate periods that were decided in the latest step. A place's takes a moment after its end.
+    pub fn ended_periods(&self) -> &[Period] {
+        &self.periods
+    }
+
+    /// Whether a passage or gate period that began before `time` has yet to be decided.
+    pub fn is_deciding(&self, at: &Spot, time: Time) -> bool {
+        let mut gates = self.state.gates.iter().filter(|gate| gate.spot == *at);
+        let mut portals = (0..).map(PortalIx).zip(&self.layout.site.portals);
+        let portal = portals.find(|(_, it)| matches!(at, Spot::Portal(name) if *name == it.name));
+        gates.any(|gate| gate.open_since().is_some_and(|start| start < time))
+            || portal.is_some_and(|(portal, _)| self.state.portals.is_deciding(portal, time))
+    }
+
+    /// `None` if nothing is known of the tag.
+    pub fn explain(&self, epc: &Epc) -> Option<Explanation> {
+        let (presence, company) = (&self.state.presence, &self.state.company);
+        let whereabouts = self.whereabouts(epc);
+        let mut reasons = self.decisions.about(epc);
+        reasons.extend(self.state.portals.refusals(epc, &self.layout));
+        reasons.sort_by_key(|&(at, _)| at);
+        let explanation = Explanation {
+            place: whereabouts.map(|(place, _)| self.layout.place_name(place)),
+            since: whereabouts.map(|(_, since)| since),
+            last_read: (presence.tag(epc).map(|it| it.last_read))
+                .or_else(|| company.last_read(epc)),
+            container: company.containers_of(epc).next().cloned(),
+            contents: company.contents_of(epc).cloned().collect(),
+            reasons: (reasons.iter())
+                .map(|(at, why)| (*at, why.to_string()))
+                .collect(),
+        };
+        (explanation != Explanation::default()).then_some(explanation)
+    }
+}

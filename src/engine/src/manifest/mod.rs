@@ -1,0 +1,245 @@
+//! Manifests: what a load should hold, against what was seen going onto it.
+//!
+//! ```text
+//! load-open, load-close ─ registry ─ notices ─┐
+//!                                         ├─ stations ─ expected, unexpected, cleared, verdicts
+//! passages, gate periods ─────────────────┘
+//! ```
+//!
+//! The [`LoadRegistry`] accepts or refuses an event as it arrives. Its notice then waits in [`Manifests`]
+//! for its instant, so that it meets the passages in order of time.
+
+mod alarms;
+mod list;
+mod load;
+mod registry;
+mod station;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tagwarden_epc::Epc;
+use tagwarden_model::text::Printable;
+use tagwarden_model::{Event, Fact, Judgement, Moment, Name, Spot, Time, Verdict};
+use tagwarden_site::{Manifest, Site};
+
+use self::load::Load;
+use self::registry::Change;
+pub use self::registry::{LoadRegistry, Notice};
+use self::station::Station;
+use crate::locate::Locator;
+
+/// The loads of a site. It holds no configuration, so a reload loses nothing: a load at a door
+/// that is no longer checked can still be moved or closed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Manifests {
+    /// Each instant's in the order that they were accepted.
+    notices: BTreeMap<Time, Vec<Notice>>,
+    stations: BTreeMap<Spot, Station>,
+    /// When the first close that is waiting gives up.
+    closing: Option<Time>,
+}
+
+/// What a step concluded, besides its events.
+#[derive(Debug, Default)]
+pub struct Findings {
+    pub verdicts: Vec<Verdict>,
+    /// The loads that a gate closed, of which the registry must be told.
+    pub departed: Vec<Name>,
+    /// The loads that had already left their gate when a notice came to change them.
+    pub too_late: Vec<Name>,
+}
+
+/// How far an open load has got.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Progress {
+    pub load: Name,
+    pub at: Name,
+    pub start: Time,
+    pub matched: u64,
+    pub expected: u64,
+    pub extra: u64,
+}
+
+/// What the stations work with at one instant.
+struct Step<'a> {
+    now: Time,
+    site: &'a Site,
+    locator: &'a Locator,
+    events: Vec<Event>,
+    verdicts: Vec<Verdict>,
+}
+
+impl Manifests {
+    /// Takes a notice, to act on at the first step that is not before its time.
+    pub fn schedule(&mut self, notice: Notice) {
+        self.notices.entry(notice.time).or_default().push(notice);
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        Time::earliest([self.notices.keys().next().copied(), self.closing])
+    }
+
+    /// The first `most` loads at each door or gate.
+    pub fn progress(&self, most: usize) -> impl Iterator<Item = Progress> {
+        self.stations.iter().flat_map(move |(at, station)| {
+            station.loads().take(most).map(|load| Progress {
+                load: load.name.clone(),
+                at: at.name().clone(),
+                start: load.start,
+                matched: load.matched().len() as u64,
+                expected: load.expected(),
+                extra: load.extra().len() as u64,
+            })
+        })
+    }
+
+    /// Takes a moment that `locator` has just taken, and adds its judgements to it.
+    #[inline]
+    pub fn step(&mut self, moment: &mut Moment, site: &Site, locator: &Locator) -> Findings {
+        let is_quiet = site.manifests.is_empty()
+            || (moment.events.is_empty() && locator.ended_periods().is_empty());
+        if is_quiet && self.closing.is_none() && self.deadline().is_none_or(|due| due > moment.time)
+        {
+            return Findings::default();
+        }
+        self.advance(moment, site, locator, false)
+    }
+
+    /// Takes the last moment of a replay. A load that nobody closed gets no verdict.
+    pub fn finish(&mut self, moment: &mut Moment, site: &Site, locator: &Locator) -> Findings {
+        self.advance(moment, site, locator, true)
+    }
+
+    fn advance(
+        &mut self,
+        moment: &mut Moment,
+        site: &Site,
+        locator: &Locator,
+        last: bool,
+    ) -> Findings {
+        let mut findings = Findings::default();
+        let mut step = Step {
+            now: moment.time,
+            site,
+            locator,
+            events: Vec::new(),
+            verdicts: Vec::new(),
+        };
+        while let Some(due) = self
+            .notices
+            .first_entry()
+            .filter(|it| *it.key() <= step.now)
+        {
+            for notice in due.remove() {
+                if self.apply(&notice, &mut step).is_none() {
+                    findings.too_late.push(notice.load);
+                }
+            }
+        }
+        for event in &moment.events {
+            self.follow_passage(event, &mut step);
+        }
+        for period in locator.ended_periods() {
+            if let (Spot::Place(_), Some(manifest)) = (&period.at, site.manifest_at(&period.at)) {
+                let tags =
+                    Vec::from_iter(period.tags.iter().filter(|it| judges(manifest, it, site)));
+                let station = self.station(&period.at);
+                (findings.departed).extend(station.count(period, &tags, manifest, &mut step));
+            }
+        }
+        for station in self.stations.values_mut() {
+            station.finish_closing(last, &mut step);
+        }
+        self.closing = self.stations.values().filter_map(Station::deadline).min();
+        moment.events.extend(step.events.into_iter().map(Arc::new));
+        findings.verdicts = step.verdicts;
+        findings
+    }
+
+    /// `None` if it comes too late to change anything.
+    fn apply(&mut self, notice: &Notice, step: &mut Step<'_>) -> Option<()> {
+        let Notice { load: name, at, .. } = notice;
+        match &notice.change {
+            Change::Open(list) => {
+                let load = Load::new(name.clone(), Arc::clone(list), step.now);
+                self.station(at).receive(load, step);
+            }
+            Change::Amend { from, list } if from != at => {
+                let mut load = self.station(from).send_off(name, step)?;
+                if let Some(list) = list {
+                    load.amend(Arc::clone(list));
+                }
+                self.station(at).receive(load, step);
+            }
+            Change::Amend { list: None, .. } => {}
+            Change::Amend {
+                list: Some(list), ..
+            } => {
+                self.station(at).amend(name, Arc::clone(list), step)?;
+            }
+            Change::Close => self.station(at).close(name, step),
+        }
+        Some(())
+    }
+
+    fn follow_passage(&mut self, event: &Event, step: &mut Step<'_>) {
+        let Fact::Passed {
+            tag,
+            portal,
+            direction,
+            ..
+        } = &event.fact
+        else {
+            return;
+        };
+        let at = Spot::Portal(portal.clone());
+        match (step.site.manifest_at(&at)).filter(|manifest| judges(manifest, tag, step.site)) {
+            Some(manifest) if manifest.direction == *direction => {
+                self.station(&at).load(tag, event.since, step);
+            }
+            Some(_) => self.station(&at).unload(tag, step),
+            None => {}
+        }
+    }
+
+    fn station(&mut self, at: &Spot) -> &mut Station {
+        let station = self.stations.entry(at.clone());
+        station.or_insert_with(|| Station::new(at.clone()))
+    }
+}
+
+fn judges(manifest: &Manifest, epc: &Epc, site: &Site) -> bool {
+    (manifest.class).is_none_or(|class| site.class(class).contains(epc))
+}
+
+impl Step<'_> {
+    fn judge(&mut self, tag: &Epc, judgement: Judgement, at: &Spot, since: Time) {
+        let fact = Fact::Judged {
+            tag: tag.clone(),
+            judgement,
+            at: at.clone(),
+        };
+        self.events.push(Event {
+            since,
+            ..Event::exact(self.now, fact)
+        });
+    }
+
+    /// A door that a reload has taken out of the manifests is blind too.
+    fn was_blind(&self, at: &Spot, from: Time, to: Time) -> bool {
+        let antennas = self.site.manifest_at(at).and(self.site.antennas_at(at));
+        antennas.is_none_or(|antennas| self.locator.coverage().was_blind(&antennas, from, to))
+    }
+}
+
+/// A sender's text in a message: quoted, printable and cut short.
+fn shown(text: &str) -> String {
+    const LONGEST: usize = 80;
+    let start = &text[..text.floor_char_boundary(LONGEST)];
+    let more = if start.len() < text.len() { "..." } else { "" };
+    format!("`{}{more}`", Printable(start))
+}

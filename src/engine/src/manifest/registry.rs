@@ -1,0 +1,263 @@
+//! Takes `load-open` and `load-close` as they arrive, so that the sender can be told at once.
+//!
+//! The registry knows every load that is open or will be once its notice has settled. It gives the
+//! notices that it accepts times that keep them in the order accepted, for each load and each door,
+//! so what is valid here is still valid when it takes effect.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tagwarden_model::text::suggestion;
+use tagwarden_model::{Name, OutsideEvent, Span, Spot, Time};
+use tagwarden_site::Site;
+use xxhash_rust::xxh3::Xxh3;
+
+use super::list::List;
+use super::shown;
+
+const OPEN: &str = "load-open";
+const CLOSE: &str = "load-close";
+
+const LONGEST_NAME: usize = 200;
+const MOST_OPEN: usize = 10_000;
+/// In all open loads together.
+const MOST_ENTRIES_OPEN: usize = 1_000_000;
+/// How many closed loads are remembered, so that a second `load-close` is known for a repeat.
+const CLOSED_KEPT: usize = 10_000;
+/// For this long after a load is closed, its last `load-open` is a repeat and not a new load.
+const REPEATS_FOR: Span = Span::from_secs(60);
+
+/// An accepted change to a load.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Notice {
+    pub time: Time,
+    pub load: Name,
+    /// Where the load is once the notice has taken effect.
+    pub at: Spot,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Change {
+    Open(Arc<List>),
+    Amend { from: Spot, list: Option<Arc<List>> },
+    Close,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct LoadRegistry {
+    open: BTreeMap<Name, Booking>,
+    closed: BTreeMap<Name, Booking>,
+    /// The keys of `closed`, oldest first.
+    closed_order: VecDeque<Name>,
+    /// The time of the latest notice for each door.
+    latest: BTreeMap<Spot, Time>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Booking {
+    at: Spot,
+    /// Of its latest notice, or of its close.
+    time: Time,
+    /// The time that the sender gave its latest notice.
+    sent: Time,
+    /// Of its latest `load-open`.
+    digest: u128,
+    entries: usize,
+}
+
+impl LoadRegistry {
+    /// At a site that checks no loads, these are outside events like any others.
+    pub fn handles(&self, event: &OutsideEvent, site: &Site) -> bool {
+        [OPEN, CLOSE].contains(&event.name.as_str())
+            && !(site.manifests.is_empty() && self.open.is_empty())
+    }
+
+    /// Books an event that was `sent` with one time and can take effect at `time` at the earliest.
+    /// A repeat gives no notice. An error changes nothing, and says what the sender must mend.
+    pub fn book(
+        &mut self,
+        event: &OutsideEvent,
+        sent: Time,
+        time: Time,
+        site: &Site,
+    ) -> Result<Option<Notice>, String> {
+        let word = &event.name;
+        let load = (event.field("load")).ok_or_else(|| format!("{word}: there is no `load`"))?;
+        let booked = match word.as_str() {
+            OPEN => self.open(load, event, sent, time, site),
+            _ => self.close(load, sent, time),
+        };
+        booked.map_err(|cause| format!("{word} for {}: {cause}", shown(load)))
+    }
+
+    /// Notes that a load has been closed, as one at a gated place is by its gate.
+    pub fn retire(&mut self, load: &Name, time: Time) {
+        let Some(booking) = self.open.remove(load) else {
+            return;
+        };
+        if (self
+            .closed
+            .insert(load.clone(), Booking { time, ..booking }))
+        .is_some()
+        {
+            self.closed_order.retain(|other| other != load);
+        }
+        self.closed_order.push_back(load.clone());
+        if self.closed_order.len() > CLOSED_KEPT
+            && let Some(oldest) = self.closed_order.pop_front()
+        {
+            self.closed.remove(&oldest);
+        }
+    }
+
+    fn open(
+        &mut self,
+        load: &Name,
+        event: &OutsideEvent,
+        sent: Time,
+        time: Time,
+        site: &Site,
+    ) -> Result<Option<Notice>, String> {
+        if load.len() > LONGEST_NAME {
+            return Err(format!(
+                "a load's name is at most {LONGEST_NAME} bytes long"
+            ));
+        }
+        let digest = digest(event);
+        if self.is_stale(load, digest, sent) {
+            return Ok(None);
+        }
+        let before = self.open.get(load).cloned();
+        let at = match (event.field("at"), &before) {
+            (Some(name), _) => spot_named(name, site)?,
+            (None, Some(before)) => before.at.clone(),
+            (None, None) => return Err("there is no `at`, to name its door".into()),
+        };
+        let list = event.field("expect").map(|text| List::parse(text));
+        let list = list.transpose()?.map(Arc::new);
+        let entries = (list.as_deref().map(List::entries))
+            .or(before.as_ref().map(|before| before.entries))
+            .unwrap_or(0);
+        self.check_room(load, &at, entries)?;
+
+        let mut time = time;
+        let change = match before {
+            Some(before) => {
+                time = self.in_turn(&before.at, time.max(before.time));
+                let from = before.at;
+                Change::Amend { from, list }
+            }
+            None => Change::Open(list.map_or_else(|| counted_list(&at, site), Ok)?),
+        };
+        let time = self.in_turn(&at, time);
+        let booking = Booking {
+            at: at.clone(),
+            time,
+            sent,
+            digest,
+            entries,
+        };
+        self.open.insert(load.clone(), booking);
+        Ok(Some(Notice {
+            time,
+            load: load.clone(),
+            at,
+            change,
+        }))
+    }
+
+    /// Whether a `load-open` repeats the last one, or was sent before a notice that overtook it.
+    fn is_stale(&self, load: &Name, digest: u128, sent: Time) -> bool {
+        match (self.open.get(load), self.closed.get(load)) {
+            (Some(open), _) => open.digest == digest || sent < open.sent,
+            (None, Some(closed)) => closed.digest == digest && sent <= closed.time + REPEATS_FOR,
+            (None, None) => false,
+        }
+    }
+
+    /// A portal has one load at a time. At a gated place loads queue, as cartons do on its belt.
+    fn check_room(&self, load: &Name, at: &Spot, entries: usize) -> Result<(), String> {
+        let others = || self.open.iter().filter(|(other, _)| *other != load);
+        if let Spot::Portal(door) = at
+            && let Some((other, _)) = others().find(|(_, booking)| booking.at == *at)
+        {
+            let other = shown(other);
+            return Err(format!(
+                "`{door}` is taken by the load {other}; close or move that first"
+            ));
+        }
+        if others().count() >= MOST_OPEN {
+            return Err(format!("{MOST_OPEN} loads are open, which is the limit"));
+        }
+        if others().map(|(_, other)| other.entries).sum::<usize>() + entries > MOST_ENTRIES_OPEN {
+            return Err(format!(
+                "the open loads would have more than {MOST_ENTRIES_OPEN} entries in all, which is the limit"
+            ));
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, load: &Name, sent: Time, time: Time) -> Result<Option<Notice>, String> {
+        let Some(booking) = self.open.get(load).cloned() else {
+            let is_repeat = self.closed.contains_key(load);
+            return is_repeat
+                .then_some(None)
+                .ok_or("no such load is open".into());
+        };
+        // It closed an earlier load of this name.
+        if (self.closed.get(load))
+            .is_some_and(|earlier| sent <= earlier.time && sent < booking.sent)
+        {
+            return Ok(None);
+        }
+        let time = self.in_turn(&booking.at, time.max(booking.time));
+        self.retire(load, time);
+        Ok(Some(Notice {
+            time,
+            load: load.clone(),
+            at: booking.at,
+            change: Change::Close,
+        }))
+    }
+
+    /// `time`, put off if need be so that a door is left before the next load takes it.
+    fn in_turn(&mut self, at: &Spot, time: Time) -> Time {
+        if matches!(at, Spot::Place(_)) {
+            return time;
+        }
+        let latest = self.latest.entry(at.clone()).or_insert(time);
+        *latest = time.max(*latest);
+        *latest
+    }
+}
+
+fn spot_named(name: &Name, site: &Site) -> Result<Spot, String> {
+    let spot = site.load_spots().find(|spot| spot.name() == name);
+    spot.cloned().ok_or_else(|| {
+        let known = site.load_spots().map(|spot| spot.name().as_str());
+        let help = suggestion(name, known).map_or(String::new(), |help| format!("; {help}"));
+        format!("no manifest checks loads at {}{help}", shown(name))
+    })
+}
+
+fn counted_list(at: &Spot, site: &Site) -> Result<Arc<List>, &'static str> {
+    let count = site.manifest_at(at).and_then(|manifest| manifest.count);
+    let count = count.ok_or("there is no `expect`, to list what it should hold")?;
+    Ok(Arc::new(List::of_any(count)))
+}
+
+fn digest(event: &OutsideEvent) -> u128 {
+    let mut digest = Xxh3::new();
+    for text in event
+        .fields()
+        .iter()
+        .flat_map(|(name, value)| [name, value])
+    {
+        digest.update(text.as_bytes());
+        // Never part of UTF-8, so no two lists of fields run together into the same bytes.
+        digest.update(&[0xFF]);
+    }
+    digest.digest128()
+}

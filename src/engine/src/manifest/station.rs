@@ -1,0 +1,239 @@
+//! One portal or gated place, and the loads that are at it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tagwarden_epc::Epc;
+use tagwarden_model::{Event, Fact, Judgement, Name, Span, Spot, Time};
+use tagwarden_site::Manifest;
+
+use super::Step;
+use super::alarms::Alarms;
+use super::list::List;
+use super::load::Load;
+use crate::locate::Period;
+
+/// An unlisted tag that passed this long before a load was opened is taken to be on its truck.
+const STRAYS_BELONG: Span = Span::from_secs(3600);
+
+/// A close waits no longer than this for a pallet that has stopped in the doorway.
+const LONGEST_WAIT: Span = Span::from_secs(15);
+
+/// A tag that crosses this soon after a close was already on its way.
+const IN_THE_DOORWAY: Span = Span::from_secs(2);
+
+/// Rules must see a verdict as later than the judgements that it waited for.
+const VERDICT_FOLLOWS: Span = Span::from_millis(1);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Station {
+    at: Spot,
+    /// At a portal at most one; at a gated place, one for each carton to come.
+    open: VecDeque<Load>,
+    /// Loads that wait for what was under way at the time of their close, earliest first.
+    closing: VecDeque<(Time, Load)>,
+    /// Set for a moment after one of those has taken a tag.
+    not_before: Option<Time>,
+    alarms: Alarms,
+    /// How many loads have come to a gated place with no `load-open` to name them.
+    unnamed: u64,
+}
+
+impl Station {
+    pub fn new(at: Spot) -> Self {
+        Self {
+            at,
+            open: VecDeque::new(),
+            closing: VecDeque::new(),
+            not_before: None,
+            alarms: Alarms::default(),
+            unnamed: 0,
+        }
+    }
+
+    /// Those that have no verdict yet.
+    pub fn loads(&self) -> impl Iterator<Item = &Load> {
+        self.closing.iter().map(|(_, load)| load).chain(&self.open)
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        let (closed, _) = self.closing.front()?;
+        Some(self.not_before.unwrap_or(*closed + LONGEST_WAIT))
+    }
+
+    /// Takes in a load that is new or has moved here, with the tags that got here before it.
+    pub fn receive(&mut self, mut load: Load, step: &mut Step<'_>) {
+        load.arrived = step.now;
+        for (passed, stray) in self.alarms.strays() {
+            if load.wants(&stray) || step.now - passed <= STRAYS_BELONG {
+                load.put(&stray);
+                load.arrived = load.arrived.min(passed);
+            }
+        }
+        self.review(&load, step);
+        self.open.push_back(load);
+    }
+
+    /// Gives up a load that is moving. Its alarms go with it.
+    pub fn send_off(&mut self, name: &Name, step: &mut Step<'_>) -> Option<Load> {
+        let mut load = self.open.remove(self.position(name)?)?;
+        load.uncertain |= step.was_blind(&self.at, load.arrived, step.now);
+        for epc in load.extra() {
+            self.clear(epc, step);
+        }
+        Some(load)
+    }
+
+    /// `None` if the load has gone.
+    pub fn amend(&mut self, name: &Name, list: Arc<List>, step: &mut Step<'_>) -> Option<()> {
+        let position = self.position(name)?;
+        let mut load = self.open.remove(position)?;
+        load.amend(list);
+        for (_, stray) in self.alarms.strays() {
+            if load.wants(&stray) {
+                load.put(&stray);
+            }
+        }
+        self.review(&load, step);
+        self.open.insert(position, load);
+        Some(())
+    }
+
+    /// A load that its gate has closed already is left at that.
+    pub fn close(&mut self, name: &Name, step: &mut Step<'_>) {
+        let position = self.position(name);
+        let Some(load) = position.and_then(|position| self.open.remove(position)) else {
+            return;
+        };
+        if position == Some(0) {
+            self.closing.push_back((step.now, load));
+        } else {
+            // What is in the gate now is a load that was ahead of this one.
+            self.conclude(load, step.now, step);
+        }
+    }
+
+    /// Gives the verdicts that wait for nothing more, which at the `last` moment is all of them.
+    pub fn finish_closing(&mut self, last: bool, step: &mut Step<'_>) {
+        self.not_before.take_if(|time| last || *time <= step.now);
+        if self.not_before.is_some() {
+            return;
+        }
+        while let Some((closed, load)) = self.closing.pop_front_if(|(closed, _)| {
+            last || *closed + LONGEST_WAIT <= step.now
+                || !step.locator.is_deciding(&self.at, *closed)
+        }) {
+            self.conclude(load, closed, step);
+        }
+    }
+
+    /// A tag has gone through the portal the way that loads it, at about the time `crossed`.
+    pub fn load(&mut self, epc: &Epc, crossed: Time, step: &mut Step<'_>) {
+        let next = self.open.front_mut();
+        let is_for_next = next.as_ref().is_some_and(|next| next.wants(epc));
+        // A passage that began before a close may cross after it. The last of those ends the wait.
+        let closing = self.closing.iter_mut().find(|(closed, load)| {
+            let began_before = || {
+                crossed <= *closed + IN_THE_DOORWAY
+                    || load.wants(epc)
+                    || !step.locator.is_deciding(&self.at, *closed)
+            };
+            crossed <= *closed || (!is_for_next && began_before())
+        });
+        if closing.is_some() {
+            self.not_before = Some(step.now + VERDICT_FOLLOWS);
+        }
+        let belongs = (closing.map(|(_, load)| load).or(next)).map(|load| load.put(epc));
+        if belongs == Some(true) {
+            step.judge(epc, Judgement::Expected, &self.at, crossed);
+            self.clear(epc, step);
+        } else {
+            step.judge(epc, Judgement::Unexpected, &self.at, crossed);
+            self.alarms.raise(epc, step.now, belongs.is_none());
+        }
+    }
+
+    /// A tag has come back through the portal.
+    pub fn unload(&mut self, epc: &Epc, step: &mut Step<'_>) {
+        let closing = self.closing.iter_mut().map(|(_, load)| load);
+        let carrier = closing.chain(&mut self.open).find(|load| load.holds(epc));
+        let heir = carrier.and_then(|load| load.take_off(epc));
+        for epc in heir.iter().chain([epc]) {
+            self.clear(epc, step);
+        }
+    }
+
+    /// Judges the `tags` of a gate period as one load. Returns its name if that closes an open one.
+    pub fn count(
+        &mut self,
+        period: &Period,
+        tags: &[&Epc],
+        manifest: &Manifest,
+        step: &mut Step<'_>,
+    ) -> Option<Name> {
+        let closing = (self.closing).pop_front_if(|(closed, _)| period.start < *closed);
+        let is_its_turn = |load: &mut Load| closing.is_none() && load.start <= period.end;
+        let open = self.open.pop_front_if(is_its_turn);
+        let announced = open.as_ref().map(|load| load.name.clone());
+        let mut load = match closing.map(|(_, load)| load).or(open) {
+            Some(load) => load,
+            None if tags.is_empty() && manifest.count.is_none() => return None,
+            None => self.unnamed_load(manifest, period),
+        };
+        for epc in tags {
+            if load.put(epc) {
+                step.judge(epc, Judgement::Expected, &self.at, period.start);
+                self.clear(epc, step);
+            } else {
+                step.judge(epc, Judgement::Unexpected, &self.at, period.start);
+                self.alarms.raise(epc, step.now, false);
+            }
+        }
+        (load.start, load.arrived) = (period.start, period.start);
+        load.uncertain |= period.uncertain;
+        self.conclude(load, period.end, step);
+        announced
+    }
+
+    fn unnamed_load(&mut self, manifest: &Manifest, period: &Period) -> Load {
+        self.unnamed += 1;
+        let name = format!("{}-{}", self.at.name(), self.unnamed);
+        let list = manifest.count.map(List::of_any).unwrap_or_default();
+        Load::new(name.into(), Arc::new(list), period.start)
+    }
+
+    fn position(&self, name: &Name) -> Option<usize> {
+        self.open.iter().position(|load| load.name == *name)
+    }
+
+    /// Makes the alarms agree with a load that has changed by a notice.
+    fn review(&mut self, load: &Load, step: &mut Step<'_>) {
+        for epc in load.extra() {
+            if self.alarms.raise(epc, step.now, false) {
+                step.judge(epc, Judgement::Unexpected, &self.at, step.now);
+            }
+        }
+        for epc in load.matched() {
+            self.clear(epc, step);
+        }
+    }
+
+    fn clear(&mut self, epc: &Epc, step: &mut Step<'_>) {
+        if self.alarms.clear(epc) {
+            step.judge(epc, Judgement::Cleared, &self.at, step.now);
+        }
+    }
+
+    fn conclude(&self, mut load: Load, end: Time, step: &mut Step<'_>) {
+        load.uncertain |= step.was_blind(&self.at, load.arrived, end);
+        let verdict = load.into_verdict(self.at.name().clone(), end);
+        let (at, ok) = (self.at.clone(), verdict.ok);
+        step.events.push(Event {
+            since: end,
+            uncertain: verdict.uncertain,
+            ..Event::exact(step.now, Fact::Verdict { at, ok })
+        });
+        step.verdicts.push(verdict);
+    }
+}

@@ -1,0 +1,186 @@
+//! The engine's door: names become ids, and what cannot be put in order becomes a `late` record.
+
+use std::sync::Arc;
+
+use tagwarden_model::text::Printable;
+use tagwarden_model::throttle::Throttle;
+use tagwarden_model::{
+    Body, Event, Fact, Health, HealthState, Late, LateReason, Level, Name, Read, ReaderId,
+    Sighting, Signal, Straggler, Time,
+};
+use tracing::warn;
+
+use super::{Engine, Outcome};
+use crate::reorder::Item;
+
+#[derive(Default)]
+pub(super) struct LogThrottles {
+    late: Throttle,
+    future: Throttle,
+    overflow: Throttle,
+    unknown_reader: Throttle,
+    pub unknown_edge: Throttle,
+}
+
+impl Engine {
+    pub(super) fn admit_reads(&mut self, name: &Name, reads: Vec<Read>, outcome: &mut Outcome) {
+        let Some(reader) = self.reader_named(name) else {
+            self.stats.unknown_reader_reads += reads.len() as u64;
+            return;
+        };
+        for read in reads {
+            self.stats.readers[reader.index()].count(&read, self.state.now);
+            match self.refusal(read.time) {
+                None => self.hold(Item::Read(Sighting { read, reader })),
+                Some(reason) => self.refuse(
+                    read.time,
+                    reason,
+                    Straggler::Read {
+                        reader: name.clone(),
+                        read,
+                    },
+                    outcome,
+                ),
+            }
+        }
+    }
+
+    pub(super) fn admit_signal(&mut self, name: &Name, signal: Signal, outcome: &mut Outcome) {
+        let Some(reader) = self.reader_named(name) else {
+            return;
+        };
+        if let Some(health) = self.state.health[reader.index()].apply(name, &signal, self.state.now)
+        {
+            self.record_at_once(Body::Health(health), outcome);
+        }
+        if signal == Signal::Up {
+            self.actuator.repeat(Some(name), &mut outcome.outputs);
+        }
+        self.hold(Item::Signal(
+            self.stamp_of_arrival(),
+            reader,
+            Box::new(signal),
+        ));
+    }
+
+    /// An input that the configuration does not name is of no interest to the site.
+    pub(super) fn admit_gpi(
+        &mut self,
+        name: &Name,
+        port: u16,
+        level: Level,
+        time: Time,
+        outcome: &mut Outcome,
+    ) {
+        let Some(reader) = self.reader_named(name) else {
+            return;
+        };
+        let site = Arc::clone(&self.site);
+        for (input, _) in site
+            .reader(reader)
+            .inputs
+            .iter()
+            .filter(|(_, named)| *named == port)
+        {
+            self.admit_event(
+                Event::exact(
+                    time,
+                    Fact::Gpi {
+                        input: input.clone(),
+                        level,
+                    },
+                ),
+                outcome,
+            );
+        }
+    }
+
+    pub(super) fn admit_event(&mut self, event: Event, outcome: &mut Outcome) {
+        self.stats.outside_events += u64::from(matches!(event.fact, Fact::Outside(_)));
+        if !self.book(&event) {
+            return;
+        }
+        let event = Arc::new(event);
+        match self.refusal(event.time) {
+            None => self.hold(Item::Event(event.time, event)),
+            Some(reason) => self.refuse(event.time, reason, Straggler::Event(event), outcome),
+        }
+    }
+
+    pub(super) fn admit_notice(
+        &mut self,
+        state: HealthState,
+        reason: String,
+        outcome: &mut Outcome,
+    ) {
+        let health = Health {
+            time: self.state.now,
+            reader: None,
+            state,
+            reason: Some(reason),
+        };
+        self.record_at_once(Body::Health(health), outcome);
+    }
+
+    fn reader_named(&mut self, name: &Name) -> Option<ReaderId> {
+        let id = self.reader_ids.get(name).copied();
+        if id.is_none()
+            && let Some(count) = self.throttles.unknown_reader.hit(self.state.now)
+        {
+            warn!(reader = %Printable(name), count, "ignoring input from a reader that is not in the configuration");
+        }
+        id
+    }
+
+    fn refusal(&self, time: Time) -> Option<LateReason> {
+        self.state.reorder.refusal(time, self.state.now)
+    }
+
+    fn refuse(&mut self, time: Time, reason: LateReason, what: Straggler, outcome: &mut Outcome) {
+        let late = Late {
+            arrival: self.state.now,
+            delay: self.state.now - time,
+            reason,
+            what,
+        };
+        self.stats.count_late(&late);
+        self.complain(&late);
+        self.record_at_once(Body::Late(Box::new(late)), outcome);
+    }
+
+    fn complain(&mut self, late: &Late) {
+        let (throttle, problem) = match late.reason {
+            LateReason::Late => (
+                &mut self.throttles.late,
+                "input came later than ordering.max_lateness; check the link, or raise the setting",
+            ),
+            LateReason::Future => (
+                &mut self.throttles.future,
+                "input is stamped more than an hour ahead; check the sender's clock",
+            ),
+            LateReason::Overflow => (
+                &mut self.throttles.overflow,
+                "too much input is waiting to be put in order; lower ordering.max_lateness",
+            ),
+        };
+        if let Some(count) = throttle.hit(late.arrival) {
+            let (reader, event) = match &late.what {
+                Straggler::Read { reader, .. } => (Some(reader.as_str()), None),
+                Straggler::Event(event) => (None, Some(event.fact.word())),
+            };
+            if late.reason == LateReason::Future {
+                warn!(reader, event, ahead = %late.delay.times(-1), count, "{problem}");
+            } else {
+                warn!(reader, event, delay = %late.delay, count, "{problem}");
+            }
+        }
+    }
+
+    fn record_at_once(&mut self, body: Body, outcome: &mut Outcome) {
+        outcome.records.push(
+            self.state
+                .stamper
+                .stamp(&self.site.name, self.state.now, body),
+        );
+    }
+}

@@ -1,0 +1,72 @@
+//! `load-open` and `load-close` at the engine's door, where they can still be refused.
+
+use tagwarden_model::{Event, Fact, LateReason, OutsideEvent};
+use tracing::warn;
+
+use super::Engine;
+use crate::manifest::{LoadRegistry, Notice, Progress};
+
+impl Engine {
+    /// Why one of `events` would be refused, if they all arrived now and in this order.
+    pub fn objection(&self, events: impl IntoIterator<Item = Event>) -> Option<String> {
+        let mut registry = None;
+        events.into_iter().find_map(|event| {
+            let registry = self
+                .about_a_load(&event)
+                .map(|_| registry.get_or_insert_with(|| self.stages.registry.clone()))?;
+            self.book_at(registry, &event).err()
+        })
+    }
+
+    /// The loads that have no verdict yet, as of the settled time, up to `most` at each door or gate.
+    pub fn loads(&self, most: usize) -> impl Iterator<Item = Progress> {
+        self.stages.manifests.progress(most)
+    }
+
+    /// Passes on what an event does to a load. Returns false if the event is refused.
+    pub(super) fn book(&mut self, event: &Event) -> bool {
+        if self.about_a_load(event).is_none() {
+            return true;
+        }
+        let mut registry = std::mem::take(&mut self.stages.registry);
+        let booked = self.book_at(&mut registry, event);
+        self.stages.registry = registry;
+        match &booked {
+            Ok(Some(notice)) => {
+                self.eager_path.schedule(notice);
+                self.stages.manifests.schedule(notice.clone());
+            }
+            Ok(None) => {}
+            Err(cause) => {
+                self.stats.refused_notices += 1;
+                warn!(sent = %event.time, "refused {cause}");
+            }
+        }
+        booked.is_ok()
+    }
+
+    fn about_a_load<'a>(&self, event: &'a Event) -> Option<&'a OutsideEvent> {
+        match &event.fact {
+            Fact::Outside(told) if self.stages.registry.handles(told, &self.site) => Some(told),
+            _ => None,
+        }
+    }
+
+    /// A notice that is too late for the rules still counts, as early as it can. Otherwise one slow
+    /// message would leave a door taken, or light the lamp for a whole truck's pallets.
+    fn book_at(
+        &self,
+        registry: &mut LoadRegistry,
+        event: &Event,
+    ) -> Result<Option<Notice>, String> {
+        let Some(told) = self.about_a_load(event) else {
+            return Ok(None);
+        };
+        let reorder = &self.state.reorder;
+        let sent = match reorder.refusal(event.time, self.state.now) {
+            Some(LateReason::Future) => self.state.now,
+            _ => event.time,
+        };
+        registry.book(told, sent, sent.max(reorder.watermark()), &self.site)
+    }
+}

@@ -1,0 +1,354 @@
+//! The wiring of the stages.
+//!
+//! ```text
+//! inputs ─ admit ─┬─ reorder ─ locate ─ manifests ─ detect ─ ale cycles ─┬─ records ─ actuate
+//!                 └─ eager: locate ─ manifests ─ eager rules ────────────┘
+//! ```
+//!
+//! Each input first moves the clock to its arrival, which settles every instant more than
+//! `max_lateness` old. A settled instant goes through the [`Stages`] once, as a `Moment`. So the
+//! records depend on the inputs alone, and `run`, `replay` and crash recovery all agree.
+
+mod admit;
+mod eager_path;
+mod health;
+mod loads;
+mod outcome;
+mod relaying;
+#[cfg(test)]
+mod rig;
+mod snapshot;
+mod stages;
+mod stats;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+use std::sync::Arc;
+
+use ahash::HashMap;
+use serde::{Deserialize, Serialize};
+use tracing::{error, warn};
+
+use self::admit::LogThrottles;
+use self::eager_path::EagerPath;
+pub use self::health::ReaderHealth;
+pub use self::outcome::Outcome;
+#[cfg(test)]
+pub use self::rig::Rig;
+pub use self::snapshot::Unrestorable;
+use self::stages::Stages;
+pub use self::stats::Stats;
+use crate::actuate::Actuator;
+use crate::ale;
+use crate::detect::Detector;
+use crate::locate::Locator;
+use crate::reorder::{Item, Reorder};
+use crate::{Arrival, Input};
+use tagwarden_model::{Moment, Name, ReaderId, Span, Stamper, Time};
+use tagwarden_site::{Site, Source};
+
+const INSTANT: Span = Span::from_micros(1);
+
+pub struct Engine {
+    site: Arc<Site>,
+    reader_ids: HashMap<Name, ReaderId>,
+    state: State,
+    stages: Stages,
+    eager_path: EagerPath,
+    actuator: Actuator,
+    stats: Stats,
+    throttles: LogThrottles,
+    /// The instant being settled, kept for its buffers.
+    moment: Moment,
+}
+
+/// What the engine itself remembers. Each stage has a state of its own.
+#[derive(Clone, Serialize, Deserialize)]
+struct State {
+    /// The latest arrival.
+    now: Time,
+    reorder: Reorder,
+    /// The first instant that has not been through the stages.
+    next_instant: Time,
+    health: Vec<ReaderHealth>,
+    /// For the records that an arrival gives at once: `late` and `health`.
+    stamper: Stamper,
+    stopped: bool,
+}
+
+impl Engine {
+    pub fn new(site: Arc<Site>) -> Self {
+        let state = State {
+            now: Time::MIN,
+            reorder: Reorder::default(),
+            next_instant: Time::MIN,
+            health: vec![ReaderHealth::default(); site.readers.len()],
+            stamper: Stamper::default(),
+            stopped: false,
+        };
+        let (stages, eager_path) = (Stages::new(&site), EagerPath::new(&site));
+        let actuator = Actuator::new(&site);
+        Self::assemble(site, state, stages, eager_path, actuator)
+    }
+
+    fn assemble(
+        site: Arc<Site>,
+        state: State,
+        stages: Stages,
+        eager_path: EagerPath,
+        actuator: Actuator,
+    ) -> Self {
+        Self {
+            reader_ids: reader_ids(&site),
+            stats: Stats::new(&site),
+            throttles: LogThrottles::default(),
+            moment: Moment::default(),
+            site,
+            state,
+            stages,
+            eager_path,
+            actuator,
+        }
+    }
+
+    /// Takes one input, and adds what follows from it to `outcome`.
+    pub fn handle(&mut self, Arrival { at, input }: Arrival, outcome: &mut Outcome) {
+        if self.state.stopped && matches!(input, Input::End | Input::Tick) {
+            return;
+        }
+        self.state.stopped = matches!(input, Input::Stop);
+        self.advance_to(at, outcome);
+
+        match input {
+            Input::Tick => {}
+            Input::Start => {
+                self.state.health.fill(ReaderHealth::default());
+                self.actuator.repeat(None, &mut outcome.outputs);
+                self.hold(Item::Start(self.stamp_of_arrival()));
+            }
+            Input::Reads { reader, reads } => self.admit_reads(&reader, reads, outcome),
+            Input::Link { reader, signal } => self.admit_signal(&reader, signal, outcome),
+            Input::Gpi {
+                reader,
+                port,
+                level,
+                time,
+            } => self.admit_gpi(&reader, port, level, time, outcome),
+            Input::Event(event) => self.admit_event(event, outcome),
+            Input::Reload(source) => self.reload(*source, outcome),
+            Input::Ale(ticket, call) => {
+                let at = self.stamp_of_arrival();
+                self.stages.cycles.call(at, ticket, *call, &mut outcome.ale);
+            }
+            Input::Mark => self.stages.relay(self.state.reorder.watermark(), outcome),
+            Input::Relay(relay) => self.admit_relay(*relay, outcome),
+            Input::Stop => self.stop(outcome),
+            Input::End => self.end(outcome),
+            Input::Notice { state, reason } => self.admit_notice(state, reason, outcome),
+            Input::Restore(snapshot) => match Self::restore(&snapshot) {
+                Ok(engine) => *self = engine,
+                Err(problem) => error!("{problem}"),
+            },
+        }
+        self.announce(outcome);
+    }
+
+    /// When a [`Input::Tick`] is next needed, if no other input comes first.
+    pub fn deadline(&self) -> Option<Time> {
+        let settling = self
+            .next_instant()
+            .map(|instant| self.settling_time(instant));
+        Time::earliest([
+            settling,
+            self.eager_path.deadline(),
+            self.actuator.deadline(),
+        ])
+    }
+
+    pub fn site(&self) -> &Arc<Site> {
+        &self.site
+    }
+
+    /// The latest arrival time, or `Time::MIN` before the first.
+    pub fn now(&self) -> Time {
+        self.state.now
+    }
+
+    /// What has been defined over the ALE API.
+    pub fn ale_directory(&self) -> &ale::Directory {
+        self.stages.cycles.directory()
+    }
+
+    pub fn stats(&self) -> &Stats {
+        &self.stats
+    }
+
+    pub fn locator(&self) -> &Locator {
+        &self.stages.locator
+    }
+
+    pub fn detector(&self) -> &Detector {
+        &self.stages.detector
+    }
+
+    /// In the order of the site's readers.
+    pub fn health(&self) -> &[ReaderHealth] {
+        &self.state.health
+    }
+
+    /// The reads and events that are waiting to be put in order.
+    pub fn unsettled(&self) -> usize {
+        self.state.reorder.waiting()
+    }
+
+    /// The event time of something that has no time but that of its arrival.
+    fn stamp_of_arrival(&self) -> Time {
+        self.state.now.max(self.state.reorder.watermark())
+    }
+
+    fn hold(&mut self, item: Item) {
+        self.eager_path.take(&item, self.state.now);
+        self.state.reorder.hold(item);
+    }
+
+    /// Moves the clock, stopping at each timer on the way just as if a tick had come for it.
+    fn advance_to(&mut self, now: Time, outcome: &mut Outcome) {
+        while let Some(timer) = self.eager_path.deadline().filter(|&timer| timer <= now) {
+            self.set_clock(timer, outcome);
+            self.announce(outcome);
+        }
+        self.set_clock(now, outcome);
+    }
+
+    fn set_clock(&mut self, now: Time, outcome: &mut Outcome) {
+        self.state.now = self.state.now.max(now);
+        self.settle_before(self.watermark_at(self.state.now), outcome);
+        self.actuator.advance(self.state.now, &mut outcome.outputs);
+    }
+
+    /// Makes the provisional records that are due, and notes them as unresolved.
+    fn announce(&mut self, outcome: &mut Outcome) {
+        let first = outcome.records.len();
+        self.eager_path.announce(
+            self.state.now,
+            self.state.reorder.watermark(),
+            &self.stages,
+            &mut outcome.records,
+        );
+        for record in &outcome.records[first..] {
+            self.stages
+                .provisionals
+                .open(record, self.site.max_lateness);
+        }
+        self.actuate(first, self.state.now, outcome);
+    }
+
+    /// Drives the readers' outputs from the records from `first` on, which were due at `made`.
+    fn actuate(&mut self, first: usize, made: Time, outcome: &mut Outcome) {
+        let made = made.min(self.state.now);
+        (self.actuator).take(&outcome.records[first..], made, &mut outcome.outputs);
+    }
+
+    fn next_instant(&self) -> Option<Time> {
+        let next = Time::earliest([self.state.reorder.earliest(), self.stages.deadline()])?;
+        Some(next.max(self.state.next_instant))
+    }
+
+    fn settle_before(&mut self, watermark: Time, outcome: &mut Outcome) {
+        self.state.reorder.raise_watermark(watermark);
+        while let Some(instant) = self.next_instant().filter(|&instant| instant < watermark) {
+            self.moment.reset(instant);
+            (self.state.reorder).release(&mut self.moment, |items| self.stages.preload(items));
+            let first = outcome.records.len();
+            self.stages.step(&mut self.moment, outcome);
+            self.actuate(first, self.settling_time(instant), outcome);
+            self.state.next_instant = instant + INSTANT;
+        }
+    }
+
+    fn stop(&mut self, outcome: &mut Outcome) {
+        // A detector's edges go on without it, so nothing that it is waiting for is over.
+        if self.site.detector.is_some() {
+            return;
+        }
+        self.settle_before(self.state.now + INSTANT, outcome);
+        self.stages.relay(self.state.reorder.watermark(), outcome);
+        let first = outcome.records.len();
+        self.stages
+            .provisionals
+            .retract(Time::MAX, &mut outcome.records);
+        self.actuate(first, self.state.now, outcome);
+    }
+
+    fn end(&mut self, outcome: &mut Outcome) {
+        let last = self
+            .state
+            .reorder
+            .latest()
+            .unwrap_or(Time::MIN)
+            .max(self.state.now);
+        // A whole millisecond later, so that a file in milliseconds gives records in milliseconds.
+        let end = last + Span::from_millis(1);
+        self.settle_before(end, outcome);
+        self.moment.reset(end);
+        self.stages.finish(&mut self.moment, outcome);
+        self.stages.relay(end + INSTANT, outcome);
+        self.stages.run_out(&mut self.moment, outcome);
+    }
+
+    fn reload(&mut self, source: Source, outcome: &mut Outcome) {
+        let site = match Site::from_source(source) {
+            Ok(site) => Arc::new(site),
+            Err(invalid) => return error!("keeping the old configuration:\n{invalid}"),
+        };
+        let old = std::mem::replace(&mut self.site, Arc::clone(&site));
+        let old_ids = std::mem::replace(&mut self.reader_ids, reader_ids(&site));
+        let former = |position: usize| {
+            old_ids
+                .get(&site.readers[position].name)
+                .map(|id| id.index())
+        };
+        self.state.health = carried_over(&self.state.health, site.readers.len(), former);
+        self.stats.readers = carried_over(&self.stats.readers, site.readers.len(), former);
+
+        let discarded = self
+            .state
+            .reorder
+            .renumber_readers(|id| self.reader_ids.get(&old.reader(id).name).copied());
+        if discarded > 0 {
+            warn!(
+                reads = discarded,
+                "discarded the unsettled reads of readers that were removed"
+            );
+        }
+        self.state.next_instant = self.state.next_instant.max(self.state.reorder.watermark());
+        self.actuator.reload(&site, &mut outcome.outputs);
+        self.stages.reload(&site, self.stamp_of_arrival());
+        self.eager_path
+            .reload(&site, &self.stages, self.state.reorder.watermark());
+    }
+}
+
+fn reader_ids(site: &Site) -> HashMap<Name, ReaderId> {
+    site.readers
+        .iter()
+        .map(|reader| reader.name.clone())
+        .zip((0..).map(ReaderId))
+        .collect()
+}
+
+/// A list of `length` entries, each taken from its `former` position in `old` if it had one.
+fn carried_over<T: Clone + Default>(
+    old: &[T],
+    length: usize,
+    former: impl Fn(usize) -> Option<usize>,
+) -> Vec<T> {
+    (0..length)
+        .map(|position| {
+            former(position)
+                .map(|former| old[former].clone())
+                .unwrap_or_default()
+        })
+        .collect()
+}

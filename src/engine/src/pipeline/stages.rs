@@ -1,0 +1,252 @@
+//! The stages that a settled instant goes through, in their order.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tagwarden_model::text::Printable;
+use tagwarden_model::{Body, Detection, Event, Fact, Moment, Stamper, Time};
+use tagwarden_site::Site;
+use tracing::warn;
+
+use super::watch::Watchers;
+use super::{INSTANT, Outcome};
+use crate::ale::{self, Cycles};
+use crate::detect::eager::Provisionals;
+use crate::detect::{self, Detector};
+use crate::locate::{self, Locator};
+use crate::manifest::{Findings, LoadRegistry, Manifests};
+use crate::relay::{Edges, Outgoing};
+use crate::reorder::Item;
+
+pub(super) struct Stages {
+    site: Arc<Site>,
+    pub locator: Locator,
+    pub registry: LoadRegistry,
+    pub manifests: Manifests,
+    pub watchers: Watchers,
+    pub detector: Detector,
+    /// The matches of the moment in hand.
+    detections: Vec<Detection>,
+    pub provisionals: Provisionals,
+    pub cycles: Cycles,
+    outgoing: Outgoing,
+    pub edges: Edges,
+    stamper: Stamper,
+}
+
+/// What the stages remember, without the configuration that they work from.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Saved<'a> {
+    locator: Cow<'a, locate::State>,
+    registry: LoadRegistry,
+    manifests: Manifests,
+    detector: detect::Saved<'a>,
+    provisionals: Cow<'a, Provisionals>,
+    cycles: ale::State,
+    outgoing: Outgoing,
+    edges: Edges,
+    stamper: Stamper,
+}
+
+impl Stages {
+    pub fn new(site: &Arc<Site>) -> Self {
+        Self::restore(site, Saved::default())
+    }
+
+    pub fn save(&self) -> Saved<'_> {
+        Saved {
+            locator: Cow::Borrowed(self.locator.state()),
+            registry: self.registry.clone(),
+            manifests: self.manifests.clone(),
+            detector: self.detector.save(),
+            provisionals: Cow::Borrowed(&self.provisionals),
+            cycles: self.cycles.state(),
+            outgoing: self.outgoing.clone(),
+            edges: self.edges.clone(),
+            stamper: self.stamper.clone(),
+        }
+    }
+
+    pub fn restore(site: &Arc<Site>, saved: Saved<'_>) -> Self {
+        Self {
+            site: Arc::clone(site),
+            locator: Locator::restore(Arc::clone(site), saved.locator.into_owned()),
+            registry: saved.registry,
+            manifests: saved.manifests,
+            watchers: Watchers::new(site),
+            detector: Detector::restore(site, saved.detector),
+            detections: Vec::new(),
+            provisionals: saved.provisionals.into_owned(),
+            cycles: Cycles::restore(site, saved.cycles),
+            outgoing: saved.outgoing,
+            edges: saved.edges,
+            stamper: saved.stamper,
+        }
+    }
+
+    pub fn reload(&mut self, site: &Arc<Site>, at: Time) {
+        self.site = Arc::clone(site);
+        self.locator.reload(Arc::clone(site));
+        self.watchers = Watchers::new(site);
+        self.detector.reload(site);
+        site.detector
+            .iter()
+            .for_each(|role| self.edges.follow(role));
+        self.cycles.reload(site, at);
+    }
+
+    /// The next instant at which a stage has something to do even if nothing happens.
+    pub fn deadline(&self) -> Option<Time> {
+        Time::earliest([
+            self.locator.deadline(),
+            self.manifests.deadline(),
+            self.detector.deadline(),
+            self.provisionals.deadline(),
+            self.cycles.deadline(),
+        ])
+    }
+
+    /// Fetches what the next moments will need.
+    pub fn preload(&self, items: &[Item]) {
+        Event::preload(items.iter().filter_map(Item::event));
+        (self.locator).preload(items.iter().filter_map(Item::sighting));
+    }
+
+    pub fn step(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
+        let received = moment.events.len();
+        // An edge has already drawn what follows from the events that it relays.
+        if self.site.detector.is_none() {
+            self.locator.step(moment);
+        }
+        let findings = self.manifests.step(moment, &self.site, &self.locator);
+        self.publish(moment, received, outcome);
+        self.publish_verdicts(moment.time, findings, outcome);
+        self.detect(moment);
+        let mut products = ale::Products::default();
+        self.cycles
+            .step(moment, &self.detections, &self.locator, &mut products);
+        self.publish_detections(moment.time, outcome);
+        self.publish_cycles(moment.time, products, outcome);
+    }
+
+    /// The last moment of a replay.
+    pub fn finish(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
+        self.locator.finish(moment);
+        let findings = self.manifests.finish(moment, &self.site, &self.locator);
+        self.publish(moment, 0, outcome);
+        self.publish_verdicts(moment.time, findings, outcome);
+        self.detect(moment);
+        self.publish_detections(moment.time, outcome);
+        let mut products = ale::Products::default();
+        self.cycles
+            .finish(moment.time, &self.locator, &mut products);
+        self.publish_cycles(moment.time, products, outcome);
+    }
+
+    /// After [`Self::finish`], lets the rules' timers run out while no tag moves.
+    pub fn run_out(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
+        while let Some(deadline) =
+            Time::earliest([self.detector.deadline(), self.provisionals.deadline()])
+        {
+            moment.reset(deadline);
+            self.detect(moment);
+            self.publish_detections(moment.time, outcome);
+        }
+    }
+
+    /// On an edge, relays the events so far, which are all that happened before `until`.
+    pub fn relay(&mut self, until: Time, outcome: &mut Outcome) {
+        if self.site.outputs_want_relays {
+            let blind = |since| self.watchers.blind(&self.locator, since, until);
+            for relay in self.outgoing.flush(&self.site.name, until, blind) {
+                self.record(until, Body::Relay(relay.into()), outcome);
+            }
+        }
+    }
+
+    fn detect(&mut self, moment: &Moment) {
+        let outages = self.watchers.outages(&self.locator, &self.edges);
+        self.detector
+            .step(moment.time, &moment.events, &outages, &mut self.detections);
+        self.provisionals
+            .confirm(&mut self.detections, self.site.max_lateness);
+    }
+
+    #[inline]
+    fn publish_verdicts(&mut self, instant: Time, findings: Findings, outcome: &mut Outcome) {
+        for load in &findings.departed {
+            self.registry.retire(load, instant);
+        }
+        for load in &findings.too_late {
+            warn!(load = %Printable(load), "a load had left its gate before its amendment came");
+        }
+        for verdict in findings.verdicts {
+            self.record(instant, Body::Verdict(Box::new(verdict)), outcome);
+        }
+    }
+
+    fn publish_detections(&mut self, instant: Time, outcome: &mut Outcome) {
+        for detection in self.detections.drain(..) {
+            outcome.records.push(self.stamper.stamp(
+                &self.site.name,
+                instant,
+                Body::Detection(detection),
+            ));
+        }
+        self.provisionals.retract(instant, &mut outcome.records);
+    }
+
+    /// Records the moment's reads, if any output wants them, and the events that began at this
+    /// site. The first `received` events came in as inputs.
+    fn publish(&mut self, moment: &Moment, received: usize, outcome: &mut Outcome) {
+        if self.site.outputs_want_reads {
+            for sighting in &moment.reads {
+                let reader = self.site.reader(sighting.reader).name.clone();
+                self.record(
+                    moment.time,
+                    Body::Read {
+                        reader,
+                        read: sighting.read.clone(),
+                    },
+                    outcome,
+                );
+            }
+        }
+        for (position, event) in moment.events.iter().enumerate() {
+            if position >= received || self.is_own_input(&event.fact) {
+                self.record(moment.time, Body::Event(Arc::clone(event)), outcome);
+            }
+        }
+        if self.site.outputs_want_relays {
+            self.outgoing.add(&moment.events);
+            if self.outgoing.is_full() {
+                self.relay(moment.time + INSTANT, outcome);
+            }
+        }
+    }
+
+    fn publish_cycles(&mut self, instant: Time, products: ale::Products, outcome: &mut Outcome) {
+        outcome.ale.extend(products.messages);
+        for report in products.reports {
+            self.record(instant, Body::Report(Box::new(report)), outcome);
+        }
+    }
+
+    fn is_own_input(&self, fact: &Fact) -> bool {
+        let Fact::Gpi { input, .. } = fact else {
+            return false;
+        };
+        self.site
+            .readers
+            .iter()
+            .flat_map(|reader| &reader.inputs)
+            .any(|(name, _)| name == input)
+    }
+
+    fn record(&mut self, instant: Time, body: Body, outcome: &mut Outcome) {
+        outcome
+            .records
+            .push(self.stamper.stamp(&self.site.name, instant, body));
+    }
+}

@@ -1,0 +1,118 @@
+//! The detector's half: how far each edge has got, and what it could not see.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::{Deserialize, Serialize};
+use tagwarden_model::{Name, Relay, Time};
+use tagwarden_site::DetectorRole;
+
+use crate::detect::Outages;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Edges {
+    /// The `until` and `sequence` of each edge's latest relay.
+    latest: BTreeMap<Name, (Time, u64)>,
+    /// Every edge has relayed all that happened before this. Absent until each has been heard.
+    progress: Option<Time>,
+    blind: BTreeMap<Name, Periods>,
+    /// When some edge's events were lost or came too late, so that anything may have happened.
+    unknown: Periods,
+}
+
+/// How a relay stands to the last one from its edge.
+#[derive(Debug, PartialEq)]
+pub enum Standing {
+    Next,
+    /// It has been taken before, and must not be taken again.
+    Repeat,
+    /// Relays about the time since this have been lost, or the edge has lost its state.
+    AfterGap(Time),
+}
+
+impl Edges {
+    pub fn progress(&self) -> Time {
+        self.progress.unwrap_or(Time::MIN)
+    }
+
+    /// How far one edge has got.
+    pub fn progress_of(&self, edge: &str) -> Option<Time> {
+        self.latest.get(edge).map(|(until, _)| *until)
+    }
+
+    /// Notes a relay that arrives when the instants before `watermark` are settled.
+    pub fn note(&mut self, relay: &Relay, role: &DetectorRole, watermark: Time) -> Standing {
+        let last = self.latest.get(&relay.site).copied();
+        if Some((relay.until, relay.sequence)) <= last {
+            return Standing::Repeat;
+        }
+        self.latest
+            .insert(relay.site.clone(), (relay.until, relay.sequence));
+        self.follow(role);
+
+        let since = last.map_or(relay.until, |(until, _)| until);
+        for name in &relay.blind {
+            self.blind
+                .entry(name.clone())
+                .or_default()
+                .add(since, relay.until);
+        }
+        if last.is_some_and(|(_, sequence)| sequence.checked_add(1) != Some(relay.sequence)) {
+            self.unknown.add(since, relay.until);
+            return Standing::AfterGap(since);
+        }
+        if since < watermark {
+            self.unknown.add(since, relay.until.min(watermark));
+        }
+        Standing::Next
+    }
+
+    /// Works out the progress anew, for the edges that `role` names.
+    pub fn follow(&mut self, role: &DetectorRole) {
+        self.progress = role
+            .edges
+            .iter()
+            .map(|edge| self.progress_of(edge))
+            .min()
+            .flatten();
+    }
+}
+
+impl Outages for Edges {
+    fn was_blind(&self, name: Option<&str>, from: Time, to: Time) -> bool {
+        to >= self.progress()
+            || self.unknown.overlap(from, to)
+            || match name {
+                Some(name) => self
+                    .blind
+                    .get(name)
+                    .is_some_and(|periods| periods.overlap(from, to)),
+                None => self.blind.values().any(|periods| periods.overlap(from, to)),
+            }
+    }
+}
+
+/// Periods in order of time. Past a bound the oldest are joined, which errs towards doubt.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Periods(VecDeque<(Time, Time)>);
+
+impl Periods {
+    const MOST: usize = 256;
+
+    fn add(&mut self, mut from: Time, mut until: Time) {
+        while let Some(earlier) = self.0.pop_back_if(|(_, end)| *end >= from) {
+            (from, until) = (from.min(earlier.0), until.max(earlier.1));
+        }
+        self.0.push_back((from, until));
+        if self.0.len() > Self::MOST
+            && let Some((oldest, _)) = self.0.pop_front()
+        {
+            self.0[0].0 = oldest;
+        }
+    }
+
+    fn overlap(&self, from: Time, to: Time) -> bool {
+        self.0
+            .get(self.0.partition_point(|(_, end)| *end < from))
+            .is_some_and(|(start, _)| *start <= to)
+    }
+}

@@ -1,0 +1,81 @@
+//! The edge's half: gathers settled events into relays.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tagwarden_model::{Event, Fact, Name, Relay, Span, Time};
+
+/// A quiet edge still reports its progress this often.
+const HEARTBEAT: Span = Span::from_secs(1);
+
+/// Well under the 1 MB that a NATS server takes by default.
+const RELAY_BYTES: usize = 128 << 10;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Outgoing {
+    events: Vec<Arc<Event>>,
+    bytes: usize,
+    sequence: u64,
+    /// The last relay's `until`.
+    sent_until: Option<Time>,
+}
+
+impl Outgoing {
+    pub fn add(&mut self, events: &[Arc<Event>]) {
+        self.bytes += events.iter().map(|event| size(event)).sum::<usize>();
+        self.events.extend_from_slice(events);
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes >= RELAY_BYTES
+    }
+
+    /// The relays that are due now that everything before `until` has been added. `blind` names
+    /// what was blind since a given time.
+    pub fn flush(
+        &mut self,
+        site: &Name,
+        until: Time,
+        blind: impl FnOnce(Time) -> Vec<Name>,
+    ) -> Vec<Relay> {
+        if self.events.is_empty() && self.sent_until.is_some_and(|sent| until - sent < HEARTBEAT) {
+            return Vec::new();
+        }
+        let blind = blind(self.sent_until.replace(until).unwrap_or(until));
+        let mut relays = Vec::new();
+        let mut relay = |events, until| {
+            self.sequence += 1;
+            relays.push(Relay {
+                site: site.clone(),
+                sequence: self.sequence,
+                until,
+                events,
+                blind: blind.clone(),
+            });
+        };
+        let (mut part, mut bytes) = (Vec::new(), 0);
+        for event in std::mem::take(&mut self.events) {
+            bytes += size(&event);
+            if bytes > RELAY_BYTES && !part.is_empty() {
+                relay(std::mem::take(&mut part), event.time);
+                bytes = size(&event);
+            }
+            part.push(event);
+        }
+        relay(part, until);
+        self.bytes = 0;
+        relays
+    }
+}
+
+/// Roughly, as JSON.
+fn size(event: &Event) -> usize {
+    const USUAL: usize = 400;
+    match &event.fact {
+        Fact::Outside(outside) => outside
+            .fields()
+            .iter()
+            .fold(USUAL, |size, (name, value)| size + name.len() + value.len()),
+        _ => USUAL,
+    }
+}

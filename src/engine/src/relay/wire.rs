@@ -1,0 +1,164 @@
+//! Reads `relay` records back from their JSON. Fields that it does not know are passed over, so
+//! that a detector can follow a newer edge.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, bail};
+use serde::Deserialize;
+use tagwarden_epc::{Epc, Identifier};
+use tagwarden_model::{
+    Confidence, Contents, Direction, Event, Fact, Judgement, Level, Name, OutsideEvent, Relation,
+    Relay, Spot, Worded,
+};
+
+/// `None` if the message is something other than a relay.
+pub fn parse(message: &[u8]) -> Option<anyhow::Result<Relay>> {
+    #[derive(Deserialize)]
+    struct Typed {
+        r#type: Name,
+    }
+
+    let is_relay =
+        serde_json::from_slice::<Typed>(message).is_ok_and(|typed| typed.r#type == "relay");
+    is_relay.then(|| serde_json::from_slice::<WireRelay>(message)?.into_relay())
+}
+
+#[derive(Deserialize)]
+struct WireRelay {
+    site: Name,
+    sequence: u64,
+    until: String,
+    #[serde(default)]
+    events: Vec<WireEvent>,
+    #[serde(default)]
+    outside: Vec<BTreeMap<Name, Name>>,
+    #[serde(default)]
+    blind: Vec<Name>,
+}
+
+impl WireRelay {
+    fn into_relay(self) -> anyhow::Result<Relay> {
+        let events = self
+            .events
+            .into_iter()
+            .map(WireEvent::into_event)
+            .chain(self.outside.into_iter().map(outside_event));
+        Ok(Relay {
+            site: self.site,
+            sequence: self.sequence,
+            until: self.until.parse()?,
+            events: events
+                .map(|event| event.map(Into::into))
+                .collect::<Result<_, _>>()?,
+            blind: self.blind,
+        })
+    }
+}
+
+fn outside_event(mut fields: BTreeMap<Name, Name>) -> anyhow::Result<Event> {
+    let (name, time) = fields
+        .remove("event")
+        .zip(fields.remove("time"))
+        .context("an outside event lacks `event` or `time`")?;
+    Ok(Event::exact(
+        time.parse()?,
+        Fact::Outside(OutsideEvent::new(name, fields.into_iter().collect())),
+    ))
+}
+
+#[derive(Deserialize)]
+struct WireEvent {
+    event: Name,
+    time: String,
+    since: Option<String>,
+    epc: Option<Epc>,
+    uri: Option<String>,
+    other_epc: Option<Epc>,
+    other_uri: Option<String>,
+    place: Option<Name>,
+    portal: Option<Name>,
+    direction: Option<Direction>,
+    carried: Option<u32>,
+    packed: Option<u32>,
+    input: Option<Name>,
+    level: Option<Level>,
+    ok: Option<bool>,
+    confidence: Option<f64>,
+    #[serde(default)]
+    uncertain: bool,
+}
+
+impl WireEvent {
+    fn into_event(self) -> anyhow::Result<Event> {
+        let Some(fact) = self.fact() else {
+            bail!(
+                "the event `{}` is of an unknown kind, or lacks a field",
+                self.event
+            );
+        };
+        Ok(Event {
+            time: self.time.parse()?,
+            fact,
+            since: self.since.as_ref().unwrap_or(&self.time).parse()?,
+            confidence: self.confidence.map(Confidence::from_fraction),
+            uncertain: self.uncertain,
+        })
+    }
+
+    fn fact(&self) -> Option<Fact> {
+        let tag = || exact_tag(self.epc.as_ref(), self.uri.as_deref());
+        let at = || {
+            self.place
+                .clone()
+                .map(Spot::Place)
+                .or(self.portal.clone().map(Spot::Portal))
+        };
+        Some(
+            match (
+                self.event.as_str(),
+                Relation::from_word(&self.event),
+                &self.place,
+            ) {
+                ("gpi", ..) => Fact::Gpi {
+                    input: self.input.clone()?,
+                    level: self.level?,
+                },
+                ("verdict", ..) => Fact::Verdict {
+                    at: at()?,
+                    ok: self.ok?,
+                },
+                ("passed", ..) => Fact::Passed {
+                    tag: tag()?,
+                    portal: self.portal.clone()?,
+                    direction: self.direction?,
+                    contents: self
+                        .carried
+                        .zip(self.packed)
+                        .map(|(carried, packed)| Contents { carried, packed }),
+                },
+                (_, Some(relation), Some(place)) => Fact::Place {
+                    tag: tag()?,
+                    relation,
+                    place: place.clone(),
+                },
+                (_, Some(relation), None) => Fact::Pair {
+                    tag: tag()?,
+                    relation,
+                    other: exact_tag(self.other_epc.as_ref(), self.other_uri.as_deref())?,
+                },
+                (word, None, _) => Fact::Judged {
+                    tag: tag()?,
+                    judgement: Judgement::from_word(word)?,
+                    at: at()?,
+                },
+            },
+        )
+    }
+}
+
+/// Hex cannot say that a tag's length is not a whole number of digits, but its raw URI can.
+fn exact_tag(hex: Option<&Epc>, uri: Option<&str>) -> Option<Epc> {
+    let raw = uri.filter(|uri| uri.starts_with("urn:epc:raw:"));
+    raw.and_then(|uri| Identifier::parse(uri).ok()?.epc())
+        .or(hex.cloned())
+}

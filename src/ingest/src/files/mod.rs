@@ -1,0 +1,91 @@
+//! From files and messages to the engine's inputs.
+//!
+//! Files are streamed, so memory does not grow with their length. Whatever cannot be used goes to
+//! [`Faults`] with its place and cause, and reading goes on after it.
+
+mod cells;
+mod faults;
+mod file;
+mod json;
+mod lines;
+mod merge;
+mod message;
+mod pace;
+mod readers;
+mod recording;
+mod row;
+mod table;
+#[cfg(test)]
+mod tests;
+mod time;
+mod traffic;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::Context;
+use tagwarden_engine::Arrival;
+use tagwarden_site::Site;
+
+use crate::capture::{Capture, Format};
+pub use cells::split as split_cells;
+pub use faults::{Faults, FileFaults};
+pub use file::{Kind, Opened, Position};
+use lines::Lines;
+pub use lines::is_comment;
+pub use message::{SentEvent, Timing, parse_events};
+use pace::Paced;
+use readers::ReaderNames;
+use row::RowReader;
+pub use time::parse as parse_time;
+use traffic::Traffic;
+
+/// Inputs whose arrival times never go backwards.
+pub type Arrivals = Box<dyn Iterator<Item = Arrival>>;
+
+/// Opens every file, so that one of no known kind is refused before anything is replayed, and
+/// merges them by arrival time.
+pub fn open_all(
+    paths: &[PathBuf],
+    site: &Site,
+    faults: &Faults,
+    position: &Position,
+) -> anyhow::Result<Arrivals> {
+    let readers = Rc::new(ReaderNames::of(site));
+    let open = |path: &PathBuf| {
+        Opened::at(path, position)
+            .and_then(|file| arrivals(file, site, &readers, faults.in_file(path.display())))
+            .with_context(|| format!("cannot replay {}", path.display()))
+    };
+    let files = paths.iter().map(open).collect::<Result<_, _>>()?;
+    Ok(merge::by_arrival(files))
+}
+
+fn arrivals(
+    file: Opened,
+    site: &Site,
+    readers: &Rc<ReaderNames>,
+    faults: FileFaults,
+) -> anyhow::Result<Arrivals> {
+    match file.kind {
+        Kind::Recording => recording::arrivals(file.bytes, file.path.as_deref(), site, faults),
+        Kind::Capture(format) => {
+            let owner =
+                (format == Format::Frames).then(|| readers.find_owner(file.path.as_deref()));
+            let capture = Capture::new(format, file.bytes);
+            let traffic = Traffic::new(capture, owner.transpose()?, Rc::clone(readers), faults);
+            Ok(Box::new(Paced::new(traffic, site.max_lateness)))
+        }
+        Kind::Text(encoding) => {
+            let mut lines = Lines::new(file.bytes, encoding, faults.clone());
+            let rows = RowReader::new(Rc::clone(readers), faults.clone());
+            Ok(if json::is_json(&mut lines) {
+                let rows = json::rows(lines, rows, faults);
+                Box::new(Paced::new(rows, site.max_lateness))
+            } else {
+                let rows = table::Table::open(lines, rows, faults)?;
+                Box::new(Paced::new(rows, site.max_lateness))
+            })
+        }
+    }
+}

@@ -1,0 +1,358 @@
+//! Whole files, saved in every way that people save them.
+
+use std::cell::RefCell;
+use std::io::Cursor;
+
+use proptest::prelude::*;
+use tagwarden_engine::Input;
+use tagwarden_model::{Event, Fact, Level, OutsideEvent, Read, Rssi, Time};
+
+use super::*;
+
+const SITE: &str = r#"
+[[reader]]
+name = "dock"
+address = "10.0.0.7:5084"
+inputs = { eye = 1 }
+"#;
+
+const READS: &str = "\
+time,reader,antenna,epc,rssi
+2026-03-02T08:00:01.000Z,dock,1,3054257BF7194E40000186A4,-54.5
+2026-03-02T08:00:00.500Z,dock,2,3114257BF4000186A1000000,
+";
+
+const EVENTS: &str = "\
+time,event,door,kg
+2026-03-02T08:00:01.000Z,weighed,Tür 1,12.5
+2026-03-02T08:00:00.500Z,closed,Tür 2,
+";
+
+/// What a file gives, and the messages about it.
+fn read(bytes: impl Into<Vec<u8>>) -> (Vec<Arrival>, Vec<String>) {
+    let messages = Rc::new(RefCell::new(Vec::new()));
+    let shown = Rc::clone(&messages);
+    let faults = Faults::new(move |message| shown.borrow_mut().push(message.to_owned()));
+    let site = Site::of(SITE);
+    let readers = Rc::new(ReaderNames::of(&site));
+    let opened = Opened::new(Cursor::new(bytes.into()), &Position::default())
+        .and_then(|file| arrivals(file, &site, &readers, faults.in_file("f")));
+    match opened {
+        Ok(arrivals) => (arrivals.collect(), messages.take()),
+        Err(error) => (Vec::new(), vec![error.to_string()]),
+    }
+}
+
+fn at(millis: i64) -> Time {
+    Time::from_millis(1_772_438_400_000 + millis)
+}
+
+fn clean_reads() -> Vec<Arrival> {
+    let row = |time, epc: &str, antenna, rssi| Arrival {
+        at: at(1000),
+        input: Input::Reads {
+            reader: "dock".into(),
+            reads: vec![Read::single(at(time), epc.parse().unwrap(), antenna, rssi)],
+        },
+    };
+    vec![
+        row(1000, "3054257BF7194E40000186A4", 1, Some(Rssi(-5450))),
+        row(500, "3114257BF4000186A1000000", 2, None),
+    ]
+}
+
+fn clean_events() -> Vec<Arrival> {
+    let row = |time, name: &str, door: &str, kg: &str| {
+        let fields = vec![("door".into(), door.into()), ("kg".into(), kg.into())];
+        let fact = Fact::Outside(OutsideEvent::new(name.into(), fields));
+        Arrival {
+            at: at(1000),
+            input: Input::Event(Event::exact(at(time), fact)),
+        }
+    };
+    vec![
+        row(1000, "weighed", "Tür 1", "12.5"),
+        row(500, "closed", "Tür 2", ""),
+    ]
+}
+
+#[track_caller]
+fn assert_reads_as(bytes: impl Into<Vec<u8>>, expected: &[Arrival]) {
+    let bytes = bytes.into();
+    let (arrivals, messages) = read(bytes.clone());
+    let file = String::from_utf8_lossy(&bytes);
+    assert_eq!(arrivals, expected, "{file}\n{messages:?}");
+    let is_warning = |message: &String| message.starts_with("warning");
+    assert!(messages.iter().all(is_warning), "{file}\n{messages:?}");
+}
+
+fn encodings(text: &str) -> Vec<Vec<u8>> {
+    let utf16 =
+        |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
+    let marked = format!("\u{FEFF}{text}");
+    vec![
+        text.into(),
+        marked.as_str().into(),
+        utf16(&marked, u16::to_le_bytes),
+        utf16(&marked, u16::to_be_bytes),
+        utf16(text, u16::to_le_bytes),
+        encoding_rs::WINDOWS_1252.encode(text).0.into(),
+        text.replace('\n', "\r\n").into(),
+        text.replace('\n', "\r").into(),
+        text.trim_end().into(),
+        text.replace('\n', "\n  \n\n").into(),
+        format!("```\n{text}```\n").into(),
+    ]
+}
+
+fn layouts(text: &str) -> Vec<String> {
+    let each_row = |change: &dyn Fn(Vec<&str>) -> String| {
+        let rows = text
+            .lines()
+            .map(|line| change(line.split(',').collect()) + "\n");
+        rows.collect::<String>()
+    };
+    let (header, rows) = text.split_once('\n').unwrap();
+    vec![
+        text.into(),
+        text.replace(',', ";").replace('.', ","),
+        text.replace(',', "\t"),
+        text.replace(',', " , "),
+        text.replace('\n', ",\n") + ",,,\n",
+        text.replace("T08", " 09").replace('Z', "+01:00"),
+        text.replace("T08", " 08").replace('Z', ""),
+        text.replace("2026-03-02T08:00:0", "177243840")
+            .replace('Z', ""),
+        format!("{}\n{rows}", header.to_uppercase()),
+        format!("sep=,\nExport of 2 March, by time\n,,\n{text}"),
+        text.replacen(
+            "\n2026-03-02T08:00:00",
+            &format!("\n{header}\n2026-03-02T08:00:00"),
+            1,
+        ),
+        each_row(&|cells| format!("\"{}\"", cells.join("\", \""))),
+        each_row(&|cells| cells.into_iter().rev().collect::<Vec<_>>().join(",")),
+    ]
+}
+
+#[test]
+fn tables_read_alike_however_they_were_saved() {
+    for (text, expected) in [(READS, clean_reads()), (EVENTS, clean_events())] {
+        for bytes in layouts(text).iter().flat_map(|layout| encodings(layout)) {
+            assert_reads_as(bytes, &expected);
+        }
+    }
+}
+
+#[test]
+fn a_read_may_be_spelled_in_many_ways() {
+    for (clean, saved) in [
+        ("3054257BF7194E40000186A4", "3054-257b-f719 4e40 0001 86a4"),
+        ("3054257BF7194E40000186A4", "=\"3054257BF7194E40000186A4\""),
+        ("-54.5", "\"\u{2212}54,5 dBm\""),
+        ("dock,1", "DOCK,1.0"),
+        ("dock", "10.0.0.7"),
+        ("rssi", "RSSI (dBm)"),
+        ("\n", ",event\n"),
+    ] {
+        let text = READS.replace(clean, saved).replace("000,,event", "000,,");
+        assert_reads_as(text, &clean_reads());
+    }
+}
+
+#[test]
+fn an_itemtest_export_is_a_read_log() {
+    let export = "\
+// 02/03/2026 05:01:07
+// ReaderName=10.0.0.7, AntennaIDs=1,2, InventoryMode=DualTarget
+// Timestamp, EPC, TID, Antenna, RSSI, Frequency, Hostname, PhaseAngle
+2026-03-02T05:00:01.0000000-03:00;3054257BF7194E40000186A4;;1;-54,5;918,75;10.0.0.7;
+2026-03-02T05:00:00.5000000-03:00;3114257BF4000186A1000000;;2;;918,75;10.0.0.7;
+";
+    assert_reads_as(export, &clean_reads());
+    assert_reads_as(
+        export
+            .replace(",5;", ".5;")
+            .replace(",75", "")
+            .replace(';', ","),
+        &clean_reads(),
+    );
+}
+
+#[test]
+fn json_reads_as_csv_does() {
+    let reads = r#"{"time": 1772438401, "reader": "dock", "antenna": 1, "epc": "3054257bf7194e40000186a4", "rssi": -54.5}
+{"epc": "3114257BF4000186A1000000", "antenna": "2", "reader": "dock", "time": 1772438400500}
+"#;
+    let events = r#"{"time": "2026-03-02T08:00:01Z", "event": "weighed", "door": "T\u00fcr 1", "kg": 12.5}
+{"Time": 1772438400.5, "Event": "closed", "Door": "Tür 2", "kg": null}
+"#;
+    for (text, expected) in [(reads, clean_reads()), (events, clean_events())] {
+        let array = format!("[\n{}]\n", text.replacen("}\n", "},\n", 1));
+        for layout in [text, &array, &array.replace(", ", ",\n  ")] {
+            for bytes in encodings(layout) {
+                assert_reads_as(bytes, &expected);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_gpi_row_is_the_change_of_an_input() {
+    let (arrivals, messages) =
+        read("time,event,input,level\n1772438400,gpi,eye,HIGH\n1772438400,gpi,eey,low\n");
+    let fact = Fact::Gpi {
+        input: "eye".into(),
+        level: Level::High,
+    };
+    let input = Input::Event(Event::exact(at(0), fact));
+    assert_eq!(arrivals, [Arrival { at: at(0), input }]);
+    assert_eq!(
+        messages,
+        ["error: f:3: the site has no input `eey`; did you mean `eye`?"]
+    );
+}
+
+#[test]
+fn an_arrival_column_sets_the_clock() {
+    let (arrivals, _) =
+        read("time,event,arrival\n1772438400,a,1772438405\n1772438409,a,1772438404\n");
+    let times: Vec<Time> = arrivals.iter().map(|arrival| arrival.at).collect();
+    assert_eq!(times, [at(5000), at(5000)]);
+}
+
+#[test]
+fn a_bad_row_is_named_and_costs_only_itself() {
+    for (row, cause) in [
+        (
+            "02/03/2026 08:00,dock,1,30,-50",
+            "time `02/03/2026 08:00` may have the day or the month first",
+        ),
+        ("#######,dock,1,30,-50", "time `#######` is not a time"),
+        (",dock,1,30,-50", "there is no `time`"),
+        (
+            "1772438401,dokc,1,30,-50",
+            "name or address `dokc`; did you mean `dock`?",
+        ),
+        (
+            "1772438401,dock,n/a,30,-50",
+            "antenna `n/a` is not a port number",
+        ),
+        ("1772438401,dock,1,3.05E+23,-50", "spreadsheet"),
+        (
+            "1772438401,dock,1,30\u{1b}[2J,-50",
+            "epc `30\\u{1b}[2J` is not an EPC",
+        ),
+        (
+            "1772438401,dock,1,30,NaN",
+            "rssi `NaN` is not a signal strength",
+        ),
+        (
+            "1772438401,dock,1,30,-54,5",
+            "the row has 6 cells where the header has 5",
+        ),
+        (
+            "1772438401,dock,1,3054",
+            "the row has 4 cells where the header has 5",
+        ),
+        (
+            "1772438401,\"dock,1,30,-50",
+            "a quote is opened and never closed",
+        ),
+    ] {
+        let text = READS.replacen("5\n", &format!("5\n\n{row}\n"), 1);
+        let (arrivals, messages) = read(text.replace('\n', "\r\n"));
+        assert_eq!(arrivals, clean_reads(), "{row}");
+        assert!(
+            matches!(&messages[..], [only] if only.starts_with("error: f:4: ") && only.contains(cause)),
+            "{messages:?}"
+        );
+    }
+}
+
+#[test]
+fn a_rounded_identifier_in_a_field_is_refused() {
+    let (arrivals, messages) = read("time,event,pallet\n1772438401,released,6.14141E+15\n");
+    assert_eq!(arrivals, []);
+    assert!(
+        messages[0].starts_with("error: f:2: pallet `6.14141E+15` was rounded by a spreadsheet")
+    );
+}
+
+#[test]
+fn a_file_that_cannot_be_used_is_refused_with_its_cause() {
+    for (bytes, cause) in [
+        (&b""[..], "it is empty"),
+        (b"\n\n", "it is empty"),
+        (b"PK\x03\x04", "save the sheet as CSV"),
+        (b"\x1F\x8B\x08", "it is compressed"),
+        (
+            b"\x89PNG\r\n\x1A\n\0\0\0\rIHDR\0\0\x01\x02\x08\x06",
+            "binary data",
+        ),
+        (b"1772438401,a\n", "line 1: expected a header"),
+        (
+            b"tiem,event\n",
+            "line 1: there is no `time` column; if `tiem` is meant",
+        ),
+        (b"time,reader,epc\n", "line 1: there is no `antenna` column"),
+        (b"time,event,x,X\n", "line 1: `x` is named twice"),
+    ] {
+        let (_, messages) = read(bytes);
+        assert!(messages[0].contains(cause), "{messages:?}");
+    }
+}
+
+#[test]
+fn rows_and_line_numbers_survive_the_edges_of_the_window() {
+    const ROWS: usize = 6000;
+
+    for (header, row, lines) in [
+        ("time,event,x\r\n", "1772438401,a,\"ü\r\n\"\"1\"\"\"\r\n", 2),
+        (
+            "\r\n",
+            "{\r\n\"time\":1772438401,\"event\":\"a\",\r\n\"x\":\"ü\\n\\\"1\\\"\"}\r\n",
+            3,
+        ),
+    ] {
+        let (arrivals, messages) = read(format!("{header}{}oops\r\n", row.repeat(ROWS)));
+        let event = OutsideEvent::new("a".into(), vec![("x".into(), "ü\n\"1\"".into())]);
+        let input = Input::Event(Event::exact(at(1000), Fact::Outside(event)));
+        assert!(
+            arrivals
+                == vec![
+                    Arrival {
+                        at: at(1000),
+                        input
+                    };
+                    ROWS
+                ]
+        );
+        assert_eq!(messages.len(), 1);
+        assert!(messages[0].starts_with(&format!("error: f:{}: ", ROWS * lines + 2)));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn every_line_of_noise_is_reported(noise in prop::collection::vec(r#"x[ü"{}\[\],;:0-9eE+. /-]{0,12}"#, 1..4)) {
+        for start in ["time,event\n", "{\"time\":1772438401,\"event\":\"a\"}\n"] {
+            let (_, messages) = read(format!("{start}{}", noise.join("\n")));
+            prop_assert!(messages[0].starts_with("error: f:2: "), "{messages:?}");
+        }
+    }
+
+    #[test]
+    fn no_text_causes_a_panic(text in r#"(time|event|epc|reader|antenna|dock|1772438401|[ü"{}\[\],;:0-9eE+. /\n\r\t\\=-]){0,40}"#) {
+        for start in ["", "time,event,x\n", "time;reader;antenna;epc\n", "{\"time\":"] {
+            let (arrivals, _) = read(format!("{start}{text}"));
+            prop_assert!(arrivals.is_sorted_by_key(|arrival| arrival.at));
+        }
+    }
+}

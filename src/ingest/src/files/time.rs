@@ -1,0 +1,173 @@
+//! Times as files and messages give them.
+
+use std::ops::Range;
+
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+use tagwarden_model::Time;
+
+/// The years 2000 to 2100. A number outside them is likely no Unix time, but a spreadsheet's day
+/// count or a time since some start.
+pub const PLAUSIBLE: Range<Time> =
+    Time::from_millis(946_684_800_000)..Time::from_millis(4_102_444_800_000);
+
+pub const ROUNDED: &str = "was rounded by a spreadsheet and has lost digits; format the column as text and export it again";
+const AMBIGUOUS: &str =
+    "may have the day or the month first; write the year first, like 2026-03-02T08:00:00Z";
+const NO_TIME_OF_DAY: &str = "has no time of day; write it like 2026-03-02T08:00:00Z";
+const NOT_A_TIME: &str =
+    "is not a time; write one like 2026-03-02T08:00:00Z, or a Unix time in s, ms or µs";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Unix,
+    WithOffset,
+    /// A date and time with no offset, which is taken for UTC.
+    Zoneless,
+}
+
+/// The error completes a sentence that starts with the text.
+#[inline]
+pub fn parse(text: &str) -> Result<(Time, Form), &'static str> {
+    if let Some(time) = unix(text) {
+        return Ok((time, Form::Unix));
+    }
+    match text.parse() {
+        Ok(time) => Ok((time, Form::WithOffset)),
+        Err(_) => parse_loosely(text),
+    }
+}
+
+/// The size of the number tells its unit: from 1973 to 5138, no two units overlap.
+#[inline]
+fn unix(text: &str) -> Option<Time> {
+    let mut whole: u64 = 0;
+    let mut fraction: &[u8] = &[];
+    for (at, byte) in text.bytes().enumerate() {
+        match byte {
+            b'0'..=b'9' if at < 19 => whole = whole * 10 + u64::from(byte - b'0'),
+            b'.' | b',' if at > 0 => {
+                fraction = &text.as_bytes()[at + 1..];
+                break;
+            }
+            _ => return None,
+        }
+    }
+    let (mut micros, mut unit) = match whole {
+        _ if text.is_empty() => return None,
+        ..100_000_000_000 => (whole * 1_000_000, 1_000_000),
+        100_000_000_000..100_000_000_000_000 => (whole * 1000, 1000),
+        100_000_000_000_000..100_000_000_000_000_000 => (whole, 1),
+        _ => (whole / 1000, 0),
+    };
+    for &byte in fraction {
+        unit /= 10;
+        micros += unit * u64::from(char::from(byte).to_digit(10)?);
+    }
+    Some(Time::from_micros(micros.try_into().ok()?))
+}
+
+fn parse_loosely(text: &str) -> Result<(Time, Form), &'static str> {
+    if let Some(time) = scientific(text) {
+        return Ok((time?, Form::Unix));
+    }
+    let (date, clock) = text.split_once([' ', 'T', 't']).unwrap_or((text, ""));
+    let parts: Vec<&str> = date.trim_end_matches(',').split(['-', '/', '.']).collect();
+    let is_numeric = parts.iter().all(|part| part.parse::<u16>().is_ok());
+    let [year, month, day] = parts[..] else {
+        return Err(NOT_A_TIME);
+    };
+    match year.len() {
+        _ if !is_numeric => return Err(NOT_A_TIME),
+        1 | 2 => return Err(AMBIGUOUS),
+        _ if clock.is_empty() => return Err(NO_TIME_OF_DAY),
+        _ => {}
+    }
+    let clock = clock
+        .replace(' ', "")
+        .replace("UTC", "Z")
+        .replace("GMT", "Z");
+    let zero = if clock.find(':') == Some(1) { "0" } else { "" };
+    let tidy = format!("{year}-{month:0>2}-{day:0>2}T{zero}{clock}");
+    if let Ok(time) = tidy.parse() {
+        return Ok((time, Form::WithOffset));
+    }
+    // The parser of civil times would pass over a zone's name or a bad offset.
+    let civil = Some(tidy).filter(|_| !clock.contains(['[', '+', '-']));
+    civil
+        .and_then(|civil| civil.parse::<DateTime>().ok())
+        .and_then(|civil| Offset::UTC.to_timestamp(civil).ok())
+        .map(|time| (time.into(), Form::Zoneless))
+        .ok_or(NOT_A_TIME)
+}
+
+/// `1.772438402123E9`, as some JSON writers print a time. With fewer digits than name the second,
+/// it is a spreadsheet's rounding.
+fn scientific(text: &str) -> Option<Result<Time, &'static str>> {
+    const DIGITS_OF_A_SECOND: usize = 10;
+
+    let (mantissa, exponent) = text.split_once(['E', 'e'])?;
+    let point = usize::from(exponent.parse::<u8>().ok()?) + 1;
+    let (first, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
+    let digits = format!("{first}{fraction}");
+    if first.len() != 1 || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    // A spreadsheet always writes the sign; a program that leaves it out has only dropped zeros.
+    if exponent.starts_with('+') && digits.len() < DIGITS_OF_A_SECOND {
+        return Some(Err(ROUNDED));
+    }
+    let digits = format!("{digits:0<point$}");
+    unix(&format!("{}.{}", &digits[..point], &digits[point..])).map(Ok)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_gives_the_same_instant() {
+        for (text, form) in [
+            ("2026-03-02T08:00:02.5Z", Form::WithOffset),
+            ("2026-03-02 08:00:02,500z", Form::WithOffset),
+            ("2026-03-02T13:30:02.5000000+05:30", Form::WithOffset),
+            ("2026-03-02 09:00:02.5 +0100", Form::WithOffset),
+            ("2026-03-02 08:00:02.5 UTC", Form::WithOffset),
+            ("2026-03-02 08:00:02.5", Form::Zoneless),
+            ("2026/3/2 8:00:02.5", Form::Zoneless),
+            ("1772438402.5", Form::Unix),
+            ("1772438402,5", Form::Unix),
+            ("1772438402500", Form::Unix),
+            ("1772438402500.0", Form::Unix),
+            ("1772438402500000", Form::Unix),
+            ("1772438402500000000", Form::Unix),
+            ("1.7724384025E9", Form::Unix),
+            ("1.7724384025e+12", Form::Unix),
+        ] {
+            let expected = Time::from_millis(1_772_438_402_500);
+            assert_eq!(parse(text), Ok((expected, form)), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_unclear_is_refused_with_its_cause() {
+        for (text, cause) in [
+            ("02/03/2026 08:00:02", AMBIGUOUS),
+            ("2.3.26 08:00", AMBIGUOUS),
+            ("02.03.2026", AMBIGUOUS),
+            ("1.77244E+12", ROUNDED),
+            ("2026-03-02", NO_TIME_OF_DAY),
+            ("2026-02-30T08:00:00Z", NOT_A_TIME),
+            ("2026-03-02 08:00:02 PM", NOT_A_TIME),
+            ("2026-03-02 08:00:02 CET", NOT_A_TIME),
+            ("2026-03-02T08:00:02[Europe/Paris]", NOT_A_TIME),
+            ("00:02.5", NOT_A_TIME),
+            ("99999999999999999999", NOT_A_TIME),
+            ("1e200", NOT_A_TIME),
+            ("-5", NOT_A_TIME),
+            ("", NOT_A_TIME),
+        ] {
+            assert_eq!(parse(text), Err(cause), "{text}");
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Ports that readers dial. Several may share one, so each caller is asked for its id before it is
+//! handed to its reader's task.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use llrp::Frame;
+use llrp::client::Description;
+use tagwarden_model::Time;
+use tagwarden_model::throttle::Throttle;
+use tagwarden_site::HexId;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::warn;
+
+use super::{Link, lock};
+
+/// Callers that are being identified at once. More wait in the kernel's queue.
+const MAX_STRANGERS: usize = 32;
+/// What is kept of the reports that a caller sends before its id: a Zebra's full queue fits.
+const MAX_EARLY_BYTES: usize = 16 << 20;
+/// The pause after a failure to accept, such as running out of file descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(200);
+
+/// A port belongs to the process, and stays open while any reader's task holds it.
+static PORTS: Mutex<BTreeMap<SocketAddr, Weak<Port>>> = Mutex::new(BTreeMap::new());
+
+/// A reader that has dialled in and described itself.
+pub struct Caller {
+    pub link: Link,
+    pub description: Box<Description>,
+    /// All that it has sent so far.
+    pub frames: Vec<(Frame, Time)>,
+    /// Whether there was room for all of that.
+    pub is_whole: bool,
+}
+
+/// One reader's claim on a port.
+pub struct Line {
+    pub callers: mpsc::Receiver<Caller>,
+    _port: Arc<Port>,
+}
+
+struct Port {
+    claims: Arc<Claims>,
+    _accepting: AbortOnDropHandle<()>,
+}
+
+/// Who takes the caller with an id; no id takes any.
+type Claims = Mutex<Vec<(Option<HexId>, mpsc::Sender<Caller>)>>;
+
+impl Line {
+    pub fn open(address: SocketAddr, id: Option<HexId>) -> anyhow::Result<Self> {
+        let mut ports = lock(&PORTS);
+        let port = match ports.get(&address).and_then(Weak::upgrade) {
+            Some(port) => port,
+            None => Port::open(address).with_context(|| format!("cannot listen on {address}"))?,
+        };
+        ports.insert(address, Arc::downgrade(&port));
+        // A reader that calls again waits here until its old connection is found to be dead.
+        let (sender, callers) = mpsc::channel(1);
+        let mut claims = lock(&port.claims);
+        claims.retain(|(_, sender)| !sender.is_closed());
+        claims.push((id, sender));
+        drop(claims);
+        Ok(Self {
+            callers,
+            _port: port,
+        })
+    }
+}
+
+impl Port {
+    fn open(address: SocketAddr) -> std::io::Result<Arc<Self>> {
+        let listener = std::net::TcpListener::bind(address)?;
+        listener.set_nonblocking(true)?;
+        let claims = Arc::default();
+        let accepting = tokio::spawn(accept(
+            TcpListener::from_std(listener)?,
+            Arc::clone(&claims),
+        ));
+        Ok(Arc::new(Self {
+            claims,
+            _accepting: AbortOnDropHandle::new(accepting),
+        }))
+    }
+}
+
+async fn accept(listener: TcpListener, claims: Arc<Claims>) {
+    let mut strangers = JoinSet::new();
+    let mut throttle = Throttle::default();
+    loop {
+        let error = tokio::select! {
+            accepted = listener.accept(), if strangers.len() < MAX_STRANGERS => match accepted {
+                Ok((stream, peer)) => {
+                    let identified = identify(stream, Arc::clone(&claims));
+                    strangers.spawn(async move { identified.await.context(peer) });
+                    continue;
+                }
+                Err(error) => {
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                    error.into()
+                }
+            },
+            Some(outcome) = strangers.join_next() => match outcome {
+                Ok(Err(error)) => error,
+                _ => continue,
+            },
+        };
+        if let Some(count) = throttle.hit(tagwarden_system::clock::now()) {
+            warn!(count, "turned a caller away: {error:#}");
+        }
+    }
+}
+
+async fn identify(stream: TcpStream, claims: Arc<Claims>) -> anyhow::Result<()> {
+    stream.set_nodelay(true)?;
+    let mut link = Link::new(stream);
+    let (mut frames, mut bytes) = (Vec::new(), 0);
+    let keep = |frame: &Frame, arrival| {
+        bytes += frame.as_bytes().len() + size_of::<(Frame, Time)>();
+        if bytes <= MAX_EARLY_BYTES {
+            frames.push((frame.clone(), arrival));
+        }
+    };
+    let description = link.describe(keep).await?;
+    let id = description.id().map(|id| HexId(id.to_vec()));
+    let is_for_it = |(wanted, sender): &&(Option<HexId>, mpsc::Sender<Caller>)| {
+        !sender.is_closed() && (wanted.is_none() || *wanted == id)
+    };
+    let claim = lock(&claims)
+        .iter()
+        .find(is_for_it)
+        .map(|(_, sender)| sender.clone());
+    let Some(sender) = claim else {
+        link.close(|_, _| {}).await;
+        match id {
+            Some(id) => bail!("no [[reader]] on this port has id = \"{id}\""),
+            None => {
+                bail!("it has no id, so it needs a port of its own, and a [[reader]] without `id`")
+            }
+        }
+    };
+    let is_whole = bytes <= MAX_EARLY_BYTES;
+    let caller = Caller {
+        link,
+        description,
+        frames,
+        is_whole,
+    };
+    sender
+        .try_send(caller)
+        .ok()
+        .context("that reader is connected already")
+}

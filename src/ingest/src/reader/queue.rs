@@ -1,0 +1,212 @@
+//! Holds a reader's inputs while the engine is busy, so that its socket is always drained.
+//!
+//! When it is full, new reads are dropped, and an overflow takes their place in the order.
+
+use std::collections::VecDeque;
+
+use tagwarden_engine::Input;
+use tagwarden_model::throttle::Throttle;
+use tagwarden_model::{Name, Signal, Span, Time};
+use tokio::sync::mpsc;
+use tracing::warn;
+
+/// The reads that may wait: a Zebra's whole backlog, several times.
+const CAPACITY: usize = 1 << 18;
+/// A queue that has not emptied in this time takes no more reads until it has. They would only
+/// come late, and their `late` records would cost an overloaded engine more than the reads.
+const PATIENCE: Span = Span::from_millis(500);
+/// Short reports are joined up to about this many reads, since each input waits its turn.
+const JOINED: usize = 64;
+
+#[derive(Debug)]
+pub struct Queue {
+    reader: Name,
+    engine: mpsc::Sender<Input>,
+    waiting: VecDeque<Input>,
+    /// The reads in `waiting`, and one for each other input.
+    weight: usize,
+    /// When the queue was last empty.
+    empty_at: Time,
+    /// The earliest time, and the number, of the reads dropped since the last overflow.
+    dropped: Option<(Time, usize)>,
+    throttle: Throttle,
+}
+
+impl Queue {
+    pub fn new(reader: Name, engine: mpsc::Sender<Input>) -> Self {
+        Self {
+            reader,
+            engine,
+            waiting: VecDeque::new(),
+            weight: 0,
+            empty_at: Time::MIN,
+            dropped: None,
+            throttle: Throttle::default(),
+        }
+    }
+
+    pub fn push(&mut self, input: Input, now: impl FnOnce() -> Time) {
+        let input = if self.waiting.is_empty() {
+            match self.engine.try_send(input) {
+                Err(mpsc::error::TrySendError::Full(input)) => input,
+                // An engine that has gone is stopping this task too.
+                _ => return,
+            }
+        } else {
+            input
+        };
+        self.hold(input, now());
+    }
+
+    /// Passes one input on as soon as there is room, or waits for ever if there is none to pass.
+    /// Cancelling loses nothing.
+    pub async fn advance(&mut self) {
+        if self.waiting.is_empty() {
+            return std::future::pending().await;
+        }
+        let permit = self.engine.clone().reserve_owned().await;
+        if let Some(input) = self.waiting.pop_front() {
+            self.weight -= weight(&input);
+            if let Ok(permit) = permit {
+                permit.send(input);
+            }
+        }
+        if self.waiting.is_empty() {
+            self.empty_at = tagwarden_system::clock::now();
+            self.confess(self.empty_at);
+        }
+    }
+
+    /// Passes on all that is waiting.
+    pub async fn drain(&mut self) {
+        while !self.waiting.is_empty() {
+            self.advance().await;
+        }
+    }
+
+    fn hold(&mut self, input: Input, now: Time) {
+        if self.waiting.is_empty() {
+            self.empty_at = now;
+        }
+        let is_dropping =
+            self.weight >= CAPACITY || now - self.empty_at > PATIENCE || self.dropped.is_some();
+        let is_full = self.waiting.len() >= CAPACITY;
+        match (input, self.waiting.back_mut()) {
+            (
+                Input::Link {
+                    signal: Signal::Alive,
+                    ..
+                },
+                Some(_),
+            ) => {}
+            (Input::Reads { reads, .. }, _) if is_dropping => {
+                let earliest = reads.iter().map(|read| read.first_seen).min();
+                self.note_dropped(earliest.unwrap_or(now), reads.len());
+            }
+            (Input::Reads { reads, .. }, Some(Input::Reads { reads: before, .. }))
+                if before.len() < JOINED =>
+            {
+                self.weight += reads.len();
+                before.extend(reads);
+            }
+            // Reconnecting is slow, so these few cannot fill anything.
+            (
+                input @ Input::Link {
+                    signal: Signal::Up | Signal::Down { .. },
+                    ..
+                },
+                _,
+            ) => self.append(input),
+            _ if is_full => self.note_dropped(now, 1),
+            (input, _) => self.append(input),
+        }
+    }
+
+    fn append(&mut self, input: Input) {
+        self.weight += weight(&input);
+        self.waiting.push_back(input);
+    }
+
+    fn note_dropped(&mut self, time: Time, count: usize) {
+        let (since, total) = self.dropped.get_or_insert((time, 0));
+        *since = time.min(*since);
+        *total += count;
+    }
+
+    fn confess(&mut self, now: Time) {
+        let Some((since, count)) = self.dropped.take() else {
+            return;
+        };
+        self.append(Input::Link {
+            reader: self.reader.clone(),
+            signal: Signal::Overflow { since },
+        });
+        if let Some(times) = self.throttle.hit(now) {
+            warn!(reader = %self.reader, dropped = count, times, "dropped reads because the daemon is not keeping up; check the machine's load and its disk");
+        }
+    }
+}
+
+fn weight(input: &Input) -> usize {
+    match input {
+        Input::Reads { reads, .. } => reads.len(),
+        _ => 1,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tagwarden_epc::Epc;
+    use tagwarden_model::Read;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_stalled_engine_costs_the_newest_reads_and_is_told_so() {
+        let (sender, mut engine) = mpsc::channel(1);
+        let mut queue = Queue::new("r".into(), sender);
+        let link = |signal| Input::Link {
+            reader: "r".into(),
+            signal,
+        };
+        let down = link(Signal::Down {
+            reason: "gone".into(),
+        });
+        for second in 0..60 {
+            let now = Time::from_millis(second * 1000);
+            let reads = vec![Read::single(now, Epc::from_bytes(&[1]), 1, None); 1000];
+            queue.push(
+                Input::Reads {
+                    reader: "r".into(),
+                    reads,
+                },
+                || now,
+            );
+            queue.push(link(Signal::Alive), || now);
+        }
+        queue.push(down.clone(), Time::default);
+
+        let mut taken = Vec::new();
+        let take = async {
+            while let Some(input) = engine.recv().await {
+                taken.push(input);
+            }
+        };
+        tokio::join!(take, async move { queue.drain().await });
+
+        let (reads, signals) = taken.split_at(taken.len() - 2);
+        let reads = reads
+            .iter()
+            .filter(|input| matches!(input, Input::Reads { .. }));
+        assert_eq!(reads.map(weight).sum::<usize>(), 1000);
+        assert_eq!(
+            signals,
+            [
+                down,
+                link(Signal::Overflow {
+                    since: Time::from_millis(1000)
+                })
+            ]
+        );
+    }
+}

@@ -1,0 +1,252 @@
+//! Turns one reader's frames into the engine's inputs. It has no socket or clock of its own, so a
+//! capture is translated just as a live connection is.
+
+mod events;
+mod report;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use llrp::message::{GetReaderConfigResponse, Keepalive, ReaderEventNotification, RoAccessReport};
+use llrp::{Body, DecodeError, Frame};
+use tagwarden_engine::Input;
+use tagwarden_model::throttle::Throttle;
+use tagwarden_model::{Level, Name, Read, Signal, Span, Time};
+use tracing::warn;
+
+use super::clock::{Age, Clock, Stamp};
+use report::{Basis, Carried, RawRead};
+
+/// The longest that reads wait for the clock to be sure of them: enough for it to recognise a
+/// step, and little enough that they are not late by default.
+const MAX_HOLD: Span = Span::from_millis(1500);
+const MAX_HELD_READS: usize = 50_000;
+/// Timestamps in one report that run back by more than this lie on both sides of a step.
+const STRADDLE_MICROS: u64 = 10_000_000;
+
+/// Appends inputs to `out` in the reader's order, joining reads to the batch before them. So take
+/// what is in `out` whenever the arrival time matters.
+#[derive(Debug)]
+pub struct Translator {
+    reader: Name,
+    utc: Clock,
+    uptime: Clock,
+    carried: Carried,
+    /// The reads that are not yet in `out`, because the clock is in doubt.
+    held: Vec<RawRead>,
+    held_until: Option<Time>,
+    /// Whether the last report was older than the connection, and when it arrived.
+    backlog_at: Option<Time>,
+    /// The time up to which nothing is known to have been lost.
+    complete_to: Option<Time>,
+    /// The antenna ports in use, once a live connection has said.
+    antennas: Option<Vec<u16>>,
+    disconnected: BTreeSet<u16>,
+    input_levels: BTreeMap<u16, Level>,
+    bad_frames: u64,
+    malformed: Throttle,
+    steps: Throttle,
+    pressure: Throttle,
+}
+
+impl Translator {
+    pub fn new(reader: Name) -> Self {
+        Self {
+            reader,
+            utc: Clock::utc(),
+            uptime: Clock::uptime(),
+            carried: Carried::default(),
+            held: Vec::new(),
+            held_until: None,
+            backlog_at: None,
+            complete_to: None,
+            antennas: None,
+            disconnected: BTreeSet::new(),
+            input_levels: BTreeMap::new(),
+            bad_frames: 0,
+            malformed: Throttle::default(),
+            steps: Throttle::default(),
+            pressure: Throttle::default(),
+        }
+    }
+
+    /// Takes the next frame that the reader sent. What is malformed in it is logged and skipped.
+    pub fn frame(&mut self, frame: &Frame, arrival: Time, out: &mut Vec<Input>) {
+        match frame.header().kind {
+            RoAccessReport::TYPE => self.report(frame, arrival, out),
+            Keepalive::TYPE => self.alive(arrival, out),
+            ReaderEventNotification::TYPE | GetReaderConfigResponse::TYPE => {
+                match frame.decode().map(|message| message.body) {
+                    Ok(Body::ReaderEventNotification(event)) => {
+                        self.notification(&event.data, arrival, out)
+                    }
+                    Ok(Body::GetReaderConfigResponse(config)) => self.config(&config, arrival, out),
+                    Ok(_) => {}
+                    Err(error) => self.skip(&error, arrival),
+                }
+            }
+            _ => {}
+        }
+        if self
+            .held_until
+            .is_some_and(|until| until <= arrival || until - arrival > MAX_HOLD)
+        {
+            self.flush(out);
+        }
+    }
+
+    /// When [`Self::flush`] is due, should no frame come before.
+    pub fn deadline(&self) -> Option<Time> {
+        self.held_until
+    }
+
+    /// Gives up the reads that are held, with the best times known. Call it when the frames end.
+    pub fn flush(&mut self, out: &mut Vec<Input>) {
+        self.held_until = None;
+        if self.held.is_empty() {
+            return;
+        }
+        let mut held = std::mem::take(&mut self.held);
+        if !self.disconnected.is_empty() && self.backlog_at.is_none() {
+            held.iter()
+                .for_each(|raw| self.heard_on(raw.read.antenna, out));
+        }
+        let timed = held.drain(..).map(|raw| self.timed(raw));
+        match out.last_mut() {
+            Some(Input::Reads { reader, reads }) if *reader == self.reader => reads.extend(timed),
+            _ => out.push(Input::Reads {
+                reader: self.reader.clone(),
+                reads: timed.collect(),
+            }),
+        }
+        if let Some(Input::Reads { reads, .. }) = out.last() {
+            self.complete_to = reads.last().map(|read| read.time);
+        }
+        self.held = held;
+    }
+
+    /// Tells of the quickest reply on this connection, which separates a slow link from a slow clock.
+    pub fn set_round_trip(&mut self, round_trip: Span) {
+        self.utc.set_round_trip(round_trip);
+        self.uptime.set_round_trip(round_trip);
+    }
+
+    /// How many frames were malformed, in whole or in part, since this was last asked.
+    pub fn take_bad_frames(&mut self) -> u64 {
+        std::mem::take(&mut self.bad_frames)
+    }
+
+    /// How far the reader's time of day is ahead of the daemon's.
+    pub fn clock_error(&self) -> Span {
+        Span::ZERO - self.utc.correction()
+    }
+
+    fn report(&mut self, frame: &Frame, arrival: Time, out: &mut Vec<Input>) {
+        let before = self.held.len();
+        let mut fault = None;
+        for tag in frame.tag_reads() {
+            match tag {
+                Ok(tag) => self.held.push(self.carried.complete(&tag, arrival)),
+                Err(error) => fault = fault.or(Some(error)),
+            }
+        }
+        if let Some(error) = fault {
+            self.skip(&error, arrival);
+        }
+        if self.held.len() == before {
+            return self.alive(arrival, out);
+        }
+        let age = self.observe_report(before, arrival);
+        self.backlog_at = (age == Age::Backlog).then_some(arrival);
+        if age == Age::Doubtful && self.held.len() < MAX_HELD_READS {
+            self.held_until.get_or_insert(arrival + MAX_HOLD);
+        } else {
+            self.flush(out);
+        }
+    }
+
+    /// Shows the clock the newest timestamp among the held reads from `start` on.
+    fn observe_report(&mut self, start: usize, arrival: Time) -> Age {
+        let seen = || self.held[start..].iter().filter_map(|raw| raw.seen);
+        let Some(last) = seen().next_back() else {
+            return Age::Current;
+        };
+        let alike = seen().filter(|seen| seen.basis == last.basis);
+        let newest = alike.fold(last.last, |newest, seen| newest.max(seen.last));
+        let mut age = self.observe(last.basis, newest, arrival, Clock::observe_report);
+        if newest.0 - last.last.0 > STRADDLE_MICROS {
+            age = self.observe(last.basis, last.last, arrival, Clock::observe_report);
+        }
+        age
+    }
+
+    fn observe(
+        &mut self,
+        basis: Basis,
+        stamp: Stamp,
+        arrival: Time,
+        how: fn(&mut Clock, Stamp, Time) -> Age,
+    ) -> Age {
+        let age = how(self.clock_mut(basis), stamp, arrival);
+        if let Age::Stepped(by) = age
+            && self.steps.hit(arrival).is_some()
+        {
+            warn!(reader = %self.reader, "the reader's clock has stepped by {by} against this machine's; read times are corrected for it");
+        }
+        age
+    }
+
+    #[inline]
+    fn timed(&self, RawRead { read, seen }: RawRead) -> Read {
+        let Some(seen) = seen else { return read };
+        let clock = self.clock(seen.basis);
+        let time = clock.correct(seen.last, read.time);
+        let first_seen = if seen.first < seen.last {
+            clock.correct(seen.first, read.time).min(time)
+        } else {
+            time
+        };
+        Read {
+            time,
+            first_seen,
+            ..read
+        }
+    }
+
+    fn clock(&self, basis: Basis) -> &Clock {
+        match basis {
+            Basis::Utc => &self.utc,
+            Basis::Uptime => &self.uptime,
+        }
+    }
+
+    fn clock_mut(&mut self, basis: Basis) -> &mut Clock {
+        match basis {
+            Basis::Utc => &mut self.utc,
+            Basis::Uptime => &mut self.uptime,
+        }
+    }
+
+    /// Says that the reader has nothing more to tell, unless reads are still on their way.
+    fn alive(&mut self, arrival: Time, out: &mut Vec<Input>) {
+        self.backlog_at.take_if(|at| arrival - *at > MAX_HOLD);
+        if self.held.is_empty() && self.backlog_at.is_none() {
+            self.signal(Signal::Alive, out);
+        }
+    }
+
+    fn signal(&self, signal: Signal, out: &mut Vec<Input>) {
+        out.push(Input::Link {
+            reader: self.reader.clone(),
+            signal,
+        });
+    }
+
+    fn skip(&mut self, error: &DecodeError, arrival: Time) {
+        self.bad_frames += 1;
+        if let Some(count) = self.malformed.hit(arrival) {
+            warn!(reader = %self.reader, count, "skipped the malformed part of a message: {error}");
+        }
+    }
+}

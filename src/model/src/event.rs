@@ -1,0 +1,267 @@
+//! Primitive events: the facts that rules are written over.
+
+use serde::{Deserialize, Serialize};
+use tagwarden_epc::Epc;
+
+use super::{Name, Time};
+use crate::preload;
+
+/// A fact and when it became known. The derived order is the order of equal-time events.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Event {
+    /// The event time at which the evidence decided it. Rules use this.
+    pub time: Time,
+    pub fact: Fact,
+    /// An estimate of when it physically happened.
+    pub since: Time,
+    pub confidence: Option<Confidence>,
+    /// Concluded from absence while an antenna that it depends on was blind.
+    pub uncertain: bool,
+}
+
+impl Event {
+    /// An event that was stated or measured directly, so there is nothing to estimate.
+    pub fn exact(time: Time, fact: Fact) -> Self {
+        Self {
+            time,
+            fact,
+            since: time,
+            confidence: None,
+            uncertain: false,
+        }
+    }
+
+    /// Fetches the events, and then their fields.
+    #[inline]
+    pub fn preload<'a>(events: impl Iterator<Item = &'a Self> + Clone) {
+        preload::fetch((events.clone()).map(|it| (it.time, it.uncertain, it.fields().len())));
+        for event in events {
+            preload::fetch(
+                (event.fields().iter())
+                    .map(|(name, value)| (name.is_heap_allocated(), value.is_heap_allocated())),
+            );
+        }
+    }
+
+    fn fields(&self) -> &[(Name, Name)] {
+        match &self.fact {
+            Fact::Outside(event) => &event.fields,
+            _ => &[],
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Fact {
+    /// Told to the daemon by another system.
+    Outside(OutsideEvent),
+    Gpi {
+        input: Name,
+        level: Level,
+    },
+    /// How a tag now stands to a place. Never `With` or `Without`.
+    Place {
+        tag: Epc,
+        relation: Relation,
+        place: Name,
+    },
+    /// How a tag now stands to another tag, which for `Inside` and `Outside` is its container.
+    Pair {
+        tag: Epc,
+        relation: Relation,
+        other: Epc,
+    },
+    Passed {
+        tag: Epc,
+        portal: Name,
+        direction: Direction,
+        contents: Option<Contents>,
+    },
+    /// A manifest's judgement of a tag at a portal or gated place.
+    Judged {
+        tag: Epc,
+        judgement: Judgement,
+        at: Spot,
+    },
+    /// A load has been closed. The details are in the `verdict` record.
+    Verdict {
+        at: Spot,
+        ok: bool,
+    },
+}
+
+impl Fact {
+    /// The tag that the fact is about.
+    pub fn tag(&self) -> Option<&Epc> {
+        match self {
+            Self::Place { tag, .. }
+            | Self::Pair { tag, .. }
+            | Self::Passed { tag, .. }
+            | Self::Judged { tag, .. } => Some(tag),
+            Self::Outside(_) | Self::Gpi { .. } | Self::Verdict { .. } => None,
+        }
+    }
+
+    /// The word for it in rules and in the `event` field of records.
+    pub fn word(&self) -> &str {
+        match self {
+            Self::Outside(event) => &event.name,
+            Self::Gpi { .. } => "gpi",
+            Self::Place { relation, .. } | Self::Pair { relation, .. } => relation.word(),
+            Self::Passed { .. } => "passed",
+            Self::Judged { judgement, .. } => judgement.word(),
+            Self::Verdict { .. } => "verdict",
+        }
+    }
+}
+
+/// Somewhere that tags are judged.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Spot {
+    Place(Name),
+    Portal(Name),
+}
+
+impl Spot {
+    pub fn name(&self) -> &Name {
+        match self {
+            Self::Place(name) | Self::Portal(name) => name,
+        }
+    }
+}
+
+/// What a container took through a portal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Contents {
+    /// The tags that went through with it.
+    pub carried: u32,
+    /// The tags that were packed on it when it set off.
+    pub packed: u32,
+}
+
+/// How sure the location stage is, in hundredths.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Confidence(pub u8);
+
+impl Confidence {
+    pub fn from_fraction(fraction: f64) -> Self {
+        Self((fraction.clamp(0.0, 1.0) * 100.0).round() as u8)
+    }
+
+    pub fn fraction(self) -> f64 {
+        f64::from(self.0) / 100.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct OutsideEvent {
+    pub name: Name,
+    /// Sorted by name. Names are lower case and values are not empty.
+    fields: Vec<(Name, Name)>,
+}
+
+impl OutsideEvent {
+    /// Every value is text: a JSON number is its digits, and an array or object its compact JSON.
+    /// Field names are compared without case, and an empty value is an absent field.
+    pub fn new(name: Name, mut fields: Vec<(Name, Name)>) -> Self {
+        fields.retain(|(_, value)| !value.is_empty());
+        for (field, _) in &mut fields {
+            if field
+                .bytes()
+                .any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii())
+            {
+                *field = field.to_lowercase().into();
+            }
+        }
+        fields.sort_unstable();
+        Self { name, fields }
+    }
+
+    /// Looks a field up by its lower-case name.
+    pub fn field(&self, name: &str) -> Option<&Name> {
+        self.fields
+            .iter()
+            .find(|(field, _)| field == name)
+            .map(|(_, value)| value)
+    }
+
+    pub fn fields(&self) -> &[(Name, Name)] {
+        &self.fields
+    }
+}
+
+/// An enum whose variants users write as single words.
+pub trait Worded: Copy + 'static {
+    const ALL: &[Self];
+
+    fn word(self) -> &'static str;
+
+    fn from_word(word: &str) -> Option<Self> {
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|variant| variant.word() == word)
+    }
+}
+
+/// Declares a [`Worded`] enum, which displays as its word.
+#[macro_export]
+macro_rules! worded {
+    ($(#[$meta:meta])* $visibility:vis enum $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        $visibility enum $name {
+            $($(#[$variant_meta])* #[serde(rename = $word)] $variant,)*
+        }
+
+        impl $crate::Worded for $name {
+            const ALL: &[Self] = &[$(Self::$variant),*];
+
+            fn word(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)*
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad($crate::Worded::word(*self))
+            }
+        }
+    };
+}
+
+worded! {
+    pub enum Relation {
+        Inside = "inside",
+        Outside = "outside",
+        Near = "near",
+        Far = "far",
+        With = "with",
+        Without = "without",
+    }
+}
+
+worded! {
+    /// From a portal's inner side to its outer side is `Out`.
+    pub enum Direction {
+        In = "in",
+        Out = "out",
+    }
+}
+
+worded! {
+    pub enum Level {
+        Low = "low",
+        High = "high",
+    }
+}
+
+worded! {
+    pub enum Judgement {
+        Expected = "expected",
+        Unexpected = "unexpected",
+        Cleared = "cleared",
+    }
+}

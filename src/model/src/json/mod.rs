@@ -1,0 +1,193 @@
+//! The JSON form of records, as `docs/records.md` describes it.
+
+mod report;
+mod writer;
+
+use tagwarden_epc::Epc;
+
+use super::{
+    Body, Detection, Event, Fact, Health, Late, Name, Read, Record, Relay, Spot, Straggler,
+    Verdict, Worded,
+};
+pub use writer::*;
+
+impl ToJson for Record {
+    fn write_json(&self, out: &mut Vec<u8>) {
+        object(out, |json| {
+            json.field("type", self.body.record_type().word())
+                .field("id", &self.id);
+            self.body.write_members(json);
+        });
+    }
+}
+
+impl Body {
+    /// Everything but the record's `type` and `id`.
+    pub fn write_members(&self, json: &mut Object<'_>) {
+        match self {
+            Self::Read { reader, read } => read_members(reader, read, json),
+            Self::Event(event) => event_members(event, json),
+            Self::Detection(detection) => detection_members(detection, json),
+            Self::Report(report) => report::report_members(report, json),
+            Self::Verdict(verdict) => verdict_members(verdict, json),
+            Self::Late(late) => late_members(late, json),
+            Self::Health(health) => health_members(health, json),
+            Self::Relay(relay) => relay_members(relay, json),
+        }
+    }
+}
+
+impl ToJson for Event {
+    fn write_json(&self, out: &mut Vec<u8>) {
+        object(out, |json| event_members(self, json));
+    }
+}
+
+impl ToJson for Epc {
+    fn write_json(&self, out: &mut Vec<u8>) {
+        out.push(b'"');
+        out.extend_from_slice(&self.hex());
+        out.push(b'"');
+    }
+}
+
+fn read_members(reader: &Name, read: &Read, json: &mut Object<'_>) {
+    json.field("time", &read.time)
+        .field("reader", reader)
+        .optional("antenna", (read.antenna != 0).then_some(read.antenna))
+        .field("epc", &read.epc)
+        .optional("rssi", read.rssi.map(|rssi| rssi.dbm()))
+        .field("count", &read.count);
+}
+
+fn event_members(event: &Event, json: &mut Object<'_>) {
+    json.field("event", event.fact.word())
+        .field("time", &event.time);
+    if let Some(tag) = event.fact.tag() {
+        let (uri, element_string) = tag.uri_and_element_string();
+        json.field("since", &event.since)
+            .field("epc", tag)
+            .field("uri", &uri)
+            .optional("element_string", element_string);
+    }
+    match &event.fact {
+        Fact::Outside(outside) => {
+            for (field, value) in outside.fields() {
+                json.entry(field, value);
+            }
+            json
+        }
+        Fact::Gpi { input, level } => json
+            .field("since", &event.since)
+            .field("input", input)
+            .field("level", level.word()),
+        Fact::Place { place, .. } => json.field("place", place),
+        Fact::Pair { other, .. } => json
+            .field("other_epc", other)
+            .field("other_uri", &other.uri()),
+        Fact::Passed {
+            portal,
+            direction,
+            contents,
+            ..
+        } => json
+            .field("portal", portal)
+            .field("direction", direction.word())
+            .optional("carried", contents.map(|contents| contents.carried))
+            .optional("packed", contents.map(|contents| contents.packed)),
+        Fact::Judged { at, .. } => json.field(spot_key(at), at.name()),
+        Fact::Verdict { at, ok } => json.field(spot_key(at), at.name()).field("ok", ok),
+    }
+    .optional(
+        "confidence",
+        event.confidence.map(|confidence| confidence.fraction()),
+    )
+    .flag("uncertain", event.uncertain);
+}
+
+fn spot_key(spot: &Spot) -> &'static str {
+    match spot {
+        Spot::Place(_) => "place",
+        Spot::Portal(_) => "portal",
+    }
+}
+
+fn detection_members(detection: &Detection, json: &mut Object<'_>) {
+    let bindings = Written(|out: &mut Vec<u8>| {
+        object(out, |json| {
+            for (variable, value) in &detection.bindings {
+                json.entry(variable, value);
+            }
+        });
+    });
+    json.field("rule", &detection.rule)
+        .field("status", detection.status.word())
+        .optional("confirms", detection.confirms)
+        .field("start", &detection.start)
+        .field("end", &detection.end)
+        .field("bindings", &bindings)
+        .optional("count", detection.count)
+        .optional("periods", detection.periods.as_ref())
+        .field("evidence", &detection.evidence)
+        .optional(
+            "evidence_omitted",
+            (detection.evidence_omitted > 0).then_some(detection.evidence_omitted),
+        )
+        .flag("uncertain", detection.uncertain)
+        .flag("capped", detection.capped);
+}
+
+fn verdict_members(verdict: &Verdict, json: &mut Object<'_>) {
+    json.field("load", &verdict.load)
+        .field("at", &verdict.at)
+        .field("start", &verdict.start)
+        .field("end", &verdict.end)
+        .field("ok", &verdict.ok)
+        .field("matched", &verdict.matched)
+        .field(
+            "missing",
+            &array(&verdict.missing, |entry, out| {
+                out.extend_from_slice(entry.as_bytes())
+            }),
+        )
+        .field(
+            "extra",
+            &array(&verdict.extra, |epc, out| epc.uri().write_json(out)),
+        )
+        .flag("uncertain", verdict.uncertain);
+}
+
+fn late_members(late: &Late, json: &mut Object<'_>) {
+    json.field("time", &(late.arrival - late.delay))
+        .field("arrival", &late.arrival)
+        .field("delay_ms", &late.delay.millis())
+        .field("reason", late.reason.word());
+    match &late.what {
+        Straggler::Read { reader, read } => json.field(
+            "read",
+            &Written(|out: &mut Vec<u8>| object(out, |json| read_members(reader, read, json))),
+        ),
+        Straggler::Event(event) => json.field("event", event),
+    };
+}
+
+fn health_members(health: &Health, json: &mut Object<'_>) {
+    json.field("time", &health.time)
+        .optional("reader", health.reader.as_ref())
+        .field("state", health.state.word())
+        .optional("reason", health.reason.as_ref());
+}
+
+/// Outside events are listed apart, since one may have the name and fields of any other event.
+fn relay_members(relay: &Relay, json: &mut Object<'_>) {
+    let (outside, events): (Vec<_>, Vec<_>) = relay
+        .events
+        .iter()
+        .partition(|event| matches!(event.fact, Fact::Outside(_)));
+    json.field("site", &relay.site)
+        .field("sequence", &relay.sequence)
+        .field("until", &relay.until)
+        .optional("events", (!events.is_empty()).then_some(events))
+        .optional("outside", (!outside.is_empty()).then_some(outside))
+        .optional("blind", (!relay.blind.is_empty()).then_some(&relay.blind));
+}

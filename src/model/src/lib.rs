@@ -1,0 +1,34 @@
+//! The values that flow between stages: inputs in, events in the middle, records out.
+//!
+//! Their serde forms are the stored format of recordings and checkpoints, so variants are only
+//! ever appended. The JSON that users see is written by [`json`].
+
+mod call;
+pub mod content;
+mod event;
+mod id;
+pub mod json;
+mod moment;
+pub mod preload;
+mod read;
+mod record;
+mod relay;
+mod report;
+mod spec;
+pub mod text;
+pub mod throttle;
+mod time;
+
+pub use call::*;
+pub use event::*;
+pub use id::*;
+pub use moment::*;
+pub use read::*;
+pub use record::*;
+pub use relay::Relay;
+pub use report::*;
+pub use spec::*;
+pub use time::*;
+
+/// A short piece of text that is cheap to clone: a name from the configuration, or a field value.
+pub type Name = smol_str::SmolStr;

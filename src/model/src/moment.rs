@@ -1,0 +1,76 @@
+//! One instant of event time, as it passes from stage to stage.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Event, Read, Signal, Time};
+
+/// A reader's position in the site's list of readers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ReaderId(pub u32);
+
+impl ReaderId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Antenna {
+    pub reader: ReaderId,
+    pub port: u16,
+}
+
+/// A read and the reader that made it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Sighting {
+    pub read: Read,
+    pub reader: ReaderId,
+}
+
+impl Sighting {
+    pub fn antenna(&self) -> Antenna {
+        Antenna {
+            reader: self.reader,
+            port: self.read.antenna,
+        }
+    }
+}
+
+/// Everything that happened at `time`. Each stage sees what the earlier ones saw and made.
+///
+/// Stages get moments in order of time. A moment is empty when only a timer is due.
+#[derive(Debug, Default)]
+pub struct Moment {
+    pub time: Time,
+    /// The daemon started at this instant.
+    pub started: bool,
+    /// In the order that each reader gave them.
+    pub signals: Vec<(ReaderId, Signal)>,
+    /// In order of content.
+    pub reads: Vec<Sighting>,
+    /// Events that came from outside, in order of content, then those that the stages add.
+    pub events: Vec<Arc<Event>>,
+}
+
+impl Moment {
+    /// Empties the moment for the next instant, keeping its buffers.
+    pub fn reset(&mut self, time: Time) {
+        self.time = time;
+        self.started = false;
+        self.signals.clear();
+        self.reads.clear();
+        self.events.clear();
+    }
+}
+
+/// An order for a reader's general-purpose output.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OutputChange {
+    pub reader: super::Name,
+    pub port: u16,
+    pub on: bool,
+    /// When a pulse ends. An order that cannot be sent before then is never sent.
+    pub until: Option<Time>,
+}

@@ -1,0 +1,144 @@
+//! Records: what the engine tells the world.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tagwarden_epc::Epc;
+
+use super::{Event, Id, Name, Read, Relay, Report, Span, Time, worded};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub id: Id,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Body {
+    Read { reader: Name, read: Read },
+    Event(Arc<Event>),
+    Detection(Detection),
+    Report(Box<Report>),
+    Verdict(Box<Verdict>),
+    Late(Box<Late>),
+    Health(Health),
+    Relay(Box<Relay>),
+}
+
+worded! {
+    /// The `type` field.
+    pub enum RecordType {
+        Read = "read",
+        Event = "event",
+        Detection = "detection",
+        Report = "report",
+        Verdict = "verdict",
+        Late = "late",
+        Health = "health",
+        Relay = "relay",
+    }
+}
+
+impl Body {
+    pub fn record_type(&self) -> RecordType {
+        match self {
+            Self::Read { .. } => RecordType::Read,
+            Self::Event(_) => RecordType::Event,
+            Self::Detection(_) => RecordType::Detection,
+            Self::Report(_) => RecordType::Report,
+            Self::Verdict(_) => RecordType::Verdict,
+            Self::Late(_) => RecordType::Late,
+            Self::Health(_) => RecordType::Health,
+            Self::Relay(_) => RecordType::Relay,
+        }
+    }
+}
+
+/// A match of a rule.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Detection {
+    pub rule: Name,
+    pub status: Status,
+    /// The provisional record that this one settles.
+    pub confirms: Option<Id>,
+    pub start: Time,
+    pub end: Time,
+    /// Variable and value, sorted by variable. A tag is its URI.
+    pub bindings: Vec<(Name, Name)>,
+    pub count: Option<u64>,
+    pub periods: Option<Vec<u64>>,
+    /// The constituent events, in order of time.
+    pub evidence: Vec<Arc<Event>>,
+    /// How many more events took part than `evidence` can hold.
+    pub evidence_omitted: u64,
+    pub uncertain: bool,
+    /// The rule recently reached its cap on waiting occurrences, so matches may be missing.
+    pub capped: bool,
+}
+
+worded! {
+    pub enum Status {
+        Confirmed = "confirmed",
+        Provisional = "provisional",
+        Retracted = "retracted",
+    }
+}
+
+/// How a closed load compares with what it should hold.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub load: Name,
+    pub at: Name,
+    pub start: Time,
+    pub end: Time,
+    pub ok: bool,
+    pub matched: u64,
+    /// Entries as they were sent, each as compact JSON.
+    pub missing: Vec<String>,
+    pub extra: Vec<Epc>,
+    pub uncertain: bool,
+}
+
+/// Something that the engine could not put in order, and so did not use.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Late {
+    pub arrival: Time,
+    /// From its own time to its arrival; negative for something from the future.
+    pub delay: Span,
+    pub reason: LateReason,
+    pub what: Straggler,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Straggler {
+    Read { reader: Name, read: Read },
+    Event(Arc<Event>),
+}
+
+worded! {
+    pub enum LateReason {
+        /// It was delayed for longer than `max_lateness`.
+        Late = "late",
+        /// It is stamped too far ahead of the clock to be believed.
+        Future = "future",
+        /// Too much was already waiting to be put in order.
+        Overflow = "overflow",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Health {
+    pub time: Time,
+    /// Absent when the news is of the daemon itself.
+    pub reader: Option<Name>,
+    pub state: HealthState,
+    pub reason: Option<String>,
+}
+
+worded! {
+    pub enum HealthState {
+        Up = "up",
+        Down = "down",
+        Degraded = "degraded",
+    }
+}

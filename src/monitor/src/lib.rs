@@ -1,0 +1,106 @@
+//! Watches the running daemon on behalf of its operator. Nothing here affects a record.
+
+mod antennas;
+mod history;
+mod lateness;
+mod metrics;
+mod observer;
+mod ring;
+mod status;
+mod supervisor;
+mod table;
+mod tag;
+mod upkeep;
+mod wanted;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use ahash::HashMap;
+use tagwarden_daemon::Handle;
+use tagwarden_model::{Name, Record, Time};
+use tokio::sync::broadcast;
+
+use self::antennas::{Antennas, Rate};
+pub use self::history::History;
+use self::lateness::Lateness;
+use self::observer::Counts;
+pub use self::observer::Observer;
+pub use self::status::*;
+pub use self::tag::Unanswered;
+pub use self::wanted::Wanted;
+
+#[derive(Clone)]
+pub struct Monitor {
+    daemon: Handle,
+    started: Time,
+    /// The status page, if there is a listener.
+    page: Option<String>,
+    seen: Arc<Mutex<Seen>>,
+    trends: Arc<Mutex<Trends>>,
+    live_reads: broadcast::Sender<Arc<[Record]>>,
+}
+
+/// What the [`Observer`] gathers. The engine's thread waits for this lock, so hold it briefly.
+#[derive(Default)]
+struct Seen {
+    history: History,
+    counts: Counts,
+    lateness: Lateness,
+    /// Why the daemon itself is not well, by its latest `health` record.
+    trouble: Option<String>,
+}
+
+/// What comes of sampling the engine each second.
+#[derive(Clone, Default)]
+struct Trends {
+    readers: HashMap<Name, Rate>,
+    antennas: Antennas,
+}
+
+impl Monitor {
+    /// Reports that a slow listener may fall behind by.
+    const LIVE_REPORTS: usize = 1024;
+
+    /// Starts the tasks that sample the engine, write the summary and talk to systemd.
+    pub fn start(daemon: Handle, page: Option<String>) -> Self {
+        let monitor = Self {
+            daemon,
+            started: tagwarden_system::clock::now(),
+            page,
+            seen: Arc::default(),
+            trends: Arc::default(),
+            live_reads: broadcast::Sender::new(Self::LIVE_REPORTS),
+        };
+        tokio::spawn(supervisor::announce(monitor.daemon.phases()));
+        tokio::spawn(upkeep::run(monitor.clone()));
+        monitor
+    }
+
+    /// Runs `search` on a copy of the history, on a thread where it can delay no reader.
+    pub async fn search<T: Send + 'static>(
+        &self,
+        search: impl FnOnce(&History) -> T + Send + 'static,
+    ) -> T {
+        let history = self.seen().history.clone();
+        let found = tokio::task::spawn_blocking(move || search(&history)).await;
+        match found.map_err(tokio::task::JoinError::try_into_panic) {
+            Ok(found) => found,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and is about to drop this task too.
+            Err(Err(_)) => std::future::pending().await,
+        }
+    }
+
+    /// Reads as they arrive, before they are put in order.
+    pub fn subscribe_to_reads(&self) -> broadcast::Receiver<Arc<[Record]>> {
+        self.live_reads.subscribe()
+    }
+
+    fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn trends(&self) -> MutexGuard<'_, Trends> {
+        self.trends.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

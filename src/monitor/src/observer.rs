@@ -1,0 +1,91 @@
+//! The part of the monitor that runs on the engine's thread, and so must be quick.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tagwarden_daemon as daemon;
+use tagwarden_engine::{Arrival, Input};
+use tagwarden_model::{
+    Body, Direction, Fact, HealthState, Name, Read, Record, RecordType, Stamper,
+};
+
+use super::Monitor;
+use super::history::Sieve;
+
+/// Records since the daemon started.
+#[derive(Clone, Default)]
+pub struct Counts {
+    pub records: BTreeMap<RecordType, u64>,
+    pub passages: BTreeMap<(Name, Direction), u64>,
+}
+
+impl Counts {
+    fn note(&mut self, body: &Body) {
+        *self.records.entry(body.record_type()).or_default() += 1;
+        if let Body::Event(event) = body
+            && let Fact::Passed {
+                portal, direction, ..
+            } = &event.fact
+        {
+            let passage = (portal.clone(), *direction);
+            *self.passages.entry(passage).or_default() += 1;
+        }
+    }
+}
+
+pub struct Observer {
+    monitor: Monitor,
+    sieve: Sieve,
+    stamper: Stamper,
+}
+
+impl Observer {
+    pub fn new(monitor: &Monitor) -> Self {
+        Self {
+            monitor: monitor.clone(),
+            sieve: Sieve::default(),
+            stamper: Stamper::default(),
+        }
+    }
+
+    /// The engine makes `read` records only for outputs, so those for `tail` are made here.
+    fn broadcast_reads(&mut self, reader: &Name, reads: &[Read]) {
+        let site = self.monitor.daemon.site();
+        let record = |read: &Read| {
+            let (time, reader, read) = (read.time, reader.clone(), read.clone());
+            self.stamper
+                .stamp(&site.name, time, Body::Read { reader, read })
+        };
+        let records: Arc<[Record]> = reads.iter().map(record).collect();
+        let _ = self.monitor.live_reads.send(records);
+    }
+}
+
+impl daemon::Observer for Observer {
+    fn arrival(&mut self, arrival: &Arrival) {
+        let Input::Reads { reader, reads } = &arrival.input else {
+            return;
+        };
+        self.sieve
+            .sift(reader, reads, &mut self.monitor.seen().history);
+        if self.monitor.live_reads.receiver_count() > 0 {
+            self.broadcast_reads(reader, reads);
+        }
+    }
+
+    fn records(&mut self, records: &[Record]) {
+        let seen = &mut *self.monitor.seen();
+        for record in records {
+            seen.counts.note(&record.body);
+            seen.history.note_record(record);
+            match &record.body {
+                Body::Late(late) => seen.lateness.note(late),
+                Body::Health(health) if health.reader.is_none() => {
+                    let is_unwell = health.state != HealthState::Up;
+                    seen.trouble = health.reason.clone().filter(|_| is_unwell);
+                }
+                _ => {}
+            }
+        }
+    }
+}

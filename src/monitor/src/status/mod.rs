@@ -1,0 +1,192 @@
+//! The daemon's health at a glance: the answer of `GET /status`.
+
+mod gather;
+mod text;
+
+use serde::{Deserialize, Serialize};
+use tagwarden_model::{Name, Span, worded};
+
+pub(super) use self::gather::{Snapshot, served_by};
+use super::lateness::Advice;
+
+#[derive(Serialize, Deserialize)]
+pub struct Status {
+    pub site: Name,
+    pub state: Standing,
+    pub version: String,
+    pub pid: u32,
+    pub config: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub page: Option<String>,
+    pub started: String,
+    pub readers_up: usize,
+    pub reads_per_second: f64,
+    pub tags: usize,
+    pub late: u64,
+    pub outbox: u64,
+    pub warnings: Vec<Warning>,
+    pub readers: Vec<ReaderStatus>,
+    pub edges: Vec<EdgeStatus>,
+    pub places: Vec<PlaceStatus>,
+    pub portals: Vec<PortalStatus>,
+    pub loads: Vec<LoadStatus>,
+    pub rules: Vec<RuleStatus>,
+    pub outputs: Vec<OutputStatus>,
+}
+
+worded! {
+    pub enum Standing {
+        Ok = "ok",
+        Degraded = "degraded",
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ReaderStatus {
+    pub name: Name,
+    pub address: String,
+    pub state: ReaderState,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    pub reads: u64,
+    pub reads_per_second: f64,
+    pub delay_ms: i64,
+    pub antennas: Vec<AntennaStatus>,
+}
+
+worded! {
+    pub enum ReaderState {
+        Connecting = "connecting",
+        Up = "up",
+        Degraded = "degraded",
+        Down = "down",
+    }
+}
+
+impl ReaderState {
+    pub fn is_reading(self) -> bool {
+        matches!(self, Self::Up | Self::Degraded)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct AntennaStatus {
+    pub port: u16,
+    pub state: AntennaState,
+    /// The places and sides of portals that it belongs to.
+    pub serves: Vec<String>,
+    pub reads: u64,
+    pub reads_per_second: f64,
+}
+
+worded! {
+    pub enum AntennaState {
+        Reading = "reading",
+        Idle = "idle",
+        Quiet = "quiet",
+        Disconnected = "disconnected",
+    }
+}
+
+/// A daemon whose events this one runs its rules over.
+#[derive(Serialize, Deserialize)]
+pub struct EdgeStatus {
+    pub name: Name,
+    /// From how far its events have come to now. Until any do, from this daemon's start.
+    pub behind_ms: i64,
+    pub lagging: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PlaceStatus {
+    pub name: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Name>,
+    pub tags: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PortalStatus {
+    pub name: Name,
+    #[serde(rename = "in")]
+    pub inward: u64,
+    #[serde(rename = "out")]
+    pub outward: u64,
+}
+
+/// A load that is open, or whose close waits for a passage.
+#[derive(Serialize, Deserialize)]
+pub struct LoadStatus {
+    pub load: Name,
+    pub at: Name,
+    pub start: String,
+    pub matched: u64,
+    pub expected: u64,
+    pub extra: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RuleStatus {
+    pub name: Name,
+    pub detections: u64,
+    /// Partial matches given up to stay under `max_waiting`.
+    pub dropped: u64,
+    /// Windows that ran out unclosed.
+    pub expired: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct OutputStatus {
+    pub name: Name,
+    pub waiting: u64,
+    pub delivered: u64,
+    pub dropped: u64,
+    pub refused: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+}
+
+/// Something that still holds, and that a person should look into.
+#[derive(Serialize, Deserialize)]
+pub struct Warning {
+    pub message: String,
+    pub remedy: String,
+}
+
+impl Warning {
+    fn trouble(message: String) -> Self {
+        Self {
+            message,
+            remedy: "see the log: journalctl --unit tagwarden --priority warning".into(),
+        }
+    }
+
+    pub(super) fn quiet_antenna(reader: &Name, port: u16) -> Self {
+        Self {
+            message: format!("antenna {reader}:{port} is quiet while its neighbours are busy"),
+            remedy: "check its cable, aim and power, and that it is on this port".into(),
+        }
+    }
+
+    pub(super) fn lagging_edge(edge: &Name) -> Self {
+        Self {
+            message: format!("edge {edge} has fallen behind, and detections wait for it"),
+            remedy: "check that it runs, and its link to the broker".into(),
+        }
+    }
+
+    pub(super) fn lateness(advice: Advice, configured: Span) -> Self {
+        Self {
+            message: format!(
+                "max_lateness is {configured}, too short for delays of up to {}",
+                advice.longest_delay
+            ),
+            remedy: format!(
+                "set max_lateness = \"{}\" under [ordering], or cure the delay",
+                advice.setting
+            ),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Records as EPCIS 2.0 JSON-LD documents, as `docs/epcis.md` describes them.
+//!
+//! A document depends on nothing but the site and its records, so one that is sent again is the
+//! same to the byte.
+
+mod event;
+#[cfg(test)]
+mod tests;
+
+use tagwarden_model::Record;
+use tagwarden_model::json::{ToJson, Written, array, object};
+use tagwarden_site::Site;
+
+use event::EpcisEvent;
+
+pub const MEDIA_TYPE: &str = "application/ld+json";
+
+/// GS1's terms, and the namespace of the fields that are tagwarden's own.
+const CONTEXT: &str = r#"["https://ref.gs1.org/standards/epcis/2.0.0/epcis-context.jsonld",{"tagwarden":"urn:tagwarden:epcis:"}]"#;
+
+/// Whether `record` gives an EPCIS event.
+pub fn describes(site: &Site, record: &Record) -> bool {
+    EpcisEvent::of(site, record).is_some()
+}
+
+/// Appends one document, on one line, with an event for each record that gives one.
+pub fn write_document<'a>(
+    site: &'a Site,
+    records: impl IntoIterator<Item = &'a Record>,
+    out: &mut Vec<u8>,
+) {
+    let events: Vec<_> = records
+        .into_iter()
+        .filter_map(|record| EpcisEvent::of(site, record))
+        .collect();
+    let created = events
+        .iter()
+        .map(|event| event.decided)
+        .max()
+        .unwrap_or_default();
+    let events = array(&events, EpcisEvent::write_json);
+    let context = Written(|out: &mut Vec<u8>| out.extend_from_slice(CONTEXT.as_bytes()));
+    object(out, |json| {
+        json.field("@context", &context)
+            .field("type", "EPCISDocument")
+            .field("schemaVersion", "2.0")
+            .field("creationDate", &created)
+            .field("epcisBody", &holding("eventList", &events));
+    });
+}
+
+/// An object with one member.
+fn holding(key: &'static str, value: impl ToJson) -> impl ToJson {
+    Written(move |out: &mut Vec<u8>| {
+        object(out, |json| {
+            json.field(key, &value);
+        });
+    })
+}

@@ -1,0 +1,284 @@
+//! Records as one plain line each, for a person at a terminal.
+
+use std::fmt::{self, Display};
+
+use tagwarden_epc::Epc;
+use tagwarden_model::text::Printable;
+use tagwarden_model::{
+    Body, Detection, Direction, Event, Fact, Health, Judgement, Late, LateReason, Record, Relation,
+    Report, Span, Status, Straggler, Time, Verdict, Worded,
+};
+use tagwarden_site::Site;
+
+/// A record in words, with tags called by their class.
+pub struct Plain<'a> {
+    pub record: &'a Record,
+    pub site: &'a Site,
+}
+
+/// A line in the columns that records are shown in.
+pub fn plain_line(time: Time, kind: &str, sentence: &str) -> String {
+    format!("{} {kind:<9} {}", time_of_day(time), Printable(sentence))
+}
+
+impl Display for Plain<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = self.record.body.record_type().word();
+        f.write_str(&plain_line(self.time(), kind, &self.sentence()))
+    }
+}
+
+impl Plain<'_> {
+    pub fn time(&self) -> Time {
+        match &self.record.body {
+            Body::Read { read, .. } => read.time,
+            Body::Event(event) => event.time,
+            Body::Detection(found) => found.end,
+            Body::Report(cycle) => cycle.end,
+            Body::Verdict(closed) => closed.end,
+            Body::Late(late) => late.arrival,
+            Body::Health(health) => health.time,
+            Body::Relay(relay) => relay.until,
+        }
+    }
+
+    /// An event about a tag as it would be said of several, to follow their number: "cases left".
+    pub fn about_several(&self) -> Option<String> {
+        let Body::Event(event) = &self.record.body else {
+            return None;
+        };
+        let subject = plural(self.class_of(event.fact.tag()?));
+        Some(self.clause(&subject, Number::Several, event))
+    }
+
+    fn sentence(&self) -> String {
+        match &self.record.body {
+            Body::Read { reader, read } => {
+                let strength = read.rssi.map(|rssi| format!(" at {} dBm", rssi.dbm()));
+                let (tag, strength) = (self.tag(&read.epc), strength.unwrap_or_default());
+                format!("{tag} read by {reader}:{}{strength}", read.antenna)
+            }
+            Body::Event(event) => self.event(event),
+            Body::Detection(found) => detection(found),
+            Body::Report(cycle) => report(cycle),
+            Body::Verdict(closed) => verdict(closed),
+            Body::Late(late) => self.late(late),
+            Body::Health(news) => health(news),
+            Body::Relay(relay) => format!("events relayed: {}", relay.events.len()),
+        }
+    }
+
+    fn class_of(&self, epc: &Epc) -> &str {
+        let class = self.site.classes.iter().find(|class| class.contains(epc));
+        class.map_or("tag", |class| &class.name)
+    }
+
+    fn tag(&self, epc: &Epc) -> String {
+        format!("{} {}", self.class_of(epc), short_uri(&epc.uri()))
+    }
+
+    /// What a container's class holds, in the plural.
+    fn contents_of(&self, container: &Epc) -> String {
+        let mut classes = self
+            .site
+            .classes
+            .iter()
+            .filter(|class| class.contains(container));
+        match classes
+            .find(|class| !class.holds.is_empty())
+            .map(|class| class.holds.as_slice())
+        {
+            Some(&[held]) => plural(&self.site.class(held).name),
+            _ => "tags".into(),
+        }
+    }
+
+    fn event(&self, event: &Event) -> String {
+        let subject = event.fact.tag().map(|tag| self.tag(tag));
+        self.clause(&subject.unwrap_or_default(), Number::One, event)
+    }
+
+    fn clause(&self, subject: &str, number: Number, event: &Event) -> String {
+        let was = if number == Number::One { "was" } else { "were" };
+        let sentence = match &event.fact {
+            Fact::Outside(outside) => format!("outside event {}", outside.name),
+            Fact::Gpi { input, level } => format!("input {input} went {level}"),
+            Fact::Place {
+                relation: Relation::Inside,
+                place,
+                ..
+            } => format!("{subject} entered {place}"),
+            Fact::Place {
+                relation: Relation::Outside,
+                place,
+                ..
+            } => format!("{subject} left {place}"),
+            Fact::Place {
+                relation, place, ..
+            } => format!("{subject} {} {place}", verb(*relation, number)),
+            Fact::Pair {
+                relation, other, ..
+            } => format!("{subject} {} {}", verb(*relation, number), self.tag(other)),
+            Fact::Passed {
+                tag,
+                portal,
+                direction,
+                contents,
+            } => {
+                let went = if *direction == Direction::Out {
+                    "left"
+                } else {
+                    "came in"
+                };
+                let load = contents.map(|load| {
+                    format!(
+                        " with {} of {} {}",
+                        load.carried,
+                        load.packed,
+                        self.contents_of(tag)
+                    )
+                });
+                format!(
+                    "{subject} {went} through {portal}{}",
+                    load.unwrap_or_default()
+                )
+            }
+            Fact::Judged {
+                judgement: Judgement::Cleared,
+                at,
+                ..
+            } => format!("{subject} {was} put right at {}", at.name()),
+            Fact::Judged { judgement, at, .. } => {
+                format!("{subject} {was} {judgement} at {}", at.name())
+            }
+            Fact::Verdict { at, ok } => format!(
+                "the load at {} is {}",
+                at.name(),
+                if *ok { "right" } else { "wrong" }
+            ),
+        };
+        sentence + doubt(event.uncertain)
+    }
+
+    fn late(&self, late: &Late) -> String {
+        let what = match &late.what {
+            Straggler::Read { reader, read } => {
+                format!("a read of {} from {reader}", self.tag(&read.epc))
+            }
+            Straggler::Event(event) => format!("\"{}\"", self.event(event)),
+        };
+        let delay = Span::from_millis(late.delay.millis().abs());
+        match late.reason {
+            LateReason::Late => format!("{what} was delayed by {delay}, and was not used"),
+            LateReason::Future => format!("{what} is stamped {delay} ahead, and was not used"),
+            LateReason::Overflow => format!("{what} found no room to wait, and was not used"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Number {
+    One,
+    Several,
+}
+
+fn verb(relation: Relation, number: Number) -> &'static str {
+    match relation {
+        Relation::Inside if number == Number::One => "was packed on",
+        Relation::Inside => "were packed on",
+        Relation::Outside => "came off",
+        Relation::Near => "came near",
+        Relation::Far => "went far from",
+        Relation::With => "moved with",
+        Relation::Without => "parted from",
+    }
+}
+
+fn detection(detection: &Detection) -> String {
+    let bindings = detection
+        .bindings
+        .iter()
+        .map(|(variable, value)| format!("{variable} {}", short_uri(value)));
+    let details: Vec<String> = bindings
+        .chain(detection.count.map(|count| format!("count {count}")))
+        .collect();
+    let separator = if details.is_empty() { "" } else { ": " };
+    let status = match detection.status {
+        Status::Confirmed => String::new(),
+        status => format!(" ({status})"),
+    };
+    format!(
+        "{}{status}{separator}{}{}",
+        detection.rule,
+        details.join(", "),
+        doubt(detection.uncertain)
+    )
+}
+
+fn report(report: &Report) -> String {
+    let sets = report.reports.iter().map(|set| {
+        let count: usize = set.groups.iter().map(|group| group.count).sum();
+        let tags = if count == 1 {
+            "1 tag".into()
+        } else {
+            format!("{count} tags")
+        };
+        if report.reports.len() == 1 && set.name == "current" {
+            tags
+        } else {
+            format!("{tags} in {}", set.name)
+        }
+    });
+    format!(
+        "{}: {}{}",
+        report.spec,
+        sets.collect::<Vec<_>>().join(", "),
+        doubt(report.uncertain)
+    )
+}
+
+fn verdict(verdict: &Verdict) -> String {
+    format!(
+        "load {} at {} is {}: {} matched, {} missing, {} extra{}",
+        verdict.load,
+        verdict.at,
+        if verdict.ok { "right" } else { "wrong" },
+        verdict.matched,
+        verdict.missing.len(),
+        verdict.extra.len(),
+        doubt(verdict.uncertain),
+    )
+}
+
+fn health(health: &Health) -> String {
+    let who =
+        (health.reader.as_ref()).map_or("the daemon".into(), |reader| format!("reader {reader}"));
+    let why = health.reason.as_ref().map(|reason| format!(": {reason}"));
+    format!("{who} is {}{}", health.state, why.unwrap_or_default())
+}
+
+fn doubt(uncertain: bool) -> &'static str {
+    if uncertain {
+        " (uncertain: an antenna was blind)"
+    } else {
+        ""
+    }
+}
+
+/// `0614141.812345.6789` for `urn:epc:id:sgtin:0614141.812345.6789`.
+fn short_uri(uri: &str) -> &str {
+    let identity = || Some(uri.strip_prefix("urn:epc:id:")?.split_once(':')?.1);
+    let raw = || Some(uri.strip_prefix("urn:epc:raw:")?.rsplit_once(".x")?.1);
+    identity().or_else(raw).unwrap_or(uri)
+}
+
+fn plural(noun: &str) -> String {
+    let hisses = ["s", "x", "ch", "sh"]
+        .iter()
+        .any(|ending| noun.ends_with(ending));
+    format!("{noun}{}", if hisses { "es" } else { "s" })
+}
+
+fn time_of_day(time: Time) -> impl Display {
+    jiff::Timestamp::from(time).strftime("%H:%M:%S%.3fZ")
+}

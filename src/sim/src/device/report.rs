@@ -1,0 +1,349 @@
+//! Gathers reads, and sends them when the client's trigger says so.
+
+use std::f32::consts::TAU;
+
+use ahash::HashMap;
+use bytes::BytesMut;
+use llrp::message::RoAccessReport;
+use llrp::parameter::*;
+use llrp::{Body, Frame, Header, ReportWriter, TagRead, impinj, zebra};
+use tagwarden_epc::Epc;
+
+use super::Device;
+use super::capabilities::EXAMPLE_VENDOR;
+use crate::inventory::Sighting;
+use crate::quirk::Quirk;
+
+#[derive(Default)]
+pub struct Reporter {
+    spec: RoReportSpec,
+    extras: Extras,
+    records: Vec<Record>,
+    /// The position in `records` of each tag at each antenna, when reads are merged.
+    merged: HashMap<(Epc, u16), usize>,
+    last_report: f64,
+    last_fields: TagRead<'static>,
+    is_huge_due: bool,
+    sends_long_form: bool,
+}
+
+/// The vendors' fields that the client has asked for.
+#[derive(Clone, Copy, Default)]
+struct Extras {
+    tid: bool,
+    phase: bool,
+    fine_rssi: bool,
+    doppler: bool,
+    zebra_phase: bool,
+}
+
+/// One or more reads of a tag: the last of them, with the strength of the strongest.
+struct Record {
+    sighting: Sighting,
+    first_seen: f64,
+    count: u16,
+}
+
+/// More records than this are an overflow, and still fit one frame.
+const MOST_RECORDS: usize = 60_000;
+
+impl Reporter {
+    pub fn follow(&mut self, spec: RoReportSpec, now: f64) {
+        let custom = || spec.custom.iter();
+        let impinj =
+            custom().find_map(|custom| impinj::TagReportContentSelector::try_from(custom).ok());
+        let zebra =
+            custom().find_map(|custom| zebra::TagReportContentSelector::try_from(custom).ok());
+        let (impinj, on) = (impinj.unwrap_or_default(), impinj::Switch::ON);
+        self.extras = Extras {
+            tid: impinj.tid.is_some_and(|tid| tid.mode == on),
+            phase: impinj.phase.is_some_and(|phase| phase.mode == on),
+            fine_rssi: impinj.peak_rssi.is_some_and(|rssi| rssi.mode == on),
+            doppler: impinj.doppler.is_some_and(|doppler| doppler.mode == on),
+            zebra_phase: zebra.is_some_and(|selector| selector.phase),
+        };
+        (self.spec, self.last_report) = (spec, now);
+    }
+
+    pub fn forget_last_fields(&mut self) {
+        self.last_fields = TagRead::default();
+    }
+
+    fn omit_unchanged(&mut self, read: &mut TagRead<'_>) {
+        macro_rules! omit {
+            ($($field:ident),*) => {$(
+                if std::mem::replace(&mut self.last_fields.$field, read.$field) == read.$field {
+                    read.$field = None;
+                }
+            )*};
+        }
+        omit!(
+            ro_spec_id,
+            spec_index,
+            inventory_parameter_spec_id,
+            antenna,
+            peak_rssi,
+            channel,
+            seen_count
+        );
+    }
+}
+
+impl Device {
+    pub(super) fn is_losing_reads(&self) -> bool {
+        self.has(Quirk::Overflow) || self.reporter.records.len() >= MOST_RECORDS
+    }
+
+    pub(super) fn collect(&mut self, sighting: Sighting) {
+        let merges = self.has(Quirk::MergeReads);
+        if self.is_losing_reads() {
+            self.totals.lost += 1;
+            self.has_overflowed = true;
+            return;
+        }
+        let Reporter {
+            spec,
+            records,
+            merged,
+            ..
+        } = &mut self.reporter;
+        if merges {
+            let key = (sighting.epc.clone(), sighting.antenna);
+            let position = *merged.entry(key).or_insert(records.len());
+            if let Some(record) = records.get_mut(position) {
+                record.count = record.count.saturating_add(1);
+                record.sighting.time = sighting.time;
+                record.sighting.rssi = record
+                    .sighting
+                    .rssi
+                    .zip(sighting.rssi)
+                    .map(|(a, b)| a.max(b));
+                return;
+            }
+        }
+        records.push(Record {
+            first_seen: sighting.time,
+            count: 1,
+            sighting,
+        });
+        if counts_tags(spec) && records.len() >= spec.n.into() && !merges {
+            self.flush_reads();
+        }
+    }
+
+    pub(super) fn report_if_due(&mut self, now: f64) {
+        let spec = &self.reporter.spec;
+        let period = match spec.trigger {
+            _ if counts_tags(spec) && self.has(Quirk::MergeReads) => 1.0,
+            ReportTrigger::N_SECONDS_OR_END_OF_AI_SPEC
+            | ReportTrigger::N_SECONDS_OR_END_OF_RO_SPEC => f64::from(spec.n),
+            ReportTrigger::N_MILLISECONDS_OR_END_OF_AI_SPEC
+            | ReportTrigger::N_MILLISECONDS_OR_END_OF_RO_SPEC => f64::from(spec.n) / 1000.0,
+            _ => 0.0,
+        };
+        if period > 0.0 && now >= self.reporter.last_report + period {
+            self.reporter.last_report = now;
+            self.flush_reads();
+        }
+    }
+
+    pub(super) fn report_end_of_inventory(&mut self) {
+        if let ReportTrigger::N_TAGS_OR_END_OF_AI_SPEC
+        | ReportTrigger::N_SECONDS_OR_END_OF_AI_SPEC
+        | ReportTrigger::N_MILLISECONDS_OR_END_OF_AI_SPEC = self.reporter.spec.trigger
+        {
+            self.flush_reads();
+        }
+    }
+
+    pub(super) fn report_end_of_operation(&mut self) {
+        if self.reporter.spec.trigger == ReportTrigger::NONE {
+            self.reporter.records.clear();
+            self.reporter.merged.clear();
+        }
+        self.flush_reads();
+    }
+
+    pub(super) fn report_on_request(&mut self) {
+        if self.reporter.records.is_empty() {
+            self.post(RoAccessReport::default());
+        }
+        self.flush_reads();
+    }
+
+    /// What the quirks of reporting do every second.
+    pub(super) fn misreport(&mut self) {
+        self.reporter.is_huge_due = self.has(Quirk::HugeReports);
+        if self.has(Quirk::OddEpcs) {
+            for bits in [0, 16, 100, 496] {
+                let mut bytes = [0xA5; 62];
+                bytes[0] = 0;
+                let epc = Epc::from_bits(&bytes, bits);
+                self.collect(Sighting {
+                    time: self.now,
+                    antenna: 1,
+                    epc,
+                    rssi: Some(-60.0),
+                });
+            }
+        }
+    }
+
+    /// Sends the records gathered so far, if there are any.
+    pub fn flush_reads(&mut self) {
+        if self.reporter.records.is_empty() {
+            return;
+        }
+        let mut records = std::mem::take(&mut self.reporter.records);
+        let reads: u64 = records.iter().map(|record| u64::from(record.count)).sum();
+        if let Some(mut queue) = self.queue().map(std::mem::take) {
+            self.totals.sent += reads;
+            let start = queue.len();
+            self.write_report(&records, &mut queue);
+            self.distort(&records, &mut queue, start);
+            *(if self.is_heard() {
+                &mut self.out
+            } else {
+                &mut self.backlog
+            }) = queue;
+        } else {
+            self.totals.lost += reads;
+        }
+        records.clear();
+        self.reporter.records = records;
+        self.reporter.merged.clear();
+    }
+
+    fn write_report(&mut self, records: &[Record], out: &mut BytesMut) {
+        /// The class and maker of an Impinj Monza R6, whose serial number follows.
+        const TID_PREFIX: [u8; 4] = [0xE2, 0x80, 0x11, 0x60];
+
+        let mut writer = ReportWriter::new(out, self.version(), self.next_id());
+        for record in records {
+            let mut tid = [0; 12];
+            let mut read = self.tag_read(record);
+            if self.reporter.extras.tid {
+                let serial = xxhash_rust::xxh3::xxh3_64(read.epc).to_be_bytes();
+                tid.copy_from_slice(&[&TID_PREFIX[..], &serial].concat());
+                read.tid = Some(&tid);
+            }
+            if self.has(Quirk::OmitUnchanged) {
+                self.reporter.omit_unchanged(&mut read);
+            }
+            self.has_overflowed |= writer.push(&read).is_err();
+        }
+    }
+
+    fn tag_read<'a>(&self, record: &'a Record) -> TagRead<'a> {
+        let (content, extras) = (&self.reporter.spec.content, self.reporter.extras);
+        let (sighting, run) = (&record.sighting, self.run.as_ref());
+        let rssi = sighting.rssi.filter(|_| !self.has(Quirk::NoRssi));
+        let clock = |wanted: bool, time| {
+            (wanted && !self.has(Quirk::NoTimestamps)).then(|| self.clock(time))
+        };
+        let seen = (
+            clock(content.first_seen, record.first_seen),
+            clock(content.last_seen, sighting.time),
+        );
+
+        let mut read = TagRead::new(sighting.epc.bytes());
+        read.epc_bits = sighting.epc.bit_len() as u16;
+        if self.has(Quirk::UptimeOnly) {
+            (read.first_seen_uptime, read.last_seen_uptime) = seen;
+        } else {
+            (read.first_seen_utc, read.last_seen_utc) = seen;
+        }
+        read.ro_spec_id = run.filter(|_| content.ro_spec_id).map(|run| run.spec.id);
+        read.spec_index = run
+            .filter(|_| content.spec_index)
+            .map(|run| run.step as u16 + 1);
+        read.inventory_parameter_spec_id = run
+            .filter(|_| content.inventory_parameter_spec_id)
+            .map(|run| run.inventory_id);
+        read.antenna = (content.antenna && !self.has(Quirk::NoAntenna)).then_some(sighting.antenna);
+        read.channel = content.channel.then_some(1);
+        read.peak_rssi = rssi
+            .filter(|_| content.peak_rssi)
+            .map(|dbm| dbm.round() as i8);
+        read.seen_count = content.seen_count.then_some(record.count);
+        read.access_spec_id = content.access_spec_id.then_some(0);
+        // The top five bits of the protocol control word count the EPC's words.
+        read.pc = (content.memory.iter().any(|words| words.pc))
+            .then_some(read.epc_bits.div_ceil(16) << 11);
+        read.fine_rssi = rssi.filter(|_| extras.fine_rssi).map(|dbm| dbm as f32);
+        read.phase = extras.phase.then(|| phase_in_turns(sighting) * TAU);
+        read.doppler = extras.doppler.then_some(0.0);
+        read
+    }
+
+    /// Rewrites the report that begins at `start` with what [`ReportWriter`] would never write.
+    fn distort(&mut self, records: &[Record], out: &mut BytesMut, start: usize) {
+        /// Twenty of these make a report of over a megabyte.
+        const PADDING_BYTES: usize = 60_000;
+
+        let is_huge = std::mem::take(&mut self.reporter.is_huge_due);
+        let is_odd = self.has(Quirk::EpcData)
+            || self.has(Quirk::VendorJunk)
+            || self.reporter.extras.zebra_phase;
+        if (is_huge || is_odd)
+            && let Ok(message) = Frame::new(out[start..].to_vec()).and_then(|frame| frame.decode())
+            && let Body::RoAccessReport(mut report) = message.body
+        {
+            for (tag, record) in report.tags.iter_mut().zip(records) {
+                self.distort_tag(tag, &record.sighting);
+            }
+            if is_huge {
+                report.custom = vec![junk(EXAMPLE_VENDOR, 1, PADDING_BYTES); 20];
+            }
+            out.truncate(start);
+            super::encode(message.version, message.id, report.into(), out);
+        }
+        if self.has(Quirk::ReservedBits) && out.len() > start + Header::LEN {
+            // The topmost bit of a parameter is left alone: it would make it a type-value one.
+            out[start] |= 0b1110_0000;
+            out[start + Header::LEN] |= 0b0111_1100;
+        }
+    }
+
+    fn distort_tag(&mut self, tag: &mut TagReportData, sighting: &Sighting) {
+        self.reporter.sends_long_form ^= true;
+        if self.has(Quirk::EpcData) && self.reporter.sends_long_form {
+            let bits = BitString::new(sighting.epc.bytes(), sighting.epc.bit_len() as u16);
+            tag.epc = EpcData::default().epc(bits).into();
+        }
+        if self.reporter.extras.zebra_phase {
+            let angle = (phase_in_turns(sighting) * 65536.0) as u16;
+            tag.custom
+                .push(zebra::Phase::default().angle(angle.cast_signed()).into());
+        }
+        if self.has(Quirk::VendorJunk) {
+            tag.custom.extend([
+                junk(EXAMPLE_VENDOR, impinj::PeakRssi::SUBTYPE, 7),
+                junk(impinj::VENDOR, 9999, 3),
+                junk(impinj::VENDOR, impinj::Phase::SUBTYPE, 1),
+                junk(zebra::VENDOR, zebra::Phase::SUBTYPE, 0),
+            ]);
+        }
+    }
+}
+
+fn counts_tags(spec: &RoReportSpec) -> bool {
+    let by_tags = [
+        ReportTrigger::N_TAGS_OR_END_OF_AI_SPEC,
+        ReportTrigger::N_TAGS_OR_END_OF_RO_SPEC,
+    ];
+    spec.n > 0 && by_tags.contains(&spec.trigger)
+}
+
+/// Phase is not modelled. This is a valid value that differs from read to read.
+fn phase_in_turns(sighting: &Sighting) -> f32 {
+    sighting.time.fract() as f32
+}
+
+fn junk(vendor: u32, subtype: u32, bytes: usize) -> Custom {
+    Custom {
+        vendor,
+        subtype,
+        data: Payload(vec![0xEE; bytes]),
+    }
+}

@@ -1,0 +1,244 @@
+//! Refuses what a real reader would refuse, with the path to the fault.
+
+use llrp::message::SetReaderConfig;
+use llrp::parameter::*;
+use llrp::{Version, impinj, zebra};
+
+use super::Device;
+use super::capabilities::ETSI_CHANNELS_KHZ;
+use crate::quirk::{Quirk, Vendor};
+use crate::scenario::GPIO_PORTS;
+
+pub type Outcome<T = ()> = Result<T, Box<LlrpStatus>>;
+
+pub fn refusal(code: StatusCode, reason: &str) -> Box<LlrpStatus> {
+    Box::new(LlrpStatus::default().code(code).description(reason.into()))
+}
+
+/// Fails, naming a field by its position, unless `is_valid`.
+pub fn field(position: u16, is_valid: bool, reason: &str) -> Outcome {
+    if is_valid {
+        return Ok(());
+    }
+    let error = FieldError::default()
+        .field(position)
+        .code(StatusCode::A_OUT_OF_RANGE);
+    Err(Box::new(
+        refusal(StatusCode::M_FIELD_ERROR, reason).field_error(error),
+    ))
+}
+
+/// Runs checks on the contents of a parameter, and adds it to the path of a failure.
+fn inside(parameter_type: u16, check: impl FnOnce() -> Outcome) -> Outcome {
+    check().map_err(|mut status| {
+        let code = match status.code {
+            StatusCode::M_FIELD_ERROR => StatusCode::P_FIELD_ERROR,
+            StatusCode::M_UNSUPPORTED_PARAMETER => StatusCode::P_UNSUPPORTED_PARAMETER,
+            _ => StatusCode::P_PARAMETER_ERROR,
+        };
+        let error = ParameterError::default()
+            .parameter_type(parameter_type)
+            .code(code)
+            .field_error(status.field_error.take())
+            .parameter_error(status.parameter_error.take().map(Box::new));
+        Box::new(
+            status
+                .code(StatusCode::M_PARAMETER_ERROR)
+                .parameter_error(error),
+        )
+    })
+}
+
+impl Device {
+    pub(super) fn check_settings(&self, request: &SetReaderConfig) -> Outcome {
+        let gpio = |port| field(0, (1..=GPIO_PORTS).contains(&port), "there is no such port");
+        for antenna in &request.antenna_configurations {
+            self.check_antenna(antenna)?;
+        }
+        for input in &request.inputs {
+            inside(GpiPortCurrentState::TYPE, || gpio(input.port))?;
+        }
+        for output in &request.outputs {
+            inside(GpoWriteData::TYPE, || gpio(output.port))?;
+        }
+        for state in request.events.iter().flat_map(|events| &events.states) {
+            let last = self.by_version(EventType::ANTENNA, EventType::SPEC_LOOP);
+            inside(ReaderEventNotificationSpec::TYPE, || {
+                inside(EventNotificationState::TYPE, || {
+                    field(0, state.event.0 <= last.0, "there is no such event")
+                })
+            })?;
+        }
+        self.check_report(request.ro_report.as_ref())?;
+        self.check_custom(&request.custom)
+    }
+
+    pub(super) fn check_ro_spec(&self, spec: &RoSpec) -> Outcome {
+        inside(RoSpec::TYPE, || {
+            field(0, spec.id != 0, "a ROSpec cannot have id 0")?;
+            field(
+                0,
+                self.ro_specs.iter().all(|old| old.id != spec.id),
+                "that id is taken",
+            )?;
+            field(
+                0,
+                self.ro_specs.len() < self.most_specs(),
+                "there is no room for another ROSpec",
+            )?;
+            field(
+                2,
+                spec.state == RoSpecState::DISABLED,
+                "a new ROSpec must be disabled",
+            )?;
+            if !spec
+                .specs
+                .iter()
+                .any(|step| matches!(step, Spec::AiSpec(_)))
+            {
+                return Err(refusal(
+                    StatusCode::M_MISSING_PARAMETER,
+                    "a ROSpec needs an AISpec",
+                ));
+            }
+            for step in &spec.specs {
+                match step {
+                    Spec::AiSpec(inventory) => self.check_ai_spec(inventory)?,
+                    Spec::LoopSpec(_) if self.version() == Version::V1_1 => {}
+                    _ => {
+                        return Err(refusal(
+                            StatusCode::M_UNSUPPORTED_PARAMETER,
+                            "only AISpecs are supported",
+                        ));
+                    }
+                }
+            }
+            self.check_report(spec.report.as_ref())
+        })
+    }
+
+    fn check_ai_spec(&self, spec: &AiSpec) -> Outcome {
+        inside(AiSpec::TYPE, || {
+            field(0, !spec.antennas.is_empty(), "an AISpec needs an antenna")?;
+            spec.antennas
+                .iter()
+                .try_for_each(|&port| self.check_port(port))?;
+            let observes = spec.stop.trigger == StopTrigger::TAG_OBSERVATION;
+            let is_refused = observes && self.has(Quirk::RefuseTagObservation);
+            inside(AiSpecStopTrigger::TYPE, || {
+                field(0, !is_refused, "tag observation is not supported")
+            })?;
+            for inventory in &spec.inventories {
+                inside(InventoryParameterSpec::TYPE, || {
+                    field(
+                        0,
+                        inventory.id != 0,
+                        "an InventoryParameterSpec cannot have id 0",
+                    )?;
+                    field(
+                        1,
+                        inventory.protocol == AirProtocol::GEN2,
+                        "only Gen2 is supported",
+                    )?;
+                    inventory
+                        .antennas
+                        .iter()
+                        .try_for_each(|antenna| self.check_antenna(antenna))
+                })?;
+            }
+            self.check_custom(&spec.custom)
+        })
+    }
+
+    fn check_port(&self, port: u16) -> Outcome {
+        let first = u16::from(self.has(Quirk::RefuseAntennaZero));
+        field(
+            0,
+            (first..=self.field.antennas()).contains(&port),
+            "there is no such antenna",
+        )
+    }
+
+    fn check_antenna(&self, antenna: &AntennaConfiguration) -> Outcome {
+        inside(AntennaConfiguration::TYPE, || {
+            self.check_port(antenna.antenna)?;
+            if let Some(transmitter) = &antenna.transmitter {
+                inside(RfTransmitter::TYPE, || self.check_transmitter(transmitter))?;
+            }
+            for command in &antenna.inventory_commands {
+                inside(C1G2InventoryCommand::TYPE, || self.check_command(command))?;
+            }
+            self.check_custom(&antenna.custom)
+        })
+    }
+
+    fn check_transmitter(&self, transmitter: &RfTransmitter) -> Outcome {
+        if self.has(Quirk::Etsi) {
+            let channels = 1..=ETSI_CHANNELS_KHZ.len() as u16;
+            field(
+                1,
+                channels.contains(&transmitter.channel_index),
+                "there is no such channel",
+            )?;
+        } else {
+            let is_ours = transmitter.hop_table_id == u16::from(self.hop_table_id());
+            field(0, is_ours, "there is no such hop table")?;
+        }
+        let is_listed = self
+            .powers()
+            .iter()
+            .any(|power| power.0 == transmitter.power_index);
+        field(2, is_listed, "there is no such power")
+    }
+
+    fn check_command(&self, command: &C1G2InventoryCommand) -> Outcome {
+        let is_refused = command.state_aware && self.has(Quirk::RefuseStateAware);
+        field(0, !is_refused, "state-aware singulation is not supported")?;
+        if let Some(control) = &command.rf_control {
+            let is_listed = self.modes().contains(&control.mode);
+            inside(C1G2RfControl::TYPE, || {
+                field(0, is_listed, "there is no such mode")
+            })?;
+        }
+        self.check_custom(&command.custom)
+    }
+
+    fn check_report(&self, report: Option<&RoReportSpec>) -> Outcome {
+        let Some(report) = report else { return Ok(()) };
+        let last = self.by_version(
+            ReportTrigger::N_TAGS_OR_END_OF_RO_SPEC,
+            ReportTrigger::N_MILLISECONDS_OR_END_OF_RO_SPEC,
+        );
+        inside(RoReportSpec::TYPE, || {
+            field(0, report.trigger.0 <= last.0, "there is no such trigger")?;
+            self.check_custom(&report.custom)
+        })
+    }
+
+    fn check_custom(&self, parameters: &[Custom]) -> Outcome {
+        let has_extensions = self
+            .client
+            .as_ref()
+            .is_some_and(|client| client.has_extensions);
+        let ours = match self.vendor {
+            Vendor::Impinj if has_extensions => Some(impinj::VENDOR),
+            Vendor::Zebra => Some(zebra::VENDOR),
+            _ => None,
+        };
+        if parameters.iter().all(|custom| Some(custom.vendor) == ours) {
+            return Ok(());
+        }
+        Err(refusal(
+            StatusCode::M_UNSUPPORTED_PARAMETER,
+            "that vendor's extensions are not enabled",
+        ))
+    }
+
+    fn by_version<T>(&self, old: T, new: T) -> T {
+        if self.version() == Version::V1_1 {
+            new
+        } else {
+            old
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! From an `ECSpec` element to a [`Spec`], whose meaning is checked later.
+
+use tagwarden_model::{
+    Detail, FieldSpec, FilterSpec, Name, ReportSpec, Span, Spec, TagSet, Worded,
+};
+
+use super::{Element, GTIN_PATTERN, OUTPUTS, TIMES_PROFILE, parse};
+use crate::ale::fault::unknown;
+use crate::ale::field::Field;
+
+pub fn read_spec_file(bytes: &[u8]) -> Result<Spec, String> {
+    parse(bytes, |root| match root.name() {
+        "ECSpec" => read_spec(root),
+        other => Err(format!("expected an ECSpec document, found `{other}`")),
+    })?
+}
+
+pub fn read_spec(spec: Element<'_>) -> Result<Spec, String> {
+    spec.allow(&[
+        "logicalReaders",
+        "boundarySpec",
+        "reportSpecs",
+        "primaryKeyFields",
+    ])?;
+    if let Some(key) = spec
+        .list("primaryKeyFields")
+        .find(|key| key.text() != Field::EPC)
+    {
+        return Err(key.error(format!(
+            "primary key `{}` is not supported: only the EPC is read from tags",
+            key.text()
+        )));
+    }
+    let boundary = spec
+        .child("boundarySpec")
+        .ok_or_else(|| spec.error("there is no `boundarySpec`"))?;
+    boundary.allow(&[
+        "startTrigger",
+        "startTriggerList",
+        "repeatPeriod",
+        "stopTrigger",
+        "stopTriggerList",
+        "duration",
+        "stableSetInterval",
+        "whenDataAvailable",
+    ])?;
+    let triggers = |single, list| {
+        boundary
+            .all(single)
+            .chain(boundary.list(list))
+            .map(Element::text)
+            .collect()
+    };
+    let time = |name| {
+        boundary
+            .child(name)
+            .map(read_time)
+            .transpose()
+            .map(Option::flatten)
+    };
+    Ok(Spec {
+        readers: spec
+            .list("logicalReaders")
+            .map(|reader| reader.text().into())
+            .collect(),
+        duration: time("duration")?,
+        repeat_period: time("repeatPeriod")?,
+        stable_set: time("stableSetInterval")?,
+        when_data_available: boundary.flag("whenDataAvailable")?,
+        start_triggers: triggers("startTrigger", "startTriggerList"),
+        stop_triggers: triggers("stopTrigger", "stopTriggerList"),
+        include_spec: spec.flag("includeSpecInReports")?,
+        reports: spec
+            .list("reportSpecs")
+            .map(read_report)
+            .collect::<Result<_, _>>()?,
+    })
+}
+
+fn read_time(time: Element<'_>) -> Result<Option<Span>, String> {
+    if let Some(unit) = time
+        .attribute("unit")
+        .filter(|unit| !unit.trim().eq_ignore_ascii_case("MS"))
+    {
+        return Err(time.error(unknown("time unit", unit, ["MS"])));
+    }
+    match time.text().parse::<i64>() {
+        Ok(0) => Ok(None),
+        Ok(millis @ 1..) => Ok(Some(Span::from_millis(millis))),
+        Ok(_) => Err(time.error(format!("`{}` is a negative time", time.name()))),
+        Err(_) => Err(time.error(format!(
+            "`{}` is `{}`, not a number of milliseconds",
+            time.name(),
+            time.text()
+        ))),
+    }
+}
+
+fn read_report(report: Element<'_>) -> Result<ReportSpec, String> {
+    report.allow(&[
+        "reportSet",
+        "filterSpec",
+        "groupSpec",
+        "output",
+        "statProfileNames",
+    ])?;
+    let set = report
+        .child("reportSet")
+        .and_then(|set| set.attribute("set"));
+    let set = set.ok_or_else(|| report.error("a report has no `reportSet`"))?;
+    let mut spec = ReportSpec {
+        name: report.attribute("reportName").map(Name::from),
+        set: TagSet::from_word(&set.trim().to_ascii_lowercase()).ok_or_else(|| {
+            report.error(unknown(
+                "report set",
+                set,
+                ["CURRENT", "ADDITIONS", "DELETIONS"],
+            ))
+        })?,
+        report_if_empty: report.flag("reportIfEmpty")?,
+        report_only_on_change: report.flag("reportOnlyOnChange")?,
+        output: Vec::new(),
+        ..ReportSpec::default()
+    };
+    for filters in report.all("filterSpec") {
+        read_filters(filters, &mut spec)?;
+    }
+    if let Some(groups) = report.child("groupSpec") {
+        read_groups(groups, &mut spec)?;
+    }
+    if let Some(output) = report.child("output") {
+        read_output(output, &mut spec)?;
+    }
+    if let Some(profile) = report
+        .list("statProfileNames")
+        .find(|profile| profile.text() != TIMES_PROFILE)
+    {
+        return Err(profile.error(unknown(
+            "statistics profile",
+            &profile.text(),
+            [TIMES_PROFILE],
+        )));
+    }
+    spec.output.extend(
+        report
+            .list("statProfileNames")
+            .next()
+            .map(|_| Detail::Times),
+    );
+    Ok(spec)
+}
+
+fn read_filters(filters: Element<'_>, spec: &mut ReportSpec) -> Result<(), String> {
+    filters.allow(&["includePatterns", "excludePatterns", "filterList"])?;
+    spec.include
+        .extend(filters.list("includePatterns").map(Element::text));
+    spec.exclude
+        .extend(filters.list("excludePatterns").map(Element::text));
+    for member in filters.list("filterList") {
+        let (field, format) = read_field(member)?;
+        let mut filter = FilterSpec {
+            field,
+            format,
+            ..FilterSpec::default()
+        };
+        let patterns = member.list("patList").map(Element::text).collect();
+        match member
+            .value("includeExclude")
+            .unwrap_or_default()
+            .to_ascii_uppercase()
+            .as_str()
+        {
+            "INCLUDE" => filter.include = patterns,
+            "EXCLUDE" => filter.exclude = patterns,
+            other => {
+                return Err(member.error(format!(
+                    "`includeExclude` is `{other}`, not INCLUDE or EXCLUDE"
+                )));
+            }
+        }
+        spec.filters.push(filter);
+    }
+    Ok(())
+}
+
+fn read_groups(groups: Element<'_>, spec: &mut ReportSpec) -> Result<(), String> {
+    groups.allow(&["pattern", "fieldspec"])?;
+    (spec.group_field, spec.group_format) = read_field(groups)?;
+    spec.group_by = groups.all("pattern").map(Element::text).collect();
+    if spec.group_by == [GTIN_PATTERN] {
+        spec.group_by = vec![ReportSpec::BY_GTIN.into()];
+    }
+    Ok(())
+}
+
+fn read_output(output: Element<'_>, spec: &mut ReportSpec) -> Result<(), String> {
+    for (attribute, detail) in OUTPUTS {
+        spec.output
+            .extend(output.flag(attribute)?.then_some(detail));
+    }
+    for member in output.list("fieldList") {
+        let (field, format) = read_field(member)?;
+        spec.fields.push(FieldSpec {
+            field: field.ok_or_else(|| member.error("an output field has no `fieldname`"))?,
+            format,
+            name: member.value("name"),
+            include_spec: member.flag("includeFieldSpecInReport")?,
+        });
+    }
+    Ok(())
+}
+
+/// The name and format in the `fieldspec` of `parent`. Each field has just one datatype here.
+fn read_field(parent: Element<'_>) -> Result<(Option<Name>, Option<Name>), String> {
+    let Some(field) = parent.child("fieldspec") else {
+        return Ok((None, None));
+    };
+    let name = field.value("fieldname");
+    let shown = name.as_deref().unwrap_or(Field::EPC);
+    let natural = if shown == Field::EPC { "epc" } else { "uint" };
+    match field.value("datatype") {
+        Some(datatype) if datatype != natural => Err(field.error(format!(
+            "datatype `{datatype}` is not supported for field `{shown}`"
+        ))),
+        _ => Ok((name, field.value("format"))),
+    }
+}

@@ -1,0 +1,194 @@
+//! From a TOML file to a validated [`Site`].
+//!
+//! Each kind of table has a file here. An entry with a problem is still kept under its name, so
+//! that what refers to it is not reported too; a site with any error never leaves this module.
+
+mod action;
+mod antenna;
+mod api;
+mod broker;
+mod class;
+mod destination;
+mod detector;
+mod endpoint;
+mod epcis;
+mod manifest;
+mod output;
+mod place;
+mod problem;
+mod reader;
+mod report;
+mod rule;
+mod secret;
+mod size;
+mod source;
+mod table;
+mod template;
+
+use std::path::{Path, PathBuf};
+
+use tagwarden_model::{Name, RecordType, Span};
+use toml::Spanned;
+
+pub use action::*;
+pub use antenna::Mount;
+pub use api::*;
+pub use broker::*;
+pub use class::*;
+pub use destination::*;
+pub use detector::*;
+pub use endpoint::*;
+pub use epcis::{EpcisContext, EpcisCrossings};
+pub use manifest::*;
+pub use output::*;
+pub use place::*;
+pub use problem::Problems;
+pub use reader::*;
+pub use report::Ale;
+pub use rule::*;
+pub use secret::Secret;
+pub use size::Size;
+pub use source::{Invalid, Source};
+pub use table::{Document, FromItem, Item, Table};
+pub use template::Template;
+
+#[derive(Debug, Default)]
+pub struct Site {
+    pub source: Source,
+    /// What looks wrong but is allowed, ready to print.
+    pub warnings: Vec<String>,
+    pub name: Name,
+    pub state_dir: Option<PathBuf>,
+    /// The longest delay that is waited for.
+    pub max_lateness: Span,
+    pub api: Api,
+    pub readers: Vec<Reader>,
+    pub antennas: Vec<Mount>,
+    pub classes: Vec<Class>,
+    pub places: Vec<Place>,
+    pub portals: Vec<Portal>,
+    pub manifests: Vec<Manifest>,
+    /// What the rules do to the readers' outputs.
+    pub actions: Vec<Action>,
+    pub rules: Vec<Rule>,
+    /// The name of every `[[rule]]`, even one with an error, for the tables that refer to rules.
+    pub rule_names: Vec<Name>,
+    /// The relations between tags that the rules ask about.
+    pub pairs: Vec<Pairing>,
+    /// The rules whose detections are EPCIS events, by name.
+    pub epcis_rules: ahash::HashMap<Name, EpcisContext>,
+    pub ale: Ale,
+    /// Never empty: stdout is the default.
+    pub outputs: Vec<Output>,
+    pub outbox_limit: Option<Size>,
+    pub sources: Vec<EventSource>,
+    /// Present in a daemon that runs rules over other daemons' events.
+    pub detector: Option<DetectorRole>,
+    /// Whether the engine must make `read` records.
+    pub outputs_want_reads: bool,
+    /// Whether the daemon is an edge, and must make `relay` records.
+    pub outputs_want_relays: bool,
+}
+
+impl Site {
+    const DEFAULT_NAME: &str = "tagwarden";
+    const DEFAULT_MAX_LATENESS: Span = Span::from_secs(2);
+
+    pub fn load(path: &Path) -> Result<Self, Invalid> {
+        Self::from_source(Source::read(path)?)
+    }
+
+    pub fn from_source(source: Source) -> Result<Self, Invalid> {
+        let checked = source.check(Self::read)?;
+        Ok(Self {
+            source: checked.source,
+            warnings: checked.warnings,
+            ..checked.value
+        })
+    }
+
+    /// Tables are read in an order in which each refers only to earlier ones.
+    fn read(root: &Table<'_>) -> Self {
+        let general = root.get::<Table<'_>>("site");
+        let ordering = root.get::<Table<'_>>("ordering");
+        let mut site = Self {
+            name: general
+                .as_ref()
+                .and_then(|table| table.get("name"))
+                .unwrap_or(Self::DEFAULT_NAME.into()),
+            state_dir: general.as_ref().and_then(|table| table.get("state_dir")),
+            max_lateness: ordering
+                .and_then(|table| table.get("max_lateness"))
+                .unwrap_or(Self::DEFAULT_MAX_LATENESS),
+            ..Self::default()
+        };
+        site.api = api::read(root);
+        site.readers = reader::read_all(root);
+        site.antennas = antenna::read_all(root, &site);
+        site.classes = class::read_all(root);
+        site.places = place::read_places(root, &site);
+        site.portals = place::read_portals(root, &site);
+        site.manifests = manifest::read_all(root, &site);
+        site.detector = detector::read(root, &site);
+        rule::read_all(root, &mut site);
+        report::read_into(&mut site, root);
+        site.outputs = output::read_all(root, &site);
+        site.outbox_limit = output::read_outbox_limit(root);
+        site.sources = broker::read_sources(root, &site.outputs);
+        let is_wanted = |kind| {
+            site.outputs
+                .iter()
+                .any(|output| output.selection.records.contains(&kind))
+        };
+        [site.outputs_want_reads, site.outputs_want_relays] =
+            [RecordType::Read, RecordType::Relay].map(is_wanted);
+        site
+    }
+
+    /// A site from text that a test knows to be valid.
+    pub fn of(text: &str) -> std::sync::Arc<Self> {
+        Self::from_source(Source::new("site.toml", text))
+            .unwrap_or_else(|invalid| panic!("{invalid}"))
+            .into()
+    }
+
+    /// The errors in text that a test knows to be invalid.
+    pub fn errors_of(text: &str) -> String {
+        Self::from_source(Source::new("site.toml", text))
+            .expect_err("the site should be refused")
+            .to_string()
+    }
+}
+
+/// The `[[kind]]` tables with their names. One whose name is missing or taken is reported, and
+/// kept so that its other keys are checked.
+pub fn named_tables<'a>(root: &Table<'a>, kind: &'a str) -> Vec<(Name, Table<'a>)> {
+    let mut taken = ahash::HashSet::default();
+    let name_of = |table: Table<'a>| {
+        let Some(name) = table.require::<Spanned<Name>>("name") else {
+            return (Name::default(), table);
+        };
+        if !taken.insert(name.get_ref().clone()) {
+            root.problems().error(
+                name.span(),
+                format!("there is already a {kind} named `{}`", name.get_ref()),
+            );
+        }
+        (name.into_inner(), table)
+    };
+    root.list(kind).into_iter().map(name_of).collect()
+}
+
+/// The position of `name` among the `known` names of a `kind` of thing, or a reported error.
+pub fn position_of<'a>(
+    name: &Spanned<Name>,
+    kind: &str,
+    known: impl Iterator<Item = &'a Name> + Clone,
+    problems: &Problems,
+) -> Option<usize> {
+    let position = known.clone().position(|known| known == name.get_ref());
+    if position.is_none() {
+        problems.unknown(name.span(), kind, name.get_ref(), known.map(Name::as_str));
+    }
+    position
+}

@@ -1,0 +1,7 @@
+//! What an integrator writes, checked: the configuration, the rule language and ALE specifications.
+
+pub mod ale;
+mod config;
+pub mod rule;
+
+pub use config::*;
