@@ -1,25 +1,23 @@
-//! The engine with its books: what went in, what came out, and what of both is on disk.
+//! The engine with its journal and outbox, which store what goes in and what comes out.
 //!
 //! A record is released to the outputs only once it is stored with the inputs that caused it. So
 //! a crash can repeat a record, but never change or lose one. While the store fails the engine
 //! goes on from memory, and a checkpoint is tried now and then. There is no clock here.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use tagwarden_engine::{Arrival, Input};
-use tagwarden_engine::{Engine, Outcome};
+use tagwarden_engine::{BEHAVIOUR, Engine, Outcome};
 use tagwarden_model::{HealthState, Name, Span, Time};
 use tagwarden_output::{Outbox, Sorter};
 use tagwarden_site::Site;
-use tagwarden_store::recording::Opening;
 use tagwarden_store::{self as store, Store};
 use tracing::{error, info, warn};
 
-use super::journal::{Entry, Journal, Memory};
-use super::seen::{Digest, Seen};
+use super::event_ids::{Digest, EventIds};
+use super::journal::{Journal, Memory, Recovery};
 
 const STORE_RETRY: Span = Span::from_secs(5);
 const LOSS_REPORT_INTERVAL: Span = Span::from_secs(60);
@@ -43,16 +41,35 @@ struct Failure {
 impl DurableEngine {
     /// Takes up the stored state, with the configuration that it was stored under.
     pub fn open(site: &Arc<Site>, state_dir: Option<&Path>) -> Result<Self, store::Error> {
+        Self::open_as(BEHAVIOUR, site, state_dir)
+    }
+
+    /// As a release of another `behaviour` would.
+    pub fn open_as(
+        behaviour: u32,
+        site: &Arc<Site>,
+        state_dir: Option<&Path>,
+    ) -> Result<Self, store::Error> {
         let mut memory = Memory {
             engine: Engine::new(Arc::clone(site)),
-            seen: Seen::default(),
+            event_ids: EventIds::default(),
         };
         let mut notices = Vec::new();
         let store = state_dir.map(Store::open).transpose()?.map(Arc::new);
         let mut journal = store.clone().map(Journal::new);
         let recovered = (journal.as_mut())
-            .map_or(Ok(()), |journal| journal.recover(&mut memory))
-            .and_then(|()| Outbox::open(store.clone()));
+            .map_or(Ok(Recovery::Exact), |journal| {
+                journal.recover(behaviour, &mut memory, site)
+            })
+            .and_then(|recovery| {
+                if recovery == Recovery::FromFacts && !site.portals.is_empty() {
+                    let news = "this release has other location models; tags keep their places and \
+                                containers, but any passage that was under way has been given up";
+                    info!("{news}");
+                    notices.push(notice(HealthState::Up, news));
+                }
+                Outbox::open(store.clone())
+            });
         let outbox = match (recovered, &mut journal) {
             (Err(damage @ store::Error::Damaged(_)), Some(journal)) => {
                 warn!(%damage, "the stored state cannot all be read");
@@ -87,15 +104,6 @@ impl DurableEngine {
         Some(self.engine().now()).filter(|&now| now != Time::MIN)
     }
 
-    /// Before any input: the beginning of a recording.
-    pub fn opening(&self) -> Opening {
-        Opening {
-            source: self.engine().site().source.clone(),
-            resumed_from: self.resumed_from(),
-            snapshot: self.engine().snapshot(),
-        }
-    }
-
     /// How much waits for a commit; `None` without a store.
     pub fn uncommitted_bytes(&self) -> Option<usize> {
         self.journal.as_ref().map(Journal::uncommitted_bytes)
@@ -114,21 +122,21 @@ impl DurableEngine {
     /// Notes an outside event's id, and returns whether it is new.
     pub fn is_first_sight(&mut self, id: &str) -> bool {
         let id = Digest::of(id);
-        let is_new = self.memory.seen.insert(id);
+        let is_new = self.memory.event_ids.insert(id);
         if is_new && let Some(journal) = &mut self.journal {
-            journal.add(&Entry::Seen(id));
+            journal.add_event_id(id);
         }
         is_new
     }
 
     pub fn has_seen(&self, id: &str) -> bool {
-        self.memory.seen.contains(Digest::of(id))
+        self.memory.event_ids.contains(Digest::of(id))
     }
 
     pub fn handle(&mut self, arrival: Arrival, outcome: &mut Outcome) {
         if let Some(journal) = &mut self.journal {
-            journal.add(&Entry::Arrival(Cow::Borrowed(&arrival)));
-            // The next start may be of a newer release, which must not rerun these inputs.
+            journal.add_arrival(&arrival);
+            // The next start may be of a newer release, which might rerun these inputs otherwise.
             if matches!(arrival.input, Input::Stop) {
                 journal.skip_to_checkpoint();
             }
@@ -228,6 +236,11 @@ impl DurableEngine {
             );
             self.notices.push(notice(HealthState::Degraded, reason));
         }
+    }
+
+    #[cfg(test)]
+    pub fn checkpoint_next(&mut self) {
+        self.journal.as_mut().unwrap().skip_to_checkpoint();
     }
 
     #[cfg(test)]

@@ -4,34 +4,34 @@
 //! journal has outgrown it several times over. Its cost is then a fixed share of the journal's,
 //! and recovery takes a time that depends on the live state, not on history.
 
-use std::borrow::Cow;
 use std::cell::Cell;
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use tagwarden_engine::Arrival;
-use tagwarden_engine::{Engine, Outcome, Unrestorable};
+use tagwarden_engine::{Arrival, Engine, Outcome};
+use tagwarden_format::{Item, Load, Save, v2};
 use tagwarden_output::Outbox;
-use tagwarden_store::{self as store, Progress, Store};
+use tagwarden_site::Site;
+use tagwarden_store::{self as store, Commit, Progress, Store, stored_site};
 
-use super::seen::{Digest, Seen};
+use super::event_ids::{Digest, EventIds};
 
 const JOURNAL_PER_CHECKPOINT: usize = 4;
 
 /// A journal this small replays in a moment, however small the state.
 const SMALLEST_JOURNAL: usize = if cfg!(test) { 4 << 10 } else { 8 << 20 };
 
-#[derive(Serialize, Deserialize)]
-pub enum Entry<'a> {
-    Arrival(Cow<'a, Arrival>),
-    Seen(Digest),
-}
-
 /// Everything that a checkpoint holds.
 pub struct Memory {
     pub engine: Engine,
-    pub seen: Seen,
+    pub event_ids: EventIds,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Recovery {
+    /// The engine goes on just as it would have, or there was nothing to recover.
+    Exact,
+    /// The state is from a release that behaves otherwise. Passages under way were given up.
+    FromFacts,
 }
 
 pub struct Journal {
@@ -53,39 +53,63 @@ impl Journal {
 
     /// Replaces `memory` with what is stored, if anything is. After an error it holds as much as
     /// could be read.
-    pub fn recover(&mut self, memory: &mut Memory) -> Result<(), store::Error> {
+    pub fn recover(
+        &mut self,
+        behaviour: u32,
+        memory: &mut Memory,
+        present: &Arc<Site>,
+    ) -> Result<Recovery, store::Error> {
         let Some(checkpoint) = self.store.checkpoint()? else {
-            return Ok(());
+            return Ok(Recovery::Exact);
         };
-        let (seen, snapshot) = postcard::take_from_bytes::<VecDeque<Digest>>(&checkpoint)?;
-        memory.seen = seen.into();
-        memory.engine = Engine::restore(snapshot).map_err(|error| match error {
-            Unrestorable::Damaged(error) => error.into(),
-            Unrestorable::Configuration(_) => store::Error::Other(error.to_string()),
-        })?;
-        let mut allowance = allowance_after(checkpoint.len());
+        for id in checkpoint.items::<v2::EventId>()? {
+            memory.event_ids.insert(id?.load());
+        }
+        let site = stored_site(checkpoint.required::<v2::Source>()?.load(), present);
+        let restored = Engine::restore_as(behaviour, site, &checkpoint)?;
+        memory.engine = restored.engine;
+        let allowance = allowance_after(checkpoint.size());
         drop(checkpoint);
 
-        // Each input's records were committed with it, and its warnings were logged at the time.
+        let journal_bytes = self.run_again(memory, present)?;
+        if !restored.is_exact {
+            // The allowance stays zero, so that no journal holds the inputs of two behaviours.
+            memory.engine.give_up_passages();
+            return Ok(Recovery::FromFacts);
+        }
+        self.allowance = allowance.saturating_sub(journal_bytes);
+        Ok(Recovery::Exact)
+    }
+
+    /// Rebuilds the state alone, and returns the journal's size. Each input's records were
+    /// committed with it, and its warnings were logged at the time.
+    fn run_again(&self, memory: &mut Memory, present: &Arc<Site>) -> Result<usize, store::Error> {
         let _quiet = tracing::subscriber::set_default(tracing::subscriber::NoSubscriber::new());
-        self.store.journal(|entries| {
-            allowance = allowance.saturating_sub(entries.len());
-            for entry in store::decode_all(entries) {
-                match entry? {
-                    Entry::Seen(id) => drop(memory.seen.insert(id)),
-                    Entry::Arrival(arrival) => {
-                        (memory.engine).handle(arrival.into_owned(), &mut Outcome::default());
+        let mut size = 0;
+        self.store.journal(|format, block| {
+            size += block.len();
+            for entry in tagwarden_format::journal_entries(format, block)? {
+                match entry {
+                    v2::JournalEntry::EventId(id) => drop(memory.event_ids.insert(id.load())),
+                    v2::JournalEntry::Arrival(stored) => {
+                        let arrival = Arrival::load(stored, |it| stored_site(it, present));
+                        memory.engine.handle(arrival, &mut Outcome::default());
                     }
                 }
             }
             Ok(())
         })?;
-        self.allowance = allowance;
-        Ok(())
+        Ok(size)
     }
 
-    pub fn add(&mut self, entry: &Entry<'_>) {
-        store::encode(entry, &mut self.uncommitted);
+    pub fn add_arrival(&mut self, arrival: &Arrival) {
+        if let Some(stored) = arrival.save() {
+            v2::JournalEntry::Arrival(stored).append_to(&mut self.uncommitted);
+        }
+    }
+
+    pub fn add_event_id(&mut self, id: Digest) {
+        v2::JournalEntry::EventId(Save::save(&id)).append_to(&mut self.uncommitted);
     }
 
     pub fn uncommitted_bytes(&self) -> usize {
@@ -103,7 +127,9 @@ impl Journal {
         let allowance = std::mem::take(&mut self.allowance);
         let commit = |progress: Progress<'_>| {
             let everything = matches!(progress, Progress::Checkpoint(_));
-            outbox.store_with(everything, |backlogs| self.store.commit(progress, backlogs))
+            outbox.store_with(everything, |backlogs| {
+                self.store.commit(Commit { progress, backlogs })
+            })
         };
         self.allowance = if self.uncommitted.len() < allowance {
             if !self.uncommitted.is_empty() || outbox.has_unstored() {
@@ -112,9 +138,10 @@ impl Journal {
             allowance - self.uncommitted.len()
         } else {
             let size = Cell::new(0);
-            commit(Progress::Checkpoint(&|parts| {
-                parts.add(memory.seen.oldest_first());
-                size.set(parts.add(&memory.engine.saved()));
+            commit(Progress::Checkpoint(&|out| {
+                out.section(memory.event_ids.oldest_first().map(v2::EventId::save));
+                memory.engine.save(out);
+                size.set(out.size());
             }))?;
             allowance_after(size.get())
         };

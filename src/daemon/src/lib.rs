@@ -9,16 +9,19 @@
 //! The [`Daemon`] itself only starts, reloads and stops these.
 
 mod clients;
+mod commit_timer;
 mod durable;
+mod event_ids;
 mod handle;
 mod inbox;
 mod intake;
 mod journal;
+mod observer;
 mod outputs;
 mod readers;
-mod seen;
 mod signals;
 mod sources;
+mod submissions;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -38,11 +41,11 @@ use tracing::{error, info, warn};
 
 use self::durable::DurableEngine;
 pub use self::handle::{Handle, Phase, Receipt, Submission, Subscription, Unavailable};
+pub use self::observer::Observer;
 use self::outputs::Outputs;
 use self::readers::Readers;
 use self::signals::{Request, Signals};
 use self::sources::Sources;
-pub use self::worker::Observer;
 use self::worker::Worker;
 
 #[derive(Default)]
@@ -95,7 +98,7 @@ impl Daemon {
         outputs.prepare(&site).map_err(Misconfigured)?;
         Sources::verify(&site).map_err(Misconfigured)?;
         let recorder = options.record.map(|path| {
-            Recorder::create(&path, &durable.opening())
+            Recorder::create(&path, durable.engine())
                 .with_context(|| format!("cannot record to {}", path.display()))
         });
         let readers = Readers::new(&handle);
@@ -218,7 +221,7 @@ impl Supervisor {
         self.readers
             .stop_unless(|old| site.readers.contains(old))
             .await;
-        let reload = Input::Reload(site.source.clone().into());
+        let reload = Input::Reload(Arc::clone(&site));
         // It takes effect even if the store is failing, which has been reported.
         let _ = self.handle.send(reload).await;
         self.site.send_replace(Arc::clone(&site));

@@ -3,29 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ahash::HashSet;
 use tagwarden_engine::Outcome;
 use tagwarden_engine::{Arrival, Input};
-use tagwarden_model::{Body, Event, HealthState, Record, Span, Time};
+use tagwarden_model::{Body, HealthState, Record, Span, Time};
 use tagwarden_site::Site;
 use tagwarden_store::recording::Recorder;
 use tagwarden_system::clock;
 use tokio::sync::oneshot;
 use tracing::{error, warn};
 
+use super::commit_timer::CommitTimer;
 use super::durable::{DurableEngine, notice};
 use super::inbox::{Command, Reply};
+use super::observer::Observer;
 use super::readers::Routes;
+use super::submissions;
 use super::{Handle, Receipt, Submission, Unavailable};
-
-/// The longest that an input waits for a commit.
-const COMMIT_INTERVAL: Span = Span::from_millis(100);
-
-/// The shortest time between commits, when a detection or an acknowledgement waits for one.
-const URGENT_COMMIT_INTERVAL: Span = Span::from_millis(2);
-
-/// With no input at all, the outputs' positions are still stored this often.
-const IDLE_COMMIT_INTERVAL: Span = Span::from_secs(1);
 
 /// A backlog is worked off in commits of about this size, so that memory stays flat.
 const COMMIT_BYTES: usize = 4 << 20;
@@ -34,14 +27,6 @@ const COMMIT_RECORDS: usize = 4096;
 /// Under load, waking for each message and each deadline would cost more than handling them.
 const SHORTEST_ROUND: Span = Span::from_millis(1);
 const SHORTEST_TICK: Span = Span::from_millis(5);
-
-/// Watches the engine's work as it happens, on the engine's thread. Recovery is not shown.
-pub trait Observer: Send {
-    fn arrival(&mut self, arrival: &Arrival);
-
-    /// Records that have just been committed.
-    fn records(&mut self, records: &[Record]);
-}
 
 pub struct Worker {
     durable: DurableEngine,
@@ -55,8 +40,7 @@ pub struct Worker {
     published: u64,
     /// The end of the last batch. Nothing that is still to come arrived before this.
     caught_up: Time,
-    last_commit: Time,
-    next_commit: Time,
+    commit_timer: CommitTimer,
 }
 
 impl Worker {
@@ -76,8 +60,7 @@ impl Worker {
             replies: Vec::new(),
             published: 0,
             caught_up: Time::MIN,
-            last_commit: Time::MIN,
-            next_commit: Time::MIN,
+            commit_timer: CommitTimer::new(),
         }
     }
 
@@ -97,7 +80,7 @@ impl Worker {
         Ok(ended)
     }
 
-    fn work(&mut self, site: &Site) {
+    fn work(&mut self, site: &Arc<Site>) {
         let handle = self.handle.clone();
         let mut batch = handle.inbox().take(Duration::ZERO);
         let started = batch.commands.first().map_or(batch.now, |(at, _)| *at);
@@ -113,24 +96,24 @@ impl Worker {
                 self.input(now, Input::Tick);
             }
             self.routes.send(self.outcome.outputs.drain(..));
-            if self.next_commit <= clock::now() {
+            if self.commit_timer.due() <= clock::now() {
                 self.commit();
             }
             std::thread::sleep((now + SHORTEST_ROUND - clock::now()).into());
-            let patience = self.next_tick().min(self.next_commit) - clock::now();
+            let patience = self.next_tick().min(self.commit_timer.due()) - clock::now();
             batch = handle.inbox().take(patience.into());
         }
     }
 
     /// A configuration that has changed since the last run is a reload.
-    fn start(&mut self, site: &Site, at: Time) {
+    fn start(&mut self, site: &Arc<Site>, at: Time) {
         let resumed_from = self.durable.resumed_from();
         if let Some(since) = resumed_from {
             self.input(since, notice(HealthState::Down, "the daemon stopped"));
         }
         self.input_after_gap(at, Input::Start);
         if self.durable.engine().site().source != site.source {
-            self.input(at, Input::Reload(site.source.clone().into()));
+            self.input(at, Input::Reload(Arc::clone(site)));
         }
         if let Some(since) = resumed_from {
             let reason = format!("the daemon has resumed; it heard nothing since {since}");
@@ -163,13 +146,17 @@ impl Worker {
                     self.reply_when_stored(reply, receipt);
                 }
             },
-            Command::SubmitWhole(events, reply) => match self.objection(at, &events) {
-                None => return self.obey(at, Command::Submit(events, reply)),
-                refusal => drop(reply.send(Ok(Receipt {
-                    refusal,
-                    ..Receipt::default()
-                }))),
-            },
+            Command::SubmitWhole(events, reply) => {
+                // The events must be judged by the clock that they would be taken at.
+                self.input(at, Input::Tick);
+                match submissions::objection(&self.durable, at, &events) {
+                    None => return self.obey(at, Command::Submit(events, reply)),
+                    refusal => drop(reply.send(Ok(Receipt {
+                        refusal,
+                        ..Receipt::default()
+                    }))),
+                }
+            }
             Command::Inspect(look) => look(self.durable.engine()),
             Command::ClockStep(step) => {
                 let reason = format!("the system's clock jumped {step} ahead; readers reconnect");
@@ -181,41 +168,12 @@ impl Worker {
         self.commit_if_heavy();
     }
 
-    /// Why the engine would refuse one of the events that are not retries.
-    fn objection(&mut self, at: Time, events: &[Submission]) -> Option<String> {
-        // The events must be judged by the clock that they would be taken at.
-        self.input(at, Input::Tick);
-        let mut ids = HashSet::default();
-        let is_new = |submission: &&Submission| {
-            (submission.id.clone()).is_none_or(|id| !self.durable.has_seen(&id) && ids.insert(id))
-        };
-        let dated = |submission: &Submission| Event {
-            time: if submission.timed_on_arrival {
-                at
-            } else {
-                submission.event.time
-            },
-            ..submission.event.clone()
-        };
-        self.durable
-            .engine()
-            .objection(events.iter().filter(is_new).map(dated))
-    }
-
     /// There is no commit in here, so that a submission is stored whole or not at all.
     fn submit(&mut self, at: Time, events: Vec<Submission>) -> Receipt {
-        let mut receipt = Receipt::default();
+        let (events, mut receipt) = submissions::accept(&mut self.durable, at, events);
         let earlier = self.outcome.records.len();
-        for mut submission in events {
-            if (submission.id).is_some_and(|id| !self.durable.is_first_sight(&id)) {
-                receipt.duplicates += 1;
-                continue;
-            }
-            if submission.timed_on_arrival {
-                (submission.event.time, submission.event.since) = (at, at);
-            }
-            receipt.accepted += 1;
-            self.input(at, Input::Event(submission.event));
+        for event in events {
+            self.input(at, Input::Event(event));
         }
         let is_late = |record: &&Record| matches!(record.body, Body::Late(_));
         receipt.late = self.outcome.records[earlier..]
@@ -247,28 +205,24 @@ impl Worker {
         let is_awaited =
             |record: &Record| matches!(record.body, Body::Detection(_) | Body::Verdict(_));
         if self.durable.uncommitted_bytes().is_none() {
-            self.commit_by(at);
+            self.commit_timer.by(at);
         } else if self.outcome.records[earlier..].iter().any(is_awaited)
             || !self.outcome.ale.is_empty()
         {
-            self.commit_by(self.last_commit + URGENT_COMMIT_INTERVAL);
+            self.commit_timer.urgently();
         } else {
-            self.commit_by(at.max(self.last_commit) + COMMIT_INTERVAL);
+            self.commit_timer.soon(at);
         }
     }
 
     fn reply_when_stored(&mut self, reply: Reply, receipt: Receipt) {
         self.replies.push((reply, receipt));
-        self.commit_by(self.last_commit + URGENT_COMMIT_INTERVAL);
+        self.commit_timer.urgently();
     }
 
     fn next_tick(&self) -> Time {
         let engine = self.durable.engine();
         (engine.deadline()).map_or(Time::MAX, |due| due.max(engine.now() + SHORTEST_TICK))
-    }
-
-    fn commit_by(&mut self, time: Time) {
-        self.next_commit = self.next_commit.min(time);
     }
 
     fn commit_if_heavy(&mut self) {
@@ -289,8 +243,7 @@ impl Worker {
         self.routes.send(self.outcome.outputs.drain(..));
         self.flush_recording();
         self.durable.commit(clock::now());
-        self.last_commit = clock::now();
-        self.next_commit = self.last_commit + IDLE_COMMIT_INTERVAL;
+        self.commit_timer.committed(clock::now());
 
         let failure = self.durable.failure();
         for (reply, receipt) in self.replies.drain(..) {

@@ -1,18 +1,20 @@
 //! Everything that can affect the engine.
 
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+use tagwarden_format::{Checkpoint, Load, Save, v2};
 use tagwarden_model::{Call, Event, HealthState, Level, Name, Read, Relay, Signal, Ticket, Time};
-use tagwarden_site::Source;
+use tagwarden_site::{Site, Source};
 
 /// An input and the time at which it reached the daemon. Arrival times never go backwards.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Arrival {
     pub at: Time,
     pub input: Input,
 }
 
 /// The engine's records are a function of the configuration and the sequence of these alone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Input {
     /// The daemon has started, and every reader is blind until it is heard from. Read logs have
     /// no such input, so their readers are always up.
@@ -33,7 +35,7 @@ pub enum Input {
     /// An event that needs no working out: as a rule, an outside event.
     Event(Event),
     /// The configuration has changed. What it leaves unchanged keeps its state.
-    Reload(Box<Source>),
+    Reload(Arc<Site>),
     /// The daemon is stopping: settle everything up to now, and leave later timers alone.
     Stop,
     /// The files of a replay have ended: settle what is pending, and run the timers out. After
@@ -41,12 +43,99 @@ pub enum Input {
     End,
     /// News of the daemon itself, such as a full disk, for a `health` record.
     Notice { state: HealthState, reason: String },
-    /// Puts the engine in the state of a snapshot. A recording may begin with this.
-    Restore(Vec<u8>),
+    /// Puts the engine in the state of a checkpoint. The replay of a recording may begin with this.
+    Restore(Arc<Site>, Box<Checkpoint>),
     /// A call of the ALE API, and the ticket that its answer will carry.
     Ale(Ticket, Box<Call>),
     /// It is time for an edge to relay what has settled.
     Mark,
     /// What an edge has relayed to this detector.
     Relay(Box<Relay>),
+}
+
+impl Arrival {
+    /// `None` for [`Input::Restore`], which no running daemon is given.
+    pub fn save(&self) -> Option<v2::Arrival> {
+        use v2::Input as Stored;
+
+        let input = match &self.input {
+            Input::Start => Stored::Start,
+            Input::Tick => Stored::Tick,
+            Input::Reads { reader, reads } => Stored::Reads {
+                reader: Save::save(reader),
+                reads: Save::save(reads),
+            },
+            Input::Link { reader, signal } => Stored::Link {
+                reader: Save::save(reader),
+                signal: Save::save(signal),
+            },
+            Input::Gpi {
+                reader,
+                port,
+                level,
+                time,
+            } => Stored::Gpi {
+                reader: Save::save(reader),
+                port: *port,
+                level: Save::save(level),
+                time: Save::save(time),
+            },
+            Input::Event(event) => Stored::Event(Save::save(event)),
+            Input::Reload(site) => Stored::Reload(Save::save(&site.source)),
+            Input::Stop => Stored::Stop,
+            Input::End => Stored::End,
+            Input::Notice { state, reason } => Stored::Notice {
+                state: Save::save(state),
+                reason: reason.clone(),
+            },
+            Input::Restore(..) => return None,
+            Input::Ale(ticket, call) => Stored::Ale(Save::save(ticket), Save::save(call)),
+            Input::Mark => Stored::Mark,
+            Input::Relay(relay) => Stored::Relay(Save::save(relay)),
+        };
+        let at = Save::save(&self.at);
+        Some(v2::Arrival { at, input })
+    }
+
+    /// `site_of` gives the site for the stored text of a configuration.
+    pub fn load(stored: v2::Arrival, site_of: impl FnOnce(Source) -> Arc<Site>) -> Self {
+        use v2::Input as Stored;
+
+        let input = match stored.input {
+            Stored::Start => Input::Start,
+            Stored::Tick => Input::Tick,
+            Stored::Reads { reader, reads } => Input::Reads {
+                reader: reader.load(),
+                reads: reads.load(),
+            },
+            Stored::Link { reader, signal } => Input::Link {
+                reader: reader.load(),
+                signal: signal.load(),
+            },
+            Stored::Gpi {
+                reader,
+                port,
+                level,
+                time,
+            } => Input::Gpi {
+                reader: reader.load(),
+                port,
+                level: level.load(),
+                time: time.load(),
+            },
+            Stored::Event(event) => Input::Event(event.load()),
+            Stored::Reload(source) => Input::Reload(site_of(source.load())),
+            Stored::Stop => Input::Stop,
+            Stored::End => Input::End,
+            Stored::Notice { state, reason } => Input::Notice {
+                state: state.load(),
+                reason,
+            },
+            Stored::Ale(ticket, call) => Input::Ale(ticket.load(), call.load()),
+            Stored::Mark => Input::Mark,
+            Stored::Relay(relay) => Input::Relay(relay.load()),
+        };
+        let at = stored.at.load();
+        Self { at, input }
+    }
 }

@@ -13,5 +13,5 @@ pub mod relay;
 mod reorder;
 
 pub use input::{Arrival, Input};
-pub use pipeline::{Engine, Outcome, ReaderHealth, Stats, Unrestorable};
+pub use pipeline::{BEHAVIOUR, Engine, Outcome, ReaderHealth, Restored, Stats};
 pub use reorder::FUTURE_LIMIT;

@@ -13,7 +13,6 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 
 use ahash::HashMap;
-use serde::{Deserialize, Serialize};
 use tagwarden_model::{Event, LateReason, Moment, ReaderId, Sighting, Signal, Span, Time};
 
 /// Anything stamped further than this ahead of its arrival is taken for a mistake.
@@ -30,7 +29,7 @@ const BLOCK: usize = 16;
 /// The most emptied blocks that are kept for reuse while they are still in the cache.
 const SPARE_BLOCKS: usize = 256;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Item {
     Start(Time),
     Signal(Time, ReaderId, Box<Signal>),
@@ -72,7 +71,7 @@ impl Item {
 }
 
 /// Items in order of arrival.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct Bucket {
     full: Vec<Vec<Item>>,
     filling: Vec<Item>,
@@ -98,7 +97,7 @@ impl Bucket {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Reorder {
     /// What is left of the bucket whose turn has come, in order of time.
     front: VecDeque<Item>,
@@ -109,7 +108,6 @@ pub struct Reorder {
     first_in_buckets: Option<Time>,
     waiting: usize,
     watermark: Time,
-    #[serde(skip)]
     spare: Vec<Vec<Item>>,
 }
 
@@ -177,6 +175,11 @@ impl Reorder {
     #[inline]
     pub fn earliest(&self) -> Option<Time> {
         Time::earliest([self.front.front().map(Item::time), self.first_in_buckets])
+    }
+
+    /// All that is waiting. Items of one instant come in their order of arrival.
+    pub fn items(&self) -> impl Iterator<Item = &Item> {
+        (self.front.iter()).chain(self.buckets.values().flat_map(Bucket::items))
     }
 
     pub fn latest(&self) -> Option<Time> {

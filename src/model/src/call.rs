@@ -1,14 +1,12 @@
 //! The calls of the ALE API that change something.
 
-use serde::{Deserialize, Serialize};
-
 use super::{LogicalReader, Name, Spec};
 
 /// Pairs a call with its answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ticket(pub u64);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Call {
     Define {
         name: Name,
@@ -43,7 +41,7 @@ pub enum Call {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum ReaderChange {
     Define(LogicalReader),
     Update(LogicalReader),

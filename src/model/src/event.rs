@@ -7,7 +7,7 @@ use super::{Name, Time};
 use crate::preload;
 
 /// A fact and when it became known. The derived order is the order of equal-time events.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Event {
     /// The event time at which the evidence decided it. Rules use this.
     pub time: Time,
@@ -51,7 +51,7 @@ impl Event {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Fact {
     /// Told to the daemon by another system.
     Outside(OutsideEvent),
@@ -131,7 +131,7 @@ impl Spot {
 }
 
 /// What a container took through a portal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Contents {
     /// The tags that went through with it.
     pub carried: u32,
@@ -140,7 +140,7 @@ pub struct Contents {
 }
 
 /// How sure the location stage is, in hundredths.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Confidence(pub u8);
 
 impl Confidence {
@@ -153,7 +153,7 @@ impl Confidence {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct OutsideEvent {
     pub name: Name,
     /// Sorted by name. Names are lower case and values are not empty.

@@ -1,7 +1,6 @@
 //! The values that flow between stages: inputs in, events in the middle, records out.
 //!
-//! Their serde forms are the stored format of recordings and checkpoints, so variants are only
-//! ever appended. The JSON that users see is written by [`json`].
+//! The JSON that users see is written by [`json`]. Their stored forms are in the `format` crate.
 
 mod call;
 pub mod content;

@@ -66,7 +66,7 @@ impl Moment {
 }
 
 /// An order for a reader's general-purpose output.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OutputChange {
     pub reader: super::Name,
     pub port: u16,

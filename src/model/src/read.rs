@@ -34,8 +34,7 @@ impl Read {
     }
 }
 
-/// Reads are nearly all of a journal, so `first_seen` is stored by its distance from `time`, which
-/// as a rule takes one byte instead of eight.
+/// Only for the working memory of the location models.
 impl Serialize for Read {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let lead = self.time.micros().wrapping_sub(self.first_seen.micros());
@@ -77,7 +76,7 @@ impl Rssi {
 }
 
 /// What a connection learns about its reader, other than reads.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Signal {
     /// The reader is configured and reading on all its antennas, until one is said to be down.
     Up,

@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
 
 use super::{Event, Id, Name, Read, Relay, Report, Span, Time, worded};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub id: Id,
     pub body: Body,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Body {
     Read { reader: Name, read: Read },
     Event(Arc<Event>),
@@ -55,7 +54,7 @@ impl Body {
 }
 
 /// A match of a rule.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Detection {
     pub rule: Name,
     pub status: Status,
@@ -85,7 +84,7 @@ worded! {
 }
 
 /// How a closed load compares with what it should hold.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
     pub load: Name,
     pub at: Name,
@@ -100,7 +99,7 @@ pub struct Verdict {
 }
 
 /// Something that the engine could not put in order, and so did not use.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Late {
     pub arrival: Time,
     /// From its own time to its arrival; negative for something from the future.
@@ -109,7 +108,7 @@ pub struct Late {
     pub what: Straggler,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Straggler {
     Read { reader: Name, read: Read },
     Event(Arc<Event>),
@@ -126,7 +125,7 @@ worded! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Health {
     pub time: Time,
     /// Absent when the news is of the daemon itself.

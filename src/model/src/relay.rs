@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Event, Name, Time};
 
 /// An edge's settled events since its last relay, and how far its time has got.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Relay {
     pub site: Name,
     /// One more than the last relay's, unless the edge has lost its state.

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
 
 use super::{Detail, FieldSpec, Name, Spec, Time, worded};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Report {
     /// Empty for an `immediate` call.
     pub spec: Name,
@@ -23,7 +22,7 @@ pub struct Report {
 }
 
 /// Why a cycle began or ended.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Cause {
     pub condition: Condition,
     /// The URI of the trigger that fired.
@@ -53,7 +52,7 @@ worded! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ReportSet {
     pub name: Name,
     pub output: Vec<Detail>,
@@ -73,7 +72,7 @@ impl ReportSet {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Group {
     /// The default group has no name.
     pub name: Option<Name>,
@@ -91,7 +90,7 @@ impl Group {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Extras {
     /// Absent for a tag that was in a place throughout the cycle without being read.
     pub seen: Option<Seen>,
@@ -100,7 +99,7 @@ pub struct Extras {
 }
 
 /// When a tag was first and last read.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Seen {
     pub first: Time,
     pub last: Time,

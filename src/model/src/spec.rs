@@ -1,4 +1,4 @@
-//! ALE specifications as their authors wrote them. `tagwarden_engine::ale` checks what they mean.
+//! ALE specifications as their authors wrote them. The `site` crate checks what they mean.
 //!
 //! The field names are the keys of the configuration and of the JSON routes.
 
@@ -149,17 +149,10 @@ mod duration {
     use crate::Span;
 
     pub fn serialize<S: Serializer>(span: &Option<Span>, to: S) -> Result<S::Ok, S::Error> {
-        if to.is_human_readable() {
-            span.map(|span| span.to_string()).serialize(to)
-        } else {
-            span.serialize(to)
-        }
+        span.map(|span| span.to_string()).serialize(to)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Span>, D::Error> {
-        if !from.is_human_readable() {
-            return Deserialize::deserialize(from);
-        }
         let text = Option::<String>::deserialize(from)?;
         text.map(|text| text.parse().map_err(Error::custom))
             .transpose()
@@ -174,9 +167,6 @@ fn one_or_more<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<String>,
         More(Vec<String>),
     }
 
-    if !from.is_human_readable() {
-        return Deserialize::deserialize(from);
-    }
     Ok(match Written::deserialize(from)? {
         Written::One(text) => vec![text],
         Written::More(texts) => texts,

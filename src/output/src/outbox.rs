@@ -10,6 +10,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use tagwarden_format::FORMAT;
 use tagwarden_model::{Name, Record};
 use tagwarden_site::Site;
 use tagwarden_store::{self as store, Backlog, Chunk, Mark, Store};
@@ -125,6 +126,7 @@ impl Outbox {
             stream.end.bytes += bundle.bytes.len() as u64 + CHUNK_OVERHEAD;
             stream.unstored.push_back(Chunk {
                 end: stream.end,
+                format: FORMAT,
                 bytes: bundle.bytes.into_boxed_slice().into(),
             });
         });
@@ -221,14 +223,15 @@ impl Outbox {
             _ if in_memory.is_empty() => return Ok(None),
             _ => in_memory,
         };
-        let records = chunks
-            .iter()
-            .flat_map(|chunk| store::decode_all(&chunk.bytes));
+        let mut records = Vec::new();
+        for chunk in &chunks {
+            records.append(&mut chunk.records()?);
+        }
         Ok(Some(Parcel {
             start,
             // With no chunks, they were lost to damage.
             end: chunks.last().map_or(stored, |last| last.end),
-            records: records.collect::<Result<_, _>>()?,
+            records,
         }))
     }
 

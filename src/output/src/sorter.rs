@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use tagwarden_format::{Item, Save, v2};
 use tagwarden_model::Record;
 use tagwarden_site::Site;
-use tagwarden_store as store;
 
 use super::Outbox;
 use super::encoder::can_encode;
@@ -45,7 +45,7 @@ impl Sorter {
                 continue;
             }
             if self.encoded.is_empty() {
-                store::encode(record, &mut self.encoded);
+                v2::Record::save(record).append_to(&mut self.encoded);
             }
             bundle.records += 1;
             bundle.bytes.extend_from_slice(&self.encoded);

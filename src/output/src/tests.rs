@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use tagwarden_model::{Body, Health, HealthState, Id, Name, Record, Time};
 use tagwarden_site::Site;
-use tagwarden_store::{Progress, Store};
+use tagwarden_store::{Commit, Progress, Store};
 
 use super::*;
 
@@ -43,7 +43,12 @@ impl Bench {
     fn commit(&self) -> u64 {
         let dropped = self.outbox.trim().iter().map(|(_, lost)| lost).sum();
         if let Some(store) = &self.store {
-            let commit = |backlogs: &[_]| store.commit(Progress::Journal(&[]), backlogs);
+            let commit = |backlogs: &[_]| {
+                store.commit(Commit {
+                    progress: Progress::Journal(&[]),
+                    backlogs,
+                })
+            };
             self.outbox.store_with(false, commit).unwrap();
         }
         self.outbox.release();

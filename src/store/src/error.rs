@@ -4,17 +4,15 @@ use std::io;
 
 use rusqlite::ErrorCode;
 
-use super::FORMAT;
+use tagwarden_format::FORMAT;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("another tagwarden is already using it; stop that one, or set another `state_dir`")]
     InUse,
-    #[error(
-        "it was written by a newer tagwarden (format version {0}; this one reads up to {FORMAT}), \
-         and has been left untouched"
-    )]
-    Newer(u32),
+    /// Names what is newer.
+    #[error("it was written by a newer tagwarden ({0}), and has been left untouched")]
+    Newer(String),
     #[error("the file is damaged: {0}")]
     Damaged(String),
     #[error("the disk is full")]
@@ -47,9 +45,12 @@ impl From<rusqlite::types::FromSqlError> for Error {
     }
 }
 
-impl From<postcard::Error> for Error {
-    fn from(error: postcard::Error) -> Self {
-        Self::Damaged(format!("a stored value cannot be read ({error})"))
+impl From<tagwarden_format::Error> for Error {
+    fn from(error: tagwarden_format::Error) -> Self {
+        match error {
+            tagwarden_format::Error::Damaged(_) => Self::Damaged(error.to_string()),
+            tagwarden_format::Error::Newer(what) => Self::Newer(what),
+        }
     }
 }
 
@@ -60,4 +61,12 @@ impl From<io::Error> for Error {
             _ => Self::Other(error.to_string()),
         }
     }
+}
+
+pub fn refuse_newer(version: u32) -> Result<(), Error> {
+    if version > FORMAT {
+        let what = format!("format version {version}; this one reads up to {FORMAT}");
+        return Err(Error::Newer(what));
+    }
+    Ok(())
 }

@@ -1,12 +1,17 @@
 //! The state directory: a checkpoint, a journal of the inputs since, and the outputs' backlogs.
 //!
 //! All three change in one SQLite transaction, so whatever a crash leaves is a state that the
-//! daemon was really in. The store deals in bytes, and knows nothing of what they mean.
+//! daemon was really in. Each has a file here for its tables, and a field in a [`Commit`].
 
+mod backlogs;
+mod blob;
 mod database;
 mod error;
-mod parts;
+mod journal;
+mod migrate;
+mod paths;
 pub mod recording;
+mod site;
 #[cfg(test)]
 mod tests;
 
@@ -16,52 +21,19 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use bytes::Bytes;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use tagwarden_model::Name;
+use tagwarden_format::Checkpoint;
 
-use database::Database;
-pub use error::Error;
-pub use parts::Parts;
-
-/// The version of everything stored, in the database and in recordings. Raise it when a stored
-/// type changes in any way but by a new last variant, and go on reading the older ones.
-pub const FORMAT: u32 = 1;
+pub use self::backlogs::{Backlog, Chunk, Mark};
+pub use self::database::Commit;
+use self::database::Database;
+pub use self::error::Error;
+pub use self::journal::Progress;
+pub use self::paths::suffixed;
+use self::paths::unused_name;
+pub use self::site::stored_site;
 
 const DATABASE: &str = "state.db";
 const LOCK: &str = "lock";
-
-/// A place in an output's stream: how much comes before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mark {
-    pub bytes: u64,
-    pub records: u64,
-}
-
-/// Some consecutive records for one output.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Chunk {
-    pub end: Mark,
-    pub bytes: Bytes,
-}
-
-/// The part of an output's stream that has still to be delivered.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Backlog {
-    pub output: Name,
-    pub position: Mark,
-    pub end: Mark,
-}
-
-/// How a commit changes the engine's stored state.
-#[derive(Clone, Copy)]
-pub enum Progress<'a> {
-    /// Appends to the journal, unless it is empty.
-    Journal(&'a [u8]),
-    /// Replaces the checkpoint with what this adds, and empties the journal.
-    Checkpoint(&'a dyn Fn(&mut Parts<'_>)),
-}
 
 pub struct Store {
     path: PathBuf,
@@ -72,12 +44,16 @@ pub struct Store {
 }
 
 impl Store {
-    /// Takes the directory for this process alone. Damage is reported by the first use.
+    /// Takes the directory for this process alone, and brings it to the present format. Damage is
+    /// reported by the first use.
     pub fn open(directory: &Path) -> Result<Self, Error> {
         let lock = lock(directory)?;
         let path = directory.join(DATABASE);
         let database = match Database::open(&path) {
-            Err(Error::Damaged(_)) => None,
+            Err(damage @ Error::Damaged(_)) => {
+                tracing::debug!(%damage, "the database cannot be opened");
+                None
+            }
             opened => Some(opened?),
         };
         Ok(Self {
@@ -87,17 +63,20 @@ impl Store {
         })
     }
 
-    pub fn checkpoint(&self) -> Result<Option<Vec<u8>>, Error> {
-        self.with(|database| database.checkpoint())
+    pub fn checkpoint(&self) -> Result<Option<Checkpoint>, Error> {
+        self.with(|database| journal::checkpoint(database))
     }
 
-    /// Gives each entry since the checkpoint to `replay`, oldest first.
-    pub fn journal(&self, replay: impl FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error> {
-        self.with(|database| database.journal(replay))
+    /// Gives each block of entries since the checkpoint to `replay` with its format, oldest first.
+    pub fn journal(
+        &self,
+        replay: impl FnMut(u32, &[u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.with(|database| journal::blocks(database, replay))
     }
 
     pub fn backlogs(&self) -> Result<Vec<Backlog>, Error> {
-        self.with(|database| database.backlogs())
+        self.with(|database| backlogs::all(database))
     }
 
     /// The chunks that follow `position`, until they hold `enough` or there are no more.
@@ -107,22 +86,17 @@ impl Store {
         position: Mark,
         enough: impl Fn(Mark) -> bool,
     ) -> Result<Vec<Chunk>, Error> {
-        self.with(|database| database.chunks(output, position, enough))
+        self.with(|database| backlogs::chunks(database, output, position, enough))
     }
 
     /// The end of the first chunk that reaches `bytes` into the output's stream.
     pub fn mark_from(&self, output: &str, bytes: u64) -> Result<Option<Mark>, Error> {
-        self.with(|database| database.mark_from(output, bytes))
+        self.with(|database| backlogs::mark_from(database, output, bytes))
     }
 
-    /// Returns once all of it is on disk, or else changes nothing. Each backlog comes with the
-    /// chunks that are new to it.
-    pub fn commit(
-        &self,
-        progress: Progress<'_>,
-        backlogs: &[(Backlog, Vec<Chunk>)],
-    ) -> Result<(), Error> {
-        self.with(|database| database.commit(progress, backlogs))
+    /// Returns once all of it is on disk, or else changes nothing.
+    pub fn commit(&self, commit: Commit<'_>) -> Result<(), Error> {
+        self.with(|database| database.commit(commit))
     }
 
     pub fn is_damaged(&self) -> bool {
@@ -173,9 +147,11 @@ impl Store {
         self.database.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Makes the database act as if the disk had room for only so many pages.
+    /// For tests: makes the database act as if the disk had room for only so many pages.
     pub fn limit_pages(&self, pages: u32) {
-        self.database().as_ref().unwrap().limit_pages(pages);
+        if let Some(database) = &*self.database() {
+            let _ = database.pragma_update(None, "max_page_count", pages);
+        }
     }
 }
 
@@ -203,47 +179,4 @@ fn lock(directory: &Path) -> Result<File, Error> {
         Err(TryLockError::WouldBlock) => Err(Error::InUse),
         Err(TryLockError::Error(error)) => Err(error.into()),
     }
-}
-
-fn refuse_newer(version: u32) -> Result<(), Error> {
-    if version > FORMAT {
-        return Err(Error::Newer(version));
-    }
-    Ok(())
-}
-
-/// `path` with text added to its last part.
-pub fn suffixed(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
-/// The first of `path.{word}1`, `path.{word}2` and so on that does not exist.
-fn unused_name(path: &Path, word: &str) -> PathBuf {
-    let mut number = 1;
-    loop {
-        let name = suffixed(path, &format!(".{word}{number}"));
-        if !name.exists() {
-            return name;
-        }
-        number += 1;
-    }
-}
-
-/// Appends a value in the stored form.
-pub fn encode(value: &impl Serialize, out: &mut Vec<u8>) {
-    postcard::to_io(value, out).expect("stored types have a postcard form");
-}
-
-/// The values that [`encode`] has put one after another. It ends after the first error.
-pub fn decode_all<T: DeserializeOwned>(mut bytes: &[u8]) -> impl Iterator<Item = Result<T, Error>> {
-    std::iter::from_fn(move || {
-        let unread = Some(std::mem::take(&mut bytes)).filter(|unread| !unread.is_empty())?;
-        let taken = postcard::take_from_bytes(unread).map(|(value, rest)| {
-            bytes = rest;
-            value
-        });
-        Some(taken.map_err(Error::from))
-    })
 }

@@ -1,31 +1,33 @@
 //! The file that `run --record` writes and `replay` reads.
 //!
 //! It is [`MAGIC`], the format version as a `u32`, and then frames. A frame is a `u64` length, a
-//! `u64` XXH3 checksum and that many bytes of postcard; the numbers are little-endian. The first
-//! frame is an [`Opening`], and each later one holds [`Arrival`]s.
+//! `u64` XXH3 checksum and that many bytes; the numbers are little-endian. The first frame is a
+//! checkpoint of the engine as the recording found it, and each later one holds [`Arrival`]s.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use tagwarden_engine::Arrival;
+use tagwarden_engine::{Arrival, Engine};
+use tagwarden_format::{Checkpoint, FORMAT, Item, Load, Writer, v1, v2};
 use tagwarden_model::Time;
-use tagwarden_site::Source;
+use tagwarden_site::Site;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Error, FORMAT, decode_all, encode, refuse_newer, unused_name};
+use crate::error::{Error, refuse_newer};
+use crate::paths::unused_name;
+use crate::site::stored_site;
 
 /// Like PNG's, it cannot be taken for text, and a transfer that alters line ends spoils it.
 pub const MAGIC: &[u8] = b"\x89tagwarden recording\r\n\x1a\n";
 
-/// The engine as the run found it.
-#[derive(Serialize, Deserialize)]
+/// The engine as the recording found it.
 pub struct Opening {
-    pub source: Source,
-    /// The last arrival of an earlier run, if this one took up its state.
+    pub site: Arc<Site>,
+    /// The engine's last arrival, if it had had any.
     pub resumed_from: Option<Time>,
-    pub snapshot: Vec<u8>,
+    pub checkpoint: Checkpoint,
 }
 
 pub struct Recorder {
@@ -36,7 +38,7 @@ pub struct Recorder {
 impl Recorder {
     /// An earlier file of that name is kept, as `path.1` or the next free number: a service that
     /// is restarted after a crash must not erase the recording of it.
-    pub fn create(path: &Path, opening: &Opening) -> io::Result<Self> {
+    pub fn create(path: &Path, engine: &Engine) -> io::Result<Self> {
         if fs::symlink_metadata(path).is_ok_and(|found| found.is_file() && found.len() > 0) {
             let kept = unused_name(path, "");
             fs::rename(path, &kept)?;
@@ -44,15 +46,15 @@ impl Recorder {
         }
         let mut file = File::create(path)?;
         file.write_all(&[MAGIC, &FORMAT.to_le_bytes()].concat())?;
-        let mut frame = Vec::new();
-        encode(opening, &mut frame);
-        write_frame(&mut file, &frame)?;
+        write_frame(&mut file, &Writer::to_bytes(|out| engine.save(out)))?;
         let frame = Vec::new();
         Ok(Self { file, frame })
     }
 
     pub fn add(&mut self, arrival: &Arrival) {
-        encode(arrival, &mut self.frame);
+        if let Some(stored) = arrival.save() {
+            stored.append_to(&mut self.frame);
+        }
     }
 
     /// Hands what has been added to the system, which keeps it if the process dies.
@@ -75,22 +77,37 @@ fn write_frame(file: &mut File, frame: &[u8]) -> io::Result<()> {
 pub struct Recording<R> {
     file: Option<R>,
     offset: usize,
-    frame: std::vec::IntoIter<Arrival>,
+    format: u32,
+    frame: std::vec::IntoIter<v2::Arrival>,
+    present: Arc<Site>,
 }
 
 impl<R: Read> Recording<R> {
-    pub fn open(mut file: R) -> Result<(Opening, Self), Error> {
+    /// The `present` site stands in for any recorded one that is no longer valid.
+    pub fn open(mut file: R, present: &Arc<Site>) -> Result<(Opening, Self), Error> {
         let header = read_up_to(&mut file, MAGIC.len() as u64 + 4)?;
-        let version = (header.strip_prefix(MAGIC))
-            .and_then(|version| version.try_into().ok())
+        let format = (header.strip_prefix(MAGIC))
+            .and_then(|version| version.try_into().ok().map(u32::from_le_bytes))
             .ok_or_else(|| Error::Damaged("it does not begin as a recording does".into()))?;
-        refuse_newer(u32::from_le_bytes(version))?;
+        refuse_newer(format)?;
         let mut recording = Self {
             file: Some(file),
             offset: header.len(),
+            format,
             frame: Vec::new().into_iter(),
+            present: Arc::clone(present),
         };
-        let opening = postcard::from_bytes(&recording.next_frame()?.unwrap_or_default())?;
+        let first = recording.next_frame()?.unwrap_or_default();
+        let checkpoint = match format {
+            1 => v1::upgrade_opening(&first)?,
+            _ => Checkpoint::parse(&first)?,
+        };
+        let now: Time = checkpoint.required::<v2::Progress>()?.now.load();
+        let opening = Opening {
+            site: stored_site(checkpoint.required::<v2::Source>()?.load(), present),
+            resumed_from: Some(now).filter(|&now| now != Time::MIN),
+            checkpoint,
+        };
         Ok((opening, recording))
     }
 
@@ -122,10 +139,11 @@ impl<R: Read> Recording<R> {
         while self.frame.len() == 0
             && let Some(frame) = self.next_frame()?
         {
-            let arrivals: Result<Vec<_>, _> = decode_all(&frame).collect();
+            let arrivals = tagwarden_format::arrivals(self.format, &frame);
             self.frame = arrivals.inspect_err(|_| self.file = None)?.into_iter();
         }
-        Ok(self.frame.next())
+        let site_of = |source| stored_site(source, &self.present);
+        Ok(self.frame.next().map(|it| Arrival::load(it, site_of)))
     }
 }
 
@@ -159,12 +177,7 @@ mod tests {
     }
 
     fn record(path: &Path) -> Vec<u8> {
-        let opening = Opening {
-            source: Source::default(),
-            resumed_from: None,
-            snapshot: Vec::new(),
-        };
-        let mut recorder = Recorder::create(path, &opening).unwrap();
+        let mut recorder = Recorder::create(path, &Engine::new(Site::of(""))).unwrap();
         for tick in ticks() {
             recorder.add(&tick);
             recorder.flush().unwrap();
@@ -176,13 +189,13 @@ mod tests {
     fn damage_anywhere_is_reported_after_what_precedes_it() {
         let folder = tempfile::tempdir().unwrap();
         let whole = record(&folder.path().join("run"));
-        let (_, intact) = Recording::open(whole.as_slice()).unwrap();
+        let (_, intact) = Recording::open(whole.as_slice(), &Site::of("")).unwrap();
         assert_eq!(intact.map(Result::unwrap).collect::<Vec<_>>(), ticks());
 
         for at in 0..whole.len() {
             let mut bytes = whole.clone();
             bytes[at] ^= 0x40;
-            if let Ok((_, recording)) = Recording::open(bytes.as_slice()) {
+            if let Ok((_, recording)) = Recording::open(bytes.as_slice(), &Site::of("")) {
                 let mut items: Vec<_> = recording.collect();
                 assert!(items.pop().unwrap().is_err(), "byte {at}");
                 let before: Vec<_> = items.into_iter().map(Result::unwrap).collect();
@@ -194,7 +207,7 @@ mod tests {
     #[test]
     fn a_newer_recording_is_refused() {
         let newer = [MAGIC, &(FORMAT + 1).to_le_bytes()].concat();
-        let opened = Recording::open(newer.as_slice());
+        let opened = Recording::open(newer.as_slice(), &Site::of(""));
         assert!(matches!(opened, Err(Error::Newer(_))));
     }
 

@@ -1,4 +1,11 @@
+use bytes::Bytes;
+use tagwarden_format::{FORMAT, Writer, v2};
+
 use super::*;
+
+fn commit(store: &Store, progress: Progress<'_>, backlogs: &[(Backlog, Vec<Chunk>)]) {
+    store.commit(Commit { progress, backlogs }).unwrap();
+}
 
 fn backlog_of(payloads: &[&'static [u8]], delivered: u64) -> (Backlog, Vec<Chunk>) {
     let mark = |records| Mark {
@@ -7,6 +14,7 @@ fn backlog_of(payloads: &[&'static [u8]], delivered: u64) -> (Backlog, Vec<Chunk
     };
     let chunks = (1..).zip(payloads).map(|(records, payload)| Chunk {
         end: mark(records),
+        format: FORMAT,
         bytes: Bytes::from_static(payload),
     });
     let backlog = Backlog {
@@ -19,7 +27,7 @@ fn backlog_of(payloads: &[&'static [u8]], delivered: u64) -> (Backlog, Vec<Chunk
 
 fn journal(store: &Store) -> Vec<Vec<u8>> {
     let mut entries = Vec::new();
-    let collect = |entry: &[u8]| {
+    let collect = |_, entry: &[u8]| {
         entries.push(entry.to_vec());
         Ok(())
     };
@@ -36,16 +44,19 @@ fn payloads(store: &Store) -> Result<Vec<Bytes>, Error> {
 fn a_checkpoint_replaces_the_journal() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path()).unwrap();
-    let large = Vec::from_iter(0..1_000_000u32);
-    let stored = postcard::to_stdvec(&large).unwrap();
-    store.commit(Progress::Journal(b"old"), &[]).unwrap();
-    let write = |parts: &mut Parts<'_>| assert_eq!(parts.add(&large), stored.len());
-    store.commit(Progress::Checkpoint(&write), &[]).unwrap();
-    store.commit(Progress::Journal(b"new"), &[]).unwrap();
+    let large = || {
+        (0..200_000)
+            .map(v2::Digest)
+            .map(|digest| v2::EventId { digest })
+    };
+    commit(&store, Progress::Journal(b"old"), &[]);
+    let write = |out: &mut Writer<'_>| out.section(large());
+    commit(&store, Progress::Checkpoint(&write), &[]);
+    commit(&store, Progress::Journal(b"new"), &[]);
     drop(store);
 
     let store = Store::open(folder.path()).unwrap();
-    assert_eq!(store.checkpoint().unwrap(), Some(stored));
+    assert!(store.checkpoint().unwrap() == Some(Checkpoint::of(write)));
     assert_eq!(journal(&store), [b"new"]);
 }
 
@@ -54,13 +65,9 @@ fn delivered_chunks_are_forgotten() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path()).unwrap();
     let nothing = Progress::Journal(&[]);
-    store
-        .commit(nothing, &[backlog_of(&[b"a", b"b"], 0)])
-        .unwrap();
+    commit(&store, nothing, &[backlog_of(&[b"a", b"b"], 0)]);
     let (advanced, _) = backlog_of(&[b"a", b"b"], 1);
-    store
-        .commit(nothing, &[(advanced.clone(), vec![])])
-        .unwrap();
+    commit(&store, nothing, &[(advanced.clone(), vec![])]);
     assert_eq!(payloads(&store).unwrap(), ["b"]);
     assert_eq!(store.backlogs().unwrap(), [advanced]);
 }
@@ -91,7 +98,7 @@ fn one_flipped_bit_costs_one_chunk_and_the_file_is_kept() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(folder.path()).unwrap();
     let backlog = backlog_of(&[b"first", b"second", b"third"], 0);
-    store.commit(Progress::Journal(&[]), &[backlog]).unwrap();
+    commit(&store, Progress::Journal(&[]), &[backlog]);
     let path = store.path.clone();
     drop(store);
     let mut bytes = fs::read(&path).unwrap();

@@ -1,25 +1,6 @@
-use std::fs;
-
 use tagwarden_model::{Body, Id, RecordType, Status};
-use tempfile::TempDir;
 
 use super::*;
-
-const SECTOR: usize = 512;
-const FILES: [&str; 2] = ["state.db", "state.db-wal"];
-
-/// The files as they are at this instant, with the database still open.
-fn image(folder: &TempDir) -> [Vec<u8>; 2] {
-    FILES.map(|name| fs::read(folder.path().join(name)).unwrap())
-}
-
-fn folder_of(image: [Vec<u8>; 2]) -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    for (name, bytes) in FILES.iter().zip(image) {
-        fs::write(folder.path().join(name), bytes).unwrap();
-    }
-    folder
-}
 
 /// Commits, and returns the files as they were when only part of that had been written.
 fn torn_commit(
@@ -29,12 +10,8 @@ fn torn_commit(
 ) -> [Vec<u8>; 2] {
     let [database, old_log] = image(folder);
     commit(durable);
-    let [_, mut log] = image(folder);
-    let sectors = log.chunks(SECTOR).zip(old_log.chunks(SECTOR));
-    let unchanged = sectors.take_while(|(new, old)| new == old).count() * SECTOR;
-    log.truncate(random.usize(unchanged.min(log.len())..=log.len()));
-    log.extend_from_slice(old_log.get(log.len()..).unwrap_or_default());
-    [database, log]
+    let [_, log] = image(folder);
+    [database, torn(&old_log, log, random)]
 }
 
 /// Takes in records as a receiver does, and checks that a repeat is the same record.
@@ -145,12 +122,16 @@ fn what_a_restart_must_read_does_not_grow_with_history() {
     drop(durable);
 
     let store = tagwarden_store::Store::open(folder.path()).unwrap();
-    let mut bytes = store.checkpoint().unwrap().unwrap().len();
-    let measure = |entry: &[u8]| {
+    let mut bytes = store.checkpoint().unwrap().unwrap().size();
+    let measure = |_, entry: &[u8]| {
         bytes += entry.len();
         Ok(())
     };
     store.journal(measure).unwrap();
-    let all = postcard::to_stdvec(&history).unwrap().len();
+    let mut all = Vec::new();
+    for arrival in &history {
+        tagwarden_format::Item::append_to(&arrival.save().unwrap(), &mut all);
+    }
+    let all = all.len();
     assert!(bytes < all / 3, "{bytes} of {all} bytes");
 }

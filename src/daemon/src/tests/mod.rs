@@ -2,16 +2,21 @@
 
 mod crashes;
 mod faults;
+mod samples;
+mod upgrades;
 
+use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
 use tagwarden_engine::{Arrival, Input};
 use tagwarden_engine::{Engine, Outcome};
 use tagwarden_model::{
-    Event, Fact, Level, Name, OutsideEvent, Read, Record, Rssi, Signal, Span, Time,
+    Event, Fact, Level, Name, OutsideEvent, Read, Record, Relation, Rssi, Signal, Span, Time,
 };
 use tagwarden_site::Site;
+
+use tempfile::TempDir;
 
 use super::durable::DurableEngine;
 
@@ -95,11 +100,40 @@ fn commit(durable: &mut DurableEngine) {
 
 /// Takes up to `parcels` parcels for the site's one output.
 fn deliver(durable: &DurableEngine, parcels: usize) -> Vec<Record> {
-    let (outbox, output) = (durable.outbox(), Name::new("stdout"));
+    deliver_to(durable, "stdout", parcels)
+}
+
+fn deliver_to(durable: &DurableEngine, output: &str, parcels: usize) -> Vec<Record> {
+    let (outbox, output) = (durable.outbox(), Name::new(output));
     let next = || {
         let parcel = outbox.fetch(&output, 10).unwrap()?;
         outbox.advance(&output, parcel.end);
         Some(parcel.records)
     };
     std::iter::from_fn(next).take(parcels).flatten().collect()
+}
+
+const SECTOR: usize = 512;
+const FILES: [&str; 2] = ["state.db", "state.db-wal"];
+
+/// The files as they are at this instant, with the database still open.
+fn image(folder: &TempDir) -> [Vec<u8>; 2] {
+    FILES.map(|name| fs::read(folder.path().join(name)).unwrap())
+}
+
+fn folder_of(image: [Vec<u8>; 2]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, bytes) in FILES.iter().zip(image) {
+        fs::write(folder.path().join(name), bytes).unwrap();
+    }
+    folder
+}
+
+/// The `log` when only part of what it has beyond `old_log` had been written.
+fn torn(old_log: &[u8], mut log: Vec<u8>, random: &mut fastrand::Rng) -> Vec<u8> {
+    let sectors = log.chunks(SECTOR).zip(old_log.chunks(SECTOR));
+    let unchanged = sectors.take_while(|(new, old)| new == old).count() * SECTOR;
+    log.truncate(random.usize(unchanged.min(log.len())..=log.len()));
+    log.extend_from_slice(old_log.get(log.len()..).unwrap_or_default());
+    log
 }

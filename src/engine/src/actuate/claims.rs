@@ -6,24 +6,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
 use tagwarden_epc::TagKey;
+use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::{Id, Name, Time};
 
 /// A rule that releases a claim, and the values that its match must have to do so.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Latch {
     pub rule: Name,
     pub values: Vec<Value>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Value {
     Text(Name),
     Tag(TagKey),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Claim {
     pub output: Name,
     /// The end of the match, in event time. Only a match that ends later releases it.
@@ -46,7 +46,7 @@ impl Claim {
 /// Claims are numbered in the order that they were made.
 type Serial = u64;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Claims {
     next_serial: Serial,
     claims: BTreeMap<Serial, Claim>,
@@ -58,11 +58,38 @@ pub struct Claims {
     /// By output and end.
     lit: BTreeSet<(Name, Time, Serial)>,
     /// The outputs whose claims have changed since this was last emptied.
-    #[serde(skip)]
     pub touched: BTreeSet<Name>,
 }
 
+mirrors! {
+    struct v2::Claim => Claim { output, matched, starts, ends, latches, provisional }
+    struct v2::Latch => Latch { rule, values }
+    enum v2::LatchValue => Value { Text(text), Tag(key) }
+}
+
 impl Claims {
+    pub fn save(&self, rule: &Name) -> v2::RuleClaims {
+        v2::RuleClaims {
+            rule: Save::save(rule),
+            claims: self.claims.values().map(Save::save).collect(),
+            suspensions: Save::save(&self.suspensions),
+        }
+    }
+
+    /// Keeps the stored claims that `can_end`, since any other would hold its output for ever.
+    pub fn restore(stored: v2::RuleClaims, can_end: impl Fn(&Claim) -> bool) -> Self {
+        let mut claims = Self {
+            suspensions: stored.suspensions.load(),
+            ..Self::default()
+        };
+        for claim in stored.claims.into_iter().map(Load::load).filter(can_end) {
+            claims.next_serial += 1;
+            claims.insert(claims.next_serial, claim);
+        }
+        claims.touched.clear();
+        claims
+    }
+
     pub fn len(&self) -> usize {
         self.claims.len()
     }

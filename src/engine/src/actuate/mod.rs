@@ -12,8 +12,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ahash::HashMap;
-use serde::{Deserialize, Serialize};
 use tagwarden_epc::Identifier;
+use tagwarden_format::{Load, Save, v2};
 use tagwarden_model::text::Printable;
 use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{Body, Detection, Id, Name, OutputChange, Record, Status, Time};
@@ -39,8 +39,8 @@ pub struct Actuator {
     throttles: LogThrottles,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct State {
+#[derive(Default)]
+struct State {
     /// In the order of the site's actions.
     claims: Vec<Claims>,
     /// The ports that were last ordered on, and until when.
@@ -58,11 +58,36 @@ impl Actuator {
     pub fn new(site: &Arc<Site>) -> Self {
         let claims = vec![Claims::default(); site.actions.len()];
         let ordered = BTreeMap::new();
-        Self::restore(site, State { claims, ordered })
+        Self::assemble(site, State { claims, ordered })
     }
 
-    /// Carries on from a state that was saved under the same configuration.
-    pub fn restore(site: &Arc<Site>, state: State) -> Self {
+    pub fn save(&self) -> v2::Lamps {
+        let rules = self.site.actions.iter().zip(&self.state.claims);
+        v2::Lamps {
+            rules: rules
+                .map(|(action, claims)| claims.save(&action.rule))
+                .collect(),
+            ordered: Save::save(&self.state.ordered),
+        }
+    }
+
+    /// If the state was saved under another configuration, [`Self::reload`] must follow.
+    pub fn restore(site: &Arc<Site>, stored: v2::Lamps) -> Self {
+        let rules = stored.rules.into_iter();
+        let mut rules: HashMap<Name, _> = rules.map(|it| (it.rule.0.clone(), it)).collect();
+        let restore = |action: &Action| {
+            let is_known = |latch: &Latch| releases(action).iter().any(|it| it.rule == latch.rule);
+            let can_end =
+                |claim: &Claim| claim.ends < Time::MAX || claim.latches.iter().any(is_known);
+            let stored = rules.remove(&action.rule);
+            stored.map_or_else(Claims::default, |it| Claims::restore(it, can_end))
+        };
+        let claims = site.actions.iter().map(restore).collect();
+        let ordered = stored.ordered.load();
+        Self::assemble(site, State { claims, ordered })
+    }
+
+    fn assemble(site: &Arc<Site>, state: State) -> Self {
         let mut concerns = HashMap::<Name, Vec<usize>>::default();
         for (position, action) in site.actions.iter().enumerate() {
             let releasers = releases(action).iter().map(|release| &release.rule);
@@ -87,10 +112,6 @@ impl Actuator {
         }
     }
 
-    pub fn state(&self) -> &State {
-        &self.state
-    }
-
     /// A rule whose `set` is unchanged keeps its outputs on, at whichever ports they now have.
     pub fn reload(&mut self, site: &Arc<Site>, orders: &mut Vec<OutputChange>) {
         let mut state = std::mem::take(&mut self.state);
@@ -99,7 +120,7 @@ impl Actuator {
             former.map_or_else(Claims::default, |at| std::mem::take(&mut state.claims[at]))
         };
         state.claims = site.actions.iter().map(carry).collect();
-        *self = Self::restore(site, state);
+        *self = Self::assemble(site, state);
 
         let named: BTreeSet<&Port> = self.ports.values().flatten().collect();
         let unnamed = (self.state.ordered).extract_if(.., |port, _| !named.contains(port));

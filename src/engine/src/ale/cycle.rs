@@ -1,8 +1,8 @@
 //! One event cycle: the tags that it has gathered, and when it is to end.
 
 use ahash::HashMap;
-use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
+use tagwarden_format::{mirrors, v2};
 use tagwarden_model::{Cause, Condition, Seen, Span, Time};
 use tagwarden_site::ale::plan::Plan;
 use tagwarden_site::ale::select::Member;
@@ -13,7 +13,7 @@ pub const MOST_TAGS: usize = 2_000_000;
 
 pub const INSTANT: Span = Span::from_micros(1);
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Cycle {
     pub start: Time,
     pub initiation: Cause,
@@ -101,4 +101,8 @@ impl Cycle {
         }
         members
     }
+}
+
+mirrors! {
+    struct v2::Cycle => Cycle { start, initiation, tags, times, last_news, clock_stop, has_data, overflowed }
 }

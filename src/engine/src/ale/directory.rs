@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{mirrors, v2};
 use tagwarden_model::text::Printable;
 use tagwarden_model::{Call, LogicalReader, Name, ReaderChange, Spec, Ticket};
 use tagwarden_site::Site;
@@ -21,15 +21,24 @@ const MOST_SUBSCRIPTIONS: usize = 256;
 const LONGEST_NAME: usize = 256;
 
 /// Where the configuration has the same name, the configuration's meaning holds.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Directory {
     specs: BTreeMap<Name, Arc<Spec>>,
     readers: BTreeMap<Name, LogicalReader>,
     /// Pairs of specification and URI.
     subscriptions: BTreeSet<(Name, String)>,
+    /// The names of the configuration's own specifications, to tell which a reload takes away.
+    configured: BTreeSet<Name>,
 }
 
 impl Directory {
+    pub(super) fn new(site: &Site) -> Self {
+        Self {
+            configured: site.ale.reports.keys().cloned().collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn readers<'a>(&'a self, site: &'a Site) -> Readers<'a> {
         Readers::new(site, &self.readers)
     }
@@ -114,15 +123,11 @@ impl Directory {
         })
     }
 
-    /// The orders that bring the runs from the `old` site's reports to those of `site`.
-    pub(super) fn reconfigure(&mut self, old: &Site, site: &Site) -> Vec<Order> {
+    /// The orders that bring the runs from the last configuration's reports to those of `site`.
+    pub(super) fn reconfigure(&mut self, site: &Site) -> Vec<Order> {
         let mut orders = Vec::new();
-        for name in old
-            .ale
-            .reports
-            .keys()
-            .filter(|name| !site.ale.reports.contains_key(*name))
-        {
+        let old = std::mem::replace(&mut self.configured, Self::new(site).configured);
+        for name in old.difference(&self.configured) {
             self.subscriptions.retain(|(spec, _)| spec != name);
             orders.push(Order::Undefine(name.clone()));
         }
@@ -303,4 +308,8 @@ fn check_room(taken: usize, most: usize, things: &str) -> Result<(), Fault> {
         );
     }
     Ok(())
+}
+
+mirrors! {
+    struct v2::Directory => Directory { specs, readers, subscriptions, configured }
 }

@@ -22,7 +22,7 @@ use tagwarden_model::{Name, Report, Ticket};
 use tagwarden_site::ale::Fault;
 
 pub use directory::Directory;
-pub use stage::{Cycles, State};
+pub use stage::Cycles;
 
 /// What the cycles have made. They only ever append.
 #[derive(Debug, Default)]

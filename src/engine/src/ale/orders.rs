@@ -1,6 +1,6 @@
 //! What an accepted call or a reload means for the runs, once its instant has settled.
 
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{mirrors, v2};
 use tagwarden_model::{Condition, Name, Ticket};
 use tagwarden_site::Site;
 use tagwarden_site::ale::trigger::Stimulus;
@@ -8,7 +8,7 @@ use tagwarden_site::ale::trigger::Stimulus;
 use super::Message;
 use super::run::{Audience, Context, Definition, Run};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub enum Order {
     /// Somebody wants a specification's reports. An empty name always makes a run of its own.
     Join(Name, Definition, Requester),
@@ -22,7 +22,7 @@ pub enum Order {
     Confirm(Ticket),
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub enum Requester {
     Site,
     Subscriber(String),
@@ -107,4 +107,12 @@ fn join(audience: &mut Audience, requester: Requester) {
         Requester::Subscriber(uri) => drop(audience.subscribers.insert(uri)),
         Requester::Poll(ticket) => audience.polls.push(ticket),
     }
+}
+
+mirrors! {
+    enum v2::Order => Order {
+        Join(name, definition, requester), Unsubscribe(name, uri), Abandon(ticket),
+        Redefine(name, definition), Undefine(name), Trigger(name), Confirm(ticket),
+    }
+    enum v2::Requester => Requester { Site, Subscriber(uri), Poll(ticket) }
 }

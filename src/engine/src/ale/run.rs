@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
+use tagwarden_format::{mirrors, v2};
 use tagwarden_model::{Cause, Condition, Name, Read, Report, Seen, Spec, Ticket, Time};
 use tagwarden_site::Site;
 use tagwarden_site::ale::plan::Plan;
@@ -22,13 +22,13 @@ use super::wiring::{Lane, Watched};
 use super::{Message, Products};
 use crate::locate::Locator;
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq)]
 pub struct Definition {
     pub spec: Arc<Spec>,
     pub sources: Sources,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Audience {
     /// The specification is the configuration's, so its reports are records.
     pub site: bool,
@@ -42,7 +42,7 @@ impl Audience {
     }
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct RunState {
     /// Empty for an `immediate` call.
     pub name: Name,
@@ -346,4 +346,12 @@ fn smoothers(sources: &Sources) -> Vec<Smoother> {
         .iter()
         .map(|(settings, _)| Smoother::new(*settings))
         .collect()
+}
+
+mirrors! {
+    struct v2::Definition => Definition { spec, sources }
+    struct v2::Audience => Audience { site, subscribers, polls }
+    struct v2::AleRun => RunState {
+        name, definition, audience, cycle, schedule, prior, prior_uncertain, smoothers,
+    }
 }

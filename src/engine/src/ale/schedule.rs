@@ -5,7 +5,7 @@
 //! within one gap sleeps through the rest of it, and wakes in step with its old rhythm. A reader's
 //! keepalives are input, so a quiet site is not a gap.
 
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{mirrors, v2};
 use tagwarden_model::text::Printable;
 use tagwarden_model::{Cause, Condition, Span, Time};
 use tagwarden_site::ale::plan::Plan;
@@ -23,7 +23,7 @@ const FEWEST_REPETITIONS: usize = 100;
 /// A report with this many members counts as one more.
 const MEMBERS_PER_REPETITION: usize = 100;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Schedule {
     /// A start that needs no trigger.
     repeat: Option<(Time, Cause)>,
@@ -116,4 +116,8 @@ impl Schedule {
             warn!(report = %Printable(name), %from, %to, "left out identical reports during a long gap in the input");
         }
     }
+}
+
+mirrors! {
+    struct v2::Schedule => Schedule { repeat, clock, stride, quiet_since, repetitions, asleep }
 }

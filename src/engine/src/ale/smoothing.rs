@@ -6,20 +6,20 @@
 use std::collections::BTreeSet;
 
 use ahash::HashMap;
-use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
+use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::{Read, Seen, Smoothing, Time};
 
 use super::cycle::MOST_TAGS;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Smoother {
     settings: Smoothing,
     tracks: HashMap<Epc, Track>,
     alarms: BTreeSet<(Time, Epc)>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 struct Track {
     seen: Seen,
     reads: u32,
@@ -125,5 +125,30 @@ impl Smoother {
     pub fn observed(&self) -> impl Iterator<Item = (&Epc, Seen)> {
         let observed = self.tracks.iter().filter(|(_, track)| track.observed);
         observed.map(|(epc, track)| (epc, track.seen))
+    }
+}
+
+mirrors! {
+    struct v2::SmoothedTag => Track { seen, reads, observed, alarm }
+}
+
+impl Save<Smoother> for v2::Smoother {
+    fn save(live: &Smoother) -> Self {
+        Self {
+            settings: Save::save(&live.settings),
+            tracks: Save::save(&live.tracks),
+        }
+    }
+}
+
+impl Load<Smoother> for v2::Smoother {
+    fn load(self) -> Smoother {
+        let tracks: HashMap<Epc, Track> = self.tracks.load();
+        let alarm = |(epc, track): (&Epc, &Track)| Some((track.alarm?, epc.clone()));
+        Smoother {
+            settings: self.settings.load(),
+            alarms: tracks.iter().filter_map(alarm).collect(),
+            tracks,
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, mirrors, v2};
 use tagwarden_model::{Call, Condition, Detection, Fact, Moment, Relation, Ticket, Time};
 use tagwarden_site::Site;
 use tagwarden_site::ale::trigger::Stimulus;
@@ -27,7 +27,7 @@ pub struct Cycles {
     alert: bool,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 struct Requests {
     directory: Directory,
     /// In order of time.
@@ -38,29 +38,39 @@ struct Requests {
     quiet_since: Time,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct State {
-    requests: Requests,
-    runs: Vec<RunState>,
+mirrors! {
+    struct v2::AleRequests => Requests { directory, orders, begun, quiet_since }
 }
 
 impl Cycles {
-    pub fn state(&self) -> State {
-        State {
-            requests: self.requests.clone(),
-            runs: self.runs.iter().map(|run| run.state.clone()).collect(),
-        }
+    pub fn new(site: &Arc<Site>) -> Self {
+        let requests = Requests {
+            directory: Directory::new(site),
+            ..Requests::default()
+        };
+        Self::assemble(site, requests, Vec::new())
     }
 
-    pub fn restore(site: &Arc<Site>, state: State) -> Self {
-        let runs: Vec<Run> = state
-            .runs
-            .into_iter()
-            .map(|run| Run::resume(run, site))
-            .collect();
+    pub fn save(&self, out: &mut Writer<'_>) {
+        out.section([v2::AleRequests::save(&self.requests)]);
+        out.section(self.runs.iter().map(|run| v2::AleRun::save(&run.state)));
+    }
+
+    /// If the state was saved under another configuration, [`Self::reload`] must follow.
+    pub fn restore(site: &Arc<Site>, stored: &Checkpoint) -> Result<Self, Error> {
+        let requests = stored.required::<v2::AleRequests>()?.load();
+        Ok(Self::assemble(
+            site,
+            requests,
+            stored.all::<v2::AleRun>()?.load(),
+        ))
+    }
+
+    fn assemble(site: &Arc<Site>, requests: Requests, runs: Vec<RunState>) -> Self {
+        let runs = Vec::from_iter(runs.into_iter().map(|run| Run::resume(run, site)));
         let mut cycles = Self {
             site: Arc::clone(site),
-            requests: state.requests,
+            requests,
             wiring: Wiring::of(&runs, site),
             runs,
             deadline: None,
@@ -73,7 +83,7 @@ impl Cycles {
     /// Specifications that have not changed keep their cycles and prior sets. The others change
     /// over at `at`.
     pub fn reload(&mut self, site: &Arc<Site>, at: Time) {
-        let orders = self.requests.directory.reconfigure(&self.site, site);
+        let orders = self.requests.directory.reconfigure(site);
         if self.requests.begun {
             self.requests
                 .orders
@@ -81,7 +91,7 @@ impl Cycles {
         }
         let runs = self.runs.drain(..).map(|run| run.state).collect();
         let requests = std::mem::take(&mut self.requests);
-        *self = Self::restore(site, State { requests, runs });
+        *self = Self::assemble(site, requests, runs);
     }
 
     pub fn directory(&self) -> &Directory {

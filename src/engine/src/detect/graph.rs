@@ -10,7 +10,7 @@ use tagwarden_site::{Partition, Rule, Site};
 
 use super::index::Index;
 use super::occurrence::Occurrence;
-use super::operator::Plan;
+use super::operator::{self, Plan};
 use super::outages::Lookout;
 use super::partition::Share;
 
@@ -30,7 +30,8 @@ pub(super) struct Node {
     pub expr: Arc<Expr>,
     /// Nodes with the same identity are one node, and it names their state when that is stored.
     pub identity: Fingerprint,
-    pub plan: Plan,
+    /// Absent in a leaf.
+    pub plan: Option<Box<dyn Plan>>,
     pub operands: Vec<NodeId>,
     pub parents: Vec<NodeId>,
     /// The positions of the rules whose matches are this node's occurrences.
@@ -106,7 +107,7 @@ impl Graph {
         self.nodes.push(Node {
             expr: Arc::clone(expr),
             identity,
-            plan: Plan::new(expr, &lookouts),
+            plan: operator::plan(expr, &lookouts),
             lookouts: Lookout::all_of(expr, lookouts.iter().copied()),
             operands,
             parents: Vec::new(),

@@ -3,22 +3,21 @@
 //! Within an instant, nodes run in the order of their ids, so each has all its operands'
 //! occurrences before it. Only nodes that have input or a timer due run at all.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
 use ahash::HashMap;
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{Load, Save, v2};
 use tagwarden_model::Time;
 use tagwarden_site::rule::Fingerprint;
 
-use super::graph::{Graph, NodeId, Root};
+use super::graph::{Graph, Node, NodeId, Root};
 use super::occurrence::Occurrence;
-use super::operator::{Memory, Turn};
+use super::operator::{AnyMemory, Losses, Turn};
 use super::outages::Outages;
 
 /// What the nodes of a graph remember.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Matcher {
     /// By node, and absent until a node first needs it.
     nodes: Vec<Option<Box<NodeState>>>,
@@ -26,22 +25,30 @@ pub(super) struct Matcher {
     last_capped: Option<Time>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct NodeState {
-    memory: Memory,
+    memory: Box<dyn AnyMemory>,
     /// Its entry in `timers`. It may be early, which costs a wasted turn and saves moving it.
     timer: Option<Time>,
     last_capped: Option<Time>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Saved<'a>(Vec<(Fingerprint, Cow<'a, NodeState>)>);
+impl NodeState {
+    fn save(&self) -> v2::NodeState {
+        v2::NodeState {
+            memory: self.memory.save(),
+            timer: Save::save(&self.timer),
+            last_capped: Save::save(&self.last_capped),
+        }
+    }
 
-/// What went wrong at a node in one instant.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Losses {
-    pub expired: u64,
-    pub dropped: u64,
+    fn restore(node: &Node, stored: v2::NodeState) -> Option<Self> {
+        Some(Self {
+            memory: node.plan.as_ref()?.memory(stored.memory),
+            timer: stored.timer.load(),
+            last_capped: stored.last_capped.load(),
+        })
+    }
 }
 
 /// The occurrences of the instant in hand. One serves any number of matchers of its graph.
@@ -109,23 +116,31 @@ impl Matcher {
         }
     }
 
-    pub fn save(&self, graph: &Graph) -> Saved<'_> {
-        let states = graph.nodes.iter().zip(&self.nodes);
-        Saved(
-            states
-                .filter_map(|(node, state)| Some((node.identity, Cow::Borrowed(state.as_deref()?))))
+    /// The state of each node of its graph that has any.
+    pub fn save(&self) -> impl Iterator<Item = Option<v2::NodeState>> {
+        self.nodes.iter().map(|state| Some(state.as_ref()?.save()))
+    }
+
+    /// `stored` has an entry for each node of `graph`.
+    pub fn restore(graph: &Graph, stored: impl IntoIterator<Item = Option<v2::NodeState>>) -> Self {
+        let mut stored = stored.into_iter();
+        let restore = |node| Some(NodeState::restore(node, stored.next()??)?.into());
+        Self::of(graph.nodes.iter().map(restore).collect())
+    }
+
+    /// The matcher for `new`, in which every node that `old` had too keeps its state.
+    pub fn carried_over(self, old: &Graph, new: &Graph) -> Self {
+        let identities = old.nodes.iter().map(|node| node.identity);
+        let mut states: HashMap<Fingerprint, _> = identities.zip(self.nodes).collect();
+        Self::of(
+            new.nodes
+                .iter()
+                .map(|node| states.remove(&node.identity)?)
                 .collect(),
         )
     }
 
-    /// Takes from `saved` the state of every node that `graph` has.
-    pub fn restore(graph: &Graph, saved: Saved<'_>) -> Self {
-        let mut saved: HashMap<Fingerprint, _> = saved.0.into_iter().collect();
-        let nodes: Vec<_> = graph
-            .nodes
-            .iter()
-            .map(|node| Some(Box::new(saved.remove(&node.identity)?.into_owned())))
-            .collect();
+    fn of(nodes: Vec<Option<Box<NodeState>>>) -> Self {
         Self {
             timers: nodes
                 .iter()
@@ -148,8 +163,7 @@ impl Matcher {
         }
         self.timers.clear();
         for node in &mut self.nodes {
-            // A window remembers more than what is waiting in it.
-            node.take_if(|state| matches!(state.memory, Memory::Window(_)));
+            node.take_if(|state| !state.memory.is_reusable());
             node.iter_mut().for_each(|state| state.timer = None);
         }
         Some(self)
@@ -192,9 +206,7 @@ impl Matcher {
             if previous.replace(id) == Some(id) {
                 continue;
             }
-            if !graph.nodes[id].operands.is_empty() {
-                self.run(graph, id, scratch, now, outages);
-            }
+            self.run(graph, id, scratch, now, outages);
             let occurrences = &mut scratch.occurrences[id];
             if !occurrences.is_empty() {
                 // Stable, since among equal starts the operators have already kept hash order out.
@@ -216,9 +228,12 @@ impl Matcher {
         outages: &dyn Outages,
     ) {
         let node = &graph.nodes[id];
+        let Some(plan) = &node.plan else {
+            return;
+        };
         let state = self.nodes[id].get_or_insert_with(|| {
             Box::new(NodeState {
-                memory: node.plan.memory(),
+                memory: plan.memory(v2::Memory::default()),
                 timer: None,
                 last_capped: None,
             })
@@ -233,7 +248,7 @@ impl Matcher {
             made: &mut from_here[0],
             losses: Losses::default(),
         };
-        let deadline = node.plan.run(&mut state.memory, &mut turn);
+        let deadline = plan.run(&mut *state.memory, &mut turn);
 
         if let Some(deadline) = deadline
             .filter(|&deadline| deadline > now && state.timer.is_none_or(|timer| deadline < timer))

@@ -17,16 +17,18 @@ mod store;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
 use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{Detection, Event, Name, Status, Time};
 use tagwarden_site::Site;
+use tagwarden_site::rule::Fingerprint;
 use tracing::warn;
 
 pub use self::describe::Description;
 pub use self::graph::Graph;
 use self::graph::NodeId;
-use self::matcher::{Losses, Matcher, Scratch};
+use self::matcher::{Matcher, Scratch};
+use self::operator::Losses;
 pub use self::outages::Outages;
 
 pub struct Detector {
@@ -50,10 +52,6 @@ pub struct RuleCounts {
     drop_log: Throttle,
 }
 
-/// The partial matches, by the fingerprint of their nodes, so that they outlast a change of rules.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Saved<'a>(matcher::Saved<'a>);
-
 impl Detector {
     pub fn new(site: &Site) -> Self {
         let graph = Graph::new(site, &site.rules);
@@ -73,22 +71,33 @@ impl Detector {
         }
     }
 
-    pub fn save(&self) -> Saved<'_> {
-        Saved(self.matcher.save(&self.graph))
+    /// By the fingerprints of their nodes, so that partial matches outlast a change of rules.
+    pub fn save(&self, out: &mut Writer<'_>) {
+        let nodes = self.graph.nodes.iter().zip(self.matcher.save());
+        out.section(nodes.filter_map(|(node, state)| {
+            Some(v2::PartialMatches {
+                node: Save::save(&node.identity),
+                state: state?,
+            })
+        }));
     }
 
-    pub fn restore(site: &Site, saved: Saved<'_>) -> Self {
+    pub fn restore(site: &Site, stored: &Checkpoint) -> Result<Self, Error> {
+        let stored = stored.all::<v2::PartialMatches>()?.into_iter();
+        let mut states: ahash::HashMap<Fingerprint, _> =
+            stored.map(|it| (it.node.load(), it.state)).collect();
         let fresh = Self::new(site);
-        Self {
-            matcher: Matcher::restore(&fresh.graph, saved.0),
+        let states = (fresh.graph.nodes.iter()).map(|node| states.remove(&node.identity));
+        Ok(Self {
+            matcher: Matcher::restore(&fresh.graph, states),
             ..fresh
-        }
+        })
     }
 
     /// Every node that the new rules still have keeps its partial matches.
     pub fn reload(&mut self, site: &Site) {
         let old = std::mem::replace(self, Self::new(site));
-        self.matcher = Matcher::restore(&self.graph, old.matcher.save(&old.graph));
+        self.matcher = old.matcher.carried_over(&old.graph, &self.graph);
         let mut old_counts: ahash::HashMap<Name, RuleCounts> = old
             .counts
             .into_iter()

@@ -4,12 +4,12 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use tagwarden_epc::{Epc, Identifier, TagKey};
+use tagwarden_format::{mirrors, v2};
 use tagwarden_model::{Event, Name, Span, Time, content};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Occurrence {
     pub start: Time,
     pub end: Time,
@@ -38,14 +38,14 @@ pub fn project(values: &[Value], positions: &[usize]) -> Values {
 }
 
 /// What `collect` and `tally` found.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Counts {
     pub total: u64,
     pub periods: Option<Vec<u64>>,
 }
 
 /// The events behind an occurrence.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Evidence {
     pub events: SmallVec<[Arc<Event>; 3]>,
     pub omitted: u64,
@@ -82,21 +82,21 @@ impl Evidence {
 }
 
 /// The value of a variable.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Value {
     Text(Name),
     Tag(Arc<Tag>),
 }
 
 /// A tag, equal to any other spelling of the same identity.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub struct Tag {
     key: TagKey,
     spelling: Spelling,
 }
 
 /// From the least telling to the most.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 enum Spelling {
     /// Sent in a form that does not settle a URI, such as a bare SSCC.
     AsSent(Name),
@@ -211,4 +211,13 @@ impl Hash for Tag {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.key.hash(hasher);
     }
+}
+
+mirrors! {
+    struct v2::Occurrence => Occurrence { start, end, values, evidence, counts }
+    struct v2::Evidence => Evidence { events, omitted, uncertain }
+    struct v2::Counts => Counts { total, periods }
+    enum v2::Value => Value { Text(text), Tag(tag) }
+    struct v2::TagValue => Tag { key, spelling }
+    enum v2::Spelling => Spelling { AsSent(text), Uri(uri), Read(epc) }
 }

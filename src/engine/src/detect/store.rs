@@ -11,7 +11,6 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
 use ahash::{HashMap, RandomState};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 use tagwarden_model::preload::{self, Leads, SMALL_TABLE};
 use tagwarden_model::{Event, Span, Time};
@@ -102,6 +101,19 @@ impl<T: AsRef<Occurrence>> Store<T> {
 
     pub fn get_mut(&mut self, handle: Handle) -> &mut T {
         &mut self.entry_mut(handle).item
+    }
+
+    /// A store with `items` in it, oldest first.
+    pub fn holding(key: &[usize], items: impl IntoIterator<Item = T>) -> Self {
+        let mut store = Self::new(key);
+        items.into_iter().for_each(|item| store.push(item));
+        store
+    }
+
+    pub fn oldest_first(&self) -> impl Iterator<Item = &T> {
+        let oldest = self.all.map(|all| all.oldest);
+        std::iter::successors(oldest, |&handle| self.entry(handle).neighbours[ALL].newer)
+            .map(|handle| self.get(handle))
     }
 
     pub fn oldest(&self) -> Option<&Occurrence> {
@@ -253,39 +265,6 @@ impl<T: AsRef<Occurrence>> Store<T> {
     }
 }
 
-/// Stored as its key and its items, since hashes differ from one process to the next.
-impl<T: AsRef<Occurrence> + Serialize> Serialize for Store<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let handles = std::iter::successors(self.all.map(|all| all.oldest), |&handle| {
-            self.entry(handle).neighbours[ALL].newer
-        });
-        (
-            &self.key,
-            handles.map(|handle| self.get(handle)).collect::<Vec<&T>>(),
-        )
-            .serialize(serializer)
-    }
-}
-
-impl<'de, T: AsRef<Occurrence> + Deserialize<'de>> Deserialize<'de> for Store<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (key, items) = <(Vec<usize>, Vec<T>)>::deserialize(deserializer)?;
-        let mut store = Self::new(&key);
-        for item in items {
-            if key
-                .iter()
-                .any(|&position| position >= item.as_ref().values.len())
-            {
-                return Err(serde::de::Error::custom(
-                    "a waiting occurrence lacks its key",
-                ));
-            }
-            store.push(item);
-        }
-        Ok(store)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -310,7 +289,7 @@ mod tests {
                         let removed = found.map(|handle| store.remove(handle).end);
                         model.retain(|(_, end)| Some(*end) != removed);
                     }
-                    2 => store = postcard::from_bytes(&postcard::to_stdvec(&store).unwrap()).unwrap(),
+                    2 => store = Store::holding(&store.key, store.oldest_first().cloned()),
                     _ => {
                         store.push(Occurrence { start: end, end, values: key(number).into_iter().collect(), evidence: Evidence::default(), counts: None });
                         model.push((number, end));

@@ -6,6 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
+use tagwarden_format::{Load, Save, v2};
 use tagwarden_model::{Read, Span, Time};
 
 use super::step::TagMap;
@@ -47,6 +48,16 @@ pub struct Trace {
 }
 
 impl Trace {
+    fn new(first: Time) -> Self {
+        Self {
+            first,
+            admitted: false,
+            during: 0.0,
+            after: 0.0,
+            moment: 0.0,
+        }
+    }
+
     /// Counts the read's time, and returns its amplitude.
     fn weigh(&mut self, read: &Read) -> f32 {
         let amplitude = amplitude(read);
@@ -78,13 +89,10 @@ fn median(values: impl Iterator<Item = f32>) -> f32 {
 
 impl Batch {
     pub fn hear(&mut self, read: &Read) -> &mut Trace {
-        let trace = self.0.entry(read.epc.clone()).or_insert(Trace {
-            first: read.time,
-            admitted: false,
-            during: 0.0,
-            after: 0.0,
-            moment: 0.0,
-        });
+        let trace = self
+            .0
+            .entry(read.epc.clone())
+            .or_insert(Trace::new(read.time));
         trace.during += trace.weigh(read);
         trace
     }
@@ -124,5 +132,30 @@ impl Batch {
         };
         let neighbours = self.0.extract_if(.., is_neighbour);
         neighbours.map(|(epc, _)| epc).collect()
+    }
+}
+
+impl Save<Batch> for Vec<v2::PeriodTag> {
+    fn save(live: &Batch) -> Self {
+        let tags = live.0.iter().map(|(epc, trace)| v2::PeriodTag {
+            epc: Save::save(epc),
+            first_read: Save::save(&trace.first),
+            admitted: trace.admitted,
+        });
+        tags.collect()
+    }
+}
+
+/// How loud each tag was is not among the facts, so it starts from nothing.
+impl Load<Batch> for Vec<v2::PeriodTag> {
+    fn load(self) -> Batch {
+        let traces = self.into_iter().map(|tag| {
+            let trace = Trace {
+                admitted: tag.admitted,
+                ..Trace::new(tag.first_read.load())
+            };
+            (tag.epc.0, trace)
+        });
+        Batch(traces.collect())
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
+use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::{Antenna, ReaderId, Signal, Span, Time};
 use tagwarden_site::Site;
 
@@ -151,6 +152,43 @@ impl Coverage {
         }
     }
 
+    pub(super) fn is_live(&self) -> bool {
+        self.live
+    }
+
+    pub(super) fn facts(&self, site: &Site) -> Vec<v2::ReaderOutages> {
+        let readers = site.readers.iter().zip(&self.readers);
+        let facts = readers.map(|(reader, watch)| v2::ReaderOutages {
+            reader: Save::save(&reader.name),
+            last_message: Save::save(&watch.last_message),
+            link: Save::save(&watch.link),
+            unplugged: Save::save(&watch.unplugged),
+            past: Save::save(&watch.past),
+        });
+        facts.collect()
+    }
+
+    pub(super) fn take_facts(
+        &mut self,
+        live: bool,
+        readers: Vec<v2::ReaderOutages>,
+        site: &Site,
+        now: Time,
+    ) {
+        if live {
+            self.start(site, now);
+        }
+        for facts in readers {
+            if let Some(reader) = site.reader_id(&facts.reader.0) {
+                let watch = &mut self.readers[reader.index()];
+                watch.last_message = facts.last_message.load();
+                watch.link = facts.link.load();
+                watch.unplugged = facts.unplugged.load();
+                watch.past = facts.past.load();
+            }
+        }
+    }
+
     /// One keepalive may be late; two missing in a row mean trouble.
     fn set_patience(&mut self, site: &Site) {
         for (watch, reader) in self.readers.iter_mut().zip(&site.readers) {
@@ -214,4 +252,9 @@ impl Watch {
             || (self.unplugged.iter()).any(|&(port, since)| since <= to && chosen(port))
             || ended.any(|outage| outage.from <= to && outage.port.is_none_or(&chosen))
     }
+}
+
+mirrors! {
+    enum v2::Link => Link { Up, Awaited(since), Down(since) }
+    struct v2::Outage => Outage { port, from, to }
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
+use tagwarden_format::{Load, Save, v2};
 use tagwarden_model::{Level, Sighting, Span, Spot, Time};
 
 use super::batch::{AFTERMATH, Batch, Former};
@@ -250,6 +251,41 @@ impl Gate {
         let mut own = Vec::from_iter(tags.0.keys().cloned());
         own.sort_unstable();
         outlet.periods.push(period(gated, start, end, own, step));
+    }
+
+    pub fn facts(&self) -> v2::Gate {
+        let period = |start: &Time, end: Option<Time>, tags: &Batch| v2::Period {
+            start: Save::save(start),
+            end: Save::save(&end),
+            tags: Save::save(tags),
+        };
+        v2::Gate {
+            at: Save::save(&self.spot),
+            active: self.active,
+            changed: Save::save(&self.changed),
+            last_end: Save::save(&self.last_end),
+            open: (self.open.as_ref()).map(|it| period(&it.start, it.end, &it.tags)),
+            ended: (self.ended.iter())
+                .map(|it| period(&it.start, Some(it.end), &it.tags))
+                .collect(),
+        }
+    }
+
+    pub fn take_facts(&mut self, facts: v2::Gate) {
+        (self.active, self.changed) = (facts.active, facts.changed.load());
+        self.last_end = facts.last_end.load();
+        self.open = facts.open.map(|it| Open {
+            start: it.start.load(),
+            end: it.end.load(),
+            tags: it.tags.load(),
+        });
+        self.ended = facts.ended.into_iter().find_map(|it| {
+            Some(Ended {
+                start: it.start.load(),
+                end: it.end?.load(),
+                tags: it.tags.load(),
+            })
+        });
     }
 
     pub fn remap(&mut self, remap: &Remap) {

@@ -13,6 +13,7 @@ mod batch;
 mod company;
 mod coverage;
 mod decisions;
+mod facts;
 mod gate;
 mod kinds;
 mod layout;

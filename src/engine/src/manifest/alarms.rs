@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use tagwarden_epc::{Epc, TagKey};
+use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::Time;
 
 /// Beyond this many, the older half is forgotten.
 const MOST: usize = 200_000;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Alarms(BTreeMap<TagKey, Alarm>);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct Alarm {
     epc: Epc,
     time: Time,
@@ -47,5 +47,22 @@ impl Alarms {
         let mut strays = Vec::from_iter(strays.map(|alarm| (alarm.time, alarm.epc.clone())));
         strays.sort_unstable();
         strays
+    }
+}
+
+mirrors! {
+    struct v2::Alarm => Alarm { epc, time, is_stray }
+}
+
+impl Save<Alarms> for Vec<v2::Alarm> {
+    fn save(live: &Alarms) -> Self {
+        live.0.values().map(Save::save).collect()
+    }
+}
+
+impl Load<Alarms> for Vec<v2::Alarm> {
+    fn load(self) -> Alarms {
+        let alarms = self.into_iter().map(Load::<Alarm>::load);
+        Alarms(alarms.map(|alarm| (alarm.epc.key(), alarm)).collect())
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use tagwarden_epc::{Epc, Identifier, TagKey, parse_gtin};
+use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::Name;
 
 use super::shown;
@@ -13,7 +13,7 @@ use super::shown;
 /// The longest list. As EPC URIs it still fits in one request.
 pub const MOST_ENTRIES: usize = 250_000;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct List {
     /// In the order sent, a tag that is listed twice only once.
     entries: Vec<Entry>,
@@ -22,7 +22,7 @@ pub struct List {
     total: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct Entry {
     /// As compact JSON.
     sent: Name,
@@ -30,7 +30,7 @@ struct Entry {
     quantity: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Demand {
     Tag(TagKey),
     /// Of 14 digits.
@@ -178,4 +178,26 @@ fn parse_line(line: &Map<String, Value>) -> Result<(Demand, u64), String> {
 
 fn member<'a>(line: &'a Map<String, Value>, name: &str) -> Option<(&'a String, &'a Value)> {
     line.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))
+}
+
+mirrors! {
+    struct v2::ListEntry => Entry { sent, demand, quantity }
+    enum v2::Demand => Demand { Tag(key), Gtin(gtin), AnyTag }
+}
+
+impl Save<List> for v2::List {
+    fn save(live: &List) -> Self {
+        let entries = Save::save(&live.entries);
+        Self { entries }
+    }
+}
+
+impl Load<List> for v2::List {
+    fn load(self) -> List {
+        let mut list = List::default();
+        for entry in self.entries {
+            list.add(entry.load());
+        }
+        list
+    }
 }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use tagwarden_epc::{Epc, TagKey};
+use tagwarden_format::{Save, v2};
 use tagwarden_model::{Name, Time, Verdict};
 
 use super::list::{Demand, List};
@@ -15,7 +15,7 @@ const MOST_EXTRA: usize = 100_000;
 /// The order in which tags came aboard.
 type Turn = u64;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Load {
     pub name: Name,
     pub start: Time,
@@ -149,5 +149,34 @@ impl Load {
             extra: self.extra.into_values().collect(),
             uncertain: self.uncertain,
         }
+    }
+}
+
+impl Save<Load> for v2::OpenLoad {
+    fn save(live: &Load) -> Self {
+        let aboard = BTreeMap::from_iter(live.matched.iter().chain(&live.extra));
+        Self {
+            name: Save::save(&live.name),
+            start: Save::save(&live.start),
+            uncertain: live.uncertain,
+            arrived: Save::save(&live.arrived),
+            list: Save::save(&live.list),
+            aboard: aboard.into_values().map(Save::save).collect(),
+        }
+    }
+}
+
+/// The earliest tags of each demand are the ones that meet it, so their order gives all the rest.
+impl tagwarden_format::Load<Load> for v2::OpenLoad {
+    fn load(self) -> Load {
+        let mut live = Load {
+            uncertain: self.uncertain,
+            arrived: self.arrived.load(),
+            ..Load::new(self.name.load(), self.list.load(), self.start.load())
+        };
+        for epc in self.aboard {
+            live.put(&epc.0);
+        }
+        live
     }
 }

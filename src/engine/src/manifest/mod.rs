@@ -20,8 +20,8 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
+use tagwarden_format::{Save, v2};
 use tagwarden_model::text::Printable;
 use tagwarden_model::{Event, Fact, Judgement, Moment, Name, Spot, Time, Verdict};
 use tagwarden_site::{Manifest, Site};
@@ -34,7 +34,7 @@ use crate::locate::Locator;
 
 /// The loads of a site. It holds no configuration, so a reload loses nothing: a load at a door
 /// that is no longer checked can still be moved or closed.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Manifests {
     /// Each instant's in the order that they were accepted.
     notices: BTreeMap<Time, Vec<Notice>>,
@@ -242,4 +242,28 @@ fn shown(text: &str) -> String {
     let start = &text[..text.floor_char_boundary(LONGEST)];
     let more = if start.len() < text.len() { "..." } else { "" };
     format!("`{}{more}`", Printable(start))
+}
+
+impl Save<Manifests> for v2::Loads {
+    fn save(live: &Manifests) -> Self {
+        Self {
+            notices: live.notices.values().flatten().map(Save::save).collect(),
+            stations: live.stations.values().map(Save::save).collect(),
+        }
+    }
+}
+
+impl tagwarden_format::Load<Manifests> for v2::Loads {
+    fn load(self) -> Manifests {
+        let mut live = Manifests::default();
+        for notice in self.notices {
+            live.schedule(notice.load());
+        }
+        for station in self.stations {
+            let station: Station = station.load();
+            live.stations.insert(station.at.clone(), station);
+        }
+        live.closing = live.stations.values().filter_map(Station::deadline).min();
+        live
+    }
 }

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::text::suggestion;
 use tagwarden_model::{Name, OutsideEvent, Span, Spot, Time};
 use tagwarden_site::Site;
@@ -29,7 +29,7 @@ const CLOSED_KEPT: usize = 10_000;
 const REPEATS_FOR: Span = Span::from_secs(60);
 
 /// An accepted change to a load.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Notice {
     pub time: Time,
     pub load: Name,
@@ -38,14 +38,14 @@ pub struct Notice {
     pub change: Change,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Change {
     Open(Arc<List>),
     Amend { from: Spot, list: Option<Arc<List>> },
     Close,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct LoadRegistry {
     open: BTreeMap<Name, Booking>,
     closed: BTreeMap<Name, Booking>,
@@ -55,7 +55,7 @@ pub struct LoadRegistry {
     latest: BTreeMap<Spot, Time>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct Booking {
     at: Spot,
     /// Of its latest notice, or of its close.
@@ -260,4 +260,32 @@ fn digest(event: &OutsideEvent) -> u128 {
         digest.update(&[0xFF]);
     }
     digest.digest128()
+}
+
+mirrors! {
+    struct v2::Notice => Notice { time, load, at, change }
+    enum v2::Change => Change { Open(list), Amend { from, list }, Close }
+    struct v2::Booking => Booking { at, time, sent, digest, entries }
+}
+
+impl Save<LoadRegistry> for v2::Registry {
+    fn save(live: &LoadRegistry) -> Self {
+        let closed = |load: &Name| Some((Save::save(load), Save::save(live.closed.get(load)?)));
+        Self {
+            open: Save::save(&live.open),
+            closed: live.closed_order.iter().filter_map(closed).collect(),
+            latest: Save::save(&live.latest),
+        }
+    }
+}
+
+impl Load<LoadRegistry> for v2::Registry {
+    fn load(self) -> LoadRegistry {
+        LoadRegistry {
+            closed_order: self.closed.iter().map(|(load, _)| load.0.clone()).collect(),
+            open: self.open.load(),
+            closed: self.closed.load(),
+            latest: self.latest.load(),
+        }
+    }
 }

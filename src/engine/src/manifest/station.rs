@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
+use tagwarden_format::{mirrors, v2};
 use tagwarden_model::{Event, Fact, Judgement, Name, Span, Spot, Time};
 use tagwarden_site::Manifest;
 
@@ -26,9 +26,9 @@ const IN_THE_DOORWAY: Span = Span::from_secs(2);
 /// Rules must see a verdict as later than the judgements that it waited for.
 const VERDICT_FOLLOWS: Span = Span::from_millis(1);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Station {
-    at: Spot,
+#[derive(Clone, Debug)]
+pub(super) struct Station {
+    pub at: Spot,
     /// At a portal at most one; at a gated place, one for each carton to come.
     open: VecDeque<Load>,
     /// Loads that wait for what was under way at the time of their close, earliest first.
@@ -236,4 +236,8 @@ impl Station {
         });
         step.verdicts.push(verdict);
     }
+}
+
+mirrors! {
+    struct v2::Station => Station { at, open, closing, not_before, alarms, unnamed }
 }

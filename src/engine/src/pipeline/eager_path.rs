@@ -1,20 +1,19 @@
-//! The look-ahead path, which serves eager rules without waiting for order correction.
+//! The path that serves eager rules without waiting for order correction.
 //!
 //! It sees each input as it arrives. Where an eager rule is over tags, a second copy of the
 //! location stage takes the reads in arrival order, with time held from going backwards. Nothing
 //! here affects the settled stages.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
 use tagwarden_model::{Moment, Record, Time};
 use tagwarden_site::Site;
 
-use super::INSTANT;
 use super::stages::Stages;
-use crate::detect::eager::{self, Eager};
-use crate::locate::{self, Locator};
+use super::{BEHAVIOUR, INSTANT};
+use crate::detect::eager::Eager;
+use crate::locate::Locator;
 use crate::manifest::{Manifests, Notice};
 use crate::reorder::Item;
 
@@ -27,14 +26,6 @@ pub(super) struct EagerPath {
     manifests: Manifests,
     /// The locator's latest moment, whose time is as far as it has got.
     moment: Moment,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Saved<'a> {
-    eager: eager::Saved<'a>,
-    locator: Option<Cow<'a, locate::State>>,
-    manifests: Manifests,
-    reached: Time,
 }
 
 impl EagerPath {
@@ -58,40 +49,58 @@ impl EagerPath {
         }
     }
 
-    pub fn save(&self) -> Saved<'_> {
-        Saved {
-            eager: self.eager.save(),
-            locator: self.locator.as_ref().map(|it| Cow::Borrowed(it.state())),
-            manifests: self.manifests.clone(),
-            reached: self.moment.time,
+    pub fn save(&self, out: &mut Writer<'_>) {
+        out.section(self.eager.save());
+        out.section([v2::EagerLoads {
+            reached: Save::save(&self.moment.time),
+            loads: Save::save(&self.manifests),
+        }]);
+        if let Some(locator) = &self.locator {
+            out.working_memory(v2::EAGER_LOCATION_MEMORY, BEHAVIOUR, locator.state());
         }
     }
 
-    pub fn restore(site: &Arc<Site>, saved: Saved<'_>) -> Self {
-        let locator = saved
-            .locator
-            .map(|state| Locator::restore(Arc::clone(site), state.into_owned()).silenced());
-        let eager = Eager::restore(site, saved.eager);
-        Self {
-            manifests: saved.manifests,
-            ..Self::assemble(site, eager, locator, saved.reached)
-        }
+    /// [`Self::match_locator`] must follow.
+    pub fn restore(
+        site: &Arc<Site>,
+        stored: &Checkpoint,
+        locator: Option<Locator>,
+    ) -> Result<Self, Error> {
+        let v2::EagerLoads { reached, loads } = stored.required()?;
+        let (eager, locator) = (
+            Eager::restore(site, stored.all()?),
+            locator.map(Locator::silenced),
+        );
+        Ok(Self {
+            manifests: loads.load(),
+            ..Self::assemble(site, eager, locator, reached.load())
+        })
     }
 
-    /// A locator that is newly needed starts from the `settled` one, at the `watermark`.
     pub fn reload(&mut self, site: &Arc<Site>, settled: &Stages, watermark: Time) {
         self.site = Arc::clone(site);
-        self.eager = Eager::restore(site, self.eager.save());
-        if !needs_locator(site, &self.eager) {
+        self.eager.reload(site);
+        if let Some(locator) = &mut self.locator {
+            locator.reload(Arc::clone(site));
+        }
+        self.match_locator(settled, watermark);
+    }
+
+    /// Has a locator just if a rule needs one. A new one starts from the `settled` one, at the
+    /// `watermark`.
+    pub fn match_locator(&mut self, settled: &Stages, watermark: Time) {
+        if !needs_locator(&self.site, &self.eager) {
             self.locator = None;
             self.manifests = Manifests::default();
-        } else if let Some(locator) = &mut self.locator {
-            locator.reload(Arc::clone(site));
-        } else {
+        } else if self.locator.is_none() {
             self.locator = Some(settled.locator.clone().silenced());
             self.manifests = settled.manifests.clone();
             self.moment.time = watermark;
         }
+    }
+
+    pub fn give_up_passages(&mut self) {
+        self.locator.iter_mut().for_each(Locator::give_up_passages);
     }
 
     /// When [`Self::announce`] next has work to do, on the clock of arrivals.

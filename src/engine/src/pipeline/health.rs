@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
 use tagwarden_model::{Health, HealthState, Name, Signal, Time};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ReaderHealth {
     /// The last change; absent until the reader is first heard of.
     pub latest: Option<Health>,

@@ -10,6 +10,7 @@
 //! records depend on the inputs alone, and `run`, `replay` and crash recovery all agree.
 
 mod admit;
+mod checkpoint;
 mod eager_path;
 mod health;
 mod loads;
@@ -17,7 +18,6 @@ mod outcome;
 mod relaying;
 #[cfg(test)]
 mod rig;
-mod snapshot;
 mod stages;
 mod stats;
 #[cfg(test)]
@@ -27,16 +27,15 @@ mod watch;
 use std::sync::Arc;
 
 use ahash::HashMap;
-use serde::{Deserialize, Serialize};
 use tracing::{error, warn};
 
 use self::admit::LogThrottles;
+pub use self::checkpoint::{BEHAVIOUR, Restored};
 use self::eager_path::EagerPath;
 pub use self::health::ReaderHealth;
 pub use self::outcome::Outcome;
 #[cfg(test)]
 pub use self::rig::Rig;
-pub use self::snapshot::Unrestorable;
 use self::stages::Stages;
 pub use self::stats::Stats;
 use crate::actuate::Actuator;
@@ -46,7 +45,7 @@ use crate::locate::Locator;
 use crate::reorder::{Item, Reorder};
 use crate::{Arrival, Input};
 use tagwarden_model::{Moment, Name, ReaderId, Span, Stamper, Time};
-use tagwarden_site::{Site, Source};
+use tagwarden_site::Site;
 
 const INSTANT: Span = Span::from_micros(1);
 
@@ -64,7 +63,6 @@ pub struct Engine {
 }
 
 /// What the engine itself remembers. Each stage has a state of its own.
-#[derive(Clone, Serialize, Deserialize)]
 struct State {
     /// The latest arrival.
     now: Time,
@@ -136,7 +134,7 @@ impl Engine {
                 time,
             } => self.admit_gpi(&reader, port, level, time, outcome),
             Input::Event(event) => self.admit_event(event, outcome),
-            Input::Reload(source) => self.reload(*source, outcome),
+            Input::Reload(site) => self.reload(site, outcome),
             Input::Ale(ticket, call) => {
                 let at = self.stamp_of_arrival();
                 self.stages.cycles.call(at, ticket, *call, &mut outcome.ale);
@@ -146,8 +144,8 @@ impl Engine {
             Input::Stop => self.stop(outcome),
             Input::End => self.end(outcome),
             Input::Notice { state, reason } => self.admit_notice(state, reason, outcome),
-            Input::Restore(snapshot) => match Self::restore(&snapshot) {
-                Ok(engine) => *self = engine,
+            Input::Restore(site, checkpoint) => match Self::restore(site, &checkpoint) {
+                Ok(restored) => *self = restored.engine,
                 Err(problem) => error!("{problem}"),
             },
         }
@@ -297,11 +295,7 @@ impl Engine {
         self.stages.run_out(&mut self.moment, outcome);
     }
 
-    fn reload(&mut self, source: Source, outcome: &mut Outcome) {
-        let site = match Site::from_source(source) {
-            Ok(site) => Arc::new(site),
-            Err(invalid) => return error!("keeping the old configuration:\n{invalid}"),
-        };
+    fn reload(&mut self, site: Arc<Site>, outcome: &mut Outcome) {
         let old = std::mem::replace(&mut self.site, Arc::clone(&site));
         let old_ids = std::mem::replace(&mut self.reader_ids, reader_ids(&site));
         let former = |position: usize| {

@@ -4,7 +4,7 @@ use serde_json::Value;
 use tagwarden_model::json::ToJson;
 use tagwarden_model::{Event, Time};
 use tagwarden_model::{Fact, Name, OutsideEvent};
-use tagwarden_site::{Site, Source};
+use tagwarden_site::Site;
 
 use super::{Engine, Outcome};
 use crate::{Arrival, Input};
@@ -39,7 +39,7 @@ impl Rig {
             self.handle(due, Input::Tick);
         }
         self.handle(at, input.clone());
-        self.twin = Engine::restore(&self.twin.snapshot()).unwrap();
+        self.twin = self.twin.saved_and_restored();
         (self.twin).handle(Arrival { at, input }, &mut self.twin_outcome);
         assert_eq!(self.outcome.records, self.twin_outcome.records);
         assert_eq!(self.outcome.outputs, self.twin_outcome.outputs);
@@ -76,8 +76,7 @@ impl Rig {
 
     #[track_caller]
     pub fn reload(&mut self, at: i64, config: &str) {
-        Site::of(config);
-        self.input(at, Input::Reload(Source::new("site.toml", config).into()));
+        self.input(at, Input::Reload(Site::of(config)));
     }
 
     /// The records of one type so far, as users see them.

@@ -1,20 +1,19 @@
 //! The stages that a settled instant goes through, in their order.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
 use tagwarden_model::text::Printable;
 use tagwarden_model::{Body, Detection, Event, Fact, Moment, Stamper, Time};
 use tagwarden_site::Site;
 use tracing::warn;
 
 use super::watch::Watchers;
-use super::{INSTANT, Outcome};
+use super::{BEHAVIOUR, INSTANT, Outcome};
 use crate::ale::{self, Cycles};
+use crate::detect::Detector;
 use crate::detect::eager::Provisionals;
-use crate::detect::{self, Detector};
-use crate::locate::{self, Locator};
+use crate::locate::Locator;
 use crate::manifest::{Findings, LoadRegistry, Manifests};
 use crate::relay::{Edges, Outgoing};
 use crate::reorder::Item;
@@ -32,57 +31,61 @@ pub(super) struct Stages {
     pub cycles: Cycles,
     outgoing: Outgoing,
     pub edges: Edges,
-    stamper: Stamper,
-}
-
-/// What the stages remember, without the configuration that they work from.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Saved<'a> {
-    locator: Cow<'a, locate::State>,
-    registry: LoadRegistry,
-    manifests: Manifests,
-    detector: detect::Saved<'a>,
-    provisionals: Cow<'a, Provisionals>,
-    cycles: ale::State,
-    outgoing: Outgoing,
-    edges: Edges,
-    stamper: Stamper,
+    pub stamper: Stamper,
 }
 
 impl Stages {
     pub fn new(site: &Arc<Site>) -> Self {
-        Self::restore(site, Saved::default())
-    }
-
-    pub fn save(&self) -> Saved<'_> {
-        Saved {
-            locator: Cow::Borrowed(self.locator.state()),
-            registry: self.registry.clone(),
-            manifests: self.manifests.clone(),
-            detector: self.detector.save(),
-            provisionals: Cow::Borrowed(&self.provisionals),
-            cycles: self.cycles.state(),
-            outgoing: self.outgoing.clone(),
-            edges: self.edges.clone(),
-            stamper: self.stamper.clone(),
-        }
-    }
-
-    pub fn restore(site: &Arc<Site>, saved: Saved<'_>) -> Self {
         Self {
             site: Arc::clone(site),
-            locator: Locator::restore(Arc::clone(site), saved.locator.into_owned()),
-            registry: saved.registry,
-            manifests: saved.manifests,
+            locator: Locator::new(Arc::clone(site)),
+            registry: LoadRegistry::default(),
+            manifests: Manifests::default(),
             watchers: Watchers::new(site),
-            detector: Detector::restore(site, saved.detector),
+            detector: Detector::new(site),
             detections: Vec::new(),
-            provisionals: saved.provisionals.into_owned(),
-            cycles: Cycles::restore(site, saved.cycles),
-            outgoing: saved.outgoing,
-            edges: saved.edges,
-            stamper: saved.stamper,
+            provisionals: Provisionals::default(),
+            cycles: Cycles::new(site),
+            outgoing: Outgoing::default(),
+            edges: Edges::default(),
+            stamper: Stamper::default(),
         }
+    }
+
+    pub fn save(&self, out: &mut Writer<'_>) {
+        self.locator.save_facts(out);
+        out.working_memory(v2::LOCATION_MEMORY, BEHAVIOUR, self.locator.state());
+        out.section([v2::Registry::save(&self.registry)]);
+        out.section([v2::Loads::save(&self.manifests)]);
+        self.detector.save(out);
+        out.section(self.provisionals.save());
+        self.cycles.save(out);
+        out.section([v2::Outgoing::save(&self.outgoing)]);
+        out.section([v2::Edges::save(&self.edges)]);
+    }
+
+    pub fn restore(
+        site: &Arc<Site>,
+        stored: &Checkpoint,
+        locator: Locator,
+        stamper: Stamper,
+    ) -> Result<Self, Error> {
+        let mut edges: Edges = stored.required::<v2::Edges>()?.load();
+        site.detector.iter().for_each(|role| edges.follow(role));
+        Ok(Self {
+            site: Arc::clone(site),
+            locator,
+            registry: stored.required::<v2::Registry>()?.load(),
+            manifests: stored.required::<v2::Loads>()?.load(),
+            watchers: Watchers::new(site),
+            detector: Detector::restore(site, stored)?,
+            detections: Vec::new(),
+            provisionals: Provisionals::restore(stored.all()?),
+            cycles: Cycles::restore(site, stored)?,
+            outgoing: stored.required::<v2::Outgoing>()?.load(),
+            edges,
+            stamper,
+        })
     }
 
     pub fn reload(&mut self, site: &Arc<Site>, at: Time) {

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{Load, Save, v2};
 use tagwarden_model::{Name, Relay, Time};
 use tagwarden_site::DetectorRole;
 
 use crate::detect::Outages;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Edges {
     /// The `until` and `sequence` of each edge's latest relay.
     latest: BTreeMap<Name, (Time, u64)>,
@@ -92,7 +92,7 @@ impl Outages for Edges {
 }
 
 /// Periods in order of time. Past a bound the oldest are joined, which errs towards doubt.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 struct Periods(VecDeque<(Time, Time)>);
 
 impl Periods {
@@ -114,5 +114,33 @@ impl Periods {
         self.0
             .get(self.0.partition_point(|(_, end)| *end < from))
             .is_some_and(|(start, _)| *start <= to)
+    }
+}
+
+impl Save<Edges> for v2::Edges {
+    fn save(live: &Edges) -> Self {
+        let blind = live.blind.iter();
+        Self {
+            latest: Save::save(&live.latest),
+            blind: blind
+                .map(|(name, periods)| (Save::save(name), Save::save(&periods.0)))
+                .collect(),
+            unknown: Save::save(&live.unknown.0),
+        }
+    }
+}
+
+/// It has no progress until [`Edges::follow`] names the edges.
+impl Load<Edges> for v2::Edges {
+    fn load(self) -> Edges {
+        let blind = self.blind.into_iter();
+        Edges {
+            latest: self.latest.load(),
+            progress: None,
+            blind: blind
+                .map(|(name, periods)| (name.load(), Periods(periods.load())))
+                .collect(),
+            unknown: Periods(self.unknown.load()),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{Load, Save, v2};
 use tagwarden_model::{Event, Fact, Name, Relay, Span, Time};
 
 /// A quiet edge still reports its progress this often.
@@ -11,7 +11,7 @@ const HEARTBEAT: Span = Span::from_secs(1);
 /// Well under the 1 MB that a NATS server takes by default.
 const RELAY_BYTES: usize = 128 << 10;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Outgoing {
     events: Vec<Arc<Event>>,
     bytes: usize,
@@ -77,5 +77,28 @@ fn size(event: &Event) -> usize {
             .iter()
             .fold(USUAL, |size, (name, value)| size + name.len() + value.len()),
         _ => USUAL,
+    }
+}
+
+impl Save<Outgoing> for v2::Outgoing {
+    fn save(live: &Outgoing) -> Self {
+        Self {
+            events: Save::save(&live.events),
+            sequence: live.sequence,
+            sent_until: Save::save(&live.sent_until),
+        }
+    }
+}
+
+impl Load<Outgoing> for v2::Outgoing {
+    fn load(self) -> Outgoing {
+        let mut live = Outgoing {
+            sequence: self.sequence,
+            sent_until: self.sent_until.load(),
+            ..Outgoing::default()
+        };
+        let events: Vec<Arc<Event>> = self.events.load();
+        live.add(&events);
+        live
     }
 }

@@ -22,6 +22,7 @@ mod traffic;
 
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Context;
 use tagwarden_engine::Arrival;
@@ -47,7 +48,7 @@ pub type Arrivals = Box<dyn Iterator<Item = Arrival>>;
 /// merges them by arrival time.
 pub fn open_all(
     paths: &[PathBuf],
-    site: &Site,
+    site: &Arc<Site>,
     faults: &Faults,
     position: &Position,
 ) -> anyhow::Result<Arrivals> {
@@ -63,7 +64,7 @@ pub fn open_all(
 
 fn arrivals(
     file: Opened,
-    site: &Site,
+    site: &Arc<Site>,
     readers: &Rc<ReaderNames>,
     faults: FileFaults,
 ) -> anyhow::Result<Arrivals> {

@@ -5,14 +5,13 @@ mod records;
 use std::fmt;
 
 use ahash::HashMap;
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{Body, Detection, Record, Status, Time};
 use crate::content;
 
 /// Derived from a record's content and its ordinal among identical records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(pub u128);
 
 impl Id {
@@ -72,27 +71,40 @@ impl fmt::Display for Id {
 
 /// Gives records their ids. A record's content includes its time, so identical records are made
 /// at one instant, and only that instant's need remembering.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Stamper {
-    instant: Time,
-    made: HashMap<Id, u32>,
-    #[serde(skip)]
+    pub recent: RecentIds,
     scratch: Vec<u8>,
 }
 
+/// The records made at one instant: the first id for each content, and how many followed it.
+#[derive(Clone, Debug, Default)]
+pub struct RecentIds {
+    pub instant: Time,
+    pub made: HashMap<Id, u32>,
+}
+
 impl Stamper {
+    pub fn after(recent: RecentIds) -> Self {
+        Self {
+            recent,
+            scratch: Vec::new(),
+        }
+    }
+
     /// Makes a record of a body that the site named `site` made at `instant`.
     pub fn stamp(&mut self, site: &str, instant: Time, body: Body) -> Record {
         /// Clearing a table costs as much as its capacity, so one burst must not keep it large.
         const USUAL_SIZE: usize = 64;
 
-        if instant != self.instant {
-            self.instant = instant;
-            self.made.clear();
-            self.made.shrink_to(USUAL_SIZE);
+        if instant != self.recent.instant {
+            self.recent.instant = instant;
+            self.recent.made.clear();
+            self.recent.made.shrink_to(USUAL_SIZE);
         }
         let first = self.first_id(site, &body);
         let ordinal = self
+            .recent
             .made
             .entry(first)
             .and_modify(|ordinal| *ordinal += 1)

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
 use tagwarden_model::{Antenna, LogicalReader, Name, Smoothing};
 
 use super::fault::unknown;
@@ -12,7 +11,7 @@ use crate::config::Site;
 pub type Port = (Name, u16);
 
 /// Where a specification's tags come from. It holds names, so that it outlasts a reload.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sources {
     pub places: BTreeSet<Name>,
     pub ports: BTreeSet<Port>,

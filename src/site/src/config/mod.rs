@@ -90,6 +90,13 @@ pub struct Site {
     pub outputs_want_relays: bool,
 }
 
+/// A site follows from its source.
+impl PartialEq for Site {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
+    }
+}
+
 impl Site {
     const DEFAULT_NAME: &str = "tagwarden";
     const DEFAULT_MAX_LATENESS: Span = Span::from_secs(2);

@@ -5,18 +5,18 @@ use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use toml::de::DeTable;
 
 use super::{Document, Item, Problems, Table};
 
 /// A file's text with the other files that it includes, so that it can be stored and read again
 /// after they have all changed. Secrets and certificates are never included.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
-    included: Vec<(PathBuf, Vec<u8>)>,
+    /// The path and the contents of each.
+    pub included: Vec<(PathBuf, Vec<u8>)>,
 }
 
 /// A value read from a file that had no errors.

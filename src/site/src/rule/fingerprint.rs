@@ -11,9 +11,7 @@ use super::leaf::{Domain, Part, Topic};
 use super::operator::{Context, Gives, Limits, Operator};
 
 /// Equal for nodes that always have the same occurrences, in any rule of any configuration.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Fingerprint(pub u128);
 
 impl Fingerprint {

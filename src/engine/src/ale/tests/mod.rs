@@ -6,7 +6,7 @@ mod contents;
 
 use tagwarden_epc::Epc;
 use tagwarden_model::{Body, Call, Read, Report, Spec, Ticket, Time};
-use tagwarden_site::{Site, Source};
+use tagwarden_site::Site;
 
 use super::{Answer, Message};
 use crate::pipeline::{Engine, Outcome};
@@ -46,7 +46,7 @@ impl Bench {
     /// Every input goes to an engine just restored from a snapshot, so each test is also a test
     /// that nothing is lost in one.
     fn input(&mut self, at: i64, input: Input) -> &mut Self {
-        self.engine = Engine::restore(&self.engine.snapshot()).unwrap();
+        self.engine = self.engine.saved_and_restored();
         self.engine.handle(
             Arrival {
                 at: Time::from_millis(at),
@@ -91,13 +91,7 @@ impl Bench {
     }
 
     fn reload(&mut self, at: i64, tables: &str) -> &mut Self {
-        self.input(
-            at,
-            Input::Reload(Box::new(Source::new(
-                "site.toml",
-                format!("{SITE}\n{tables}"),
-            ))),
-        )
+        self.input(at, Input::Reload(Site::of(&format!("{SITE}\n{tables}"))))
     }
 
     fn call(&mut self, at: i64, call: Call) -> Ticket {

@@ -7,7 +7,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::{Body, Id, Record, Span, Status, Time};
 
 use crate::detect::graph::NodeId;
@@ -27,7 +27,7 @@ const REST_PER_OCCURRENCE: Span = Span::from_micros(4);
 
 const INSTANT: Span = Span::from_micros(1);
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Chain {
     /// The occurrences of leaves that the base has not taken.
     links: VecDeque<(NodeId, Occurrence)>,
@@ -40,13 +40,13 @@ pub struct Chain {
 }
 
 /// When to visit a chain. Timers of one instant go off in the order in which they were set.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Timer {
     pub at: Time,
     pub serial: u64,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 struct Long {
     base: Run,
     /// Absent once an event has arrived behind it.
@@ -54,7 +54,7 @@ struct Long {
     rests_until: Time,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 struct Run {
     matcher: Matcher,
     /// How many links it has taken.
@@ -96,6 +96,36 @@ impl Chain {
         Self {
             links: VecDeque::with_capacity(links),
             ..Self::default()
+        }
+    }
+
+    pub fn save(&self) -> v2::Chain {
+        v2::Chain {
+            links: Save::save(&self.links),
+            long: self.long.as_ref().map(|long| v2::LongChain {
+                base: long.base.save(),
+                run: long.run.as_ref().map(Run::save),
+                rests_until: Save::save(&long.rests_until),
+            }),
+            announced: Save::save(&self.announced),
+            idle_since: Save::save(&self.idle_since),
+            timer: Save::save(&self.timer),
+        }
+    }
+
+    pub fn restore(graph: &Graph, stored: v2::Chain) -> Self {
+        Self {
+            links: stored.links.load(),
+            long: stored.long.map(|long| {
+                Box::new(Long {
+                    base: Run::restore(graph, long.base),
+                    run: long.run.map(|run| Run::restore(graph, run)),
+                    rests_until: long.rests_until.load(),
+                })
+            }),
+            announced: stored.announced.load(),
+            idle_since: stored.idle_since.load(),
+            timer: stored.timer.load(),
         }
     }
 
@@ -240,6 +270,22 @@ impl Run {
         }
     }
 
+    fn save(&self) -> v2::ChainRun {
+        v2::ChainRun {
+            nodes: self.matcher.save().collect(),
+            taken: self.taken,
+            reached: Save::save(&self.reached),
+        }
+    }
+
+    fn restore(graph: &Graph, stored: v2::ChainRun) -> Self {
+        Self {
+            matcher: Matcher::restore(graph, stored.nodes),
+            taken: stored.taken,
+            reached: stored.reached.load(),
+        }
+    }
+
     fn next_instant(
         &self,
         links: &VecDeque<(NodeId, Occurrence)>,
@@ -274,4 +320,8 @@ impl Run {
             .step(bench.graph, bench.scratch, instant, bench.outages);
         self.reached = instant;
     }
+}
+
+mirrors! {
+    struct v2::ChainTimer => Timer { at, serial }
 }

@@ -7,12 +7,11 @@
 mod chain;
 mod provisionals;
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ahash::HashMap;
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{Load, Save, v2};
 use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{Event, Name, Record, Span, Time};
 use tagwarden_site::rule::{Fingerprint, Key, Topic};
@@ -47,15 +46,12 @@ struct EagerRule {
     full_log: Throttle,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 struct Chains {
     by_key: HashMap<Values, Chain>,
     timers: BTreeMap<Timer, Values>,
     timers_set: u64,
 }
-
-#[derive(Serialize, Deserialize)]
-pub struct Saved<'a>(Vec<((Name, Fingerprint), Cow<'a, Chains>)>);
 
 impl Eager {
     pub fn new(site: &Site) -> Self {
@@ -66,26 +62,41 @@ impl Eager {
         }
     }
 
-    pub fn save(&self) -> Saved<'_> {
-        Saved(
-            self.rules
-                .iter()
-                .map(|rule| (rule.identity(), Cow::Borrowed(&rule.chains)))
-                .collect(),
-        )
+    pub fn save(&self) -> impl Iterator<Item = v2::EagerRule> {
+        self.rules.iter().map(|rule| {
+            let ((name, root), chains) = (rule.identity(), rule.chains.by_key.iter());
+            v2::EagerRule {
+                name: Save::save(&name),
+                root: Save::save(&root),
+                chains: chains
+                    .map(|(key, chain)| (Save::save(key), chain.save()))
+                    .collect(),
+                timers_set: rule.chains.timers_set,
+            }
+        })
     }
 
-    /// Rules that are unchanged since `saved` get their chains back.
-    pub fn restore(site: &Site, saved: Saved<'_>) -> Self {
-        let mut saved: HashMap<_, _> = saved.0.into_iter().collect();
+    /// Rules that are unchanged since they were `stored` get their chains back.
+    pub fn restore(site: &Site, stored: Vec<v2::EagerRule>) -> Self {
+        let identified = |it: v2::EagerRule| ((it.name.0.clone(), it.root.load()), it);
+        let mut stored: HashMap<(Name, Fingerprint), _> =
+            stored.into_iter().map(identified).collect();
         let mut eager = Self::new(site);
         for rule in &mut eager.rules {
-            rule.chains = saved
-                .remove(&rule.identity())
-                .unwrap_or_default()
-                .into_owned();
+            if let Some(stored) = stored.remove(&rule.identity()) {
+                rule.chains = Chains::restore(&rule.graph, stored);
+            }
         }
         eager
+    }
+
+    /// Rules that are unchanged keep their chains.
+    pub fn reload(&mut self, site: &Site) {
+        let old = std::mem::replace(self, Self::new(site)).rules.into_iter();
+        let mut chains: HashMap<_, _> = old.map(|rule| (rule.identity(), rule.chains)).collect();
+        for rule in &mut self.rules {
+            rule.chains = chains.remove(&rule.identity()).unwrap_or_default();
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -213,6 +224,18 @@ fn essential_leaves(graph: &Graph) -> Vec<NodeId> {
 }
 
 impl Chains {
+    fn restore(graph: &Graph, stored: v2::EagerRule) -> Self {
+        let restore =
+            |(key, chain): (Vec<v2::Value>, _)| (key.load(), Chain::restore(graph, chain));
+        let by_key: HashMap<Values, Chain> = stored.chains.into_iter().map(restore).collect();
+        let timer = |(key, chain): (&Values, &Chain)| Some((chain.timer?, key.clone()));
+        Self {
+            timers: by_key.iter().filter_map(timer).collect(),
+            by_key,
+            timers_set: stored.timers_set,
+        }
+    }
+
     fn take_due(&mut self, now: Time, due: &mut Vec<Values>) {
         while let Some(timer) = self.timers.first_entry().filter(|it| it.key().at <= now) {
             due.push(timer.remove());

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{Load, Save, v2};
 use tagwarden_model::{Body, Detection, Id, Record, Span, Status, Time};
 use xxhash_rust::xxh3::Xxh3Default;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Provisionals {
     unresolved: BTreeMap<Key, Entry>,
     /// The same, by the last instant at which a settled match could still confirm them.
@@ -14,7 +14,7 @@ pub struct Provisionals {
 }
 
 /// Ordered so that the records of one rule and bindings lie together, by their end.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Key {
     subject: u128,
     end: Time,
@@ -22,7 +22,7 @@ struct Key {
     id: Id,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 struct Entry {
     detection: Detection,
     deadline: Time,
@@ -55,15 +55,35 @@ impl Provisionals {
         let Body::Detection(detection) = &record.body else {
             return;
         };
-        let (key, deadline) = (Key::of(detection, record.id), detection.end + lateness);
+        self.insert(record.id, detection.clone(), detection.end + lateness);
+    }
+
+    fn insert(&mut self, id: Id, detection: Detection, deadline: Time) {
+        let key = Key::of(&detection, id);
         self.unresolved.insert(
             key,
             Entry {
-                detection: detection.clone(),
+                detection,
                 deadline,
             },
         );
-        self.by_deadline.insert((deadline, record.id), key);
+        self.by_deadline.insert((deadline, id), key);
+    }
+
+    pub fn save(&self) -> impl Iterator<Item = v2::Provisional> {
+        self.unresolved.iter().map(|(key, entry)| v2::Provisional {
+            id: Save::save(&key.id),
+            detection: Save::save(&entry.detection),
+            deadline: Save::save(&entry.deadline),
+        })
+    }
+
+    pub fn restore(stored: Vec<v2::Provisional>) -> Self {
+        let mut provisionals = Self::default();
+        for it in stored {
+            provisionals.insert(it.id.load(), it.detection.load(), it.deadline.load());
+        }
+        provisionals
     }
 
     pub fn deadline(&self) -> Option<Time> {

@@ -1,9 +1,11 @@
 //! `not(a, b, 30s)` and `not(30s, b, c)`, and the watch for `b` that `not(a, b, c)` keeps too.
 
+use tagwarden_format::v2;
 use tagwarden_model::{Span, Time};
 use tagwarden_site::rule::{Expr, Operand};
 
-use super::Turn;
+use super::traits::{Operator, others};
+use super::turn::Turn;
 use crate::detect::link::Link;
 use crate::detect::occurrence::{Evidence, Occurrence, Value, project};
 use crate::detect::outages::Blindness;
@@ -35,8 +37,8 @@ impl Forbidden {
         }
     }
 
-    pub fn memory(&self) -> Store<Occurrence> {
-        Store::new(&self.link.right_key)
+    pub fn restore(&self, stored: Vec<v2::Occurrence>) -> Store<Occurrence> {
+        others(&self.link.right_key, stored)
     }
 
     /// Whether an `a` that has been ruled out once is ruled out for good.
@@ -103,12 +105,16 @@ impl NotBefore {
             life: look_back + node.longest,
         }
     }
+}
 
-    pub fn memory(&self) -> Store<Occurrence> {
-        self.forbidden.memory()
+impl Operator for NotBefore {
+    type Memory = Store<Occurrence>;
+
+    fn memory(&self, stored: v2::Memory) -> Self::Memory {
+        self.forbidden.restore(stored.others)
     }
 
-    pub(super) fn run(&self, seen: &mut Store<Occurrence>, turn: &mut Turn<'_>) -> Option<Time> {
+    fn run(&self, seen: &mut Store<Occurrence>, turn: &mut Turn<'_>) -> Option<Time> {
         for b in turn.given(0) {
             self.forbidden.note(seen, b);
         }
@@ -152,11 +158,27 @@ impl NotAfter {
         }
     }
 
-    pub fn memory(&self) -> Store<Occurrence> {
-        Store::new(&self.link.left_key)
+    fn rule_out(&self, waiting: &mut Store<Occurrence>, b: &Occurrence) {
+        let mut next = waiting
+            .chain(&b.values, &self.link.right_key)
+            .map(|chain| chain.oldest);
+        while let Some(handle) = next.filter(|&handle| waiting.get(handle).end <= b.start) {
+            next = waiting.newer(handle);
+            if self.link.holds(&waiting.get(handle).values, &b.values) {
+                waiting.remove(handle);
+            }
+        }
+    }
+}
+
+impl Operator for NotAfter {
+    type Memory = Store<Occurrence>;
+
+    fn memory(&self, stored: v2::Memory) -> Self::Memory {
+        others(&self.link.left_key, stored.others)
     }
 
-    pub(super) fn run(&self, waiting: &mut Store<Occurrence>, turn: &mut Turn<'_>) -> Option<Time> {
+    fn run(&self, waiting: &mut Store<Occurrence>, turn: &mut Turn<'_>) -> Option<Time> {
         for a in turn
             .given(0)
             .iter()
@@ -181,17 +203,5 @@ impl NotAfter {
         }
         turn.trim(waiting, Time::MIN);
         waiting.oldest().map(|a| a.end + self.wait)
-    }
-
-    fn rule_out(&self, waiting: &mut Store<Occurrence>, b: &Occurrence) {
-        let mut next = waiting
-            .chain(&b.values, &self.link.right_key)
-            .map(|chain| chain.oldest);
-        while let Some(handle) = next.filter(|&handle| waiting.get(handle).end <= b.start) {
-            next = waiting.newer(handle);
-            if self.link.holds(&waiting.get(handle).values, &b.values) {
-                waiting.remove(handle);
-            }
-        }
     }
 }

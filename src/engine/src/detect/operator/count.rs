@@ -4,8 +4,8 @@ use ahash::HashSet;
 use tagwarden_model::Time;
 use tagwarden_site::rule::{Counting, Expr};
 
-use super::Turn;
 use super::lanes::Open;
+use super::turn::Turn;
 use crate::detect::link::Link;
 use crate::detect::occurrence::{Counts, Occurrence, Value};
 use crate::detect::outages::Blindness;

@@ -11,19 +11,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ahash::{HashMap, HashSet};
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::{Span, Time};
 
 use crate::detect::occurrence::{Occurrence, Value, Values, project};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LaneId {
     pub group: Values,
     /// Empty for the shared lane.
     pub fork: Values,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Open {
     pub opener: Occurrence,
     /// When it ends if no closer comes.
@@ -41,13 +41,13 @@ impl Open {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 struct Lane {
     open: Option<Open>,
     last_ended: Option<Time>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 struct Group {
     shared: Lane,
     forks: BTreeMap<Values, Lane>,
@@ -64,7 +64,7 @@ impl Group {
 }
 
 /// Finds groups by some of their values.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct Directory {
     /// Absent when the key is all the values, and needs no directory.
     key: Option<Vec<usize>>,
@@ -78,7 +78,7 @@ pub enum Seeker {
     Closer,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Lanes {
     groups: HashMap<Values, Group>,
     /// By [`Seeker`].
@@ -92,18 +92,55 @@ pub struct Lanes {
 impl Lanes {
     /// `keys` gives, for each [`Seeker`] that the node has, the positions among the opener's
     /// `width` values that it shares.
-    pub fn new(width: usize, keys: [Option<&[usize]>; 2]) -> Self {
+    pub fn new(width: usize, keys: [Option<&[usize]>; 2], stored: Vec<v2::Lane>) -> Self {
         let directory = |key: Option<&[usize]>| Directory {
             key: key.filter(|key| key.len() < width).map(Vec::from),
             groups: HashMap::default(),
         };
-        Self {
+        let mut lanes = Self {
             groups: HashMap::default(),
             directories: keys.map(directory),
             timers: BTreeSet::new(),
             forks: 0,
             ended: Vec::new(),
+        };
+        stored.into_iter().for_each(|lane| lanes.restore(lane));
+        lanes
+    }
+
+    fn restore(&mut self, stored: v2::Lane) {
+        let id = LaneId {
+            group: stored.group.load(),
+            fork: stored.fork.load(),
+        };
+        let lane = Lane {
+            open: stored.open.load(),
+            last_ended: stored.last_ended.load(),
+        };
+        self.timers
+            .extend(lane.open.as_ref().map(|open| (open.timer, id.clone())));
+        self.enter(&id.group);
+        let group = self.groups.entry(id.group).or_default();
+        if id.fork.is_empty() {
+            group.shared = lane;
+        } else {
+            group.forks.insert(id.fork, lane);
+            self.forks += 1;
         }
+    }
+
+    pub fn save(&self) -> Vec<v2::Lane> {
+        let no_fork = Values::new();
+        let lanes = self.groups.iter().flat_map(|(values, group)| {
+            let lanes = std::iter::once((&no_fork, &group.shared)).chain(&group.forks);
+            lanes.map(move |(fork, lane)| v2::Lane {
+                group: Save::save(values),
+                fork: Save::save(fork),
+                open: Save::save(&lane.open),
+                last_ended: Save::save(&lane.last_ended),
+            })
+        });
+        lanes.collect()
     }
 
     pub fn len(&self) -> usize {
@@ -148,9 +185,8 @@ impl Lanes {
             .is_some_and(|group| !group.forks.is_empty())
     }
 
-    /// Opens a window in each of the opener's lanes that has none.
-    pub fn open(&mut self, opener: &Occurrence, limit: Time, tick: Option<Span>) {
-        let values = &opener.values;
+    /// Puts a group that is about to be made in the directories.
+    fn enter(&mut self, values: &Values) {
         if !self.groups.contains_key(values) {
             for Directory { key, groups } in &mut self.directories {
                 if let Some(key) = key {
@@ -161,6 +197,12 @@ impl Lanes {
                 }
             }
         }
+    }
+
+    /// Opens a window in each of the opener's lanes that has none.
+    pub fn open(&mut self, opener: &Occurrence, limit: Time, tick: Option<Span>) {
+        let values = &opener.values;
+        self.enter(values);
         let Group { shared, forks } = self.groups.entry(values.clone()).or_default();
         let timer = tick.map_or(limit, |tick| limit.min(opener.end + tick));
         let no_fork = Values::new();
@@ -263,4 +305,8 @@ impl Lanes {
             }
         }
     }
+}
+
+mirrors! {
+    struct v2::OpenWindow => Open { opener, limit, timer, abuts }
 }

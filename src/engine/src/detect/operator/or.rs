@@ -1,8 +1,11 @@
 //! `or(a, b, ...)`
 
+use tagwarden_format::v2;
+use tagwarden_model::Time;
 use tagwarden_site::rule::Expr;
 
-use super::Turn;
+use super::traits::Operator;
+use super::turn::Turn;
 use crate::detect::link::Link;
 use crate::detect::occurrence::{Occurrence, project};
 
@@ -22,8 +25,14 @@ impl Or {
                 .collect(),
         }
     }
+}
 
-    pub(super) fn run(&self, turn: &mut Turn<'_>) {
+impl Operator for Or {
+    type Memory = ();
+
+    fn memory(&self, _: v2::Memory) {}
+
+    fn run(&self, (): &mut (), turn: &mut Turn<'_>) -> Option<Time> {
         for (operand, common) in self.common.iter().enumerate() {
             for occurrence in turn.given(operand) {
                 turn.make(Occurrence {
@@ -32,5 +41,6 @@ impl Or {
                 });
             }
         }
+        None
     }
 }

@@ -7,12 +7,13 @@
 use std::collections::BTreeMap;
 
 use ahash::HashSet;
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{Load, Save, v2};
 use tagwarden_model::Time;
-use tagwarden_site::rule::{Context, Expr, Operator};
+use tagwarden_site::rule::{Context, Expr, Operator as Written};
 
-use super::Turn;
 use super::absence::Forbidden;
+use super::traits::{self, Operator};
+use super::turn::Turn;
 use crate::detect::link::{Link, Merge, own_positions};
 use crate::detect::occurrence::{Occurrence, Values, project};
 use crate::detect::outages::Blindness;
@@ -35,7 +36,7 @@ pub struct Pair {
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Memory {
     sides: [Store<Waiter>; 2],
     /// The size of all the waiters' `used_for`.
@@ -43,14 +44,14 @@ pub struct Memory {
     forbidden: Store<Occurrence>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct Waiter {
     occurrence: Occurrence,
     /// The other side's own values for which it is used up.
     used_for: Option<Box<Marks>>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 struct Marks(HashSet<Values>);
 
 impl AsRef<Occurrence> for Waiter {
@@ -71,11 +72,41 @@ impl Waiter {
     }
 }
 
-impl Memory {
-    pub fn len(&self) -> usize {
+impl Save<Waiter> for v2::Waiter {
+    fn save(live: &Waiter) -> Self {
+        let marks = live.used_for.iter().flat_map(|marks| &marks.0);
+        Self {
+            occurrence: Save::save(&live.occurrence),
+            used_for: marks.map(Save::save).collect(),
+        }
+    }
+}
+
+impl Load<Waiter> for v2::Waiter {
+    fn load(self) -> Waiter {
+        Waiter {
+            occurrence: self.occurrence.load(),
+            used_for: (!self.used_for.is_empty()).then(|| Marks(self.used_for.load()).into()),
+        }
+    }
+}
+
+impl traits::Memory for Memory {
+    fn len(&self) -> usize {
         self.waiters() + self.forbidden.len()
     }
 
+    fn save(&self) -> v2::Memory {
+        let side = |side: usize| self.sides[side].oldest_first().map(Save::save).collect();
+        v2::Memory {
+            left: side(LEFT),
+            right: side(RIGHT),
+            ..self.forbidden.save()
+        }
+    }
+}
+
+impl Memory {
     fn waiters(&self) -> usize {
         self.sides[LEFT].len() + self.sides[RIGHT].len() + self.marks
     }
@@ -106,11 +137,11 @@ impl Memory {
 impl Pair {
     pub fn new(node: &Expr, context: Context, blindness: Blindness) -> Self {
         let (left, right) = (&node.operands[0], &node.operands[node.operands.len() - 1]);
-        let forbidden = matches!(node.operator, Operator::NotBetween(_))
+        let forbidden = matches!(node.operator, Written::NotBetween(_))
             .then(|| Forbidden::new(node, &node.operands[1], right, blindness));
         Self {
             context,
-            ordered: !matches!(node.operator, Operator::And(_)),
+            ordered: !matches!(node.operator, Written::And(_)),
             link: Link::new(node, &left.slots, &right.slots),
             merge: Merge::new(node, &left.slots, &right.slots),
             own: [
@@ -124,64 +155,12 @@ impl Pair {
         }
     }
 
-    pub fn memory(&self) -> Memory {
-        Memory {
-            sides: [LEFT, RIGHT].map(|side| Store::new(self.key(side))),
-            marks: 0,
-            forbidden: self
-                .forbidden
-                .as_ref()
-                .map_or_else(|| Store::new(&[]), Forbidden::memory),
-        }
-    }
-
     fn key(&self, side: usize) -> &[usize] {
         if side == LEFT {
             &self.link.left_key
         } else {
             &self.link.right_key
         }
-    }
-
-    pub(super) fn run(&self, memory: &mut Memory, turn: &mut Turn<'_>) -> Option<Time> {
-        let within = turn.limits.within;
-        memory.reclaim_ended_before(turn.now - within);
-        let (mut lefts, mut rights) = (turn.given(0), turn.given(turn.operands.len() - 1));
-        if let Some(forbidden) = &self.forbidden
-            && (memory.sides[LEFT].len() > 0 || !lefts.is_empty())
-        {
-            for b in turn.given(1) {
-                forbidden.note(&mut memory.forbidden, b);
-            }
-        }
-        memory.sides[LEFT].preload(rights, self.key(RIGHT));
-        memory.sides[RIGHT].preload(lefts, self.key(LEFT));
-        // All of them end now, so they go in order of start, and the left wins a tie.
-        loop {
-            let left_is_next = lefts
-                .first()
-                .is_some_and(|left| rights.first().is_none_or(|right| left.start <= right.start));
-            let (side, queue) = if left_is_next {
-                (LEFT, &mut lefts)
-            } else {
-                (RIGHT, &mut rights)
-            };
-            let Some(newcomer) = queue.split_off_first() else {
-                break;
-            };
-            self.receive(side, newcomer, memory, turn);
-            while memory.waiters() > turn.limits.max_waiting {
-                memory.drop_oldest();
-                turn.losses.dropped += 1;
-            }
-        }
-        turn.trim(&mut memory.forbidden, turn.now - within);
-        let [left, right] = &memory.sides;
-        Time::earliest([
-            left.reclaim_time(within),
-            right.reclaim_time(within),
-            memory.forbidden.reclaim_time(within),
-        ])
     }
 
     fn receive(
@@ -328,6 +307,70 @@ impl Pair {
                 .insert(own.clone());
             memory.marks += 1;
         }
+    }
+}
+
+impl Operator for Pair {
+    type Memory = Memory;
+
+    fn memory(&self, stored: v2::Memory) -> Memory {
+        let sides = [(LEFT, stored.left), (RIGHT, stored.right)].map(|(side, waiters)| {
+            Store::holding(
+                self.key(side),
+                waiters.into_iter().map(Load::<Waiter>::load),
+            )
+        });
+        Memory {
+            marks: sides
+                .iter()
+                .flat_map(Store::oldest_first)
+                .map(Waiter::marks)
+                .sum(),
+            sides,
+            forbidden: (self.forbidden.as_ref())
+                .map_or_else(|| Store::new(&[]), |it| it.restore(stored.others)),
+        }
+    }
+
+    fn run(&self, memory: &mut Memory, turn: &mut Turn<'_>) -> Option<Time> {
+        let within = turn.limits.within;
+        memory.reclaim_ended_before(turn.now - within);
+        let (mut lefts, mut rights) = (turn.given(0), turn.given(turn.operands.len() - 1));
+        if let Some(forbidden) = &self.forbidden
+            && (memory.sides[LEFT].len() > 0 || !lefts.is_empty())
+        {
+            for b in turn.given(1) {
+                forbidden.note(&mut memory.forbidden, b);
+            }
+        }
+        memory.sides[LEFT].preload(rights, self.key(RIGHT));
+        memory.sides[RIGHT].preload(lefts, self.key(LEFT));
+        // All of them end now, so they go in order of start, and the left wins a tie.
+        loop {
+            let left_is_next = lefts
+                .first()
+                .is_some_and(|left| rights.first().is_none_or(|right| left.start <= right.start));
+            let (side, queue) = if left_is_next {
+                (LEFT, &mut lefts)
+            } else {
+                (RIGHT, &mut rights)
+            };
+            let Some(newcomer) = queue.split_off_first() else {
+                break;
+            };
+            self.receive(side, newcomer, memory, turn);
+            while memory.waiters() > turn.limits.max_waiting {
+                memory.drop_oldest();
+                turn.losses.dropped += 1;
+            }
+        }
+        turn.trim(&mut memory.forbidden, turn.now - within);
+        let [left, right] = &memory.sides;
+        Time::earliest([
+            left.reclaim_time(within),
+            right.reclaim_time(within),
+            memory.forbidden.reclaim_time(within),
+        ])
     }
 }
 

@@ -4,13 +4,14 @@
 //! ones open. So a window includes both its ends, and what happens at the instant where two
 //! windows meet belongs to the first.
 
-use serde::{Deserialize, Serialize};
+use tagwarden_format::v2;
 use tagwarden_model::{Span, Time};
 use tagwarden_site::rule::{Expr, Gives};
 
-use super::Turn;
 use super::count::Counter;
 use super::lanes::{LaneId, Lanes, Open, Seeker};
+use super::traits::{self, Operator, others};
+use super::turn::Turn;
 use crate::detect::link::{Link, Merge, own_positions};
 use crate::detect::occurrence::{Occurrence, project};
 use crate::detect::outages::Blindness;
@@ -50,16 +51,28 @@ enum Closer {
     },
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Memory {
     lanes: Lanes,
     /// What some open window may have to count.
     contents: Store<Occurrence>,
 }
 
-impl Memory {
-    pub fn len(&self) -> usize {
+impl traits::Memory for Memory {
+    fn len(&self) -> usize {
         self.lanes.len() + self.contents.len()
+    }
+
+    fn save(&self) -> v2::Memory {
+        v2::Memory {
+            lanes: self.lanes.save(),
+            ..self.contents.save()
+        }
+    }
+
+    /// A window remembers more than what is waiting in it.
+    fn is_reusable(&self) -> bool {
+        false
     }
 }
 
@@ -111,71 +124,6 @@ impl Window {
             opener_width: opener.len(),
             work,
         }
-    }
-
-    pub fn memory(&self) -> Memory {
-        let closer = if let Closer::Event { link, .. } = &self.closer {
-            Some(link)
-        } else {
-            None
-        };
-        let keys =
-            [self.contents.as_ref(), closer].map(|link| link.map(|link| link.left_key.as_slice()));
-        let counted_by = if let Work::Count(counter) = &self.work {
-            counter.key()
-        } else {
-            &[]
-        };
-        Memory {
-            lanes: Lanes::new(self.opener_width, keys),
-            contents: Store::new(counted_by),
-        }
-    }
-
-    pub(super) fn run(&self, memory: &mut Memory, turn: &mut Turn<'_>) -> Option<Time> {
-        let (now, within) = (turn.now, turn.limits.within);
-        self.keep_contents(memory, turn);
-        self.give_each(&memory.lanes, turn, |_| true);
-        self.take_closers(memory, turn);
-        self.run_timers(memory, turn);
-
-        // An opener as long as `within` has a window of no length, which ends in time for the next.
-        let openers = turn.given(OPENER);
-        let (spent, lasting) =
-            openers.split_at(openers.partition_point(|opener| opener.length() == within));
-        for openers in [spent, lasting]
-            .into_iter()
-            .filter(|openers| !openers.is_empty())
-        {
-            for opener in openers {
-                self.open(opener, &mut memory.lanes, within);
-            }
-            self.give_each(&memory.lanes, turn, |window| window.opener.end == now);
-            self.run_timers(memory, turn);
-        }
-
-        memory.lanes.sweep();
-        while let Some((_, id)) = memory
-            .lanes
-            .next_timer()
-            .filter(|_| memory.lanes.len() > turn.limits.max_waiting)
-        {
-            memory.lanes.end(id.clone(), now);
-            memory.lanes.sweep();
-            turn.losses.dropped += 1;
-        }
-        turn.trim(
-            &mut memory.contents,
-            if memory.lanes.len() == 0 {
-                Time::MAX
-            } else {
-                now - within
-            },
-        );
-        Time::earliest([
-            memory.lanes.next_timer().map(|(time, _)| *time),
-            memory.contents.reclaim_time(within),
-        ])
     }
 
     fn open(&self, opener: &Occurrence, lanes: &mut Lanes, within: Span) {
@@ -342,5 +290,74 @@ impl Window {
             contents,
             turn,
         );
+    }
+}
+
+impl Operator for Window {
+    type Memory = Memory;
+
+    fn memory(&self, stored: v2::Memory) -> Memory {
+        let closer = if let Closer::Event { link, .. } = &self.closer {
+            Some(link)
+        } else {
+            None
+        };
+        let keys =
+            [self.contents.as_ref(), closer].map(|link| link.map(|link| link.left_key.as_slice()));
+        let counted_by = if let Work::Count(counter) = &self.work {
+            counter.key()
+        } else {
+            &[]
+        };
+        Memory {
+            lanes: Lanes::new(self.opener_width, keys, stored.lanes),
+            contents: others(counted_by, stored.others),
+        }
+    }
+
+    fn run(&self, memory: &mut Memory, turn: &mut Turn<'_>) -> Option<Time> {
+        let (now, within) = (turn.now, turn.limits.within);
+        self.keep_contents(memory, turn);
+        self.give_each(&memory.lanes, turn, |_| true);
+        self.take_closers(memory, turn);
+        self.run_timers(memory, turn);
+
+        // An opener as long as `within` has a window of no length, which ends in time for the next.
+        let openers = turn.given(OPENER);
+        let (spent, lasting) =
+            openers.split_at(openers.partition_point(|opener| opener.length() == within));
+        for openers in [spent, lasting]
+            .into_iter()
+            .filter(|openers| !openers.is_empty())
+        {
+            for opener in openers {
+                self.open(opener, &mut memory.lanes, within);
+            }
+            self.give_each(&memory.lanes, turn, |window| window.opener.end == now);
+            self.run_timers(memory, turn);
+        }
+
+        memory.lanes.sweep();
+        while let Some((_, id)) = memory
+            .lanes
+            .next_timer()
+            .filter(|_| memory.lanes.len() > turn.limits.max_waiting)
+        {
+            memory.lanes.end(id.clone(), now);
+            memory.lanes.sweep();
+            turn.losses.dropped += 1;
+        }
+        turn.trim(
+            &mut memory.contents,
+            if memory.lanes.len() == 0 {
+                Time::MAX
+            } else {
+                now - within
+            },
+        );
+        Time::earliest([
+            memory.lanes.next_timer().map(|(time, _)| *time),
+            memory.contents.reclaim_time(within),
+        ])
     }
 }

@@ -1,7 +1,6 @@
 //! Memory, the cap, and what outlasts a snapshot or a reload.
 
 use tagwarden_model::Signal;
-use tagwarden_site::Source;
 
 use super::*;
 
@@ -118,7 +117,7 @@ fn a_snapshot_at_any_point_changes_no_record() {
             interrupted.send_delayed(time, arrival, &event),
             steady.send_delayed(time, arrival, &event)
         );
-        interrupted.0 = Engine::restore(&interrupted.0.snapshot()).unwrap();
+        interrupted.0 = interrupted.0.saved_and_restored();
     }
     assert_eq!(interrupted.end(), steady.end());
     assert!(
@@ -137,10 +136,7 @@ fn a_reload_keeps_the_partial_matches_of_unchanged_rules() {
     let mut trial = Trial::of(&(rule("changed", "and(event(a), event(b))", "") + &kept));
     trial.send(at("0s"), "event(a)");
     let changed = kept + &rule("changed", "and(event(a), event(b))", "context = 'duration'");
-    trial.give(
-        at("3s"),
-        Input::Reload(Source::new("site.toml", changed).into()),
-    );
+    trial.give(at("3s"), Input::Reload(Site::of(&changed)));
     trial.send(at("4s"), "event(b)");
     assert_eq!(
         trial

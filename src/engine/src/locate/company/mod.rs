@@ -6,6 +6,7 @@
 //!
 //! A read updates its tag's signature alone. The rest is done in a review every few seconds.
 
+mod facts;
 mod index;
 mod member;
 mod signature;

@@ -3,6 +3,7 @@
 //! A tag is in at most one place and the places around it. A read does no more than update the
 //! tag's entry; its one timer is set again only when it goes off or has to come sooner.
 
+mod facts;
 mod hearing;
 mod table;
 mod tag;

@@ -122,6 +122,10 @@ impl TagTable {
         result
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&Epc, &Tag)> {
+        self.entries.0.iter().flatten().map(|it| (&it.epc, &it.tag))
+    }
+
     pub fn numbers(&self) -> Vec<TagIx> {
         let numbered = (0..).map(TagIx).zip(&self.entries.0);
         (numbered.filter_map(|(number, entry)| entry.as_ref().map(|_| number))).collect()

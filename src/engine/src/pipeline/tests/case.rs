@@ -170,7 +170,7 @@ impl Case {
                 );
             }
             if number % 3 == 2 {
-                engine = Engine::restore(&engine.snapshot()).unwrap();
+                engine = engine.saved_and_restored();
             }
             engine.handle(arrival, &mut outcome);
         }

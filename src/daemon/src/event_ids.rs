@@ -3,26 +3,26 @@
 use std::collections::VecDeque;
 
 use ahash::HashSet;
-use serde::{Deserialize, Serialize};
+use tagwarden_format::{Load, Save, v2};
 use xxhash_rust::xxh3::xxh3_128;
 
 /// Stands for an id, in a size that the sender does not choose.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Digest([u8; 16]);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Digest(u128);
 
 impl Digest {
     pub fn of(id: &str) -> Self {
-        Self(xxh3_128(id.as_bytes()).to_le_bytes())
+        Self(xxh3_128(id.as_bytes()))
     }
 }
 
 #[derive(Default)]
-pub struct Seen {
+pub struct EventIds {
     oldest_first: VecDeque<Digest>,
     set: HashSet<Digest>,
 }
 
-impl Seen {
+impl EventIds {
     const CAPACITY: usize = 250_000;
 
     pub fn contains(&self, id: Digest) -> bool {
@@ -43,16 +43,21 @@ impl Seen {
         true
     }
 
-    /// The stored form.
-    pub fn oldest_first(&self) -> &VecDeque<Digest> {
-        &self.oldest_first
+    pub fn oldest_first(&self) -> impl Iterator<Item = &Digest> {
+        self.oldest_first.iter()
     }
 }
 
-impl From<VecDeque<Digest>> for Seen {
-    fn from(oldest_first: VecDeque<Digest>) -> Self {
-        let set = oldest_first.iter().copied().collect();
-        Self { oldest_first, set }
+impl Save<Digest> for v2::EventId {
+    fn save(live: &Digest) -> Self {
+        let digest = v2::Digest(live.0);
+        Self { digest }
+    }
+}
+
+impl Load<Digest> for v2::EventId {
+    fn load(self) -> Digest {
+        Digest(self.digest.0)
     }
 }
 
@@ -62,9 +67,9 @@ mod tests {
 
     #[test]
     fn only_the_oldest_id_is_forgotten() {
-        let mut seen = Seen::default();
+        let mut seen = EventIds::default();
         let mut insert = |number: usize| seen.insert(Digest::of(&number.to_string()));
-        assert!((0..=Seen::CAPACITY).all(&mut insert));
+        assert!((0..=EventIds::CAPACITY).all(&mut insert));
         assert!(!insert(1));
         assert!(insert(0));
     }

@@ -1,0 +1,59 @@
+//! What an operator is given when it runs.
+
+use tagwarden_model::Time;
+use tagwarden_site::rule::Limits;
+
+use crate::detect::occurrence::Occurrence;
+use crate::detect::outages::Outages;
+use crate::detect::store::Store;
+
+/// The windows that expired at a node in one instant, and the occurrences that its cap dropped.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Losses {
+    pub expired: u64,
+    pub dropped: u64,
+}
+
+/// One node's part of one instant. Every occurrence, given or made, ends `now`.
+pub struct Turn<'a> {
+    pub now: Time,
+    pub limits: Limits,
+    pub outages: &'a dyn Outages,
+    /// Their positions in `below`.
+    pub operands: &'a [usize],
+    /// The occurrences of all the nodes before this one.
+    pub below: &'a [Vec<Occurrence>],
+    pub made: &'a mut Vec<Occurrence>,
+    pub losses: Losses,
+}
+
+impl<'a> Turn<'a> {
+    /// An operand's occurrences in order of start. Those of a named rule with a looser bound may
+    /// be too long for this one, and are left out.
+    pub(super) fn given(&self, operand: usize) -> &'a [Occurrence] {
+        let all = &self.below[self.operands[operand]];
+        &all[all.partition_point(|occurrence| occurrence.length() > self.limits.within)..]
+    }
+
+    /// Whether the cap leaves room to make another occurrence. If not, one is counted as dropped.
+    pub(super) fn has_room(&mut self) -> bool {
+        let has_room = self.made.len() < self.limits.max_waiting;
+        self.losses.dropped += u64::from(!has_room);
+        has_room
+    }
+
+    pub(super) fn make(&mut self, occurrence: Occurrence) {
+        if self.has_room() {
+            self.made.push(occurrence);
+        }
+    }
+
+    /// Reclaims the entries that ended before `time`, then the oldest of any beyond the cap.
+    pub(super) fn trim(&mut self, store: &mut Store<Occurrence>, time: Time) {
+        while store.pop_ended_before(time).is_some() {}
+        while store.len() > self.limits.max_waiting {
+            store.pop_oldest();
+            self.losses.dropped += 1;
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The whole engine as the sections of a checkpoint, and back.
+
+use std::sync::Arc;
+
+use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
+use tagwarden_model::{ReaderId, Sighting, Stamper};
+use tagwarden_site::Site;
+
+use super::eager_path::EagerPath;
+use super::stages::Stages;
+use super::{Engine, ReaderHealth, State, reader_ids};
+use crate::actuate::Actuator;
+use crate::locate::Locator;
+use crate::reorder::{Item, Reorder};
+
+/// Numbers the ways in which releases turn inputs into records. It is raised when the same inputs
+/// may give other records than in the last release, or the location models' state changes its form.
+pub const BEHAVIOUR: u32 = 1;
+
+pub struct Restored {
+    pub engine: Engine,
+    /// Whether it goes on just as the engine that was saved would have. If not, it has all that had
+    /// been decided, but its location models start afresh from there.
+    pub is_exact: bool,
+}
+
+impl Engine {
+    /// The configuration is among the sections, but is for the caller to read back.
+    pub fn save(&self, out: &mut Writer<'_>) {
+        let (site, state) = (&self.site, &self.state);
+        out.section([v2::Source::save(&site.source)]);
+        out.section([v2::Progress {
+            behaviour: BEHAVIOUR,
+            now: Save::save(&state.now),
+            watermark: Save::save(&state.reorder.watermark()),
+            next_instant: Save::save(&state.next_instant),
+            stopped: state.stopped,
+            immediate_ids: Save::save(&state.stamper.recent),
+            settled_ids: Save::save(&self.stages.stamper.recent),
+        }]);
+        let readers = site.readers.iter().zip(&state.health);
+        out.section(readers.map(|(reader, health)| v2::ReaderHealth {
+            reader: Save::save(&reader.name),
+            latest: Save::save(&health.latest),
+            antennas_down: Save::save(&health.antennas_down),
+        }));
+        out.section(state.reorder.items().map(|item| save_item(item, site)));
+        self.stages.save(out);
+        self.eager_path.save(out);
+        out.section([self.actuator.save()]);
+    }
+
+    /// Takes up what `site` has a name for. If that is not the configuration that was saved, an
+    /// [`Input::Reload`] must come before the daemon acts on the result.
+    ///
+    /// [`Input::Reload`]: crate::Input::Reload
+    pub fn restore(site: Arc<Site>, stored: &Checkpoint) -> Result<Restored, Error> {
+        Self::restore_as(BEHAVIOUR, site, stored)
+    }
+
+    /// As a release of another `behaviour` would.
+    pub fn restore_as(
+        behaviour: u32,
+        site: Arc<Site>,
+        stored: &Checkpoint,
+    ) -> Result<Restored, Error> {
+        let progress = stored.required::<v2::Progress>()?;
+        let ids = reader_ids(&site);
+        let mut health = vec![ReaderHealth::default(); site.readers.len()];
+        for reader in stored.all::<v2::ReaderHealth>()? {
+            if let Some(id) = ids.get(&reader.reader.0) {
+                health[id.index()] = ReaderHealth {
+                    latest: reader.latest.load(),
+                    antennas_down: reader.antennas_down.load(),
+                };
+            }
+        }
+        let mut reorder = Reorder::default();
+        reorder.raise_watermark(progress.watermark.load());
+        for item in stored.items::<v2::Unsettled>()? {
+            if let Some(item) = load_item(item?, |reader| ids.get(&reader.0).copied()) {
+                reorder.hold(item);
+            }
+        }
+        let state = State {
+            now: progress.now.load(),
+            reorder,
+            next_instant: progress.next_instant.load(),
+            health,
+            stamper: Stamper::after(progress.immediate_ids.load()),
+            stopped: progress.stopped,
+        };
+
+        let memory = |name| {
+            Some(Locator::restore(
+                Arc::clone(&site),
+                stored.working_memory(name, behaviour)?,
+            ))
+        };
+        let exact = memory(v2::LOCATION_MEMORY);
+        let is_exact = exact.is_some();
+        let locator = exact.map_or_else(|| Locator::from_facts(Arc::clone(&site), stored), Ok)?;
+        let stamper = Stamper::after(progress.settled_ids.load());
+        let stages = Stages::restore(&site, stored, locator, stamper)?;
+        let mut eager_path = EagerPath::restore(&site, stored, memory(v2::EAGER_LOCATION_MEMORY))?;
+        eager_path.match_locator(&stages, state.reorder.watermark());
+        let actuator = Actuator::restore(&site, stored.required()?);
+        let engine = Self::assemble(site, state, stages, eager_path, actuator);
+        Ok(Restored { engine, is_exact })
+    }
+
+    /// After a restore that was not exact, and its journal. An earlier release may already have
+    /// reported a passage that this one is still deciding, and would report under another id.
+    pub fn give_up_passages(&mut self) {
+        self.stages.locator.give_up_passages();
+        self.eager_path.give_up_passages();
+    }
+
+    /// The engine that a checkpoint and a recovery from it would give.
+    #[cfg(test)]
+    pub fn saved_and_restored(&self) -> Self {
+        let checkpoint = Checkpoint::of(|out| self.save(out));
+        let restored = Self::restore(Arc::clone(&self.site), &checkpoint).unwrap();
+        assert!(restored.is_exact);
+        restored.engine
+    }
+}
+
+fn save_item(item: &Item, site: &Site) -> v2::Unsettled {
+    let name = |reader| Save::save(&site.reader(reader).name);
+    match item {
+        Item::Start(time) => v2::Unsettled::Start(Save::save(time)),
+        Item::Signal(time, reader, signal) => v2::Unsettled::Signal {
+            time: Save::save(time),
+            reader: name(*reader),
+            signal: Save::save(signal),
+        },
+        Item::Read(sighting) => v2::Unsettled::Read {
+            reader: name(sighting.reader),
+            read: Save::save(&sighting.read),
+        },
+        Item::Event(_, event) => v2::Unsettled::Event(Save::save(event)),
+    }
+}
+
+/// `None` for an item of a reader that has no `id`.
+fn load_item(stored: v2::Unsettled, id: impl Fn(&v2::Text) -> Option<ReaderId>) -> Option<Item> {
+    Some(match stored {
+        v2::Unsettled::Start(time) => Item::Start(time.load()),
+        v2::Unsettled::Signal {
+            time,
+            reader,
+            signal,
+        } => Item::Signal(time.load(), id(&reader)?, signal.load()),
+        v2::Unsettled::Read { reader, read } => Item::Read(Sighting {
+            reader: id(&reader)?,
+            read: read.load(),
+        }),
+        v2::Unsettled::Event(event) => Item::Event(event.time.load(), event.load()),
+    })
+}
