@@ -1,6 +1,6 @@
 //! The job sites in `config/`, measured over many simulated loads on a virtual clock.
 //!
-//! Run them with `cargo test trials -- --ignored --nocapture`. `TAGWARDEN_TRIAL_MINUTES` sets
+//! Run them with `cargo test --workspace --test trials -- --ignored --nocapture`. `TAGWARDEN_TRIAL_MINUTES` sets
 //! how much time each one simulates.
 
 mod dock;
