@@ -54,8 +54,8 @@ def use_page(page: Page, address: str, token: str) -> str:
 def close_objects(schema: Any) -> None:
     """Makes a member that the description leaves out an error."""
     if isinstance(schema, dict):
-        if schema.get("type") == "object" and "description" not in schema:
-            schema["additionalProperties"] = False
+        if schema.get("type") == "object":
+            schema.setdefault("additionalProperties", False)
         for part in schema.values():
             close_objects(part)
 

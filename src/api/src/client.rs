@@ -1,16 +1,20 @@
 //! Finds a running daemon and asks it something, for `status`, `tail` and `where`.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::net::UnixStream;
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
+use bytes::{Buf, Bytes};
+use reqwest::{Method, Response, Url};
 use tagwarden_model::text::Printable;
 use tagwarden_monitor::Status;
+use tokio::runtime::Runtime;
+use tokio::time::timeout;
 
 use super::socket::{self, SYSTEM_FOLDER};
 
+/// How long the head of an answer may take.
 const ANSWER_TIME: Duration = Duration::from_secs(30);
 
 /// The daemon understood the question and would not answer it.
@@ -30,10 +34,7 @@ impl Client {
     /// whose configuration is in the current folder.
     pub fn find(config: Option<&Path>) -> anyhow::Result<Self> {
         // Learning the user's id takes a socket of the runtime's.
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_io()
-            .build()?;
-        let sockets = runtime.block_on(async { socket::find(config) })?;
+        let sockets = runtime()?.block_on(async { socket::find(config) })?;
         let mut clients: Vec<Self> = sockets.into_iter().map(|socket| Self { socket }).collect();
         match clients.len() {
             0 => bail!(none_found(config)),
@@ -71,38 +72,72 @@ impl Client {
 
     /// The body of the answer, which may go on for ever.
     pub fn get(&self, path: &str, query: &[(&str, &str)]) -> anyhow::Result<impl BufRead + use<>> {
-        let query = url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(query)
-            .finish();
-        let (status, body) = self
-            .request(&format!("{path}?{query}"))
+        self.request(Method::GET, path, query)
+    }
+
+    pub fn request(
+        &self,
+        method: Method,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> anyhow::Result<impl BufRead + use<>> {
+        // The socket alone decides where the request goes.
+        let url = Url::parse_with_params(&format!("http://localhost{path}"), query)?;
+        let runtime = runtime()?;
+        let response = runtime
+            .block_on(self.send(method, url))
             .with_context(|| format!("no answer from the daemon at {}", self.socket.display()))?;
-        if status == 200 {
+        let status = response.status();
+        let body = BufReader::new(Body {
+            response,
+            unread: Bytes::new(),
+            runtime,
+        });
+        if status.is_success() {
             return Ok(body);
         }
         let answer: serde_json::Value = serde_json::from_reader(body).unwrap_or_default();
-        let message = answer["error"]
-            .as_str()
-            .unwrap_or("the daemon refused")
-            .into();
+        let message = answer["error"].as_str().unwrap_or("the daemon refused");
+        let (status, message) = (status.as_u16(), message.into());
         Err(Refusal { status, message }.into())
     }
 
-    /// In HTTP/1.0 a body is just the rest of the stream.
-    fn request(&self, target: &str) -> io::Result<(u16, BufReader<UnixStream>)> {
-        let mut stream = UnixStream::connect(&self.socket)?;
-        stream.set_read_timeout(Some(ANSWER_TIME))?;
-        stream.write_all(format!("GET {target} HTTP/1.0\r\n\r\n").as_bytes())?;
-        let mut answer = BufReader::new(stream);
-        let head = Read::by_ref(&mut answer).lines();
-        let head: Vec<String> = head
-            .take_while(|line| !line.as_ref().is_ok_and(String::is_empty))
-            .collect::<io::Result<_>>()?;
-        let status = head
-            .first()
-            .and_then(|line| line.split(' ').nth(1)?.parse().ok());
-        answer.get_ref().set_read_timeout(None)?;
-        Ok((status.ok_or(io::ErrorKind::UnexpectedEof)?, answer))
+    async fn send(&self, method: Method, url: Url) -> anyhow::Result<Response> {
+        let client = tagwarden_system::tls::http_client()
+            .unix_socket(self.socket.as_path())
+            .tls_certs_only([])
+            .build()?;
+        let sent = timeout(ANSWER_TIME, client.request(method, url).send()).await;
+        // The outer layers of the error only name the made-up URL.
+        sent.map_err(|_| io::Error::from(io::ErrorKind::TimedOut))?
+            .map_err(|error| anyhow!("{}", anyhow::Error::new(error).root_cause()))
+    }
+}
+
+fn runtime() -> io::Result<Runtime> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+}
+
+/// An answer's body for a caller that blocks. It has no time limit, since `tail` may wait for hours.
+struct Body {
+    response: Response,
+    unread: Bytes,
+    runtime: Runtime,
+}
+
+impl Read for Body {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let cut_off = |_| io::Error::new(io::ErrorKind::UnexpectedEof, "the daemon hung up");
+        while self.unread.is_empty() {
+            let chunk = self.runtime.block_on(self.response.chunk());
+            let Some(chunk) = chunk.map_err(cut_off)? else {
+                return Ok(0);
+            };
+            self.unread = chunk;
+        }
+        (&mut self.unread).reader().read(buffer)
     }
 }
 

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{debug, warn};
 
-use super::limits::{self, Impatient};
+use super::limits::{self, WriteTimeout};
 
 /// The tasks of a server, and the signal for them to finish what they have begun.
 #[derive(Clone, Default)]
@@ -55,7 +55,7 @@ impl Connections {
             };
             let (router, closing) = (router.clone(), self.closing.clone());
             self.tasks.spawn(async move {
-                if let Err(error) = greet(Impatient::new(stream), tls, router, closing).await {
+                if let Err(error) = greet(WriteTimeout::new(stream), tls, router, closing).await {
                     debug!(cause = %error, "an HTTP connection failed");
                 }
                 drop(seat);

@@ -4,13 +4,24 @@ use axum::Json;
 use axum::extract::rejection::QueryRejection;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use serde::Serialize;
 use tagwarden_daemon::Unavailable;
+use utoipa::ToSchema;
 
 /// Answers with `{"error": message}`.
 #[derive(Debug)]
 pub struct Failure {
     pub status: StatusCode,
     pub message: String,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Failure)]
+pub struct FailureBody {
+    pub error: String,
+    /// Under /ale, the standard's name for the exception.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exception: Option<&'static str>,
 }
 
 impl Failure {
@@ -44,7 +55,10 @@ impl From<Unavailable> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let body = serde_json::json!({ "error": self.message });
+        let body = FailureBody {
+            error: self.message,
+            exception: None,
+        };
         (self.status, Json(body)).into_response()
     }
 }

@@ -3,22 +3,33 @@
 
 use tagwarden_model::text::suggestion;
 use tagwarden_model::{Antenna, Body, Event, Fact, Name, Record, RecordType, Worded};
-use tagwarden_monitor::Wanted;
+use tagwarden_monitor::TagMatcher;
 use tagwarden_site::{PlaceId, Site};
+use utoipa::IntoParams;
 
 use super::inspect::Format;
 
 const MOST_RECENT: usize = 1000;
 
-#[derive(Default)]
+#[derive(Default, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Filter {
+    /// Default: all but `read` and `relay`.
+    #[param(rename = "type", required = false)]
     types: Vec<RecordType>,
+    /// Only detections of these rules.
+    #[param(rename = "rule", value_type = Vec<String>, required = false)]
     rules: Vec<Name>,
-    /// Places, with those within them, and portals.
+    /// Only what happens in these places, in places within them, or at these portals.
+    #[param(rename = "place", value_type = Vec<String>, required = false)]
     spots: Vec<Name>,
-    tags: Vec<Wanted>,
+    /// Only what concerns these tags.
+    #[param(rename = "epc", value_type = Vec<String>, required = false)]
+    tags: Vec<TagMatcher>,
     /// How many earlier records to begin with.
+    #[param(maximum = 1000, default = 0, required = false)]
     pub recent: usize,
+    #[param(required = false)]
     pub format: Format,
 }
 

@@ -8,63 +8,92 @@ use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 use tagwarden_engine::detect::{Description, Graph};
 use tagwarden_model::json::ToJson;
-use tagwarden_monitor::{Status, Unanswered};
+use tagwarden_model::worded;
+use tagwarden_monitor::{LookupError, Status};
 use tokio::time::timeout;
+use utoipa::{IntoParams, ToSchema};
 
+use super::openapi::schemas::Tag;
 use super::{Context, Failure};
 
 const JSON: &str = "application/json";
 pub const TEXT: &str = "text/plain; charset=utf-8";
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+/// `text` is for people, and its wording may change.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
+#[schema(default = "json")]
 pub enum Format {
     #[default]
     Json,
-    /// For a person; the wording may change.
     Text,
 }
 
+/// Health and counts.
+#[utoipa::path(get, path = "/status", operation_id = "getStatus",
+    responses((status = OK, description = "Totals are since the daemon started.", body = Status)))]
 pub async fn status(State(context): State<Context>) -> Result<Json<Status>, Failure> {
     Ok(Json(context.monitor.status().await?))
 }
 
+#[derive(Serialize, ToSchema)]
+pub struct Liveness {
+    status: Alive,
+}
+
+worded! {
+    enum Alive {
+        Ok = "ok",
+    }
+}
+
+/// 200 while the engine makes progress, and 503 otherwise.
+///
 /// A reader or an output that is down leaves the daemon alive: a restart would not mend it.
-pub async fn liveness(State(context): State<Context>) -> Result<Json<Value>, Failure> {
+#[utoipa::path(get, path = "/healthz", operation_id = "getLiveness", security(),
+    responses((status = OK, description = "Alive.", body = Liveness)))]
+pub async fn liveness(State(context): State<Context>) -> Result<Json<Liveness>, Failure> {
     const STUCK_AFTER: Duration = Duration::from_secs(5);
 
     timeout(STUCK_AFTER, context.daemon.inspect(|_| ()))
         .await
         .map_err(|_| Failure::unavailable("the engine is not making progress"))??;
-    Ok(Json(json!({ "status": "ok" })))
+    Ok(Json(Liveness { status: Alive::Ok }))
 }
 
+/// Metrics for Prometheus.
+#[utoipa::path(get, path = "/metrics", operation_id = "getMetrics",
+    responses((status = OK, description = "The text format, version 0.0.4.", body = String)))]
 pub async fn metrics(State(context): State<Context>) -> Result<Response, Failure> {
     let kind = "text/plain; version=0.0.4; charset=utf-8";
     Ok(([(CONTENT_TYPE, kind)], context.monitor.metrics().await?).into_response())
 }
 
-pub async fn description() -> impl IntoResponse {
-    ([(CONTENT_TYPE, JSON)], include_str!("openapi.json"))
-}
-
+/// The rules' merged parse graph.
+#[utoipa::path(get, path = "/graph", operation_id = "getGraph",
+    responses((status = OK, description = "Each node comes after its operands.", body = Description)))]
 pub async fn graph(State(context): State<Context>) -> Json<Description> {
     let site = context.daemon.site();
     Json(Graph::new(&site, &site.rules).describe())
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 pub struct TagQuery {
+    /// Hex or its last digits, an EPC URI, an element string, a Digital Link or an SSCC.
     epc: String,
     #[serde(default)]
     format: Format,
 }
 
+/// Where a tag is, and why. 404 if it has not been heard lately.
+#[utoipa::path(get, path = "/tag", operation_id = "getTag", params(TagQuery),
+    responses((status = OK, description = "The tag.",
+        content((Tag = "application/json"), (String = "text/plain")))))]
 pub async fn tag(
     State(context): State<Context>,
     query: Result<Query<TagQuery>, QueryRejection>,
@@ -72,9 +101,9 @@ pub async fn tag(
     let Query(query) = query?;
     let report = context.monitor.look_up(&query.epc).await.map_err(|why| {
         let status = match why {
-            Unanswered::NotATag(_) | Unanswered::Ambiguous(_) => StatusCode::BAD_REQUEST,
-            Unanswered::Unknown => StatusCode::NOT_FOUND,
-            Unanswered::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            LookupError::NotATag(_) | LookupError::Ambiguous(_) => StatusCode::BAD_REQUEST,
+            LookupError::Unknown => StatusCode::NOT_FOUND,
+            LookupError::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
         Failure::new(status, why)
     })?;

@@ -9,6 +9,7 @@ mod failure;
 mod filter;
 mod inspect;
 mod limits;
+mod openapi;
 mod page;
 mod records;
 mod server;
@@ -20,10 +21,11 @@ use axum::Router;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::Response;
-use axum::routing::{get, post};
 use tagwarden_daemon::Handle;
 use tagwarden_monitor::Monitor;
 use tokio_util::sync::CancellationToken;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 pub use self::failure::Failure;
 pub use self::server::Server;
@@ -37,18 +39,23 @@ pub struct Context {
     pub closing: CancellationToken,
 }
 
-/// `openapi.json` describes each of these, and a test holds it to that.
-fn routes() -> Router<Context> {
-    Router::new()
-        .route("/events", post(events::post))
-        .route("/status", get(inspect::status))
-        .route("/tag", get(inspect::tag))
-        .route("/graph", get(inspect::graph))
-        .route("/records", get(records::follow))
-        .route("/healthz", get(inspect::liveness))
-        .route("/metrics", get(inspect::metrics))
-        .route("/openapi.json", get(inspect::description))
-        .merge(ale::routes())
+/// Each handler's `#[utoipa::path]` gives both its route and its part of `/openapi.json`.
+fn described_routes() -> OpenApiRouter<Context> {
+    OpenApiRouter::new()
+        .routes(routes!(events::post))
+        .routes(routes!(inspect::status))
+        .routes(routes!(inspect::tag))
+        .routes(routes!(inspect::graph))
+        .routes(routes!(records::follow))
+        .routes(routes!(inspect::liveness))
+        .routes(routes!(inspect::metrics))
+        .routes(routes!(openapi::get))
+        .merge(ale::json::routes())
+}
+
+fn router() -> Router<Context> {
+    Router::from(described_routes())
+        .merge(ale::soap::routes())
         .merge(page::routes())
         .fallback(async || {
             Failure::new(

@@ -22,6 +22,13 @@ use super::filter::Filter;
 use super::inspect::{Format, TEXT};
 use super::{Context, Failure};
 
+/// Records as they are made, until either side closes.
+///
+/// For watching only: outputs are what promise delivery.
+#[utoipa::path(get, path = "/records", operation_id = "followRecords", params(Filter),
+    responses((status = OK,
+        description = "One Record a line. A Failure stands where a slow client missed some.",
+        content((String = "application/x-ndjson"), (String = "text/plain")))))]
 pub async fn follow(
     State(context): State<Context>,
     query: Result<Query<Vec<(String, String)>>, QueryRejection>,
@@ -31,7 +38,7 @@ pub async fn follow(
         Format::Json => "application/x-ndjson",
         Format::Text => TEXT,
     };
-    let mut follower = Follower {
+    let mut follower = RecordStream {
         records: context.daemon.subscribe(),
         reads: filter
             .wants_reads()
@@ -48,7 +55,7 @@ pub async fn follow(
     Ok(([(CONTENT_TYPE, kind)], HttpBody::from_stream(lines)).into_response())
 }
 
-struct Follower {
+struct RecordStream {
     context: Context,
     filter: Arc<Filter>,
     records: Subscription,
@@ -57,7 +64,7 @@ struct Follower {
     sent_as_recent: HashSet<(Id, Option<Status>)>,
 }
 
-impl Follower {
+impl RecordStream {
     async fn recent(&mut self) -> Vec<u8> {
         let (filter, site) = (Arc::clone(&self.filter), self.context.daemon.site());
         let search = self.context.monitor.search(move |history| {

@@ -20,7 +20,7 @@ use tracing::{error, info, warn};
 use super::access::Access;
 use super::connection::Connections;
 use super::socket::Socket;
-use super::{Context, instruct_browsers, is_open, limits, routes};
+use super::{Context, instruct_browsers, is_open, limits, router};
 
 pub struct Server {
     listen: Option<SocketAddr>,
@@ -69,7 +69,7 @@ impl Server {
     }
 
     pub fn serve(&self, daemon: Handle, monitor: Monitor) {
-        let router = routes()
+        let router = router()
             .layer(axum::extract::DefaultBodyLimit::disable())
             .layer(from_fn(limits::receive_body))
             .with_state(Context {

@@ -30,7 +30,7 @@ pub struct Publisher {
     replicas: usize,
 }
 
-pub enum Unpublished {
+pub enum PublishError {
     TooLarge,
     Failed(anyhow::Error),
 }
@@ -48,7 +48,7 @@ impl Publisher {
     ///
     /// Messages go one at a time. Were several on their way while the stream changed leader, a
     /// later one could be stored before an earlier one that had to be sent again.
-    pub async fn publish(&self, id: &str, payload: Vec<u8>) -> Result<(), Unpublished> {
+    pub async fn publish(&self, id: &str, payload: Vec<u8>) -> Result<(), PublishError> {
         let message = PublishMessage::build()
             .message_id(id)
             .payload(payload.into());
@@ -65,12 +65,12 @@ impl Publisher {
         {
             stream_of(&self.jetstream, &self.subject, self.replicas)
                 .await
-                .map_err(Unpublished::Failed)?;
+                .map_err(PublishError::Failed)?;
             result = attempt().await;
         }
         result.map(drop).map_err(|error| match error.kind() {
-            PublishErrorKind::MaxPayloadExceeded => Unpublished::TooLarge,
-            _ => Unpublished::Failed(anyhow!("{error}")),
+            PublishErrorKind::MaxPayloadExceeded => PublishError::TooLarge,
+            _ => PublishError::Failed(anyhow!("{error}")),
         })
     }
 }

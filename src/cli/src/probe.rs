@@ -8,7 +8,7 @@ use anyhow::anyhow;
 use llrp::client::{Description, Vendor};
 use llrp::parameter::{FrequencyInformation, Timestamp};
 use llrp::{Body, Frame};
-use tagwarden_ingest::reader;
+use tagwarden_ingest::reader::llrp::{dial, reason, skew};
 use tagwarden_model::text::Printable;
 use tagwarden_model::{Span, Time};
 use tagwarden_site::{Dial, HexId, ReaderTls, Trust};
@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let findings = runtime.block_on(probe(&to));
     // A name lookup that hangs must not keep the process alive.
     runtime.shutdown_background();
-    let findings = findings.map_err(|error| anyhow!(reader::reason(&error)))?;
+    let findings = findings.map_err(|error| anyhow!(reason(&error)))?;
 
     // The facts are comments, so that all of the output can be added to a configuration.
     let mut out = std::io::stdout().lock();
@@ -66,7 +66,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 }
 
 async fn probe(to: &Dial) -> anyhow::Result<Findings> {
-    let (mut link, fingerprint) = reader::dial(to).await?;
+    let (mut link, fingerprint) = dial(to).await?;
     let mut greeting = None;
     let described = link
         .describe(|frame, arrival| greeting = greeting.take().or_else(|| timestamp(frame, arrival)))
@@ -98,7 +98,7 @@ fn clock(timestamp: &Timestamp, sent: Time) -> String {
     let shown = Time::from_micros(utc.microseconds.try_into().unwrap_or(i64::MAX));
     match shown - sent {
         error if error.millis() == 0 => format!("{shown}, the same as this machine's"),
-        error => format!("{shown}, {}", reader::skew(error)),
+        error => format!("{shown}, {}", skew(error)),
     }
 }
 

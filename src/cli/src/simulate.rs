@@ -287,7 +287,9 @@ fn start_posting(url: url::Url) -> anyhow::Result<mpsc::Sender<Value>> {
     const MOST_WAITING: usize = 10_000;
     const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
 
-    let client = tagwarden_system::tls::http_client(PATIENCE).build()?;
+    let client = tagwarden_system::tls::http_client()
+        .timeout(PATIENCE)
+        .build()?;
     let (events, mut waiting) = mpsc::channel::<Value>(MOST_WAITING);
     tokio::spawn(async move {
         while let Some(event) = waiting.recv().await {

@@ -1,6 +1,6 @@
 //! `tagwarden tail`
 
-use std::io::{BufRead, IsTerminal, Write, stdout};
+use std::io::{BufRead, ErrorKind, IsTerminal, Write, stdout};
 
 use tracing::{info, warn};
 
@@ -50,7 +50,11 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         query.extend(values.iter().map(|value| (name, value.as_str())));
     }
     for line in args.daemon.ask("/records", &query)?.lines() {
-        let line = line?;
+        let line = match line {
+            // A daemon that is killed does not end its answer.
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => break,
+            line => line?,
+        };
         if line.starts_with("{\"error\":") {
             warn!(
                 remedy = "narrow the filters",

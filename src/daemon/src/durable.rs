@@ -12,7 +12,7 @@ use std::sync::Arc;
 use tagwarden_engine::{Arrival, Input};
 use tagwarden_engine::{Engine, Outcome};
 use tagwarden_model::{HealthState, Name, Span, Time};
-use tagwarden_output::{Outbox, Sorter};
+use tagwarden_output::{Outbox, Router};
 use tagwarden_site::Site;
 use tagwarden_store::recording::Opening;
 use tagwarden_store::{self as store, Store};
@@ -27,7 +27,7 @@ const LOSS_REPORT_INTERVAL: Span = Span::from_secs(60);
 pub struct DurableEngine {
     memory: Memory,
     journal: Option<Journal>,
-    sorter: Sorter,
+    router: Router,
     outbox: Arc<Outbox>,
     failure: Option<Failure>,
     unreported_losses: BTreeMap<Name, u64>,
@@ -65,7 +65,7 @@ impl DurableEngine {
         Ok(Self {
             memory,
             journal,
-            sorter: Sorter::new(site),
+            router: Router::new(site),
             outbox: outbox.into(),
             failure: None,
             unreported_losses: BTreeMap::new(),
@@ -137,18 +137,18 @@ impl DurableEngine {
         let earlier = outcome.records.len();
         self.memory.engine.handle(arrival, outcome);
         for record in &outcome.records[earlier..] {
-            self.sorter.add(record, &self.outbox);
+            self.router.add(record, &self.outbox);
         }
         if is_reload {
-            self.sorter.flush(&self.outbox);
-            self.sorter = Sorter::new(self.memory.engine.site());
+            self.router.flush(&self.outbox);
+            self.router = Router::new(self.memory.engine.site());
             self.outbox.configure(self.memory.engine.site());
         }
     }
 
     /// Stores everything so far if that can be done, and releases its records.
     pub fn commit(&mut self, now: Time) {
-        self.sorter.flush(&self.outbox);
+        self.router.flush(&self.outbox);
         self.trim_outbox(now);
         match (&self.failure, &mut self.journal) {
             (Some(failure), Some(journal)) if now < failure.retry_at => {

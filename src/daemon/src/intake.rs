@@ -10,6 +10,7 @@ use tagwarden_ingest::files::{SentEvent, Timing, parse_events};
 use tagwarden_model::HealthState;
 use tagwarden_model::throttle::Throttle;
 use tagwarden_site::{EventSource, EventTime, Protocol};
+use tagwarden_system::backoff::Backoff;
 use tagwarden_system::clock;
 use tracing::{info, warn};
 
@@ -22,12 +23,13 @@ const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// How much of a message that cannot be used is kept, in its `health` record.
 const KEPT_BYTES: usize = 1024;
 
+/// The task that consumes one `[[source]]`.
 pub struct Intake {
     source: EventSource,
     client_name: String,
     handle: Handle,
     failure: Option<String>,
-    wait: Duration,
+    backoff: Backoff,
     bad_messages: Throttle,
 }
 
@@ -43,7 +45,7 @@ impl Intake {
             client_name,
             handle,
             failure: None,
-            wait: Duration::ZERO,
+            backoff: Backoff::jittered(FIRST_WAIT, LONGEST_WAIT),
             bad_messages: Throttle::default(),
         }
     }
@@ -53,8 +55,7 @@ impl Intake {
         let stopping = self.handle.stopping();
         while let Some(Err(error)) = stopping.run_until_cancelled(self.follow()).await {
             self.note_failure(format!("{error:#}"));
-            self.wait = (self.wait * 2).clamp(FIRST_WAIT, LONGEST_WAIT);
-            tokio::time::sleep(self.wait.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            tokio::time::sleep(self.backoff.next_delay()).await;
         }
     }
 
@@ -71,7 +72,7 @@ impl Intake {
                 Subscriber::Mqtt(mqtt) => mqtt.acknowledge().await?,
                 Subscriber::Nats(nats) => nats.acknowledge().await?,
             }
-            self.wait = Duration::ZERO;
+            self.backoff.reset();
         }
     }
 

@@ -1,4 +1,4 @@
-//! One task for each reader, and the way back to it for orders to its outputs.
+//! One task for each reader, and the way back to it for orders.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -7,7 +7,7 @@ use ahash::HashMap;
 use futures_util::future::join_all;
 use tagwarden_engine::Input;
 use tagwarden_ingest::reader::{self, Wiring};
-use tagwarden_model::{Name, OutputChange};
+use tagwarden_model::{Name, OutputChange, ReaderOrder};
 use tagwarden_site::{Reader, Site};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -68,12 +68,12 @@ impl Readers {
             if self.running.contains_key(&config.name) {
                 continue;
             }
-            let (orders, outputs) = mpsc::channel(ORDER_QUEUE);
-            self.routes.lock().insert(config.name.clone(), orders);
+            let (route, orders) = mpsc::channel(ORDER_QUEUE);
+            self.routes.lock().insert(config.name.clone(), route);
             let stop = CancellationToken::new();
             let wiring = Wiring {
                 inputs: self.inputs.clone(),
-                outputs,
+                orders,
                 stop: stop.clone(),
                 rest: reader::rest_among(site.readers.len()),
             };
@@ -107,25 +107,29 @@ impl Readers {
     }
 }
 
+/// The queue of orders to each reader's task, by the reader's name.
 #[derive(Clone, Default)]
-pub struct Routes(Arc<Mutex<HashMap<Name, mpsc::Sender<OutputChange>>>>);
+pub struct Routes(Arc<Mutex<HashMap<Name, mpsc::Sender<ReaderOrder>>>>);
 
 impl Routes {
     /// Never waits. A reader with no task is being replaced, and is told what is held when it is
     /// up again.
-    pub fn send(&self, orders: impl Iterator<Item = OutputChange>) {
-        for order in orders {
-            let route = self.lock().get(&order.reader).cloned();
+    pub fn send(&self, orders: impl Iterator<Item: Into<ReaderOrder>>) {
+        for order in orders.map(Into::into) {
+            let route = self.lock().get(order.reader()).cloned();
             if let Some(Err(mpsc::error::TrySendError::Full(order))) =
                 route.map(|route| route.try_send(order))
             {
-                let (reader, port) = (order.reader, order.port);
-                warn!(%reader, port, "dropped an order for an output: the reader is not taking them");
+                match order {
+                    ReaderOrder::SetOutput(OutputChange { reader, port, .. }) => {
+                        warn!(%reader, port, "dropped an order for an output: the reader is not taking them");
+                    }
+                }
             }
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<Name, mpsc::Sender<OutputChange>>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<Name, mpsc::Sender<ReaderOrder>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

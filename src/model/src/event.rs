@@ -224,6 +224,14 @@ macro_rules! worded {
             }
         }
 
+        impl $crate::schema::PartialSchema for $name {
+            fn schema() -> $crate::schema::Schema {
+                $crate::schema::words::<Self>()
+            }
+        }
+
+        impl $crate::schema::ToSchema for $name {}
+
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad($crate::Worded::word(*self))

@@ -3,32 +3,41 @@
 //! The field names are the keys of the configuration and of the JSON routes.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use super::{Name, Span, worded};
+use super::{Name, Span, schema, worded};
 
 /// An ECSpec: where to look, when a cycle begins and ends, and what to say about it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schema(as = AleSpec)]
 pub struct Spec {
+    #[schema(value_type = Vec<String>, required = true)]
     pub readers: Vec<Name>,
     #[serde(with = "duration")]
+    #[schema(schema_with = schema::duration)]
     pub duration: Option<Span>,
     #[serde(with = "duration")]
+    #[schema(schema_with = schema::duration)]
     pub repeat_period: Option<Span>,
     #[serde(with = "duration")]
+    #[schema(schema_with = schema::duration)]
     pub stable_set: Option<Span>,
     pub when_data_available: bool,
     pub start_triggers: Vec<String>,
     pub stop_triggers: Vec<String>,
     /// Repeat the specification in every ECReports document.
     pub include_spec: bool,
+    #[schema(required = true)]
     pub reports: Vec<ReportSpec>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schema(as = AleReportSpec)]
 pub struct ReportSpec {
     /// A report without a name goes by that of its set.
+    #[schema(value_type = Option<String>)]
     pub name: Option<Name>,
     pub set: TagSet,
     pub include: Vec<String>,
@@ -37,8 +46,11 @@ pub struct ReportSpec {
     pub filters: Vec<FilterSpec>,
     /// Group patterns, or [`ReportSpec::BY_GTIN`] alone.
     #[serde(deserialize_with = "one_or_more")]
+    #[schema(schema_with = schema::group_by)]
     pub group_by: Vec<String>,
+    #[schema(value_type = Option<String>)]
     pub group_field: Option<Name>,
+    #[schema(value_type = Option<String>)]
     pub group_format: Option<Name>,
     pub report_if_empty: bool,
     pub report_only_on_change: bool,
@@ -75,22 +87,29 @@ impl Default for ReportSpec {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schema(as = AleFilterSpec)]
 pub struct FilterSpec {
     /// The EPC, unless another is named.
+    #[schema(value_type = Option<String>)]
     pub field: Option<Name>,
+    #[schema(value_type = Option<String>)]
     pub format: Option<Name>,
     pub include: Vec<String>,
     pub exclude: Vec<String>,
 }
 
 /// A field to show for each member.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schema(as = AleFieldSpec)]
 pub struct FieldSpec {
+    #[schema(value_type = String, required = true)]
     pub field: Name,
+    #[schema(value_type = Option<String>)]
     pub format: Option<Name>,
+    #[schema(value_type = Option<String>)]
     pub name: Option<Name>,
     pub include_spec: bool,
 }
@@ -122,22 +141,26 @@ worded! {
 }
 
 /// A composite logical reader, with ALE's tag smoothing if any of its four settings is given.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LogicalReader {
+    #[schema(value_type = Vec<String>)]
     pub readers: Vec<Name>,
     pub smoothing: Smoothing,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Smoothing {
     pub observed_count: Option<u32>,
     #[serde(with = "duration")]
+    #[schema(schema_with = schema::duration)]
     pub observed_time: Option<Span>,
     #[serde(with = "duration")]
+    #[schema(schema_with = schema::duration)]
     pub glimpsed_timeout: Option<Span>,
     #[serde(with = "duration")]
+    #[schema(schema_with = schema::duration)]
     pub lost_timeout: Option<Span>,
 }
 

@@ -1,20 +1,6 @@
-//! Text that people wrote or will read.
+//! Wording for messages: advice on a mistyped word, and outside text made safe to show.
 
 use std::fmt::{self, Write};
-
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
-
-/// Decodes a whole file as editors save it: UTF-8 or UTF-16, else Windows-1252.
-pub fn decode(bytes: &[u8]) -> String {
-    let encoding: &Encoding = match bytes {
-        [0, second, ..] if *second != 0 => UTF_16BE,
-        [first, 0, ..] if *first != 0 => UTF_16LE,
-        _ if str::from_utf8(bytes).is_ok() => UTF_8,
-        _ => WINDOWS_1252,
-    };
-    // A byte-order mark overrides the guess.
-    encoding.decode(bytes).0.into_owned()
-}
 
 /// The candidate that `word` was most likely meant to be, if any is close.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -86,21 +72,6 @@ impl fmt::Display for Printable<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn files_decode_however_they_were_saved() {
-        let little: Vec<u8> = "tür".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let marked = [&[0xFF, 0xFE], little.as_slice()].concat();
-        for bytes in [
-            "tür".as_bytes(),
-            "\u{FEFF}tür".as_bytes(),
-            b"t\xFCr",
-            &little,
-            &marked,
-        ] {
-            assert_eq!(decode(bytes), "tür");
-        }
-    }
 
     #[test]
     fn near_misses_are_suggested() {

@@ -1,14 +1,13 @@
 //! Recent reads and records, in a fixed amount of memory, for someone who asks what happened.
 
 use tagwarden_epc::Epc;
-use tagwarden_model::preload::{self, Leads};
-use tagwarden_model::{Body, Name, Read, Record, Rssi, Span, Time};
+use tagwarden_model::{Body, Name, Record, Rssi, Time};
 
 use super::ring::Ring;
 
 #[derive(Clone, Default)]
 pub struct History {
-    pub reads: Ring<Heard, { 1 << 17 }>,
+    pub reads: Ring<PastRead, { 1 << 17 }>,
     /// `event` and `late` records, which can come by the thousand.
     events: Ring<(u64, Record), { 1 << 15 }>,
     /// `detection`, `verdict` and `health` records.
@@ -17,8 +16,9 @@ pub struct History {
     made: u64,
 }
 
+/// What the history keeps of a read.
 #[derive(Clone)]
-pub struct Heard {
+pub struct PastRead {
     pub time: Time,
     pub epc: Epc,
     pub reader: Name,
@@ -57,105 +57,5 @@ impl History {
                 _ => None,
             });
         of_events.chain(self.reads.iter().map(|read| &read.epc))
-    }
-}
-
-/// Picks the reads that are worth keeping. Parked tags make nearly all of a site's reads, and
-/// would push a passage out of the history within seconds.
-pub struct Sieve {
-    hasher: ahash::RandomState,
-    /// By the hash of tag and antenna. A collision only costs room in the history.
-    slots: Vec<Kept>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Kept {
-    hash: u64,
-    since: Time,
-    time: Time,
-    rssi: i16,
-}
-
-impl Default for Sieve {
-    fn default() -> Self {
-        Self {
-            hasher: ahash::RandomState::new(),
-            slots: vec![Kept::default(); Self::SLOTS],
-        }
-    }
-}
-
-impl Sieve {
-    const SLOTS: usize = 1 << 15;
-    /// A tag that an antenna has just begun to hear is followed closely for this long.
-    const NEWCOMER: Span = Span::from_secs(10);
-    const CLOSELY: Span = Span::from_millis(100);
-    const WHEN_CHANGING: Span = Span::from_millis(500);
-    const WHEN_STEADY: Span = Span::from_secs(10);
-    /// More than the noise of a tag at rest.
-    const CHANGE: Rssi = Rssi(500);
-
-    pub fn sift(&mut self, reader: &Name, reads: &[Read], history: &mut History) {
-        let reader_hash = self.hasher.hash_one(reader);
-        let hash = |read: &Read| self.hasher.hash_one((reader_hash, read.antenna, &read.epc));
-        let hashes = Leads::from_iter(reads.iter().map(hash));
-        preload::fetch((hashes.iter()).map(|&hash| self.slots[hash as usize % Self::SLOTS].hash));
-        for (read, hash) in reads.iter().zip(hashes) {
-            if self.keeps(hash, read) {
-                history.reads.push(Heard {
-                    time: read.time,
-                    epc: read.epc.clone(),
-                    reader: reader.clone(),
-                    antenna: read.antenna,
-                    rssi: read.rssi,
-                });
-            }
-        }
-    }
-
-    fn keeps(&mut self, hash: u64, read: &Read) -> bool {
-        let kept = &mut self.slots[hash as usize % Self::SLOTS];
-        let (time, rssi) = (read.time, read.rssi.map_or(0, |rssi| rssi.0));
-        let gap = (time - kept.time).max(kept.time - time);
-        let is_new = kept.hash != hash || gap > Self::WHEN_STEADY.times(2);
-        let since = if is_new { time } else { kept.since };
-        let spacing = if time - since < Self::NEWCOMER {
-            Self::CLOSELY
-        } else if rssi.abs_diff(kept.rssi) >= Self::CHANGE.0.unsigned_abs() {
-            Self::WHEN_CHANGING
-        } else {
-            Self::WHEN_STEADY
-        };
-        let keep = is_new || gap >= spacing;
-        if keep {
-            *kept = Kept {
-                hash,
-                since,
-                time,
-                rssi,
-            };
-        }
-        keep
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_tag_is_followed_closely_until_it_rests() {
-        let (mut sieve, mut history) = (Sieve::default(), History::default());
-        let read = |millis| {
-            let rssi = Rssi::from_dbm(if millis < 65_000 { -60.0 } else { -50.0 });
-            let epc = Epc::from_bytes(&[1, 2]);
-            Read::single(Time::from_millis(millis), epc, 1, Some(rssi))
-        };
-        let reads: Vec<Read> = (0..66_000).step_by(10).map(read).collect();
-        sieve.sift(&"dock".into(), &reads, &mut history);
-        let times = history.reads.iter().map(|read| read.time.micros() / 1000);
-        let (early, later): (Vec<_>, Vec<_>) = times.partition(|&millis| millis < 10_000);
-        assert_eq!(early.len(), 100);
-        assert_eq!(later, [19_900, 29_900, 39_900, 49_900, 59_900, 65_000]);
     }
 }

@@ -1,17 +1,18 @@
 //! Watches the running daemon on behalf of its operator. Nothing here affects a record.
 
 mod antennas;
+mod downsample;
 mod history;
 mod lateness;
+mod matcher;
 mod metrics;
 mod observer;
+mod poll;
 mod ring;
 mod status;
-mod supervisor;
+mod systemd;
 mod table;
 mod tag;
-mod upkeep;
-mod wanted;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -23,11 +24,11 @@ use tokio::sync::broadcast;
 use self::antennas::{Antennas, Rate};
 pub use self::history::History;
 use self::lateness::Lateness;
+pub use self::matcher::TagMatcher;
 use self::observer::Counts;
 pub use self::observer::Observer;
 pub use self::status::*;
-pub use self::tag::Unanswered;
-pub use self::wanted::Wanted;
+pub use self::tag::LookupError;
 
 #[derive(Clone)]
 pub struct Monitor {
@@ -35,19 +36,19 @@ pub struct Monitor {
     started: Time,
     /// The status page, if there is a listener.
     page: Option<String>,
-    seen: Arc<Mutex<Seen>>,
+    observed: Arc<Mutex<Observed>>,
     trends: Arc<Mutex<Trends>>,
     live_reads: broadcast::Sender<Arc<[Record]>>,
 }
 
 /// What the [`Observer`] gathers. The engine's thread waits for this lock, so hold it briefly.
 #[derive(Default)]
-struct Seen {
+struct Observed {
     history: History,
     counts: Counts,
     lateness: Lateness,
     /// Why the daemon itself is not well, by its latest `health` record.
-    trouble: Option<String>,
+    daemon_problem: Option<String>,
 }
 
 /// What comes of sampling the engine each second.
@@ -67,12 +68,12 @@ impl Monitor {
             daemon,
             started: tagwarden_system::clock::now(),
             page,
-            seen: Arc::default(),
+            observed: Arc::default(),
             trends: Arc::default(),
             live_reads: broadcast::Sender::new(Self::LIVE_REPORTS),
         };
-        tokio::spawn(supervisor::announce(monitor.daemon.phases()));
-        tokio::spawn(upkeep::run(monitor.clone()));
+        tokio::spawn(systemd::announce(monitor.daemon.phases()));
+        tokio::spawn(poll::run(monitor.clone()));
         monitor
     }
 
@@ -81,7 +82,7 @@ impl Monitor {
         &self,
         search: impl FnOnce(&History) -> T + Send + 'static,
     ) -> T {
-        let history = self.seen().history.clone();
+        let history = self.observed().history.clone();
         let found = tokio::task::spawn_blocking(move || search(&history)).await;
         match found.map_err(tokio::task::JoinError::try_into_panic) {
             Ok(found) => found,
@@ -96,8 +97,8 @@ impl Monitor {
         self.live_reads.subscribe()
     }
 
-    fn seen(&self) -> MutexGuard<'_, Seen> {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+    fn observed(&self) -> MutexGuard<'_, Observed> {
+        self.observed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn trends(&self) -> MutexGuard<'_, Trends> {

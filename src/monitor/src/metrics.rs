@@ -11,8 +11,8 @@ impl Monitor {
     pub async fn metrics(&self) -> Result<String, Unavailable> {
         let snapshot = self.snapshot().await?;
         let (status, stats) = (self.status_from(&snapshot), &snapshot.stats);
-        let records = self.seen().counts.records.clone();
-        let mut page = Page::default();
+        let records = self.observed().counts.records.clone();
+        let mut page = Exposition::default();
 
         page.family("build_info", "Always 1, with the version as a label.")
             .sample(&[("version", &status.version)], 1);
@@ -70,13 +70,14 @@ impl Monitor {
     }
 }
 
+/// The text of one answer to Prometheus.
 #[derive(Default)]
-struct Page {
+struct Exposition {
     text: String,
     family: &'static str,
 }
 
-impl Page {
+impl Exposition {
     fn readers(&mut self, status: &Status) {
         self.family("reader_up", "1 while the reader is connected and reading.");
         for reader in &status.readers {

@@ -10,7 +10,7 @@ use tagwarden_model::{
 };
 
 use super::Monitor;
-use super::history::Sieve;
+use super::downsample::Downsampler;
 
 /// Records since the daemon started.
 #[derive(Clone, Default)]
@@ -35,7 +35,7 @@ impl Counts {
 
 pub struct Observer {
     monitor: Monitor,
-    sieve: Sieve,
+    downsampler: Downsampler,
     stamper: Stamper,
 }
 
@@ -43,7 +43,7 @@ impl Observer {
     pub fn new(monitor: &Monitor) -> Self {
         Self {
             monitor: monitor.clone(),
-            sieve: Sieve::default(),
+            downsampler: Downsampler::default(),
             stamper: Stamper::default(),
         }
     }
@@ -66,23 +66,23 @@ impl daemon::Observer for Observer {
         let Input::Reads { reader, reads } = &arrival.input else {
             return;
         };
-        self.sieve
-            .sift(reader, reads, &mut self.monitor.seen().history);
+        self.downsampler
+            .add(reader, reads, &mut self.monitor.observed().history);
         if self.monitor.live_reads.receiver_count() > 0 {
             self.broadcast_reads(reader, reads);
         }
     }
 
     fn records(&mut self, records: &[Record]) {
-        let seen = &mut *self.monitor.seen();
+        let observed = &mut *self.monitor.observed();
         for record in records {
-            seen.counts.note(&record.body);
-            seen.history.note_record(record);
+            observed.counts.note(&record.body);
+            observed.history.note_record(record);
             match &record.body {
-                Body::Late(late) => seen.lateness.note(late),
+                Body::Late(late) => observed.lateness.note(late),
                 Body::Health(health) if health.reader.is_none() => {
                     let is_unwell = health.state != HealthState::Up;
-                    seen.trouble = health.reason.clone().filter(|_| is_unwell);
+                    observed.daemon_problem = health.reason.clone().filter(|_| is_unwell);
                 }
                 _ => {}
             }

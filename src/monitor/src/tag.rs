@@ -15,16 +15,16 @@ use tagwarden_model::{Antenna, Body, Name, Record, Rssi, Span, Time};
 use tagwarden_output::Plain;
 use tagwarden_site::Site;
 
-use super::history::Heard;
+use super::history::PastRead;
 use super::status::served_by;
 use super::table::Table;
-use super::{History, Monitor, Wanted};
+use super::{History, Monitor, TagMatcher};
 
 const MOST_READS: usize = 1000;
 const MOST_RECORDS: usize = 30;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Unanswered {
+pub enum LookupError {
     #[error(transparent)]
     NotATag(#[from] epc::Error),
     #[error("no reader has heard this tag lately")]
@@ -39,13 +39,13 @@ pub struct TagReport {
     site: Arc<Site>,
     epc: Epc,
     located: Explanation,
-    reads: Vec<Heard>,
+    reads: Vec<PastRead>,
     records: Vec<Record>,
 }
 
 impl Monitor {
-    pub async fn look_up(&self, text: &str) -> Result<TagReport, Unanswered> {
-        let wanted: Wanted = text.parse()?;
+    pub async fn look_up(&self, text: &str) -> Result<TagReport, LookupError> {
+        let wanted: TagMatcher = text.parse()?;
         let guesses = wanted.encodings();
         let heard = self.search(move |all| only_tag(all, &wanted)).await?;
         let candidates = heard.clone().map_or(guesses, |epc| vec![epc]);
@@ -55,12 +55,12 @@ impl Monitor {
         };
         let (located, epc) = match self.daemon.inspect(explain).await? {
             Some(known) => known,
-            None => (Explanation::default(), heard.ok_or(Unanswered::Unknown)?),
+            None => (Explanation::default(), heard.ok_or(LookupError::Unknown)?),
         };
         let site = self.daemon.site();
         let report = move |history: &History| {
             let reads = history.reads.last(MOST_READS, |read| read.epc == epc);
-            let wanted = Wanted::exactly(&epc);
+            let wanted = TagMatcher::exactly(&epc);
             let records = history.records(MOST_RECORDS, |record| {
                 !is_of_a_companion(record, &epc) && wanted.appears_in(record)
             });
@@ -81,7 +81,7 @@ fn is_of_a_companion(record: &Record, epc: &Epc) -> bool {
     matches!(&record.body, Body::Event(event) if event.fact.tag() != Some(epc))
 }
 
-fn only_tag(history: &History, wanted: &Wanted) -> Result<Option<Epc>, Unanswered> {
+fn only_tag(history: &History, wanted: &TagMatcher) -> Result<Option<Epc>, LookupError> {
     let distinct: HashSet<&Epc> = history.tags().collect();
     let found: BTreeSet<&Epc> = distinct.into_iter().filter(|epc| wanted.is(epc)).collect();
     let exact = wanted.encodings().into_iter().next();
@@ -93,7 +93,7 @@ fn only_tag(history: &History, wanted: &Wanted) -> Result<Option<Epc>, Unanswere
         .map(Some)
         .ok_or_else(|| {
             let names: Vec<String> = found.iter().map(|epc| epc.to_string()).collect();
-            Unanswered::Ambiguous(alternatives(names.iter().map(String::as_str)))
+            LookupError::Ambiguous(alternatives(names.iter().map(String::as_str)))
         })
 }
 
@@ -109,11 +109,11 @@ impl TagReport {
     }
 
     /// The reads as unbroken spells at one antenna, in the order that they began.
-    fn spells(&self) -> Vec<Vec<&Heard>> {
+    fn spells(&self) -> Vec<Vec<&PastRead>> {
         /// Longer than the history leaves between the reads of a tag at rest.
         const BREAK: Span = Span::from_secs(15);
 
-        let mut spells: Vec<Vec<&Heard>> = Vec::new();
+        let mut spells: Vec<Vec<&PastRead>> = Vec::new();
         let mut latest = BTreeMap::new();
         for read in &self.reads {
             let (spell, last) = latest

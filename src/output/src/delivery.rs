@@ -9,11 +9,12 @@ use anyhow::Context;
 use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{Name, Record};
 use tagwarden_site::{Output, Site};
+use tagwarden_system::backoff::Backoff;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::dead_letters::DeadLetters;
-use super::outbox::Parcel;
+use super::outbox::Fetched;
 use super::{Encoder, Failure, Outbox, Sink, blocking, sink};
 
 const FIRST_WAIT: Duration = Duration::from_millis(200);
@@ -39,7 +40,7 @@ pub struct Delivery {
     batch: usize,
     /// Halved by each refusal, until the record that is to blame stands alone.
     trial_batch: usize,
-    wait: Duration,
+    backoff: Backoff,
     refusals: Throttle,
 }
 
@@ -60,7 +61,7 @@ impl Delivery {
             dead_letters: DeadLetters::new(output, state_dir),
             batch,
             trial_batch: batch,
-            wait: FIRST_WAIT,
+            backoff: Backoff::jittered(FIRST_WAIT, LONGEST_WAIT),
             refusals: Throttle::default(),
         })
     }
@@ -72,7 +73,7 @@ impl Delivery {
             let is_finishing = finish.is_cancelled();
             let (outbox, name, batch) = (Arc::clone(&self.outbox), self.name.clone(), self.batch);
             let flow = match blocking(move || outbox.fetch(&name, batch)).await {
-                Ok(Some(parcel)) => self.deliver(parcel, &finish).await,
+                Ok(Some(fetched)) => self.deliver(fetched, &finish).await,
                 Ok(None) if is_finishing => ControlFlow::Break(Ended::Finished),
                 Ok(None) => {
                     finish.run_until_cancelled(wake.notified()).await;
@@ -91,8 +92,12 @@ impl Delivery {
         ended
     }
 
-    async fn deliver(&mut self, parcel: Parcel, finish: &CancellationToken) -> ControlFlow<Ended> {
-        let mut rest = parcel.records.as_slice();
+    async fn deliver(
+        &mut self,
+        fetched: Fetched,
+        finish: &CancellationToken,
+    ) -> ControlFlow<Ended> {
+        let mut rest = fetched.records.as_slice();
         while !rest.is_empty() {
             let batch = &rest[..rest.len().min(self.trial_batch)];
             match self.send(batch).await {
@@ -108,14 +113,14 @@ impl Delivery {
                 }
                 Err(Failure::Retry { reason, after }) => {
                     self.back_off(reason, after, finish).await?;
-                    if self.outbox.position(&self.name) > parcel.start {
+                    if self.outbox.position(&self.name) > fetched.start {
                         // A full outbox has dropped these, and counted them.
                         return ControlFlow::Continue(());
                     }
                 }
             }
         }
-        self.outbox.advance(&self.name, parcel.end);
+        self.outbox.advance(&self.name, fetched.end);
         ControlFlow::Continue(())
     }
 
@@ -139,7 +144,7 @@ impl Delivery {
         Ok(())
     }
 
-    /// Waits longer each time, and by a random part so that many daemons do not retry as one.
+    /// Waits before the next attempt, for at least as long as the receiver has `requested`.
     async fn back_off(
         &mut self,
         reason: String,
@@ -150,8 +155,7 @@ impl Delivery {
         if finish.is_cancelled() {
             return ControlFlow::Break(Ended::Finished);
         }
-        let own = self.wait.mul_f64(0.5 + fastrand::f64() / 2.0);
-        self.wait = (self.wait * 2).min(LONGEST_WAIT);
+        let own = self.backoff.next_delay();
         let wait = own.max(requested.unwrap_or_default().min(LONGEST_REQUESTED_WAIT));
         match finish.run_until_cancelled(tokio::time::sleep(wait)).await {
             // Finishing earns one last attempt, unless the receiver asked to be left alone.
@@ -161,7 +165,7 @@ impl Delivery {
     }
 
     fn note_success(&mut self, delivered: u64, refused: u64) {
-        self.wait = FIRST_WAIT;
+        self.backoff.reset();
         let was_failing = self.outbox.update_status(&self.name, |status| {
             status.delivered += delivered;
             status.refused += refused;

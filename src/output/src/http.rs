@@ -86,7 +86,7 @@ impl Sink for HttpSink {
 }
 
 fn client(destination: &HttpDestination) -> anyhow::Result<Client> {
-    let mut builder = tls::http_client(destination.timeout.into());
+    let mut builder = tls::http_client().timeout(destination.timeout.into());
     if let Some(path) = &destination.ca_file {
         let authorities = pem::certificates(path)?;
         let authorities = authorities.iter().map(|der| Certificate::from_der(der));

@@ -1,7 +1,7 @@
 //! Where records go.
 //!
 //! ```text
-//! records ─ Sorter ─ Outbox ─┬─ Delivery ─ Sink
+//! records ─ Router ─ Outbox ─┬─ Delivery ─ Sink
 //!                            └─ Delivery ─ Sink
 //! ```
 //!
@@ -18,8 +18,8 @@ mod nats;
 mod outbox;
 mod plain;
 mod printer;
+mod router;
 mod sink;
-mod sorter;
 mod stdout;
 mod tcp;
 #[cfg(test)]
@@ -30,6 +30,6 @@ use encoder::Encoder;
 pub use outbox::{Outbox, OutputStatus};
 pub use plain::{Plain, plain_line};
 pub use printer::Printer;
+use router::EncodedRecords;
+pub use router::Router;
 use sink::{Failure, Sink, blocking};
-use sorter::Bundle;
-pub use sorter::Sorter;

@@ -21,13 +21,14 @@ type Job = (Vec<Vec<u8>>, oneshot::Sender<anyhow::Result<()>>);
 
 pub struct MqttSink {
     encoder: Encoder,
-    line: Line,
+    connector: Connector,
     /// Started by the first record.
     task: Option<(mpsc::Sender<Job>, AbortOnDropHandle<()>)>,
 }
 
+/// What it takes to connect to the broker again.
 #[derive(Clone)]
-struct Line {
+struct Connector {
     broker: Broker,
     client_id: String,
     site: Name,
@@ -36,14 +37,14 @@ struct Line {
 impl MqttSink {
     pub fn new(broker: &Broker, output: &str, encoder: Encoder) -> Self {
         let site = encoder.site();
-        let line = Line {
+        let connector = Connector {
             broker: broker.clone(),
             client_id: tagwarden_broker::client_name(broker, &site, output),
             site: site.name.clone(),
         };
         Self {
             encoder,
-            line,
+            connector,
             task: None,
         }
     }
@@ -53,7 +54,7 @@ impl MqttSink {
             let (jobs, queue) = mpsc::channel(1);
             (
                 jobs,
-                AbortOnDropHandle::new(tokio::spawn(self.line.clone().hold(queue))),
+                AbortOnDropHandle::new(tokio::spawn(self.connector.clone().hold(queue))),
             )
         });
         let (reply, result) = oneshot::channel();
@@ -91,7 +92,7 @@ impl Sink for MqttSink {
     }
 }
 
-impl Line {
+impl Connector {
     async fn connect(&self) -> anyhow::Result<Publisher> {
         let status = |state: &str| {
             json!({"type": "connection", "site": self.site, "state": state}).to_string()

@@ -1,7 +1,7 @@
 //! `nats:` outputs: a message for each record, stored by JetStream, which drops repeats.
 
 use futures_util::future::BoxFuture;
-use tagwarden_broker::nats::{Publisher, Unpublished};
+use tagwarden_broker::nats::{PublishError, Publisher};
 use tagwarden_model::{Body, Record};
 use tagwarden_site::{Broker, Nats};
 
@@ -39,8 +39,8 @@ impl NatsSink {
             }
         };
         let result = match publisher.publish(&self.message_id(record), message).await {
-            Err(Unpublished::Failed(error)) => return Err(Failure::retry(error)),
-            Err(Unpublished::TooLarge) => Err(Failure::Refused(
+            Err(PublishError::Failed(error)) => return Err(Failure::retry(error)),
+            Err(PublishError::TooLarge) => Err(Failure::Refused(
                 "it is larger than the server's max_payload".into(),
             )),
             Ok(()) => Ok(()),

@@ -15,7 +15,7 @@ use tagwarden_site::Site;
 use tagwarden_store::{self as store, Backlog, Chunk, Mark, Store};
 use tokio::sync::Notify;
 
-use super::Bundle;
+use super::EncodedRecords;
 
 const DEFAULT_STORED_LIMIT: u64 = 1_000_000_000;
 
@@ -45,7 +45,7 @@ pub struct OutputStatus {
 }
 
 /// Records that follow an output's position.
-pub struct Parcel {
+pub struct Fetched {
     pub start: Mark,
     pub end: Mark,
     pub records: Vec<Record>,
@@ -119,13 +119,13 @@ impl Outbox {
     }
 
     /// Adds records to an output's stream. They are not sent before [`Self::release`].
-    pub fn append(&self, output: &Name, bundle: Bundle) {
+    pub fn append(&self, output: &Name, encoded: EncodedRecords) {
         self.change(output, |stream| {
-            stream.end.records += bundle.records;
-            stream.end.bytes += bundle.bytes.len() as u64 + CHUNK_OVERHEAD;
+            stream.end.records += encoded.records;
+            stream.end.bytes += encoded.bytes.len() as u64 + CHUNK_OVERHEAD;
             stream.unstored.push_back(Chunk {
                 end: stream.end,
-                bytes: bundle.bytes.into_boxed_slice().into(),
+                bytes: encoded.bytes.into_boxed_slice().into(),
             });
         });
     }
@@ -205,7 +205,7 @@ impl Outbox {
 
     /// The next records for an output, about `batch` of them, or none while it is up to date.
     /// This may wait for the disk.
-    pub fn fetch(&self, output: &Name, batch: usize) -> Result<Option<Parcel>, store::Error> {
+    pub fn fetch(&self, output: &Name, batch: usize) -> Result<Option<Fetched>, store::Error> {
         let enough = |start: Mark, end: Mark| {
             end.records.saturating_sub(start.records) >= batch as u64
                 || end.bytes - start.bytes >= PARCEL_BYTES
@@ -224,7 +224,7 @@ impl Outbox {
         let records = chunks
             .iter()
             .flat_map(|chunk| store::decode_all(&chunk.bytes));
-        Ok(Some(Parcel {
+        Ok(Some(Fetched {
             start,
             // With no chunks, they were lost to damage.
             end: chunks.last().map_or(stored, |last| last.end),

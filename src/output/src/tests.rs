@@ -26,7 +26,7 @@ impl Bench {
     }
 
     fn append(&self, ids: std::ops::Range<u128>, padding: usize) {
-        let mut sorter = Sorter::new(&self.site);
+        let mut router = Router::new(&self.site);
         for id in ids {
             let body = Body::Health(Health {
                 time: Time::default(),
@@ -34,9 +34,9 @@ impl Bench {
                 state: HealthState::Up,
                 reason: Some("x".repeat(padding)),
             });
-            sorter.add(&Record { id: Id(id), body }, &self.outbox);
+            router.add(&Record { id: Id(id), body }, &self.outbox);
         }
-        sorter.flush(&self.outbox);
+        router.flush(&self.outbox);
     }
 
     /// Returns the number of records that were dropped.
@@ -52,9 +52,9 @@ impl Bench {
 
     fn drain(&self, output: &str) -> Vec<u128> {
         let (output, mut ids) = (Name::new(output), Vec::new());
-        while let Some(parcel) = self.outbox.fetch(&output, 50).unwrap() {
-            ids.extend(parcel.records.iter().map(|record| record.id.0));
-            self.outbox.advance(&output, parcel.end);
+        while let Some(fetched) = self.outbox.fetch(&output, 50).unwrap() {
+            ids.extend(fetched.records.iter().map(|record| record.id.0));
+            self.outbox.advance(&output, fetched.end);
         }
         ids
     }

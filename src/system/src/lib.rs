@@ -1,5 +1,6 @@
-//! What every part of the program needs of the machine: the time of day, the log, and TLS.
+//! What every part of the program needs of the machine: the time of day, retry delays, the log, and TLS.
 
+pub mod backoff;
 pub mod clock;
 pub mod logging;
 pub mod pem;

@@ -38,5 +38,5 @@ pub fn authorities(path: &Path) -> anyhow::Result<RootCertStore> {
 /// The text as UTF-8, however it was saved.
 pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(tagwarden_model::text::decode(&bytes).into_bytes())
+    Ok(tagwarden_encoding::decode(&bytes).into_bytes())
 }

@@ -1,7 +1,6 @@
 //! The cryptography behind every TLS connection, and the HTTP client that is built on it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use reqwest::{Client, ClientBuilder, redirect};
 use rustls::crypto::CryptoProvider;
@@ -13,12 +12,11 @@ pub fn provider() -> Arc<CryptoProvider> {
 
 /// A client that talks only to the host that it is given. A proxy or a redirect would lead to one
 /// that no allow-list was asked about, and a redirected POST is a GET, which acknowledges nothing.
-pub fn http_client(timeout: Duration) -> ClientBuilder {
+pub fn http_client() -> ClientBuilder {
     // An error only means that it has been installed already.
     let _ = Arc::unwrap_or_clone(provider()).install_default();
     Client::builder()
         .user_agent(concat!("tagwarden/", env!("CARGO_PKG_VERSION")))
-        .timeout(timeout)
         .redirect(redirect::Policy::none())
         .no_proxy()
 }

@@ -1,62 +1,82 @@
 //! The ALE operations as JSON routes. A specification has the keys of a `[[report]]` table.
 
+use axum::Json;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
-use axum::{Json, Router};
 use bytes::Bytes;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tagwarden_model::json::ToJson;
-use tagwarden_model::{Call, Name, ReaderChange, Smoothing, Worded};
+use tagwarden_model::{Call, LogicalReader, Name, ReaderChange, Smoothing, Spec, Worded};
 use tagwarden_site::ale::{Exception, Fault, xml};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 use super::{STANDARD_VERSION, Service, render};
 use crate::Context;
+use crate::failure::FailureBody;
+use crate::openapi::schemas::AleReport;
 
-pub fn routes() -> Router<Context> {
-    Router::new()
-        .route("/ale", get(versions))
-        .route("/ale/specs", get(spec_names))
-        .route("/ale/specs/{name}", get(spec).post(define).delete(undefine))
-        .route("/ale/specs/{name}/poll", post(poll))
-        .route(
-            "/ale/specs/{name}/subscribers",
-            get(subscribers).post(subscribe).delete(unsubscribe),
-        )
-        .route("/ale/immediate", post(immediate))
-        .route("/ale/triggers/{name}", post(trigger))
-        .route("/ale/readers", get(reader_names))
-        .route(
-            "/ale/readers/{name}",
-            get(reader)
-                .post(define_reader)
-                .put(update_reader)
-                .patch(amend_reader)
-                .delete(undefine_reader),
-        )
+pub fn routes() -> OpenApiRouter<Context> {
+    OpenApiRouter::new()
+        .routes(routes!(versions))
+        .routes(routes!(spec_names))
+        .routes(routes!(spec, define, undefine))
+        .routes(routes!(poll))
+        .routes(routes!(subscribers, subscribe, unsubscribe))
+        .routes(routes!(immediate))
+        .routes(routes!(trigger))
+        .routes(routes!(reader_names))
+        .routes(routes!(reader, define_reader, update_reader))
+        .routes(routes!(amend_reader, undefine_reader))
 }
 
 type Named = Result<Path<Name>, PathRejection>;
 type Outcome = Result<Response, Refusal>;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema, IntoParams)]
 #[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 struct Subscriber {
     uri: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 enum Amendment {
+    #[schema(value_type = Vec<String>)]
     Readers(Vec<Name>),
+    #[schema(value_type = Vec<String>)]
     AddReaders(Vec<Name>),
+    #[schema(value_type = Vec<String>)]
     RemoveReaders(Vec<Name>),
     Smoothing(Smoothing),
+}
+
+#[derive(Serialize, ToSchema)]
+struct Versions {
+    standard_version: &'static str,
+    vendor_version: &'static str,
+}
+
+#[derive(Serialize, ToSchema)]
+struct SpecNames {
+    specs: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Subscribers {
+    subscribers: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ReaderNames {
+    readers: Vec<String>,
 }
 
 /// An exception of the standard, as an HTTP answer.
@@ -79,26 +99,44 @@ impl IntoResponse for Refusal {
             DuplicateName | DuplicateSubscription | InUse => StatusCode::CONFLICT,
             Implementation => StatusCode::SERVICE_UNAVAILABLE,
         };
-        (
-            status,
-            Json(json!({ "error": fault.reason, "exception": fault.exception.word() })),
-        )
-            .into_response()
+        let body = FailureBody {
+            error: fault.reason,
+            exception: Some(fault.exception.word()),
+        };
+        (status, Json(body)).into_response()
     }
 }
 
+/// The versions of ALE and of our additions to it.
+#[utoipa::path(get, path = "/ale", operation_id = "getAleVersions",
+    responses((status = OK, description = "The result.", body = Versions)))]
 async fn versions() -> Outcome {
-    show(json!({ "standard_version": STANDARD_VERSION, "vendor_version": xml::OUR_NAMESPACE }))
+    show(Versions {
+        standard_version: STANDARD_VERSION,
+        vendor_version: xml::OUR_NAMESPACE,
+    })
 }
 
+/// The names of the ALE specs, the configuration's included.
+#[utoipa::path(get, path = "/ale/specs", operation_id = "getSpecNames",
+    responses((status = OK, description = "The result.", body = SpecNames)))]
 async fn spec_names(service: Service) -> Outcome {
-    show(json!({ "specs": service.spec_names().await? }))
+    let specs = service.spec_names().await?;
+    show(SpecNames { specs })
 }
 
+/// A spec as it was defined.
+#[utoipa::path(get, path = "/ale/specs/{name}", operation_id = "getSpec",
+    params(("name" = String, Path)),
+    responses((status = OK, description = "The result.", body = Spec)))]
 async fn spec(service: Service, path: Named) -> Outcome {
-    show(json!(service.spec(name(path)?).await?))
+    show(service.spec(name(path)?).await?)
 }
 
+/// Define a spec. It runs while it has a subscriber or a waiting poll.
+#[utoipa::path(post, path = "/ale/specs/{name}", operation_id = "defineSpec",
+    params(("name" = String, Path)), request_body = Spec,
+    responses((status = NO_CONTENT, description = "Done.")))]
 async fn define(service: Service, path: Named, body: Bytes) -> Outcome {
     call(
         service,
@@ -110,14 +148,26 @@ async fn define(service: Service, path: Named, body: Bytes) -> Outcome {
     .await
 }
 
+/// Remove a spec. A cycle under way is reported as it stands.
+#[utoipa::path(delete, path = "/ale/specs/{name}", operation_id = "undefineSpec",
+    params(("name" = String, Path)),
+    responses((status = NO_CONTENT, description = "Done.")))]
 async fn undefine(service: Service, path: Named) -> Outcome {
     call(service, Call::Undefine { name: name(path)? }).await
 }
 
+/// Wait for the end of the spec's current or next cycle.
+#[utoipa::path(post, path = "/ale/specs/{name}/poll", operation_id = "poll",
+    params(("name" = String, Path)),
+    responses((status = OK, description = "The result.", body = AleReport)))]
 async fn poll(service: Service, path: Named) -> Outcome {
     call(service, Call::Poll { name: name(path)? }).await
 }
 
+/// Run one cycle of a spec without defining it.
+#[utoipa::path(post, path = "/ale/immediate", operation_id = "immediate",
+    request_body = Spec,
+    responses((status = OK, description = "The result.", body = AleReport)))]
 async fn immediate(service: Service, body: Bytes) -> Outcome {
     call(
         service,
@@ -128,14 +178,27 @@ async fn immediate(service: Service, body: Bytes) -> Outcome {
     .await
 }
 
+/// Fire urn:tagwarden:trigger:http:{name}.
+#[utoipa::path(post, path = "/ale/triggers/{name}", operation_id = "fireTrigger",
+    params(("name" = String, Path)),
+    responses((status = NO_CONTENT, description = "Done.")))]
 async fn trigger(service: Service, path: Named) -> Outcome {
     call(service, Call::Trigger { name: name(path)? }).await
 }
 
+/// The URIs that get the spec's reports.
+#[utoipa::path(get, path = "/ale/specs/{name}/subscribers", operation_id = "getSubscribers",
+    params(("name" = String, Path)),
+    responses((status = OK, description = "The result.", body = Subscribers)))]
 async fn subscribers(service: Service, path: Named) -> Outcome {
-    show(json!({ "subscribers": service.subscribers(name(path)?).await? }))
+    let subscribers = service.subscribers(name(path)?).await?;
+    show(Subscribers { subscribers })
 }
 
+/// Have ECReports XML sent to an http, https, tcp or file URI.
+#[utoipa::path(post, path = "/ale/specs/{name}/subscribers", operation_id = "subscribe",
+    params(("name" = String, Path)), request_body = Subscriber,
+    responses((status = NO_CONTENT, description = "Done.")))]
 async fn subscribe(service: Service, path: Named, body: Bytes) -> Outcome {
     let Subscriber { uri } = read(&body, Exception::InvalidUri)?;
     call(
@@ -148,6 +211,10 @@ async fn subscribe(service: Service, path: Named, body: Bytes) -> Outcome {
     .await
 }
 
+/// End a subscription.
+#[utoipa::path(delete, path = "/ale/specs/{name}/subscribers", operation_id = "unsubscribe",
+    params(("name" = String, Path), Subscriber),
+    responses((status = NO_CONTENT, description = "Done.")))]
 async fn unsubscribe(
     service: Service,
     path: Named,
@@ -165,10 +232,18 @@ async fn unsubscribe(
     .await
 }
 
+/// The readers, places, portals and composites.
+#[utoipa::path(get, path = "/ale/readers", operation_id = "getLogicalReaderNames",
+    responses((status = OK, description = "The result.", body = ReaderNames)))]
 async fn reader_names(service: Service) -> Outcome {
-    show(json!({ "readers": service.reader_names().await? }))
+    let readers = service.reader_names().await?;
+    show(ReaderNames { readers })
 }
 
+/// A composite's definition; an empty object for any other logical reader.
+#[utoipa::path(get, path = "/ale/readers/{name}", operation_id = "getLogicalReader",
+    params(("name" = String, Path)),
+    responses((status = OK, description = "The result.", body = LogicalReader)))]
 async fn reader(service: Service, path: Named) -> Outcome {
     show(
         service
@@ -178,6 +253,10 @@ async fn reader(service: Service, path: Named) -> Outcome {
     )
 }
 
+/// Define a composite.
+#[utoipa::path(post, path = "/ale/readers/{name}", operation_id = "defineLogicalReader",
+    params(("name" = String, Path)), request_body = LogicalReader,
+    responses((status = NO_CONTENT, description = "Done.")))]
 async fn define_reader(service: Service, path: Named, body: Bytes) -> Outcome {
     change(
         service,
@@ -187,6 +266,10 @@ async fn define_reader(service: Service, path: Named, body: Bytes) -> Outcome {
     .await
 }
 
+/// Replace a composite's definition.
+#[utoipa::path(put, path = "/ale/readers/{name}", operation_id = "updateLogicalReader",
+    params(("name" = String, Path)), request_body = LogicalReader,
+    responses((status = NO_CONTENT, description = "Done.")))]
 async fn update_reader(service: Service, path: Named, body: Bytes) -> Outcome {
     change(
         service,
@@ -196,6 +279,10 @@ async fn update_reader(service: Service, path: Named, body: Bytes) -> Outcome {
     .await
 }
 
+/// Change a composite's parts or its smoothing.
+#[utoipa::path(patch, path = "/ale/readers/{name}", operation_id = "amendLogicalReader",
+    params(("name" = String, Path)), request_body = Amendment,
+    responses((status = NO_CONTENT, description = "Done.")))]
 async fn amend_reader(service: Service, path: Named, body: Bytes) -> Outcome {
     let amendment = match read(&body, Exception::Validation)? {
         Amendment::Readers(parts) => ReaderChange::SetReaders(parts),
@@ -206,6 +293,10 @@ async fn amend_reader(service: Service, path: Named, body: Bytes) -> Outcome {
     change(service, path, amendment).await
 }
 
+/// Remove a composite that nothing uses.
+#[utoipa::path(delete, path = "/ale/readers/{name}", operation_id = "undefineLogicalReader",
+    params(("name" = String, Path)),
+    responses((status = NO_CONTENT, description = "Done.")))]
 async fn undefine_reader(service: Service, path: Named) -> Outcome {
     change(service, path, ReaderChange::Undefine).await
 }
@@ -239,11 +330,12 @@ fn name(path: Named) -> Result<Name, Fault> {
 
 fn read<T: DeserializeOwned>(body: &[u8], invalid: Exception) -> Result<T, Fault> {
     xml::check_size(body).map_err(|reason| invalid.because(reason))?;
-    serde_json::from_str(&tagwarden_model::text::decode(body))
+    serde_json::from_str(&tagwarden_encoding::decode(body))
         .map_err(|error| invalid.because(error.to_string()))
 }
 
-fn show(mut value: Value) -> Outcome {
+fn show(answer: impl Serialize) -> Outcome {
+    let mut value = json!(answer);
     leave_out_nulls(&mut value);
     Ok(Json(value).into_response())
 }

@@ -1,11 +1,10 @@
 //! The ALE reading and logical reader APIs, as SOAP and as JSON. Both go through [`Service`].
 
-mod json;
-mod soap;
+pub mod json;
+pub mod soap;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use tagwarden_daemon::{Handle, Unavailable};
@@ -17,10 +16,6 @@ use tagwarden_site::ale::{Exception, Fault, Target};
 use super::Context;
 
 const STANDARD_VERSION: &str = "1.1";
-
-pub fn routes() -> Router<Context> {
-    soap::routes().merge(json::routes())
-}
 
 struct Service(Handle);
 

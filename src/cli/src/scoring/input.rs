@@ -1,10 +1,9 @@
 //! Reads a truth file, and the records that are to be judged against it.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
-use encoding_rs_io::DecodeReaderBytes;
 use serde_json::Value;
 use tagwarden_ingest::files::{is_comment, parse_time, split_cells};
 use tagwarden_model::{Direction, Worded};
@@ -15,7 +14,7 @@ use super::{Claims, Crossing, Passage, Passed};
 pub fn read_truth(path: &Path) -> anyhow::Result<Vec<Crossing>> {
     let name = path.display();
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
-    let text = tagwarden_model::text::decode(&bytes)
+    let text = tagwarden_encoding::decode(&bytes)
         .replace("\r\n", "\n")
         .replace('\r', "\n");
     let mut lines = text.lines().zip(1..);
@@ -64,9 +63,11 @@ fn read_header(line: &str) -> Option<(u8, Vec<String>)> {
 
 pub fn read_claims(records: impl Read, name: &str) -> anyhow::Result<Claims> {
     let mut claims = Claims::default();
-    let text = std::io::BufReader::new(DecodeReaderBytes::new(records));
-    for (line, number) in std::io::BufRead::lines(text).zip(1..) {
-        let line = line.with_context(|| format!("cannot read {name}"))?;
+    let unreadable = || format!("cannot read {name}");
+    let text = tagwarden_encoding::transcode(records).with_context(unreadable)?;
+    for (line, number) in BufReader::new(text).split(b'\n').zip(1..) {
+        let line = line.with_context(unreadable)?;
+        let (line, _) = tagwarden_encoding::decode_lines(&line);
         if !line.trim().is_empty() {
             note(&line, &mut claims).with_context(|| format!("{name}:{number}"))?;
         }

@@ -112,7 +112,9 @@ impl Sender {
 }
 
 fn builder() -> ClientBuilder {
-    tagwarden_system::tls::http_client(TIMEOUT).resolve_to_addrs(LOCALHOST, &loopback(0))
+    tagwarden_system::tls::http_client()
+        .timeout(TIMEOUT)
+        .resolve_to_addrs(LOCALHOST, &loopback(0))
 }
 
 fn loopback(port: u16) -> [SocketAddr; 2] {

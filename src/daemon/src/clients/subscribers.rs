@@ -13,6 +13,7 @@ use tagwarden_model::text::Printable;
 use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{Name, Report};
 use tagwarden_site::Site;
+use tagwarden_system::backoff::Backoff;
 use tagwarden_system::clock;
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
@@ -27,7 +28,7 @@ const MOST_MEMBERS: usize = 1_000_000;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// How long a stop waits for the last reports to go.
-const FAREWELL: Duration = Duration::from_secs(2);
+const FINISHING_TIME: Duration = Duration::from_secs(2);
 
 /// A specification's name and a URI.
 type Subscription = (Name, String);
@@ -122,7 +123,7 @@ impl Subscribers {
     /// Gives what is queued a moment to leave.
     pub async fn finish(&self) {
         self.0.tasks.close();
-        if tokio::time::timeout(FAREWELL, self.0.tasks.wait())
+        if tokio::time::timeout(FINISHING_TIME, self.0.tasks.wait())
             .await
             .is_err()
         {
@@ -141,19 +142,18 @@ impl Subscribers {
 impl Shared {
     async fn work_off(self: Arc<Self>, subscription: Subscription) {
         let (spec, uri) = &subscription;
-        let mut pause = FIRST_PAUSE;
+        let mut backoff = Backoff::exact(FIRST_PAUSE, LONGEST_PAUSE);
         let mut failures = Throttle::default();
         while let Some(report) = self.oldest(&subscription) {
             let site = Arc::clone(&self.sites.borrow());
             let result = self.sender.send(uri, Arc::clone(&report), site).await;
             match self.settle(&subscription, &report, result) {
-                None => pause = FIRST_PAUSE,
+                None => backoff.reset(),
                 Some(reason) => {
                     if let Some(count) = failures.hit(clock::now()) {
                         warn!(spec = %Printable(spec), uri = %Printable(uri), reason, count, "cannot reach an ALE subscriber; trying again");
                     }
-                    tokio::time::sleep(pause).await;
-                    pause = (pause * 2).min(LONGEST_PAUSE);
+                    tokio::time::sleep(backoff.next_delay()).await;
                 }
             }
         }

@@ -5,11 +5,13 @@ use std::fmt::{self, Write};
 use serde::Serialize;
 use tagwarden_model::{Name, Span, Worded};
 use tagwarden_site::rule::{Counting, Expr, Gives, Leaf, Operator, Part, Topic};
+use utoipa::ToSchema;
 
 use super::Graph;
 use super::graph::Node;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = Graph)]
 pub struct Description {
     /// Each after its operands.
     pub nodes: Vec<NodeDescription>,
@@ -17,13 +19,15 @@ pub struct Description {
     pub unmerged: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = GraphNode)]
 pub struct NodeDescription {
     /// From 1 up. Labels refer to their operands as `#id`.
     pub id: usize,
     pub label: String,
     pub operands: Vec<usize>,
     /// The rules whose matches are this node's occurrences.
+    #[schema(value_type = Vec<String>)]
     pub rules: Vec<Name>,
     /// How many operators and rules take its occurrences. Above 1, the node is shared.
     pub uses: usize,

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::bail;
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use tagwarden_store::recording;
 
 use crate::capture::Format;
@@ -17,8 +16,8 @@ const HEAD_BYTES: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
-    /// CSV or JSON, with its encoding if that is not a superset of ASCII.
-    Text(Option<&'static Encoding>),
+    /// CSV or JSON.
+    Text,
     /// From `run --record`.
     Recording,
     Capture(Format),
@@ -41,12 +40,11 @@ impl Kind {
             [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => {
                 bail!("it is UTF-32 text; save it as UTF-8")
             }
-            [0xFF, 0xFE, ..] | [b'\t'..=b'~', 0, b'\t'..=b'~', 0, ..] => Self::Text(Some(UTF_16LE)),
-            [0xFE, 0xFF, ..] | [0, b'\t'..=b'~', 0, b'\t'..=b'~', ..] => Self::Text(Some(UTF_16BE)),
+            _ if tagwarden_encoding::is_utf16(head) => Self::Text,
             // A first frame that is cut short or has a wrong length gets an error that says so.
             [0x04..=0x08, ..] => Self::Capture(Format::Frames),
             _ if is_binary(head) => bail!("it is binary data of no known kind"),
-            _ => Self::Text(None),
+            _ => Self::Text,
         })
     }
 }

@@ -2,9 +2,6 @@
 
 use std::io::{self, Read};
 
-use encoding_rs::{Encoding, WINDOWS_1252};
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 use super::faults::{BadRow, FileFaults};
 
 const CHUNK_BYTES: usize = 64 << 10;
@@ -30,25 +27,16 @@ struct Source {
 }
 
 impl Lines {
-    pub fn new(
-        bytes: Box<dyn Read>,
-        encoding: Option<&'static Encoding>,
-        faults: FileFaults,
-    ) -> Self {
-        let bytes = DecodeReaderBytesBuilder::new()
-            .encoding(encoding)
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(bytes);
-        Self {
+    pub fn new(bytes: Box<dyn Read>, faults: FileFaults) -> io::Result<Self> {
+        Ok(Self {
             source: Some(Source {
-                bytes: Box::new(bytes),
+                bytes: Box::new(tagwarden_encoding::transcode(bytes)?),
                 unfinished: Vec::new(),
                 faults,
                 warned_of_encoding: false,
             }),
             ..Self::of("")
-        }
+        })
     }
 
     /// Text that is all in memory.
@@ -153,22 +141,13 @@ impl Source {
         )))
     }
 
-    /// Each line that is not UTF-8 is taken for Windows-1252, as Excel saves it in the West.
     fn decode(&mut self, bytes: &[u8], first_line: u64, window: &mut String) {
-        if let Ok(text) = str::from_utf8(bytes) {
-            return append(window, text);
-        }
-        let mut text = String::new();
-        for (line, bytes) in (first_line..).zip(bytes.split_inclusive(|&byte| byte == b'\n')) {
-            if let Ok(valid) = str::from_utf8(bytes) {
-                text.push_str(valid);
-                continue;
-            }
-            text.push_str(&WINDOWS_1252.decode_without_bom_handling(bytes).0);
-            if !std::mem::replace(&mut self.warned_of_encoding, true) {
-                let message = "this is not UTF-8, so it is read as Windows-1252";
-                self.faults.warn(line, message);
-            }
+        let (text, not_utf8) = tagwarden_encoding::decode_lines(bytes);
+        if let Some(index) = not_utf8
+            && !std::mem::replace(&mut self.warned_of_encoding, true)
+        {
+            let message = "this is not UTF-8, so it is read as Windows-1252";
+            self.faults.warn(first_line + index as u64, message);
         }
         append(window, &text);
     }

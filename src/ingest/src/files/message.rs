@@ -29,7 +29,7 @@ pub fn parse_events(
     body: &[u8],
     timing: Timing,
 ) -> impl Iterator<Item = Result<SentEvent, BadRow>> + use<> {
-    let mut objects = Objects::new(Lines::of(&tagwarden_model::text::decode(body)));
+    let mut objects = Objects::new(Lines::of(&tagwarden_encoding::decode(body)));
     std::iter::from_fn(move || objects.next(|members, _| sent_event(&members, timing)))
 }
 

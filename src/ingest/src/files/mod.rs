@@ -38,7 +38,7 @@ use pace::Paced;
 use readers::ReaderNames;
 use row::RowReader;
 pub use time::parse as parse_time;
-use traffic::Traffic;
+use traffic::CapturedInputs;
 
 /// Inputs whose arrival times never go backwards.
 pub type Arrivals = Box<dyn Iterator<Item = Arrival>>;
@@ -73,11 +73,12 @@ fn arrivals(
             let owner =
                 (format == Format::Frames).then(|| readers.find_owner(file.path.as_deref()));
             let capture = Capture::new(format, file.bytes);
-            let traffic = Traffic::new(capture, owner.transpose()?, Rc::clone(readers), faults);
+            let traffic =
+                CapturedInputs::new(capture, owner.transpose()?, Rc::clone(readers), faults);
             Ok(Box::new(Paced::new(traffic, site.max_lateness)))
         }
-        Kind::Text(encoding) => {
-            let mut lines = Lines::new(file.bytes, encoding, faults.clone());
+        Kind::Text => {
+            let mut lines = Lines::new(file.bytes, faults.clone())?;
             let rows = RowReader::new(Rc::clone(readers), faults.clone());
             Ok(if json::is_json(&mut lines) {
                 let rows = json::rows(lines, rows, faults);

@@ -13,7 +13,7 @@ use tagwarden_model::{Name, Span, Time};
 use super::faults::FileFaults;
 use super::readers::ReaderNames;
 use crate::capture::{Capture, Item, Packet, Place};
-use crate::reader::Translator;
+use crate::reader::llrp::Translator;
 
 /// The messages that give inputs. Only readers send them, which tells a connection's two ends apart.
 const FROM_READERS: [u16; 4] = [
@@ -24,7 +24,7 @@ const FROM_READERS: [u16; 4] = [
 ];
 
 /// The inputs of a capture, each at the time that it claims to arrive at.
-pub struct Traffic {
+pub struct CapturedInputs {
     capture: Capture,
     readers: Rc<ReaderNames>,
     faults: FileFaults,
@@ -39,7 +39,7 @@ pub struct Traffic {
     ready: VecDeque<Arrival>,
 }
 
-impl Traffic {
+impl CapturedInputs {
     pub fn new(
         capture: Capture,
         owner: Option<Name>,
@@ -185,7 +185,7 @@ impl Traffic {
     }
 }
 
-impl Iterator for Traffic {
+impl Iterator for CapturedInputs {
     type Item = Arrival;
 
     fn next(&mut self) -> Option<Arrival> {

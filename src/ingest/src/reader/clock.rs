@@ -70,7 +70,7 @@ pub struct Clock {
     /// Until a report has caught up with it: the greeting's timestamp, and when the greeting or
     /// the last backlog arrived.
     greeting: Option<(Stamp, Time)>,
-    suspicion: Option<Suspicion>,
+    possible_step: Option<PossibleStep>,
     /// The correction before the last step, and when that was.
     before_step: Option<(Span, Time)>,
 }
@@ -78,7 +78,7 @@ pub struct Clock {
 /// A delay well above the floor that keeps coming back. Jitter only adds to a delay, so greater
 /// ones in between say nothing, while a smaller one means that a queue is emptying.
 #[derive(Clone, Copy, Debug)]
-struct Suspicion {
+struct PossibleStep {
     delay: Span,
     least: Span,
     since: Time,
@@ -88,7 +88,7 @@ struct Suspicion {
     is_abrupt: bool,
 }
 
-impl Suspicion {
+impl PossibleStep {
     fn begin(delay: Span, is_abrupt: bool, arrival: Time) -> Self {
         Self {
             delay,
@@ -185,7 +185,7 @@ impl Clock {
             self.latest = (stamp, arrival);
         }
         if lag <= SLACK || has_stopped {
-            self.suspicion = None;
+            self.possible_step = None;
             let floor = if has_stopped {
                 delay
             } else {
@@ -196,14 +196,14 @@ impl Clock {
         }
         let is_backlog = lag < BACKLOG_AGE && self.continues_backlog(stamp, arrival);
         let is_abrupt = !is_backlog && (has_run_back || lag > IMPLAUSIBLE_LAG);
-        let suspicion = match self.suspicion {
-            Some(suspicion) => suspicion.weigh(delay, is_abrupt, arrival),
-            None => Suspicion::begin(delay, is_abrupt, arrival),
+        let possible_step = match self.possible_step {
+            Some(possible_step) => possible_step.weigh(delay, is_abrupt, arrival),
+            None => PossibleStep::begin(delay, is_abrupt, arrival),
         };
-        self.suspicion = Some(suspicion);
-        if suspicion.is_proven(arrival) && (suspicion.is_abrupt || lag > TOLERABLE_LAG) {
-            self.step(stamp, suspicion.least, arrival)
-        } else if suspicion.is_abrupt {
+        self.possible_step = Some(possible_step);
+        if possible_step.is_proven(arrival) && (possible_step.is_abrupt || lag > TOLERABLE_LAG) {
+            self.step(stamp, possible_step.least, arrival)
+        } else if possible_step.is_abrupt {
             Age::Doubtful
         } else if is_backlog {
             Age::Backlog
@@ -253,7 +253,7 @@ impl Clock {
         self.floor = Some((floor, arrival));
         self.latest = (stamp, arrival);
         self.before_step = Some((before, arrival));
-        (self.greeting, self.suspicion) = (None, None);
+        (self.greeting, self.possible_step) = (None, None);
         Age::Stepped(before - self.correction())
     }
 }

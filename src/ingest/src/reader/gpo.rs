@@ -6,15 +6,15 @@ use tagwarden_model::{OutputChange, Time};
 
 /// The last order for each port.
 #[derive(Debug)]
-pub struct Outputs(BTreeMap<u16, Order>);
+pub struct Outputs(BTreeMap<u16, Setting>);
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Order {
+struct Setting {
     on: bool,
     until: Option<Time>,
 }
 
-impl Order {
+impl Setting {
     fn level(self, now: Time) -> bool {
         self.on && self.until.is_none_or(|until| now < until)
     }
@@ -26,14 +26,14 @@ impl Outputs {
         Self(
             ports
                 .into_iter()
-                .map(|port| (port, Order::default()))
+                .map(|port| (port, Setting::default()))
                 .collect(),
         )
     }
 
     /// Notes an order, and gives the level to set now. A pulse that is already over stays off.
     pub fn order(&mut self, change: &OutputChange, now: Time) -> bool {
-        let order = Order {
+        let order = Setting {
             on: change.on,
             until: change.until,
         };

@@ -1,35 +1,28 @@
 //! Connections to readers: one task each, so that a dead reader never stalls another.
 //!
-//! A [`task`] makes a [`link`], by [`dial`] or [`listen`], again and again. Each frame goes to the
-//! `llrp` crate's client, which runs the protocol, and to [`translate`], which corrects for the
-//! reader's [`clock`] and makes the engine's inputs. Those wait in a [`queue`] for the engine.
+//! A [`task`] has its protocol's driver connect and read, again and again. All drivers share the
+//! reconnecting, the correction of a reader's [`clock`], the levels of its outputs ([`gpo`]), and
+//! the [`queue`] in which inputs wait for the engine.
+//!
+//! To add a protocol: a folder like [`llrp`] with a [`task::Driver`] in it, and a line in [`run`].
 
 mod clock;
 mod count;
-mod dial;
 mod gpo;
-mod link;
-mod listen;
-mod log;
+pub mod llrp;
 mod queue;
 mod task;
-mod tls;
-mod translate;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tagwarden_engine::Input;
-use tagwarden_model::OutputChange;
+use tagwarden_model::ReaderOrder;
+use tagwarden_site::Reader;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 pub use count::bad_frames;
-pub use dial::dial;
-pub use link::Link;
-pub use log::{reason, skew};
-pub use task::run;
-pub use translate::Translator;
 
 /// What joins a reader's task to the rest of the daemon.
 pub struct Wiring {
@@ -37,12 +30,18 @@ pub struct Wiring {
     /// daemon stamps their arrival. The queue is bounded and shared by all readers; a task keeps
     /// draining its socket while the queue is full, and reports what it drops as an overflow.
     pub inputs: mpsc::Sender<Input>,
-    /// Orders for the reader's outputs.
-    pub outputs: mpsc::Receiver<OutputChange>,
+    pub orders: mpsc::Receiver<ReaderOrder>,
     /// Asks the task to close its connection cleanly and end.
     pub stop: CancellationToken,
     /// How long to let reads gather in the socket after finding only a few; see [`rest_among`].
     pub rest: Duration,
+}
+
+/// Keeps `reader` connected and reading until `wiring.stop` is cancelled.
+pub async fn run(reader: Reader, wiring: Wiring) {
+    let task = task::Task::new(&reader, wiring);
+    let driver = self::llrp::LlrpDriver::new(reader);
+    task.run(driver).await;
 }
 
 /// Readers send each read at once, and waking for one costs as much as handling twenty. So the

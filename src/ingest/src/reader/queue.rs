@@ -73,7 +73,7 @@ impl Queue {
         }
         if self.waiting.is_empty() {
             self.empty_at = tagwarden_system::clock::now();
-            self.confess(self.empty_at);
+            self.report_overflow(self.empty_at);
         }
     }
 
@@ -133,7 +133,7 @@ impl Queue {
         *total += count;
     }
 
-    fn confess(&mut self, now: Time) {
+    fn report_overflow(&mut self, now: Time) {
         let Some((since, count)) = self.dropped.take() else {
             return;
         };

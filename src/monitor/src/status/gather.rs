@@ -111,9 +111,9 @@ impl Monitor {
         Status {
             site: site.name.clone(),
             state: if is_well {
-                Standing::Ok
+                OverallState::Ok
             } else {
-                Standing::Degraded
+                OverallState::Degraded
             },
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
@@ -138,13 +138,21 @@ impl Monitor {
 
     fn warnings(&self, site: &Site) -> Vec<Warning> {
         let now = tagwarden_system::clock::now();
-        let advice = self.seen().lateness.advice(site.max_lateness, now);
+        let advice = self.observed().lateness.advice(site.max_lateness, now);
         let lateness = advice.map(|advice| Warning::lateness(advice, site.max_lateness));
-        let trouble = self.seen().trouble.clone().map(Warning::trouble);
+        let daemon_problem = self
+            .observed()
+            .daemon_problem
+            .clone()
+            .map(Warning::daemon_problem);
         let trends = self.trends();
         let quiet = trends.antennas.quiet();
         let quiet = quiet.map(|(reader, port)| Warning::quiet_antenna(reader, *port));
-        trouble.into_iter().chain(quiet).chain(lateness).collect()
+        daemon_problem
+            .into_iter()
+            .chain(quiet)
+            .chain(lateness)
+            .collect()
     }
 
     fn edges(&self, snapshot: &Snapshot) -> Vec<EdgeStatus> {
@@ -163,7 +171,7 @@ impl Monitor {
     }
 
     fn portals(&self, site: &Site) -> Vec<PortalStatus> {
-        let passages = self.seen().counts.passages.clone();
+        let passages = self.observed().counts.passages.clone();
         let count = |name: &Name, way| passages.get(&(name.clone(), way)).copied().unwrap_or(0);
         let status = |portal: &Portal| PortalStatus {
             name: portal.name.clone(),

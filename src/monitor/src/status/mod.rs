@@ -5,19 +5,22 @@ mod text;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_model::{Name, Span, worded};
+use utoipa::ToSchema;
 
 pub(super) use self::gather::{Snapshot, served_by};
 use super::lateness::Advice;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Status {
+    #[schema(value_type = String)]
     pub site: Name,
-    pub state: Standing,
+    pub state: OverallState,
     pub version: String,
     pub pid: u32,
     pub config: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub page: Option<String>,
+    #[schema(format = DateTime)]
     pub started: String,
     pub readers_up: usize,
     pub reads_per_second: f64,
@@ -29,24 +32,28 @@ pub struct Status {
     pub edges: Vec<EdgeStatus>,
     pub places: Vec<PlaceStatus>,
     pub portals: Vec<PortalStatus>,
+    /// The open loads; at a gated place, the next ten.
     pub loads: Vec<LoadStatus>,
     pub rules: Vec<RuleStatus>,
     pub outputs: Vec<OutputStatus>,
 }
 
 worded! {
-    pub enum Standing {
+    pub enum OverallState {
         Ok = "ok",
         Degraded = "degraded",
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
+#[schema(as = Reader)]
 pub struct ReaderStatus {
+    #[schema(value_type = String)]
     pub name: Name,
     pub address: String,
     pub state: ReaderState,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(format = DateTime)]
     pub since: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -71,7 +78,7 @@ impl ReaderState {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct AntennaStatus {
     pub port: u16,
     pub state: AntennaState,
@@ -91,24 +98,28 @@ worded! {
 }
 
 /// A daemon whose events this one runs its rules over.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct EdgeStatus {
+    #[schema(value_type = String)]
     pub name: Name,
     /// From how far its events have come to now. Until any do, from this daemon's start.
     pub behind_ms: i64,
     pub lagging: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct PlaceStatus {
+    #[schema(value_type = String)]
     pub name: Name,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
     pub parent: Option<Name>,
     pub tags: usize,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct PortalStatus {
+    #[schema(value_type = String)]
     pub name: Name,
     #[serde(rename = "in")]
     pub inward: u64,
@@ -117,18 +128,22 @@ pub struct PortalStatus {
 }
 
 /// A load that is open, or whose close waits for a passage.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct LoadStatus {
+    #[schema(value_type = String)]
     pub load: Name,
+    #[schema(value_type = String)]
     pub at: Name,
+    #[schema(format = DateTime)]
     pub start: String,
     pub matched: u64,
     pub expected: u64,
     pub extra: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct RuleStatus {
+    #[schema(value_type = String)]
     pub name: Name,
     pub detections: u64,
     /// Partial matches given up to stay under `max_waiting`.
@@ -137,8 +152,9 @@ pub struct RuleStatus {
     pub expired: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct OutputStatus {
+    #[schema(value_type = String)]
     pub name: Name,
     pub waiting: u64,
     pub delivered: u64,
@@ -149,14 +165,14 @@ pub struct OutputStatus {
 }
 
 /// Something that still holds, and that a person should look into.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct Warning {
     pub message: String,
     pub remedy: String,
 }
 
 impl Warning {
-    fn trouble(message: String) -> Self {
+    fn daemon_problem(message: String) -> Self {
         Self {
             message,
             remedy: "see the log: journalctl --unit tagwarden --priority warning".into(),

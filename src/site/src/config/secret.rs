@@ -43,7 +43,7 @@ impl Secret {
         };
         let bytes = std::fs::read(&path)
             .with_context(|| format!("cannot read the secret in {}", path.display()))?;
-        let text = tagwarden_model::text::decode(&bytes);
+        let text = tagwarden_encoding::decode(&bytes);
         let secret = text.trim();
         ensure!(
             !secret.is_empty() && !secret.contains(char::is_control),

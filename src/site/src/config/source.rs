@@ -50,7 +50,7 @@ impl Source {
 
     pub fn read(path: &Path) -> Result<Self, Invalid> {
         match std::fs::read(path) {
-            Ok(bytes) => Ok(Self::new(path, tagwarden_model::text::decode(&bytes))),
+            Ok(bytes) => Ok(Self::new(path, tagwarden_encoding::decode(&bytes))),
             Err(error) => Err(Invalid(vec![format!(
                 "error: cannot read {}: {error}",
                 path.display()

@@ -22,7 +22,7 @@ pub fn check_size(document: &[u8]) -> Result<(), String> {
 /// Gives the root element to `read`. The errors are those of the document as XML.
 pub fn parse<T>(bytes: &[u8], read: impl FnOnce(Element<'_>) -> T) -> Result<T, String> {
     check_size(bytes)?;
-    let text = tagwarden_model::text::decode(bytes);
+    let text = tagwarden_encoding::decode(bytes);
     check_attributes(&text)?;
     // Editors leave blank lines ahead of the declaration, where XML allows none.
     let document = Document::parse_with_options(text.trim_start(), ParsingOptions::default())

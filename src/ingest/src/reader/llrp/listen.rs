@@ -18,11 +18,12 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
-use super::{Link, lock};
+use super::Link;
+use crate::reader::lock;
 
-/// Callers that are being identified at once. More wait in the kernel's queue.
-const MAX_STRANGERS: usize = 32;
-/// What is kept of the reports that a caller sends before its id: a Zebra's full queue fits.
+/// Connections that are being identified at once. More wait in the kernel's queue.
+const MAX_UNIDENTIFIED: usize = 32;
+/// What is kept of the reports that a inbound sends before its id: a Zebra's full queue fits.
 const MAX_EARLY_BYTES: usize = 16 << 20;
 /// The pause after a failure to accept, such as running out of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(200);
@@ -31,7 +32,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(200);
 static PORTS: Mutex<BTreeMap<SocketAddr, Weak<Port>>> = Mutex::new(BTreeMap::new());
 
 /// A reader that has dialled in and described itself.
-pub struct Caller {
+pub struct Inbound {
     pub link: Link,
     pub description: Box<Description>,
     /// All that it has sent so far.
@@ -41,8 +42,8 @@ pub struct Caller {
 }
 
 /// One reader's claim on a port.
-pub struct Line {
-    pub callers: mpsc::Receiver<Caller>,
+pub struct PortClaim {
+    pub connections: mpsc::Receiver<Inbound>,
     _port: Arc<Port>,
 }
 
@@ -51,10 +52,10 @@ struct Port {
     _accepting: AbortOnDropHandle<()>,
 }
 
-/// Who takes the caller with an id; no id takes any.
-type Claims = Mutex<Vec<(Option<HexId>, mpsc::Sender<Caller>)>>;
+/// Who takes the connection with an id; no id takes any.
+type Claims = Mutex<Vec<(Option<HexId>, mpsc::Sender<Inbound>)>>;
 
-impl Line {
+impl PortClaim {
     pub fn open(address: SocketAddr, id: Option<HexId>) -> anyhow::Result<Self> {
         let mut ports = lock(&PORTS);
         let port = match ports.get(&address).and_then(Weak::upgrade) {
@@ -63,13 +64,13 @@ impl Line {
         };
         ports.insert(address, Arc::downgrade(&port));
         // A reader that calls again waits here until its old connection is found to be dead.
-        let (sender, callers) = mpsc::channel(1);
+        let (sender, connections) = mpsc::channel(1);
         let mut claims = lock(&port.claims);
         claims.retain(|(_, sender)| !sender.is_closed());
         claims.push((id, sender));
         drop(claims);
         Ok(Self {
-            callers,
+            connections,
             _port: port,
         })
     }
@@ -92,14 +93,14 @@ impl Port {
 }
 
 async fn accept(listener: TcpListener, claims: Arc<Claims>) {
-    let mut strangers = JoinSet::new();
+    let mut unidentified = JoinSet::new();
     let mut throttle = Throttle::default();
     loop {
         let error = tokio::select! {
-            accepted = listener.accept(), if strangers.len() < MAX_STRANGERS => match accepted {
+            accepted = listener.accept(), if unidentified.len() < MAX_UNIDENTIFIED => match accepted {
                 Ok((stream, peer)) => {
                     let identified = identify(stream, Arc::clone(&claims));
-                    strangers.spawn(async move { identified.await.context(peer) });
+                    unidentified.spawn(async move { identified.await.context(peer) });
                     continue;
                 }
                 Err(error) => {
@@ -107,7 +108,7 @@ async fn accept(listener: TcpListener, claims: Arc<Claims>) {
                     error.into()
                 }
             },
-            Some(outcome) = strangers.join_next() => match outcome {
+            Some(outcome) = unidentified.join_next() => match outcome {
                 Ok(Err(error)) => error,
                 _ => continue,
             },
@@ -130,7 +131,7 @@ async fn identify(stream: TcpStream, claims: Arc<Claims>) -> anyhow::Result<()> 
     };
     let description = link.describe(keep).await?;
     let id = description.id().map(|id| HexId(id.to_vec()));
-    let is_for_it = |(wanted, sender): &&(Option<HexId>, mpsc::Sender<Caller>)| {
+    let is_for_it = |(wanted, sender): &&(Option<HexId>, mpsc::Sender<Inbound>)| {
         !sender.is_closed() && (wanted.is_none() || *wanted == id)
     };
     let claim = lock(&claims)
@@ -147,14 +148,14 @@ async fn identify(stream: TcpStream, claims: Arc<Claims>) -> anyhow::Result<()> 
         }
     };
     let is_whole = bytes <= MAX_EARLY_BYTES;
-    let caller = Caller {
+    let inbound = Inbound {
         link,
         description,
         frames,
         is_whole,
     };
     sender
-        .try_send(caller)
+        .try_send(inbound)
         .ok()
         .context("that reader is connected already")
 }

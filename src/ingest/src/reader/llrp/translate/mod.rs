@@ -15,7 +15,7 @@ use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{Level, Name, Read, Signal, Span, Time};
 use tracing::warn;
 
-use super::clock::{Age, Clock, Stamp};
+use crate::reader::clock::{Age, Clock, Stamp};
 use report::{Basis, Carried, RawRead};
 
 /// The longest that reads wait for the clock to be sure of them: enough for it to recognise a

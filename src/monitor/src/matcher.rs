@@ -5,13 +5,14 @@ use std::str::FromStr;
 use tagwarden_epc::{self as epc, Encoding, Epc, Identifier, TagKey};
 use tagwarden_model::{Body, Event, Fact, Record, Straggler};
 
-pub struct Wanted {
+/// Recognises the tag that a person has named, in EPCs and in records.
+pub struct TagMatcher {
     identity: Option<(Identifier, TagKey)>,
     /// Upper-case hex digits, when there are too few to be an ordinary EPC.
     ending: Option<String>,
 }
 
-impl FromStr for Wanted {
+impl FromStr for TagMatcher {
     type Err = epc::Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -32,7 +33,7 @@ impl FromStr for Wanted {
     }
 }
 
-impl Wanted {
+impl TagMatcher {
     pub fn exactly(epc: &Epc) -> Self {
         let identifier = Identifier::parse(&epc.uri()).ok();
         Self {
@@ -99,7 +100,7 @@ impl Wanted {
     fn takes_part_in(&self, event: &Event) -> bool {
         match &event.fact {
             Fact::Pair { tag, other, .. } => self.is(tag) || self.is(other),
-            Fact::Outside(told) => told
+            Fact::Outside(logged) => logged
                 .fields()
                 .iter()
                 .any(|(_, value)| self.is_named_by(value)),
@@ -127,12 +128,12 @@ mod tests {
             "(00)106141412345678908",
             " 106141412345678908 ",
         ] {
-            let wanted: Wanted = text.parse().unwrap();
+            let wanted: TagMatcher = text.parse().unwrap();
             assert!(wanted.is(&pallet) && !wanted.is(&other), "{text}");
             assert!(wanted.encodings().contains(&pallet), "{text}");
         }
-        let ending: Wanted = "2d2000000".parse().unwrap();
+        let ending: TagMatcher = "2d2000000".parse().unwrap();
         assert!(ending.is(&pallet) && !ending.is(&other));
-        assert!("my pallet".parse::<Wanted>().is_err());
+        assert!("my pallet".parse::<TagMatcher>().is_err());
     }
 }

@@ -10,7 +10,7 @@ use tracing::{info, warn};
 
 use super::antennas::Sample;
 use super::status::{EdgeStatus, Snapshot, Warning};
-use super::{Monitor, Status, supervisor};
+use super::{Monitor, Status, systemd};
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(1);
 /// Soon enough to show that a start went well; after that, rare enough for a quiet journal.
@@ -18,12 +18,12 @@ const FIRST_SUMMARY: Duration = Duration::from_secs(60);
 const SUMMARY_EVERY: Duration = Duration::from_secs(300);
 
 pub async fn run(monitor: Monitor) {
-    let watchdog = supervisor::watchdog_timeout();
+    let watchdog = systemd::watchdog_timeout();
     let mut ticks = interval(watchdog.map_or(SAMPLE_EVERY, |timeout| {
         (timeout / 3).clamp(Duration::from_millis(10), SAMPLE_EVERY)
     }));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut told = Told::new();
+    let mut logged = Logged::new();
     loop {
         ticks.tick().await;
         // The question waits its turn behind the engine's work, so an answer is proof of progress.
@@ -31,14 +31,14 @@ pub async fn run(monitor: Monitor) {
             return;
         };
         if watchdog.is_some() {
-            supervisor::feed_watchdog();
+            systemd::feed_watchdog();
         }
         monitor.sample(&snapshot);
-        told.warn_of_antennas(&monitor);
-        told.warn_of_lateness(&monitor, snapshot.site.max_lateness);
+        logged.warn_of_antennas(&monitor);
+        logged.warn_of_lateness(&monitor, snapshot.site.max_lateness);
         let status = monitor.status_from(&snapshot);
-        told.warn_of_edges(&status);
-        told.summarise(&status);
+        logged.warn_of_edges(&status);
+        logged.summarise(&status);
         tagwarden_system::logging::release_repeats();
     }
 }
@@ -66,7 +66,7 @@ impl Monitor {
 }
 
 /// What the operator already knows, so that only changes are logged.
-struct Told {
+struct Logged {
     quiet_antennas: BTreeSet<(Name, u16)>,
     lagging_edges: BTreeSet<Name>,
     max_lateness: Option<Span>,
@@ -75,7 +75,7 @@ struct Told {
     last_summary: (Instant, u64),
 }
 
-impl Told {
+impl Logged {
     fn new() -> Self {
         Self {
             quiet_antennas: BTreeSet::new(),
@@ -105,7 +105,7 @@ impl Told {
 
     fn warn_of_lateness(&mut self, monitor: &Monitor, configured: Span) {
         let advice = monitor
-            .seen()
+            .observed()
             .lateness
             .advice(configured, tagwarden_system::clock::now());
         let setting = advice.map(|advice| advice.setting);
@@ -131,7 +131,7 @@ impl Told {
         let (readers_up, readers) = (status.readers_up, status.readers.len());
         let headline = format!("{}: {readers_up} of {readers} readers up", status.state);
         if headline != self.headline {
-            supervisor::describe(&headline);
+            systemd::describe(&headline);
             self.headline = headline;
         }
         let now = Instant::now();

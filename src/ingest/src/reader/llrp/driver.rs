@@ -1,0 +1,220 @@
+//! One LLRP connection from start to end: open it, set the reader up, and read.
+
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use llrp::client::{Description, Event, Inventory, Warning};
+use tagwarden_engine::Input;
+use tagwarden_model::{ReaderOrder, Signal};
+use tagwarden_site::{Endpoint, HexId, Reader};
+use tagwarden_system::clock::now;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::link::instant;
+use super::listen::PortClaim;
+use super::{Link, Translator, dial, log};
+use crate::reader::count::add_bad_frames;
+use crate::reader::task::{Driver, Task};
+
+/// How long a reader that dials in may take before it is said to be down.
+const CALL_PATIENCE: Duration = Duration::from_secs(10);
+/// A socket that gave this many reads at once may well hold more, so it gets no rest.
+const MANY_READS: usize = 48;
+
+pub struct LlrpDriver {
+    reader: Reader,
+    translator: Translator,
+    /// The port that the reader dials, once that is open.
+    claim: Option<PortClaim>,
+    warnings: log::Warnings,
+}
+
+impl Driver for LlrpDriver {
+    async fn connect_and_read(&mut self, task: &mut Task) -> Result<(), String> {
+        self.translator.stopped(&mut task.inputs);
+        let outcome = self.run_connection(task).await;
+        self.translator.flush(&mut task.inputs);
+        let was_garbled = matches!(&outcome, Err(error) if error.is::<llrp::CodecError>());
+        let bad_frames = self.translator.take_bad_frames() + u64::from(was_garbled);
+        add_bad_frames(&self.reader.name, bad_frames);
+        outcome.map_err(|error| log::reason(&error))
+    }
+
+    fn is_listening(&self) -> bool {
+        self.claim.is_some()
+    }
+}
+
+impl LlrpDriver {
+    pub fn new(reader: Reader) -> Self {
+        Self {
+            translator: Translator::new(reader.name.clone()),
+            claim: None,
+            warnings: log::Warnings::default(),
+            reader,
+        }
+    }
+
+    /// Throughout, `Ok` with no link means that the task has been asked to stop.
+    async fn run_connection(&mut self, task: &mut Task) -> anyhow::Result<()> {
+        let Some(mut link) = self.connect(task).await? else {
+            return Ok(());
+        };
+        let outcome = self.read(&mut link, task).await;
+        if outcome.is_ok() {
+            while let Ok(order) = task.orders.try_recv() {
+                obey(order, &mut link, task);
+            }
+            for port in task.outputs.pulsing() {
+                link.client.set_output(port, false, instant());
+            }
+        }
+        link.close(|frame, arrival| self.translator.frame(frame, arrival, &mut task.inputs))
+            .await;
+        outcome
+    }
+
+    async fn connect(&mut self, task: &mut Task) -> anyhow::Result<Option<Link>> {
+        let address = match self.reader.endpoint.clone() {
+            Endpoint::Dial(to) => {
+                return Ok(task
+                    .meanwhile(dial(&to))
+                    .await
+                    .transpose()?
+                    .map(|(link, _)| link));
+            }
+            Endpoint::Listen(address) => address,
+        };
+        let mut claim = self
+            .claim
+            .take()
+            .map_or_else(|| PortClaim::open(address, self.reader.id.clone()), Ok)?;
+        let called = task
+            .meanwhile(timeout(CALL_PATIENCE, claim.connections.recv()))
+            .await;
+        self.claim = Some(claim);
+        let Some(called) = called else {
+            return Ok(None);
+        };
+        let mut inbound = called.ok().flatten().with_context(|| {
+            format!("the reader has not dialled {address}; check that it is set to connect to this machine")
+        })?;
+        for (frame, arrival) in &inbound.frames {
+            self.translator.frame(frame, *arrival, &mut task.inputs);
+        }
+        if let (false, Some(&(_, since))) = (inbound.is_whole, inbound.frames.last()) {
+            task.signal(Signal::Overflow { since });
+        }
+        self.start(&inbound.description, &mut inbound.link)?;
+        Ok(Some(inbound.link))
+    }
+
+    async fn read(&mut self, link: &mut Link, task: &mut Task) -> anyhow::Result<()> {
+        let stopped = task.stop.clone().cancelled_owned();
+        let rested = sleep(Duration::ZERO);
+        tokio::pin!(stopped, rested);
+        let mut is_resting = false;
+        loop {
+            let hold = self
+                .translator
+                .deadline()
+                .map(|deadline| Duration::from(deadline - now()));
+            let mut turned = Ok(());
+            tokio::select! {
+                biased;
+                () = &mut stopped => return Ok(()),
+                Some(order) = task.orders.recv() => {
+                    obey(order, link, task);
+                    is_resting = false;
+                }
+                () = task.queue.advance() => {}
+                () = &mut rested, if is_resting => is_resting = false,
+                outcome = link.turn(|frame, arrival| self.translator.frame(frame, arrival, &mut task.inputs)), if !is_resting => {
+                    turned = outcome;
+                    is_resting = should_rest(task);
+                    if is_resting {
+                        rested.as_mut().reset(Instant::now() + task.rest);
+                    }
+                }
+                () = async { sleep(hold.unwrap_or_default()).await }, if hold.is_some() => {
+                    self.translator.flush(&mut task.inputs);
+                }
+            }
+            // The client's reason, such as "in use", is better than the hang-up that follows it.
+            while let Some(event) = link.client.poll_event() {
+                self.handle(event, link, task)?;
+            }
+            add_bad_frames(&self.reader.name, self.translator.take_bad_frames());
+            task.forward();
+            turned?;
+        }
+    }
+
+    fn handle(&mut self, event: Event, link: &mut Link, task: &mut Task) -> anyhow::Result<()> {
+        match event {
+            Event::Described(description) => self.start(&description, link)?,
+            Event::Started(inventory) => self.came_up(&inventory, link, task),
+            Event::Warning(warning) => {
+                self.warnings.log(&self.reader.name, &warning, now());
+                if matches!(warning, Warning::TagsFallSilent(_)) {
+                    task.signal(Signal::Degraded {
+                        reason: warning.to_string(),
+                    });
+                }
+            }
+            Event::Closed(outcome) => outcome?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, description: &Description, link: &mut Link) -> anyhow::Result<()> {
+        match (
+            &self.reader.id,
+            description.id().map(|id| HexId(id.to_vec())),
+        ) {
+            (Some(wanted), Some(id)) if id != *wanted => {
+                bail!("this is another reader: its id is {id}, not {wanted}")
+            }
+            (Some(_), None) => bail!("the reader does not give its id; leave `id` out"),
+            _ => {}
+        }
+        self.note_round_trip(link);
+        link.client.start(self.reader.settings.clone(), instant());
+        Ok(())
+    }
+
+    fn came_up(&mut self, inventory: &Inventory, link: &mut Link, task: &mut Task) {
+        self.note_round_trip(link);
+        task.came_up();
+        log::started(&self.reader, inventory, self.translator.clock_error());
+        let ports: Vec<u16> = inventory.antennas.iter().map(|&(port, _)| port).collect();
+        let mut missing = self.reader.settings.antennas.clone();
+        missing.retain(|port| !ports.contains(port));
+        self.translator.started(ports, &missing, &mut task.inputs);
+        for (port, level) in task.outputs.levels(now()) {
+            link.client.set_output(port, level, instant());
+        }
+    }
+
+    fn note_round_trip(&mut self, link: &Link) {
+        self.translator
+            .set_round_trip(link.client.round_trip().unwrap_or_default().into());
+    }
+}
+
+fn obey(order: ReaderOrder, link: &mut Link, task: &mut Task) {
+    match order {
+        ReaderOrder::SetOutput(change) => {
+            let level = task.outputs.order(&change, now());
+            if task.is_up() {
+                link.client.set_output(change.port, level, instant());
+            }
+        }
+    }
+}
+
+fn should_rest(task: &Task) -> bool {
+    !task.rest.is_zero()
+        && matches!(&task.inputs[..], [Input::Reads { reads, .. }] if reads.len() < MANY_READS)
+}

@@ -1,0 +1,18 @@
+//! Readers that speak LLRP.
+//!
+//! The [`driver`] makes a [`link`], by [`mod@dial`] or [`listen`]. Each frame goes to the `llrp`
+//! crate's client, which runs the protocol, and to [`translate`], which makes the engine's inputs.
+
+mod dial;
+mod driver;
+mod link;
+mod listen;
+mod log;
+mod tls;
+mod translate;
+
+pub use dial::dial;
+pub(super) use driver::LlrpDriver;
+pub use link::Link;
+pub use log::{reason, skew};
+pub use translate::Translator;
