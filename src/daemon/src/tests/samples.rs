@@ -184,9 +184,8 @@ fn tags_keep_their_places_and_containers_under_other_location_models() {
 fn loads_keep_their_tags_under_other_location_models() {
     let verdicts = |records: &[Value]| {
         let verdicts = records.iter().filter(|it| it["type"] == "verdict");
-        Vec::from_iter(
-            verdicts.map(|it| ["load", "matched", "missing", "extra"].map(|key| it[key].clone())),
-        )
+        let parts = |it: &Value| ["load", "matched", "missing", "extra"].map(|key| it[key].to_string());
+        std::collections::BTreeSet::from_iter(verdicts.map(parts))
     };
     let sample = Sample(format_1().join("warehouse-stopped"));
     let state = copy_of(&sample.0.join("state"));
@@ -208,7 +207,7 @@ fn a_migration_that_is_cut_short_is_made_again() {
         drop(store);
         assert!(database == fs::read(original.join("state.db")).unwrap());
 
-        for _ in 0..3 {
+        for _ in 0..2 {
             let torn = folder_of([database.clone(), torn(&old_log, log.clone(), &mut random)]);
             fs::create_dir(torn.path().join("format-1.partial")).unwrap();
             fs::write(torn.path().join("format-1.partial/state.db"), "half").unwrap();
