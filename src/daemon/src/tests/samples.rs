@@ -184,7 +184,8 @@ fn tags_keep_their_places_and_containers_under_other_location_models() {
 fn loads_keep_their_tags_under_other_location_models() {
     let verdicts = |records: &[Value]| {
         let verdicts = records.iter().filter(|it| it["type"] == "verdict");
-        let parts = |it: &Value| ["load", "matched", "missing", "extra"].map(|key| it[key].to_string());
+        let parts =
+            |it: &Value| ["load", "matched", "missing", "extra"].map(|key| it[key].to_string());
         std::collections::BTreeSet::from_iter(verdicts.map(parts))
     };
     let sample = Sample(format_1().join("warehouse-stopped"));

@@ -60,7 +60,7 @@ impl Snapshot {
     pub fn ports_of(&self, reader: ReaderId) -> impl Iterator<Item = (u16, u64)> {
         let configured = roles(&self.site).filter(|(antenna, ..)| antenna.reader == reader);
         let mut ports: BTreeMap<_, _> = configured.map(|(antenna, ..)| (antenna.port, 0)).collect();
-        let listed = &self.site.reader(reader).settings.antennas;
+        let listed = &self.site.reader(reader).radio.antennas;
         ports.extend(listed.iter().map(|&port| (port, 0)));
         let counted = (0..).zip(&self.stats.readers[reader.index()].reads_by_port);
         let read = counted.filter(|&(port, &reads)| port > 0 && reads > 0);

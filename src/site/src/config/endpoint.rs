@@ -48,6 +48,10 @@ pub enum Trust {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HexId(pub Vec<u8>);
 
+/// As IANA has assigned them.
+const LLRP_PORT: u16 = 5084;
+const LLRP_TLS_PORT: u16 = 5085;
+
 const SHA_256_BYTES: usize = 32;
 
 impl Endpoint {
@@ -97,9 +101,9 @@ impl Dial {
             _ => (
                 address,
                 Some(if tls.is_some() {
-                    llrp::TLS_PORT
+                    LLRP_TLS_PORT
                 } else {
-                    llrp::PORT
+                    LLRP_PORT
                 }),
             ),
         };

@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::link::instant;
 use super::listen::PortClaim;
+use super::settings::settings_of;
 use super::{Link, Translator, dial, log};
 use crate::reader::count::add_bad_frames;
 use crate::reader::task::{Driver, Task};
@@ -180,7 +181,7 @@ impl LlrpDriver {
             _ => {}
         }
         self.note_round_trip(link);
-        link.client.start(self.reader.settings.clone(), instant());
+        link.client.start(settings_of(&self.reader), instant());
         Ok(())
     }
 
@@ -189,7 +190,7 @@ impl LlrpDriver {
         task.came_up();
         log::started(&self.reader, inventory, self.translator.clock_error());
         let ports: Vec<u16> = inventory.antennas.iter().map(|&(port, _)| port).collect();
-        let mut missing = self.reader.settings.antennas.clone();
+        let mut missing = self.reader.radio.antennas.clone();
         missing.retain(|port| !ports.contains(port));
         self.translator.started(ports, &missing, &mut task.inputs);
         for (port, level) in task.outputs.levels(now()) {

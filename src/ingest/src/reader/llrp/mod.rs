@@ -8,6 +8,7 @@ mod driver;
 mod link;
 mod listen;
 mod log;
+mod settings;
 mod tls;
 mod translate;
 

@@ -1,7 +1,7 @@
 //! `[[reader]]`: how to reach a reader, how it should read, and what its ports are called.
 
-use llrp::client::Settings;
-use llrp::parameter::Session;
+use std::collections::BTreeMap;
+
 use tagwarden_model::{Antenna, Name, ReaderId, Span, worded};
 use toml::Spanned;
 use toml::de::DeValue;
@@ -15,11 +15,29 @@ pub struct Reader {
     /// The MAC address or EPC that the reader must identify itself by.
     pub id: Option<HexId>,
     pub keepalive: Span,
-    /// All that is sent to the reader, with the profile applied.
-    pub settings: Settings,
+    pub radio: Radio,
     /// General-purpose inputs and outputs, by name and port.
     pub inputs: Vec<(Name, u16)>,
     pub outputs: Vec<(Name, u16)>,
+}
+
+/// How a reader should read, with its profile applied, in no protocol's terms.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Radio {
+    /// The ports to use; all of them if empty.
+    pub antennas: Vec<u16>,
+    pub power_dbm: Option<f64>,
+    /// Replaces `power_dbm` for some ports.
+    pub antenna_power_dbm: BTreeMap<u16, f64>,
+    /// The Gen2 session, from 0 to 3.
+    pub session: u8,
+    /// How many tags to expect in view of one antenna.
+    pub population: u16,
+    pub mode: Option<u16>,
+    pub hop_table: Option<u16>,
+    pub channel: Option<u16>,
+    /// Whether its maker's extensions may be used.
+    pub extensions: bool,
 }
 
 worded! {
@@ -33,10 +51,10 @@ crate::words!(Profile);
 impl Profile {
     /// A portal needs many reads of a few moving tags, so they answer in every round. On a shelf,
     /// a tag that has answered keeps quiet for a few seconds, which gives weak ones their turn.
-    fn session_and_population(self) -> (Session, u16) {
+    fn session_and_population(self) -> (u8, u16) {
         match self {
-            Self::Portal => (Session::S0, 32),
-            Self::Shelf => (Session::S1, 256),
+            Self::Portal => (0, 32),
+            Self::Shelf => (1, 256),
         }
     }
 }
@@ -77,7 +95,7 @@ impl Site {
                 .unknown(item.at(), "reader", name, known);
             return None;
         };
-        let ports = &self.reader(reader).settings.antennas;
+        let ports = &self.reader(reader).radio.antennas;
         if !ports.is_empty() && !ports.contains(&port) {
             let message = format!(
                 "port {port} is not among the `antennas` of reader `{}`",
@@ -104,17 +122,13 @@ fn read_one(name: Name, table: &Table<'_>) -> Reader {
         .get("keepalive")
         .and_then(read_keepalive)
         .unwrap_or(DEFAULT_KEEPALIVE);
-    let inputs = read_named_ports(table, "inputs");
-    let mut settings = read_radio(table);
-    settings.keepalive = keepalive.into();
-    settings.inputs = inputs.iter().map(|&(_, port)| port).collect();
     Reader {
         name,
         endpoint: Endpoint::read(table),
         id: table.get("id").and_then(Item::parse),
         keepalive,
-        settings,
-        inputs,
+        radio: read_radio(table),
+        inputs: read_named_ports(table, "inputs"),
         outputs: read_named_ports(table, "outputs"),
     }
 }
@@ -159,24 +173,24 @@ fn read_keepalive(item: Item<'_>) -> Option<Span> {
     }
 }
 
-fn read_radio(table: &Table<'_>) -> Settings {
+fn read_radio(table: &Table<'_>) -> Radio {
     let profile = table.get("profile").unwrap_or(Profile::Portal);
     let (session, population) = profile.session_and_population();
-    let mut settings = Settings::default();
-    settings.session = table
-        .get("session")
-        .and_then(read_session)
-        .unwrap_or(session);
-    settings.population = table
-        .get("population")
-        .and_then(read_count)
-        .unwrap_or(population);
-    settings.mode = table.get("mode");
-    settings.hop_table = table.get("hop_table");
-    settings.channel = table.get("channel").and_then(read_count);
-    if table.get("extensions") == Some(false) {
-        settings.extensions = None;
-    }
+    let mut radio = Radio {
+        session: table
+            .get("session")
+            .and_then(read_session)
+            .unwrap_or(session),
+        population: table
+            .get("population")
+            .and_then(read_count)
+            .unwrap_or(population),
+        mode: table.get("mode"),
+        hop_table: table.get("hop_table"),
+        channel: table.get("channel").and_then(read_count),
+        extensions: table.get("extensions").unwrap_or(true),
+        ..Radio::default()
+    };
     if let Some(ports) = table.get::<Spanned<Vec<Item<'_>>>>("antennas") {
         if ports.get_ref().is_empty() {
             table.problems().error(
@@ -184,28 +198,28 @@ fn read_radio(table: &Table<'_>) -> Settings {
                 "list at least one port, or leave `antennas` out to use all",
             );
         }
-        settings.antennas = ports
+        radio.antennas = ports
             .into_inner()
             .into_iter()
             .filter_map(read_count)
             .collect();
     }
     if let Some(power) = table.get("power_dbm") {
-        read_power(power, &mut settings);
+        read_power(power, &mut radio);
     }
-    if matches!(settings.session, Session::S2 | Session::S3) {
+    if radio.session >= 2 {
         table.problems().warning(
             table.position("session"),
             "in this session a tag that stays in view may be read only once, and then seems to leave",
             "use session 0 or 1, unless the reader has Impinj's or Zebra's extensions",
         );
     }
-    settings
+    radio
 }
 
-fn read_session(item: Item<'_>) -> Option<Session> {
+fn read_session(item: Item<'_>) -> Option<u8> {
     match item.read::<i64>()? {
-        number @ 0..=3 => Some(Session(number as u8)),
+        number @ 0..=3 => Some(number as u8),
         _ => item.refuse("a session is 0, 1, 2 or 3"),
     }
 }
@@ -219,9 +233,9 @@ fn read_count(item: Item<'_>) -> Option<u16> {
 }
 
 /// Reads one power for all antennas, or a table of them by port.
-fn read_power(item: Item<'_>, settings: &mut Settings) {
+fn read_power(item: Item<'_>, radio: &mut Radio) {
     let DeValue::Table(_) = item.value() else {
-        settings.power_dbm = read_dbm(item);
+        radio.power_dbm = read_dbm(item);
         return;
     };
     let entries = item
@@ -229,7 +243,7 @@ fn read_power(item: Item<'_>, settings: &mut Settings) {
         .map(|table| table.entries::<Item<'_>>());
     for (port, power) in entries.unwrap_or_default() {
         match port.get_ref().parse() {
-            Ok(port @ 1..) => settings
+            Ok(port @ 1..) => radio
                 .antenna_power_dbm
                 .extend(read_dbm(power).map(|dbm| (port, dbm))),
             _ => item.document.problems.error(

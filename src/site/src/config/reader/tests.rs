@@ -31,10 +31,10 @@ fn an_address_gets_the_port_of_its_transport() {
 fn keys_replace_what_the_profile_sets() {
     let keys =
         "address = \"h\"\nprofile = \"shelf\"\npopulation = 900\npower_dbm = { 1 = 27, 3 = 20.5 }";
-    let settings = reader(keys).settings;
-    assert_eq!((settings.session, settings.population), (Session::S1, 900));
+    let radio = reader(keys).radio;
+    assert_eq!((radio.session, radio.population), (1, 900));
     assert_eq!(
-        Vec::from_iter(settings.antenna_power_dbm),
+        Vec::from_iter(radio.antenna_power_dbm),
         [(1, 27.0), (3, 20.5)]
     );
 }
