@@ -1,5 +1,8 @@
 //! What readers report: reads, and news of themselves.
 
+use std::f64::consts::TAU;
+use std::num::NonZeroU32;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tagwarden_epc::Epc;
 
@@ -18,6 +21,9 @@ pub struct Read {
     pub count: u16,
     /// When the first of the merged reads was made.
     pub first_seen: Time,
+    pub channel: Option<Channel>,
+    /// Of the reply, which can be compared only with others on one antenna and channel.
+    pub phase: Option<Phase>,
 }
 
 impl Read {
@@ -30,6 +36,8 @@ impl Read {
             rssi,
             count: 1,
             first_seen: time,
+            channel: None,
+            phase: None,
         }
     }
 }
@@ -73,6 +81,40 @@ impl Rssi {
 
     pub fn dbm(self) -> f64 {
         f64::from(self.0) / 100.0
+    }
+}
+
+/// A label of the carrier, such as its place in a hop table or its MHz. Labels are only told apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Channel(
+    /// One more than the label in thousandths, which leaves zero to stand for no channel.
+    NonZeroU32,
+);
+
+impl Channel {
+    /// `None` for a number that is negative, or too large for a frequency even in kHz.
+    pub fn from_label(label: f64) -> Option<Self> {
+        let thousandths = (label * 1000.0).round();
+        let fits = (0.0..f64::from(u32::MAX)).contains(&thousandths);
+        NonZeroU32::new(fits.then(|| thousandths as u32 + 1)?).map(Self)
+    }
+
+    pub fn label(self) -> f64 {
+        f64::from(self.0.get() - 1) / 1000.0
+    }
+}
+
+/// The phase of a reply, in ten-thousandths of a radian from 0 to 2π.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Phase(pub u16);
+
+impl Phase {
+    pub fn from_radians(radians: f64) -> Self {
+        Self((radians.rem_euclid(TAU) * 10_000.0).round() as u16)
+    }
+
+    pub fn radians(self) -> f64 {
+        f64::from(self.0) / 10_000.0
     }
 }
 

@@ -6,7 +6,9 @@ use std::rc::Rc;
 use tagwarden_engine::{Arrival, Input};
 use tagwarden_epc::{Epc, Identifier};
 use tagwarden_model::text;
-use tagwarden_model::{Event, Fact, Level, Name, OutsideEvent, Read, Rssi, Time, Worded};
+use tagwarden_model::{
+    Channel, Event, Fact, Level, Name, OutsideEvent, Phase, Read, Rssi, Time, Worded,
+};
 
 use super::faults::{FileFaults, quoted};
 use super::readers::ReaderNames;
@@ -23,6 +25,8 @@ pub struct Columns {
     epc: Option<usize>,
     rssi: Option<usize>,
     count: Option<usize>,
+    channel: Option<usize>,
+    phase: Option<usize>,
     /// The columns that are an outside event's fields.
     fields: Vec<usize>,
     used_width: usize,
@@ -49,6 +53,8 @@ impl Columns {
             epc: find(&["epc"]),
             rssi: find(&["rssi"]),
             count: find(&["count"]),
+            channel: find(&["channel"]),
+            phase: find(&["phase_rad"]),
             fields: Vec::new(),
             used_width: 0,
             names,
@@ -201,6 +207,12 @@ impl RowReader {
                 let rssi = cell(columns.rssi).map(rssi).transpose()?;
                 let mut read = Read::single(time, epc, antenna, rssi);
                 read.count = cell(columns.count).map_or(Ok(1), count)?;
+                read.channel = cell(columns.channel)
+                    .and_then(number)
+                    .and_then(Channel::from_label);
+                read.phase = cell(columns.phase)
+                    .and_then(number)
+                    .map(Phase::from_radians);
                 let reads = vec![read];
                 Input::Reads { reader, reads }
             }

@@ -57,6 +57,8 @@ fn read_members(reader: &Name, read: &Read, json: &mut Object<'_>) {
         .optional("antenna", (read.antenna != 0).then_some(read.antenna))
         .field("epc", &read.epc)
         .optional("rssi", read.rssi.map(|rssi| rssi.dbm()))
+        .optional("channel", read.channel.map(|channel| channel.label()))
+        .optional("phase_rad", read.phase.map(|phase| phase.radians()))
         .field("count", &read.count);
 }
 

@@ -2,7 +2,7 @@
 
 use llrp::TagRead;
 use tagwarden_epc::Epc;
-use tagwarden_model::{Read, Rssi, Span, Time};
+use tagwarden_model::{Channel, Phase, Read, Rssi, Span, Time};
 
 use crate::reader::clock::Stamp;
 
@@ -37,6 +37,7 @@ pub struct Carried {
     antenna: u16,
     rssi: Option<Rssi>,
     count: u16,
+    channel: Option<u16>,
     first: Option<SentStamp>,
     last: Option<SentStamp>,
 }
@@ -57,6 +58,7 @@ impl Carried {
             .map(|dbm| Rssi::from_dbm(dbm.into()))
             .or(self.rssi);
         self.count = tag.seen_count.unwrap_or(self.count);
+        self.channel = tag.channel.or(self.channel);
         let first = carry(
             &mut self.first,
             tag.first_seen_utc,
@@ -89,6 +91,8 @@ impl Carried {
         let epc = Epc::from_bits(tag.epc, tag.epc_bits.into());
         let read = Read {
             count: self.count.max(1),
+            channel: (self.channel).and_then(|index| Channel::from_label(index.into())),
+            phase: tag.phase.map(|radians| Phase::from_radians(radians.into())),
             ..Read::single(arrival, epc, self.antenna, self.rssi)
         };
         RawRead { read, seen }
