@@ -135,9 +135,8 @@ fn is_at(spot: &Name, body: &Body, site: &Site) -> bool {
 }
 
 fn serves(antenna: Antenna, spot: &Name, site: &Site) -> bool {
-    let places = site.places.iter().filter(|place| place.name == *spot);
-    let portals = site.portals.iter().filter(|portal| portal.name == *spot);
-    let sides = portals.flat_map(|portal| [&portal.inner, &portal.outer]);
-    let mut groups = places.map(|place| &place.antennas).chain(sides);
-    groups.any(|antennas| antennas.contains(&antenna))
+    let mut places = site.places.iter().filter(|place| place.name == *spot);
+    let mut portals = site.portals.iter().filter(|portal| portal.name == *spot);
+    places.any(|place| place.antennas.contains(&antenna))
+        || portals.any(|portal| portal.antennas().contains(&antenna))
 }

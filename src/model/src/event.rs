@@ -74,7 +74,8 @@ pub enum Fact {
     Passed {
         tag: Epc,
         portal: Name,
-        direction: Direction,
+        /// `None` where nothing told which way the tag went.
+        direction: Option<Direction>,
         contents: Option<Contents>,
     },
     /// A manifest's judgement of a tag at a portal or gated place.

@@ -115,6 +115,10 @@ fn neighbourhoods(site: &Site) -> BTreeMap<Antenna, &[Antenna]> {
         neighbours.extend(all.iter().map(|&antenna| (antenna, all)));
     }
     for portal in &site.portals {
+        let facing = portal.facing.as_slice();
+        if facing.len() > 1 {
+            neighbours.extend(facing.iter().map(|&antenna| (antenna, facing)));
+        }
         let (inner, outer) = (portal.inner.as_slice(), portal.outer.as_slice());
         for (side, other) in [(inner, outer), (outer, inner)] {
             let nearest = if side.len() > 1 { side } else { other };

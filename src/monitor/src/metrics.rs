@@ -142,7 +142,9 @@ impl Page {
         }
         self.family("passages_total", "Tags that passed a portal.");
         for portal in &status.portals {
-            for (direction, count) in [("in", portal.inward), ("out", portal.outward)] {
+            let directed = [("in", portal.inward), ("out", portal.outward)];
+            let undirected = (portal.undirected > 0).then_some(("none", portal.undirected));
+            for (direction, count) in directed.into_iter().chain(undirected) {
                 self.sample(&[("portal", &portal.name), ("direction", direction)], count);
             }
         }

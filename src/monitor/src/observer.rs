@@ -16,7 +16,7 @@ use super::history::Sieve;
 #[derive(Clone, Default)]
 pub struct Counts {
     pub records: BTreeMap<RecordType, u64>,
-    pub passages: BTreeMap<(Name, Direction), u64>,
+    pub passages: BTreeMap<(Name, Option<Direction>), u64>,
 }
 
 impl Counts {

@@ -125,10 +125,10 @@ impl Plain<'_> {
                 direction,
                 contents,
             } => {
-                let went = if *direction == Direction::Out {
-                    "left"
-                } else {
-                    "came in"
+                let went = match direction {
+                    Some(Direction::Out) => "left",
+                    Some(Direction::In) => "came in",
+                    None => "went",
                 };
                 let load = contents.map(|load| {
                     format!(

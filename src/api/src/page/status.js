@@ -14,8 +14,8 @@ export function showStatus(status) {
     (edge) => [edge.name, badge(edge.lagging ? "lagging" : "ok"), edge.behind_ms / 1000]);
   showTable("places", ["Place", "Within"], ["Tags"], status.places,
     (place) => [place.name, place.parent, place.tags]);
-  showTable("portals", ["Portal"], ["Tags in", "Tags out"], status.portals,
-    (portal) => [portal.name, portal.in, portal.out]);
+  showTable("portals", ["Portal"], ["Tags in", "Tags out", "No direction"], status.portals,
+    (portal) => [portal.name, portal.in, portal.out, portal.undirected]);
   showTable("loads", ["Load", "At", "Progress"], ["Extra"], status.loads,
     (load) => [load.load, load.at, `${number(load.matched)} of ${number(load.expected)} loaded`,
       load.extra > 0 ? html("b", { class: "bad" }, number(load.extra)) : 0]);

@@ -48,7 +48,7 @@ function plot(tag) {
     const at = Date.parse(event.since);
     return event.event === "passed" && at >= start && at <= end && [
       svg("line", { class: "mark", x1: x(at), x2: x(at), y1: top, y2: bottom }),
-      svg("text", { x: x(at), y: top - 5, "text-anchor": "middle" }, `${event.portal} ${event.direction}`)];
+      svg("text", { x: x(at), y: top - 5, "text-anchor": "middle" }, `${event.portal} ${event.direction ?? ""}`)];
   };
   const antennas = [...new Set(reads.map((read) => read.by))].sort();
   const colour = (index) => ({ class: `series-${index % COLOURS}` });

@@ -97,12 +97,14 @@ fn note(line: &str, claims: &mut Claims) -> anyhow::Result<()> {
 }
 
 fn read_passage<'a>(field: impl Fn(&str) -> Option<&'a str> + Copy) -> anyhow::Result<Passage> {
-    let direction: String = parse(field, "direction")?;
+    let direction = field("direction").map(|word| {
+        Direction::from_word(&word.to_lowercase())
+            .with_context(|| format!("`direction` is {word:?}, not `in` or `out`"))
+    });
     Ok(Passage {
         epc: parse(field, "epc")?,
         portal: parse(field, "portal")?,
-        direction: Direction::from_word(&direction.to_lowercase())
-            .with_context(|| format!("`direction` is {direction:?}, not `in` or `out`"))?,
+        direction: direction.transpose()?,
     })
 }
 

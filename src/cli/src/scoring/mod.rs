@@ -21,7 +21,8 @@ const LONGEST_DELAY: Span = Span::from_secs(15);
 pub struct Passage {
     pub epc: Epc,
     pub portal: Name,
-    pub direction: Direction,
+    /// An event or a row of the truth that has none matches either direction.
+    pub direction: Option<Direction>,
 }
 
 /// A row of the truth file.
@@ -71,22 +72,30 @@ impl Score {
 
     /// Each true crossing makes one event right, so a repeated event is a false one.
     fn judge_passages(&mut self, truth: &[Crossing], claims: &[Passed]) {
-        let mut unclaimed: BTreeMap<&Passage, BTreeSet<Time>> = BTreeMap::new();
-        for crossing in truth {
-            unclaimed
-                .entry(&crossing.passage)
-                .or_default()
-                .insert(crossing.time);
+        let mut unclaimed: BTreeMap<_, BTreeMap<(Time, Option<Direction>), &Passage>> =
+            BTreeMap::new();
+        for Crossing { passage, time, .. } in truth {
+            let rows = unclaimed
+                .entry((&passage.epc, &passage.portal))
+                .or_default();
+            rows.insert((*time, passage.direction), passage);
         }
         let mut errors = Vec::new();
         for claim in claims {
-            let crossed = unclaimed.get_mut(&claim.passage).and_then(|times| {
-                let near =
-                    times.range(claim.since - SINCE_TOLERANCE..=claim.since + SINCE_TOLERANCE);
-                let crossed = near
-                    .copied()
-                    .find(|&time| claim.time - time <= LONGEST_DELAY)?;
-                times.take(&crossed)
+            let Passage {
+                epc,
+                portal,
+                direction,
+            } = &claim.passage;
+            let crossed = unclaimed.get_mut(&(epc, portal)).and_then(|rows| {
+                let later = rows.range((claim.since - SINCE_TOLERANCE, None)..);
+                let row = (later.map(|(row, _)| *row))
+                    .take_while(|&(time, _)| time <= claim.since + SINCE_TOLERANCE)
+                    .find(|&(time, way)| {
+                        claim.time - time <= LONGEST_DELAY
+                            && way.zip(*direction).is_none_or(|(real, said)| real == said)
+                    })?;
+                rows.remove(&row).map(|_| row.0)
             });
             match crossed {
                 Some(crossed) => self.delays.push(claim.time - crossed),
@@ -97,11 +106,10 @@ impl Score {
         self.passed = Tally {
             right: self.delays.len(),
             wrong: errors.len(),
-            missed: unclaimed.values().map(BTreeSet::len).sum(),
+            missed: unclaimed.values().map(BTreeMap::len).sum(),
         };
-        for (passage, times) in unclaimed {
-            errors.extend(times.into_iter().map(|time| (time, "missed", passage)));
-        }
+        let missed = unclaimed.into_values().flatten();
+        errors.extend(missed.map(|((time, _), passage)| (time, "missed", passage)));
         errors.sort_unstable();
         self.errors
             .extend(errors.into_iter().map(|(time, kind, passage)| {
@@ -110,11 +118,8 @@ impl Score {
                     portal,
                     direction,
                 } = passage;
-                format!(
-                    "{kind} {time} {epc} passed {} {}",
-                    Printable(portal),
-                    direction.word()
-                )
+                let way = direction.map_or(String::new(), |way| format!(" {}", way.word()));
+                format!("{kind} {time} {epc} passed {}{way}", Printable(portal))
             }));
     }
 

@@ -54,7 +54,7 @@ enum Range {
     Text,
     Tag,
     Class(Option<Class>),
-    Places(HashSet<Name>),
+    Spots(HashSet<Name>),
 }
 
 impl Index {
@@ -134,7 +134,11 @@ impl Range {
                     .places
                     .iter()
                     .filter(|place| place.kind.as_ref() == Some(kind));
-                Self::Places(places.map(|place| place.name.clone()).collect())
+                Self::Spots(places.map(|place| place.name.clone()).collect())
+            }
+            Domain::PortalsOfKind(kind) => {
+                let portals = site.portal_kinds().filter(|(_, own)| *own == kind);
+                Self::Spots(portals.map(|(name, _)| name.clone()).collect())
             }
         }
     }
@@ -143,8 +147,8 @@ impl Range {
     fn value(&self, fact: &Fact, part: &Part) -> Option<Value> {
         match (self, part) {
             (Self::Text, _) => text(fact, part).map(Value::Text),
-            (Self::Places(places), _) => text(fact, part)
-                .filter(|name| places.contains(name))
+            (Self::Spots(spots), _) => text(fact, part)
+                .filter(|name| spots.contains(name))
                 .map(Value::Text),
             (Self::Tag | Self::Class(_), Part::Field(_)) => {
                 text(fact, part).as_ref().map(Value::of_identifier)
@@ -205,7 +209,9 @@ fn text(fact: &Fact, part: &Part) -> Option<Name> {
             Part::Portal,
         ) => Some(name.clone()),
         (Fact::Gpi { level, .. }, Part::Way) => Some(Name::new_static(level.word())),
-        (Fact::Passed { direction, .. }, Part::Way) => Some(Name::new_static(direction.word())),
+        (Fact::Passed { direction, .. }, Part::Way) => {
+            direction.map(|way| Name::new_static(way.word()))
+        }
         (Fact::Verdict { ok, .. }, Part::Way) => {
             Some(Name::new_static(if *ok { "ok" } else { "bad" }))
         }

@@ -32,7 +32,7 @@ pub enum Reason {
     },
     Passed {
         portal: Name,
-        direction: Direction,
+        direction: Option<Direction>,
         companions: u32,
     },
     NotPassed {
@@ -72,7 +72,10 @@ impl fmt::Display for Reason {
                 direction,
                 companions,
             } => {
-                write!(f, "passed {direction} through {portal}")?;
+                match direction {
+                    Some(direction) => write!(f, "passed {direction} through {portal}")?,
+                    None => write!(f, "passed through {portal}")?,
+                }
                 match companions {
                     0 => Ok(()),
                     1 => write!(f, " with 1 other tag"),

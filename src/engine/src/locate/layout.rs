@@ -77,7 +77,8 @@ impl std::fmt::Display for Side {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Target {
     Place(PlaceIx),
-    Portal(PortalIx, Side),
+    /// An antenna that faces across the doorway has no side.
+    Portal(PortalIx, Option<Side>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -175,7 +176,11 @@ impl Layout {
     fn add_portal(&mut self, id: PortalIx, portal: &Portal) {
         let spot = Spot::Portal(portal.name.clone());
         let gate = self.add_gate(spot, None, &portal.gate, portal.antennas());
-        for (side, antennas) in [(Side::Inner, &portal.inner), (Side::Outer, &portal.outer)] {
+        for (side, antennas) in [
+            (Some(Side::Inner), &portal.inner),
+            (Some(Side::Outer), &portal.outer),
+            (None, &portal.facing),
+        ] {
             let duty = Duty {
                 target: Target::Portal(id, side),
                 min_rssi: portal.min_rssi,

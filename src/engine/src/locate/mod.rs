@@ -39,7 +39,7 @@ pub use decisions::Explanation;
 use decisions::{DecisionLog, Reason};
 pub use gate::Period;
 use gate::{Gate, Outlet};
-use layout::{Layout, Target};
+use layout::{Layout, Side, Target};
 use portal::{Passage, Portals};
 use presence::Presence;
 use remap::{Names, Remap};
@@ -274,7 +274,7 @@ impl Models<'_> {
         let contents = self
             .company
             .contents_at_portal(tag, portal, went_along, step);
-        let (name, direction) = (step.layout.portal_name(portal), to.arrival());
+        let (name, direction) = (step.layout.portal_name(portal), to.map(Side::arrival));
         let fact = Fact::Passed {
             tag: tag.clone(),
             portal: name.clone(),

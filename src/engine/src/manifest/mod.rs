@@ -198,7 +198,8 @@ impl Manifests {
         };
         let at = Spot::Portal(portal.clone());
         match (step.site.manifest_at(&at)).filter(|manifest| judges(manifest, tag, step.site)) {
-            Some(manifest) if manifest.direction == *direction => {
+            // With both barriers dead, a wrong pallet must still raise its alarm.
+            Some(manifest) if direction.is_none_or(|way| way == manifest.direction) => {
                 self.station(&at).load(tag, event.since, step);
             }
             Some(_) => self.station(&at).unload(tag, step),

@@ -25,8 +25,7 @@ impl Watchers {
             }
         }
         for portal in &site.portals {
-            add(&portal.name, &portal.inner);
-            add(&portal.name, &portal.outer);
+            add(&portal.name, &portal.antennas());
         }
         for (reader, id) in site.readers.iter().zip((0..).map(ReaderId)) {
             for (input, _) in &reader.inputs {

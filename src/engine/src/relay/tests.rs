@@ -278,7 +278,7 @@ fn every_kind_of_event_survives_the_wire() {
         Fact::Passed {
             tag: tag(2),
             portal: "door".into(),
-            direction: Direction::In,
+            direction: Some(Direction::In),
             contents: Some(Contents {
                 carried: 11,
                 packed: 12,

@@ -130,7 +130,7 @@ impl WireEvent {
                 ("passed", ..) => Fact::Passed {
                     tag: tag()?,
                     portal: self.portal.clone()?,
-                    direction: self.direction?,
+                    direction: self.direction,
                     contents: self
                         .carried
                         .zip(self.packed)

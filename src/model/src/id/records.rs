@@ -97,7 +97,11 @@ impl Content for Fact {
                 contents,
             } => {
                 let contents = contents.map(|contents| (contents.carried, contents.packed));
-                content!(out; 4u8, tag, portal, direction, contents);
+                match direction {
+                    Some(direction) => content!(out; 4u8, tag, portal, direction, contents),
+                    // The number after those of the two directions.
+                    None => content!(out; 4u8, tag, portal, 2u8, contents),
+                }
             }
             Self::Judged { tag, judgement, at } => content!(out; 5u8, tag, judgement, at),
             Self::Verdict { at, ok } => content!(out; 6u8, at, ok),

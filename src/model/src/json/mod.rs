@@ -94,7 +94,7 @@ fn event_members(event: &Event, json: &mut Object<'_>) {
             ..
         } => json
             .field("portal", portal)
-            .field("direction", direction.word())
+            .optional("direction", direction.map(|way| way.word()))
             .optional("carried", contents.map(|contents| contents.carried))
             .optional("packed", contents.map(|contents| contents.packed)),
         Fact::Judged { at, .. } => json.field(spot_key(at), at.name()),

@@ -73,8 +73,12 @@ impl Snapshot {
 fn roles(site: &Site) -> impl Iterator<Item = (Antenna, &Name, &'static str)> {
     let places = site.places.iter().map(|p| (&p.antennas, &p.name, ""));
     let sides = site.portals.iter().flat_map(|portal| {
-        [(&portal.inner, " inner"), (&portal.outer, " outer")]
-            .map(|(antennas, side)| (antennas, &portal.name, side))
+        [
+            (&portal.inner, " inner"),
+            (&portal.outer, " outer"),
+            (&portal.facing, ""),
+        ]
+        .map(|(antennas, side)| (antennas, &portal.name, side))
     });
     places.chain(sides).flat_map(|(antennas, name, side)| {
         antennas.iter().map(move |&antenna| (antenna, name, side))
@@ -167,8 +171,9 @@ impl Monitor {
         let count = |name: &Name, way| passages.get(&(name.clone(), way)).copied().unwrap_or(0);
         let status = |portal: &Portal| PortalStatus {
             name: portal.name.clone(),
-            inward: count(&portal.name, Direction::In),
-            outward: count(&portal.name, Direction::Out),
+            inward: count(&portal.name, Some(Direction::In)),
+            outward: count(&portal.name, Some(Direction::Out)),
+            undirected: count(&portal.name, None),
         };
         site.portals.iter().map(status).collect()
     }

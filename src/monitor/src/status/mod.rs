@@ -114,6 +114,9 @@ pub struct PortalStatus {
     pub inward: u64,
     #[serde(rename = "out")]
     pub outward: u64,
+    /// Passages that have no direction.
+    #[serde(default)]
+    pub undirected: u64,
 }
 
 /// A load that is open, or whose close waits for a passage.

@@ -87,9 +87,17 @@ impl Status {
         for place in &self.places {
             places.row(&[&place.name, &place.tags]);
         }
-        let mut portals = Table::new(&["PORTAL", "IN>", "OUT>"]);
+        let any_undirected = self.portals.iter().any(|portal| portal.undirected > 0);
+        let columns = 3 + usize::from(any_undirected);
+        let mut portals = Table::new(&["PORTAL", "IN>", "OUT>", "NO DIRECTION>"][..columns]);
         for portal in &self.portals {
-            portals.row(&[&portal.name, &portal.inward, &portal.outward]);
+            let cells: [&dyn std::fmt::Display; 4] = [
+                &portal.name,
+                &portal.inward,
+                &portal.outward,
+                &portal.undirected,
+            ];
+            portals.row(&cells[..columns]);
         }
         let mut loads = Table::new(&["LOAD", "AT", "PROGRESS", "EXTRA>"]);
         for load in &self.loads {

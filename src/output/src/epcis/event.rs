@@ -49,7 +49,7 @@ impl<'a> EpcisEvent<'a> {
             } => Self::place_change(site, place, is_entering(*relation)?)?,
             Fact::Passed {
                 portal, direction, ..
-            } => Self::passage(site, portal, *direction == Direction::In)?,
+            } => Self::passage(site, portal, direction.map(|way| way == Direction::In))?,
             Fact::Pair {
                 relation, other, ..
             } => Self::aggregation(other, is_entering(*relation)?),
@@ -67,7 +67,7 @@ impl<'a> EpcisEvent<'a> {
 
     fn place_change(site: &'a Site, name: &str, entering: bool) -> Option<Self> {
         let place = site.places.iter().find(|place| place.name == name);
-        let mut event = Self::crossing(place.map(|place| &place.epcis), entering)?;
+        let mut event = Self::crossing(place.map(|place| &place.epcis), Some(entering))?;
         let read_point = event
             .read_point
             .get_or_insert_with(|| private_uri(site, "place", name));
@@ -77,7 +77,7 @@ impl<'a> EpcisEvent<'a> {
         Some(event)
     }
 
-    fn passage(site: &'a Site, name: &str, entering: bool) -> Option<Self> {
+    fn passage(site: &'a Site, name: &str, entering: Option<bool>) -> Option<Self> {
         let portal = site.portals.iter().find(|portal| portal.name == name);
         let mut event = Self::crossing(portal.map(|portal| &portal.epcis), entering)?;
         event
@@ -87,18 +87,20 @@ impl<'a> EpcisEvent<'a> {
     }
 
     /// A place or portal that the site does not have, another daemon's for instance, gets the defaults.
-    fn crossing(configured: Option<&'a EpcisCrossings>, entering: bool) -> Option<Self> {
+    fn crossing(configured: Option<&'a EpcisCrossings>, entering: Option<bool>) -> Option<Self> {
         let mut event = match configured {
-            Some(crossings) if entering => Self::observation(crossings.entering.as_ref()?),
-            Some(crossings) => Self::observation(crossings.leaving.as_ref()?),
+            Some(crossings) => Self::observation(match entering {
+                Some(true) => crossings.entering.as_ref()?,
+                Some(false) => crossings.leaving.as_ref()?,
+                None => crossings.undirected.as_ref()?,
+            }),
             None => Self {
                 action: "OBSERVE",
                 ..Self::default()
             },
         };
-        event
-            .biz_step
-            .get_or_insert(if entering { "arriving" } else { "departing" });
+        let usual = entering.map(|entering| if entering { "arriving" } else { "departing" });
+        event.biz_step = event.biz_step.or(usual);
         Some(event)
     }
 

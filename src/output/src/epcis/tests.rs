@@ -83,7 +83,7 @@ fn passed(direction: Direction) -> Body {
     Body::Event(event(Fact::Passed {
         tag: tag(PALLET),
         portal: "door".into(),
-        direction,
+        direction: Some(direction),
         contents: None,
     }))
 }

@@ -52,9 +52,7 @@ impl<'a> Readers<'a> {
         }
         if let Some(portal) = site.portals.iter().find(|portal| portal.name == name) {
             let port = |antenna: &Antenna| (site.reader(antenna.reader).name.clone(), antenna.port);
-            return Some(Meaning::Ports(
-                portal.inner.iter().chain(&portal.outer).map(port).collect(),
-            ));
+            return Some(Meaning::Ports(portal.antennas().iter().map(port).collect()));
         }
         let antenna = name
             .rsplit_once(':')

@@ -241,6 +241,10 @@ fn values_in_leaf(leaf: &Leaf, slot: usize, site: &Site) -> Values {
             });
             of_spots(&mut places.map(|place| Spot::Place(place.name.clone())))
         }
+        (Part::Portal, Domain::PortalsOfKind(kind)) => {
+            let portals = site.portal_kinds().filter(|(_, own)| *own == kind);
+            of_spots(&mut portals.map(|(name, _)| Spot::Portal(name.clone())))
+        }
         (Part::Portal, _) => {
             of_spots(&mut site.portals.iter().map(|it| Spot::Portal(it.name.clone())))
         }

@@ -1,8 +1,9 @@
 //! `[detector]`: a daemon that runs rules over the events of other daemons.
 
 use tagwarden_model::{Name, Span};
+use toml::Spanned;
 
-use super::{Site, Table};
+use super::{Site, Table, position_of};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct DetectorRole {
@@ -14,6 +15,8 @@ pub struct DetectorRole {
     pub partition: Option<Partition>,
     /// The edges' portals and inputs, for rules to name.
     pub portals: Vec<Name>,
+    /// Each kind of portal, with those of `portals` that are of it.
+    pub portal_kinds: Vec<(Name, Vec<Name>)>,
     pub inputs: Vec<Name>,
 }
 
@@ -67,11 +70,23 @@ pub(super) fn read(root: &Table<'_>, site: &Site) -> Option<DetectorRole> {
     for (key, _, message) in mistakes.into_iter().filter(|(_, is_made, _)| *is_made) {
         table.problems().error(table.position(key), message);
     }
+    let portals: Vec<Name> = table.list("portals");
+    let kinds = table.get::<Table<'_>>("portal_kinds");
+    let portal_kinds = (kinds.iter().flat_map(Table::entries::<Vec<Spanned<Name>>>))
+        .map(|(kind, names)| {
+            for name in &names {
+                position_of(name, "portal", portals.iter(), table.problems());
+            }
+            let names = names.into_iter().map(Spanned::into_inner);
+            (kind.into_inner(), names.collect())
+        })
+        .collect();
     Some(DetectorRole {
         edges: edges.unwrap_or_default(),
         wait,
         partition: (count > 1).then_some(Partition { number, count }),
-        portals: table.list("portals"),
+        portals,
+        portal_kinds,
         inputs: table.list("inputs"),
     })
 }

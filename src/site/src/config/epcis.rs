@@ -19,6 +19,8 @@ pub struct EpcisContext {
 pub struct EpcisCrossings {
     pub entering: Option<EpcisContext>,
     pub leaving: Option<EpcisContext>,
+    /// For a passage that has no direction.
+    pub undirected: Option<EpcisContext>,
 }
 
 impl Default for EpcisCrossings {
@@ -26,6 +28,7 @@ impl Default for EpcisCrossings {
         Self {
             entering: Some(EpcisContext::default()),
             leaving: Some(EpcisContext::default()),
+            undirected: Some(EpcisContext::default()),
         }
     }
 }
@@ -42,6 +45,7 @@ impl EpcisCrossings {
             Self {
                 leaving: inherited.refined(table.get("outside")),
                 entering: Some(entering),
+                undirected: None,
             }
         })
     }
@@ -50,7 +54,8 @@ impl EpcisCrossings {
     pub fn of_portal(portal: &Table<'_>) -> Self {
         Self::read(portal, |table, both| Self {
             entering: both.clone().refined(table.get("in")),
-            leaving: both.refined(table.get("out")),
+            leaving: both.clone().refined(table.get("out")),
+            undirected: Some(both),
         })
     }
 
@@ -60,6 +65,7 @@ impl EpcisCrossings {
             Some(Setting::Switch(false)) => Self {
                 entering: None,
                 leaving: None,
+                undirected: None,
             },
             Some(Setting::Keys(table)) => spread(&table, EpcisContext::default().overlaid(&table)),
         }

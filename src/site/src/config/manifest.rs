@@ -3,6 +3,7 @@
 use tagwarden_model::{Antenna, Direction, Name, Spot};
 use toml::Spanned;
 
+use super::portal::HOW_TO_TELL_DIRECTION;
 use super::{ClassId, Problems, Site, Table, named_tables, position_of};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -94,7 +95,14 @@ fn read_spots(table: &Table<'_>, site: &Site, earlier: &[Manifest]) -> Vec<Spot>
 
 fn read_spot(name: &Spanned<Name>, site: &Site, problems: &Problems) -> Option<Spot> {
     let portals = site.portals.iter().map(|portal| &portal.name);
-    if portals.clone().any(|portal| portal == name.get_ref()) {
+    if let Some(portal) = site.portals.iter().find(|it| it.name == *name.get_ref()) {
+        if !portal.tells_direction() {
+            problems.error_with_help(
+                name.span(),
+                format!("the portal `{name}` has no direction to tell loading from unloading"),
+                HOW_TO_TELL_DIRECTION,
+            );
+        }
         return Some(Spot::Portal(name.get_ref().clone()));
     }
     let places = site.places.iter().map(|place| &place.name);

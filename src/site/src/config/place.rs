@@ -1,10 +1,10 @@
-//! `[[place]]` and `[[portal]]`: what the antennas look at.
+//! `[[place]]`: what the antennas look at.
 
 use serde::{Deserialize, Serialize};
 use tagwarden_model::{Antenna, Level, Name, Rssi, Span};
 use toml::Spanned;
 
-use super::{EpcisCrossings, Item, Site, Table, named_tables, position_of};
+use super::{EpcisCrossings, Item, Problems, Site, Table, named_tables, position_of};
 
 /// A place's position in the site's list of places.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -23,23 +23,6 @@ pub struct Place {
     /// Weaker reads are ignored.
     pub min_rssi: Option<Rssi>,
     pub gate: Option<Gate>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Portal {
-    pub name: Name,
-    pub inner: Vec<Antenna>,
-    pub outer: Vec<Antenna>,
-    pub epcis: EpcisCrossings,
-    /// Weaker reads are ignored.
-    pub min_rssi: Option<Rssi>,
-    pub gate: Option<Gate>,
-}
-
-impl Portal {
-    pub fn antennas(&self) -> Vec<Antenna> {
-        [self.inner.as_slice(), &self.outer].concat()
-    }
 }
 
 /// Reads count only from `before` an input takes `level` until `after` it lets go.
@@ -75,7 +58,7 @@ impl Site {
             .collect()
     }
 
-    fn read_antennas(&self, items: Vec<Item<'_>>) -> Vec<Antenna> {
+    pub(super) fn read_antennas(&self, items: Vec<Item<'_>>) -> Vec<Antenna> {
         items
             .into_iter()
             .filter_map(|item| self.read_antenna(item))
@@ -124,36 +107,6 @@ pub(super) fn read_places(root: &Table<'_>, site: &Site) -> Vec<Place> {
     places
 }
 
-pub(super) fn read_portals(root: &Table<'_>, site: &Site) -> Vec<Portal> {
-    let read = |(name, table): (Name, Table<'_>)| {
-        let [inner, outer] = ["inner", "outer"].map(|side| {
-            let items = table.require::<Vec<Item<'_>>>(side);
-            if items.as_ref().is_some_and(Vec::is_empty) {
-                table.problems().error(
-                    table.position(side),
-                    "each side of a portal needs an antenna",
-                );
-            }
-            site.read_antennas(items.unwrap_or_default())
-        });
-        if outer.iter().any(|antenna| inner.contains(antenna)) {
-            table.problems().error(
-                table.position("outer"),
-                "an antenna cannot be on both sides of a portal",
-            );
-        }
-        Portal {
-            epcis: EpcisCrossings::of_portal(&table),
-            name,
-            inner,
-            outer,
-            min_rssi: table.get("min_rssi").and_then(read_floor),
-            gate: table.get("gate").map(|gate| read_gate(&gate, site)),
-        }
-    };
-    named_tables(root, "portal").into_iter().map(read).collect()
-}
-
 fn read_wait(item: Item<'_>) -> Option<Span> {
     match item.read()? {
         Span::ZERO => item.refuse("a tag would leave at every read; give it longer than 0s"),
@@ -161,26 +114,25 @@ fn read_wait(item: Item<'_>) -> Option<Span> {
     }
 }
 
-fn read_floor(item: Item<'_>) -> Option<Rssi> {
+pub(super) fn read_floor(item: Item<'_>) -> Option<Rssi> {
     match item.read()? {
         dbm @ -130.0..=0.0 => Some(Rssi::from_dbm(dbm)),
         _ => item.refuse("a signal strength is in dBm from -130 to 0, like -62"),
     }
 }
 
-fn read_gate(table: &Table<'_>, site: &Site) -> Gate {
-    let input = table.require::<Spanned<Name>>("input");
-    if let Some(input) = &input {
-        let known = site.readers.iter().flat_map(|reader| &reader.inputs);
-        position_of(
-            input,
-            "input",
-            known.map(|(name, _)| name),
-            table.problems(),
-        );
-    }
+/// The name of a reader's input, which is reported if no reader has it.
+pub(super) fn read_input(input: Spanned<Name>, site: &Site, problems: &Problems) -> Name {
+    let known = site.readers.iter().flat_map(|reader| &reader.inputs);
+    position_of(&input, "input", known.map(|(name, _)| name), problems);
+    input.into_inner()
+}
+
+pub(super) fn read_gate(table: &Table<'_>, site: &Site) -> Gate {
     Gate {
-        input: input.map(Spanned::into_inner).unwrap_or_default(),
+        input: (table.require("input"))
+            .map(|input| read_input(input, site, table.problems()))
+            .unwrap_or_default(),
         level: table.get("level").unwrap_or(Level::High),
         before: table.get("before").unwrap_or_default(),
         after: table.get("after").unwrap_or_default(),

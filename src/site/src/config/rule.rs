@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tagwarden_model::text::closest;
 use tagwarden_model::{Name, Relation, Span, worded};
 
+use super::portal::HOW_TO_TELL_DIRECTION;
 use super::{ClassId, EpcisContext, PlaceId, Site, Table, named_tables};
 use crate::rule::{
     Context, Domain, Draft, Expr, Key, Leaf, Operator, Part, Topic, Vocabulary, family, resolve_all,
@@ -73,6 +74,10 @@ pub(super) fn read_all(root: &Table<'_>, site: &mut Site) {
                 continue;
             };
             site.pairs.extend(pairing(leaf, site));
+            if let Some((is_error, message)) = lacks_direction(leaf, site) {
+                let help = Some(HOW_TO_TELL_DIRECTION.into());
+                problems.add(is_error, in_when(at), message, help);
+            }
             if let Some((message, help)) = doubt(leaf, expr, site) {
                 problems.warning(in_when(at), message, help);
             }
@@ -137,6 +142,9 @@ fn vocabulary(site: &Site) -> Vocabulary {
         .collect();
     kinds.sort();
     kinds.dedup();
+    let mut portal_kinds = Vec::from_iter(site.portal_kinds().map(|(_, kind)| kind.clone()));
+    portal_kinds.sort();
+    portal_kinds.dedup();
     let mut vocabulary = Vocabulary {
         classes: site
             .classes
@@ -145,6 +153,7 @@ fn vocabulary(site: &Site) -> Vocabulary {
             .collect(),
         places: site.places.iter().map(|place| place.name.clone()).collect(),
         kinds,
+        portal_kinds,
         portals: site
             .portals
             .iter()
@@ -181,6 +190,22 @@ fn pairing(leaf: &Leaf, site: &Site) -> Option<Pairing> {
         subject: class_of(Part::Tag),
         other: class_of(Part::OtherTag),
     })
+}
+
+/// For a `passed` that asks for a direction where there is none: whether it can never occur, and
+/// what to say. A rule over every portal is expected to leave some out.
+fn lacks_direction(leaf: &Leaf, site: &Site) -> Option<(bool, String)> {
+    let way = (leaf.constant(&Part::Way)).filter(|_| leaf.topic == Topic::Passed)?;
+    let (name, domain) = (leaf.constant(&Part::Portal), leaf.domain(&Part::Portal));
+    let mut meant = site.portals.iter().filter(|portal| match domain {
+        Some(Domain::PortalsOfKind(kind)) => portal.kind.as_ref() == Some(kind),
+        Some(_) => true,
+        None => name == Some(&portal.name),
+    });
+    let lacking = &meant.clone().find(|it| !it.tells_direction())?.name;
+    let never = meant.all(|it| !it.tells_direction());
+    let message = format!("no tag passes `{way}` at `{lacking}`, which cannot tell direction");
+    (never || domain != Some(&Domain::Text)).then_some((never, message))
 }
 
 /// A warning and its remedy, for a primitive event that this site is unlikely ever to make.

@@ -114,6 +114,7 @@ impl Content for Domain {
             Self::Tag => content!(out; 1u8),
             Self::Class(name) => content!(out; 2u8, name),
             Self::PlacesOfKind(name) => content!(out; 3u8, name),
+            Self::PortalsOfKind(name) => content!(out; 4u8, name),
         }
     }
 }

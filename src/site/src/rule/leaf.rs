@@ -62,4 +62,5 @@ pub enum Domain {
     Tag,
     Class(Name),
     PlacesOfKind(Name),
+    PortalsOfKind(Name),
 }

@@ -13,6 +13,7 @@ pub struct Vocabulary {
     pub places: Vec<Name>,
     pub kinds: Vec<Name>,
     pub portals: Vec<Name>,
+    pub portal_kinds: Vec<Name>,
     pub inputs: Vec<Name>,
 }
 
@@ -220,7 +221,11 @@ impl Vocabulary {
     fn variables(&self, part: &Part) -> impl Iterator<Item = (&str, Domain)> {
         let (any, some, domain): (_, &[Name], fn(Name) -> Domain) = match part {
             Part::Place => (("place", Domain::Text), &self.kinds, Domain::PlacesOfKind),
-            Part::Portal => (("portal", Domain::Text), &[], Domain::Class),
+            Part::Portal => (
+                ("portal", Domain::Text),
+                &self.portal_kinds,
+                Domain::PortalsOfKind,
+            ),
             Part::Input => (("input", Domain::Text), &[], Domain::Class),
             _ => (("tag", Domain::Tag), &self.classes, Domain::Class),
         };

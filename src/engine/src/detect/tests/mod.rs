@@ -55,7 +55,7 @@ fn fact(text: &str) -> Fact {
         ("passed", [subject, portal, direction]) => Fact::Passed {
             tag: tag(subject).expect(text),
             portal: (*portal).into(),
-            direction: Direction::from_word(direction).expect(text),
+            direction: Some(Direction::from_word(direction).expect(text)),
             contents: None,
         },
         (_, [subject, object]) => {

@@ -82,8 +82,8 @@ pub enum End {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Route {
-    /// Ending on this side.
-    Through(PortalIx, Side),
+    /// Ending on this side, if the portal could tell.
+    Through(PortalIx, Option<Side>),
     Between(PlaceIx, PlaceIx),
 }
 
@@ -100,9 +100,13 @@ impl Route {
     fn ends_at(self, antenna: Antenna, layout: &Layout) -> bool {
         let duties = &layout.role(antenna).duties;
         duties.iter().any(|duty| match (self, duty.target) {
-            (Self::Through(portal, side), target) => target == Target::Portal(portal, side),
+            (Self::Through(portal, to), Target::Portal(at, side)) => {
+                at == portal && (side.is_none() || side == to)
+            }
             (Self::Between(_, to), Target::Place(place)) => !layout.are_apart(to, place),
-            (Self::Between(..), Target::Portal(..)) => false,
+            (Self::Through(..), Target::Place(_)) | (Self::Between(..), Target::Portal(..)) => {
+                false
+            }
         })
     }
 }

@@ -35,7 +35,8 @@ const RUN_UP: Span = Span::from_secs(2);
 pub struct Passage {
     pub tag: Epc,
     pub portal: PortalIx,
-    pub to: Side,
+    /// `None` where nothing told which way the tag went.
+    pub to: Option<Side>,
     /// When the portal first heard the tag.
     pub began: Time,
     pub grounds: Grounds,
@@ -58,7 +59,10 @@ pub struct Portals {
 
 impl Portals {
     /// Ticks that have ended must have been run.
-    pub fn hear(&mut self, portal: PortalIx, side: Side, sighting: &Sighting, now: Time) {
+    pub fn hear(&mut self, portal: PortalIx, side: Option<Side>, sighting: &Sighting, now: Time) {
+        let Some(side) = side else {
+            return;
+        };
         let (read, tick) = (
             &sighting.read,
             *self.tick.get_or_insert_with(|| tick_of(now)),
@@ -111,7 +115,7 @@ impl Portals {
     /// Whether a tag is going, or has just gone, the way of `passage`.
     pub fn goes_along(&self, tag: &Epc, passage: &Passage, now: Time) -> bool {
         (self.visits.track(tag, passage.portal))
-            .is_some_and(|it| it.goes_to(passage.to, tick_of(now)))
+            .is_some_and(|it| passage.to.is_some_and(|to| it.goes_to(to, tick_of(now))))
     }
 
     pub fn is_deciding(&self, portal: PortalIx, began_before: Time) -> bool {
@@ -127,13 +131,8 @@ impl Portals {
 
     /// The tag of `passage` came to the portal from one of the site's places.
     pub fn note_departure(&mut self, passage: &Passage, step: &Step<'_>) {
-        if !step.decisions.silent {
-            (self.wiring).note_departure(
-                passage.portal,
-                passage.to,
-                tick_of(step.now),
-                step.layout,
-            );
+        if let Some(to) = passage.to.filter(|_| !step.decisions.silent) {
+            (self.wiring).note_departure(passage.portal, to, tick_of(step.now), step.layout);
         }
     }
 
@@ -180,7 +179,7 @@ impl PassageSink for PassageCheck<'_, '_> {
         self.decided.push(Passage {
             tag: tag.clone(),
             portal,
-            to: finding.to,
+            to: Some(finding.to),
             began: start_of(track.first),
             grounds: Grounds::since(at)
                 .with_confidence(finding.confidence)

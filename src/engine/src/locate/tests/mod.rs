@@ -240,7 +240,7 @@ fn describe(event: &Event) -> String {
         Fact::Pair { other, .. } => other.to_string(),
         Fact::Passed {
             portal, direction, ..
-        } => format!("{portal} {direction}"),
+        } => direction.map_or_else(|| portal.to_string(), |way| format!("{portal} {way}")),
         other => panic!("the locator made {other:?}"),
     };
     format!(

@@ -95,7 +95,7 @@ impl Dock {
         let fact = Fact::Passed {
             tag,
             portal: portal.into(),
-            direction,
+            direction: Some(direction),
             contents: None,
         };
         let time = Time::from_millis(self.now + 1000);
