@@ -34,7 +34,7 @@ fn a_scenario_is_written_with_its_truth() {
     );
 
     let reads = read(&folder, "reads.csv");
-    assert!(reads.starts_with("time,reader,antenna,epc,rssi,arrival\n"));
+    assert!(reads.starts_with("time,reader,antenna,epc,rssi,arrival,channel,phase_rad\n"));
     let column = |at| {
         reads
             .lines()

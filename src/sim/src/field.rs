@@ -1,6 +1,10 @@
 //! What a simulated reader's antennas have in front of them.
 
-use super::inventory::{Edge, Inventory, Sighting};
+use std::f64::consts::TAU;
+
+use super::band::Band;
+use super::contacts::Edge;
+use super::inventory::{Inventory, Sighting};
 use super::labels::case_epc;
 use super::random::{derive, normal};
 
@@ -18,6 +22,7 @@ pub struct Crowd {
     pub rate: f64,
     /// The item reference in the tags' SGTINs.
     pub product: u16,
+    band: Band,
     reads: u64,
 }
 
@@ -28,6 +33,7 @@ impl Crowd {
             antennas,
             rate,
             product,
+            band: Band::Fcc,
             reads: 0,
         }
     }
@@ -35,19 +41,26 @@ impl Crowd {
     fn next_sighting(&mut self, until: f64) -> Option<Sighting> {
         const USUAL_DBM: f64 = -55.0;
         const AMONG_TAGS_DB: f64 = 4.0;
+        const NOISE_RADIANS: f64 = 0.03;
 
         // Readers do not read in step with each other.
-        let phase = derive(2, self.product.into()) as f64 / u64::MAX as f64;
-        let time = (self.reads as f64 + phase) / self.rate;
+        let seed = derive(2, self.product.into());
+        let time = (self.reads as f64 + seed as f64 / u64::MAX as f64) / self.rate;
         let turn = self.reads.checked_rem(self.tags).filter(|_| time < until)?;
         let tag = turn * self.stride(self.reads / self.tags) % self.tags;
         self.reads += 1;
-        let strength = AMONG_TAGS_DB * normal(derive(0, tag)) + normal(derive(1, self.reads));
+        let carrier = self.band.carrier(seed, time);
+        let on_channel = derive(derive(3, tag), carrier.index.into());
+        let noise = normal(derive(1, self.reads));
+        let strength = AMONG_TAGS_DB * normal(derive(0, tag)) + noise;
+        let phase = TAU * f64::from(on_channel as u16) / 65536.0 + NOISE_RADIANS * noise;
         Some(Sighting {
             time,
             antenna: (tag % u64::from(self.antennas)) as u16 + 1,
             epc: case_epc(self.product, tag + 1),
             rssi: Some(USUAL_DBM + strength),
+            carrier: Some(carrier),
+            phase: Some(phase.rem_euclid(TAU)),
         })
     }
 
@@ -84,6 +97,13 @@ impl Field {
         match self {
             Self::Crowd(_) => None,
             Self::Scenario(inventory) => inventory.next_edge(until),
+        }
+    }
+
+    pub fn set_band(&mut self, band: Band) {
+        match self {
+            Self::Crowd(crowd) => crowd.band = band,
+            Self::Scenario(inventory) => inventory.set_band(band),
         }
     }
 

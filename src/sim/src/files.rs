@@ -10,8 +10,9 @@ use fastrand::Rng;
 use serde_json::{Map, Value, json};
 use tagwarden_model::{Span, Time, Worded};
 
+use super::contacts::Contacts;
 use super::inventory::Inventory;
-use super::scenario::Scenario;
+use super::scenario::{Ports, Scenario};
 use super::trip::{Timetable, Trip};
 use super::truth;
 
@@ -87,15 +88,24 @@ fn write_reads(
     duration: f64,
     out: &mut dyn io::Write,
 ) -> io::Result<u64> {
-    const HEADER: [&str; 6] = ["time", "reader", "antenna", "epc", "rssi", "arrival"];
-
-    let is_delayed = scenario
-        .readers
-        .iter()
-        .any(|reader| reader.delay.most > 0.0);
-    let columns = HEADER.len() - usize::from(!is_delayed);
+    let (radio, readers) = (&scenario.radio, &scenario.readers);
+    let is_delayed = readers.iter().any(|reader| reader.delay.most > 0.0);
+    let columns = [
+        ("time", true),
+        ("reader", true),
+        ("antenna", true),
+        ("epc", true),
+        ("rssi", true),
+        ("arrival", is_delayed),
+        ("channel", radio.channel),
+        ("phase_rad", radio.phase),
+    ];
     let mut csv = csv::Writer::from_writer(out);
-    csv.write_record(&HEADER[..columns])?;
+    let mut write_row = |cells: [String; 8]| {
+        let wanted = cells.iter().zip(columns).filter(|(_, column)| column.1);
+        csv.write_record(wanted.map(|(cell, _)| cell))
+    };
+    write_row(columns.map(|(name, _)| name.into()))?;
 
     let mut rng = Rng::with_seed(scenario.seed);
     let mut links: Vec<(Inventory, f64)> = (0..scenario.readers.len())
@@ -114,17 +124,24 @@ fn write_reads(
         in_flight.sort_by(|a, b| a.0.total_cmp(&b.0));
         let arrived = in_flight.partition_point(|row| row.0 < now || now == duration);
         for (arrival, reader, read) in in_flight.drain(..arrived) {
-            let rssi = read.rssi.map(|rssi| rssi.to_string()).unwrap_or_default();
-            let (antenna, epc) = (read.antenna.to_string(), read.epc.to_string());
-            let row = [
+            let cell = |value: Option<f64>| value.map(|it| it.to_string()).unwrap_or_default();
+            write_row([
                 stamp(read.time),
                 reader.to_string(),
-                antenna,
-                epc,
-                rssi,
-                stamp(arrival),
-            ];
-            csv.write_record(&row[..columns])?;
+                read.antenna.to_string(),
+                read.epc.to_string(),
+                cell(read.rssi),
+                if is_delayed {
+                    stamp(arrival)
+                } else {
+                    String::new()
+                },
+                cell(read.carrier.map(|carrier| carrier.mhz)),
+                cell(
+                    read.phase
+                        .map(|radians| (radians * 1000.0).floor() / 1000.0),
+                ),
+            ])?;
             count += 1;
         }
     }
@@ -198,21 +215,19 @@ fn write_events(
     out: &mut dyn io::Write,
 ) -> io::Result<()> {
     let mut events = Vec::new();
+    let mut contacts = Contacts::new(scenario.barriers.iter());
     for trip in trips {
         events.extend(trip.events.iter().cloned());
-        for barrier in &scenario.barriers {
-            for (time, level) in truth::edges(trip, barrier) {
-                let fields = [
-                    ("event", "gpi"),
-                    ("input", &barrier.name),
-                    ("level", level.word()),
-                ];
-                events.push((
-                    time,
-                    Map::from_iter(fields.map(|(key, text)| (key.into(), text.into()))),
-                ));
-            }
-        }
+        contacts.add(trip);
+    }
+    while let Some((barrier, edge)) = contacts.next_edge(duration) {
+        let fields = [
+            ("event", "gpi"),
+            ("input", &barrier.name),
+            ("level", edge.level.word()),
+        ];
+        let fields = fields.map(|(key, text)| (key.into(), text.into()));
+        events.push((edge.time, Map::from_iter(fields)));
     }
     events.retain(|(time, _)| *time <= duration);
     events.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -254,9 +269,20 @@ holds = ["case"]
     for door in &scenario.doors {
         let reader = &scenario.readers[door.reader].name;
         writeln!(out, "\n[[portal]]\nname = {}", json!(door.name))?;
-        for (side, ports) in [("inner", &door.inner), ("outer", &door.outer)] {
+        let lists = match &door.ports {
+            Ports::Sides { inner, outer } => vec![("inner", inner), ("outer", outer)],
+            Ports::Facing(ports) => vec![("antennas", ports)],
+        };
+        for (key, ports) in lists {
             let antennas = ports.iter().map(|port| format!("{reader}:{port}"));
-            writeln!(out, "{side} = {}", Value::from_iter(antennas))?;
+            writeln!(out, "{key} = {}", Value::from_iter(antennas))?;
+        }
+        if let Some([inner, outer]) = &door.beams {
+            writeln!(out, "inner_beam = {}", json!(inner))?;
+            writeln!(out, "outer_beam = {}", json!(outer))?;
+        }
+        if let Some(direction) = door.one_way {
+            writeln!(out, "one_way = {}", json!(direction.word()))?;
         }
     }
     Ok(())

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use tagwarden_epc::Epc;
-use tagwarden_model::Level;
 
-use super::random::{derive, normal};
+use super::band::{Band, Carrier};
+use super::contacts::{Contacts, Edge};
+use super::radio::{Answer, Obstacle, Path};
+use super::random::derive;
 use super::scenario::{Antenna, Scenario};
-use super::trip::{Tag, Timetable, Trip};
-use super::truth;
+use super::trip::{Timetable, Trip};
 
 /// One answer from one tag.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,14 +19,9 @@ pub struct Sighting {
     pub antenna: u16,
     pub epc: Epc,
     pub rssi: Option<f64>,
-}
-
-/// A change at one of a reader's inputs.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Edge {
-    pub time: f64,
-    pub port: u16,
-    pub level: Level,
+    pub carrier: Option<Carrier>,
+    /// In radians, from 0 to 2π.
+    pub phase: Option<f64>,
 }
 
 pub struct Inventory {
@@ -37,10 +33,12 @@ pub struct Inventory {
     rng: Rng,
     timetable: Timetable,
     trips: Vec<Trip>,
-    /// Latest first.
-    edges: Vec<Edge>,
+    band: Band,
+    contacts: Contacts,
     /// When the radio is next free.
     time: f64,
+    /// The earliest that the next round can begin.
+    round_ends: f64,
     antenna: usize,
     /// The trip and tag of each tag still to be read in this round.
     round: Vec<(usize, usize)>,
@@ -50,8 +48,9 @@ pub struct Inventory {
 const ROUND_OVERHEAD: f64 = 0.008;
 /// The longest that a crowd at one antenna keeps the others waiting.
 const LONGEST_ROUND: f64 = 0.2;
-/// The deviation of a reader's measurement of strength, which it rounds to half a dB.
-const RSSI_NOISE_DB: f64 = 0.7;
+/// A reader spends at least this long at an antenna that has any tag, so even a lone tag is read
+/// no more than about 23 times a second.
+const SHORTEST_ROUND: f64 = 0.04;
 
 impl Inventory {
     pub fn new(scenario: Arc<Scenario>, reader: usize) -> Self {
@@ -59,13 +58,15 @@ impl Inventory {
         Self {
             antennas: scenario.readers[reader].antennas.clone(),
             timetable: Timetable::new(&scenario),
+            band: scenario.radio.band,
+            contacts: Contacts::new(scenario.barriers.iter().filter(|it| it.reader == reader)),
             scenario,
             reader,
             seed,
             rng: Rng::with_seed(seed),
             trips: Vec::new(),
-            edges: Vec::new(),
             time: 0.0,
+            round_ends: 0.0,
             antenna: 0,
             round: Vec::new(),
         }
@@ -73,6 +74,10 @@ impl Inventory {
 
     pub fn antennas(&self) -> u16 {
         self.antennas.len() as u16
+    }
+
+    pub fn set_band(&mut self, band: Band) {
+        self.band = band;
     }
 
     /// Turns a port down to `dbm`, if the scenario gives it more.
@@ -90,19 +95,10 @@ impl Inventory {
                 self.begin_round();
                 continue;
             };
-            let (time, tag) = (self.time, &self.trips[trip].tags[tag]);
+            let time = self.time;
             self.time += self.scenario.readers[self.reader].rate.recip();
-            let radio = &self.scenario.radio;
-            if let Some(rssi) = self.answer(tag, time)
-                && self.rng.f64() >= radio.missed
-            {
-                let measured = rssi + RSSI_NOISE_DB * normal(self.rng.u64(..));
-                return Some(Sighting {
-                    time,
-                    antenna: self.antenna as u16 + 1,
-                    epc: tag.epc.clone(),
-                    rssi: radio.rssi.then_some((measured * 2.0).round() / 2.0),
-                });
+            if let Some(sighting) = self.read(trip, tag, time) {
+                return Some(sighting);
             }
         }
         None
@@ -110,27 +106,27 @@ impl Inventory {
 
     /// The next change of an input before `until`, which reads must have reached.
     pub fn next_edge(&mut self, until: f64) -> Option<Edge> {
-        self.edges.pop_if(|edge| edge.time < until)
+        self.contacts.next_edge(until).map(|(_, edge)| edge)
     }
 
     fn begin_round(&mut self) {
         let reader = &self.scenario.readers[self.reader];
         let most = (reader.rate * LONGEST_ROUND).ceil() as usize;
         self.antenna = (self.antenna + 1) % reader.antennas.len();
-        self.time += ROUND_OVERHEAD;
+        let begins = self.time.max(self.round_ends);
+        self.time = begins + ROUND_OVERHEAD;
         self.update_trips();
         let mut round = std::mem::take(&mut self.round);
         for (position, trip) in self.trips.iter().enumerate() {
-            let tags = trip
-                .tags
-                .iter()
-                .enumerate()
-                .filter(|_| trip.start <= self.time);
-            let powered = tags.filter(|(_, tag)| self.answer(tag, self.time).is_some());
-            round.extend(powered.map(|(tag, _)| (position, tag)));
+            let tags = (0..trip.tags.len()).filter(|_| trip.start <= self.time);
+            let powered = tags.filter(|&tag| self.answer(position, tag, self.time).is_some());
+            round.extend(powered.map(|tag| (position, tag)));
         }
         self.rng.shuffle(&mut round);
         round.truncate(most);
+        if !round.is_empty() {
+            self.round_ends = begins + SHORTEST_ROUND;
+        }
         self.round = round;
     }
 
@@ -139,23 +135,48 @@ impl Inventory {
         self.trips.retain(|trip| trip.end > self.time);
         for trip in self
             .timetable
-            .due(&self.scenario, self.time + LONGEST_ROUND)
+            .due(&self.scenario, self.time + LONGEST_ROUND + SHORTEST_ROUND)
         {
-            let barriers = self.scenario.barriers.iter();
-            for barrier in barriers.filter(|barrier| barrier.reader == self.reader) {
-                let port = barrier.port;
-                let edges = truth::edges(&trip, barrier).into_iter();
-                self.edges
-                    .extend(edges.map(|(time, level)| Edge { time, port, level }));
-            }
-            self.edges.sort_by(|a, b| b.time.total_cmp(&a.time));
+            self.contacts.add(&trip);
             self.trips.push(trip);
         }
     }
 
-    fn answer(&self, tag: &Tag, time: f64) -> Option<f64> {
-        let antenna = &self.antennas[self.antenna];
-        let port_seed = self.seed.wrapping_add(self.antenna as u64);
-        (self.scenario.radio).answer(antenna, port_seed, tag.seed, tag.track.at(time), time)
+    fn read(&mut self, trip: usize, tag: usize, time: f64) -> Option<Sighting> {
+        let (radio, mut rng) = (self.scenario.radio, self.rng.fork());
+        let (path, answer) = self.answer(trip, tag, time)?;
+        (rng.f64() >= radio.missed).then(|| Sighting {
+            time,
+            antenna: self.antenna as u16 + 1,
+            epc: self.trips[trip].tags[tag].epc.clone(),
+            rssi: radio.measure_rssi(&answer, &mut rng),
+            carrier: radio.channel.then(|| self.band.carrier(self.seed, time)),
+            phase: radio.measure_phase(&path, &answer, &mut rng),
+        })
+    }
+
+    /// Only other loads that move cast shadows. What a tag's own load and its parked neighbours
+    /// take is part of the spread among tags.
+    fn answer(&self, trip: usize, tag: usize, time: f64) -> Option<(Path<'_>, Answer)> {
+        let tag = &self.trips[trip].tags[tag];
+        let path = Path {
+            antenna: &self.antennas[self.antenna],
+            port_seed: self.seed.wrapping_add(self.antenna as u64),
+            tag_seed: tag.seed,
+            at: tag.track.at(time),
+            time,
+            mhz: self.band.carrier(self.seed, time).mhz,
+        };
+        let others = self.trips.iter().enumerate().filter(|(position, other)| {
+            *position != trip && other.start <= time && other.track.legs().next().is_some()
+        });
+        let obstacles = others.filter_map(|(_, other)| {
+            Some(Obstacle {
+                at: other.track.at(time) + *other.body.get(other.body.len() / 2)?,
+                size: other.size,
+            })
+        });
+        let answer = self.scenario.radio.answer(&path, obstacles)?;
+        Some((path, answer))
     }
 }

@@ -4,6 +4,8 @@
 //! Times here are seconds from the start of the scenario, and lengths are metres. A scenario and
 //! its seed fix every read.
 
+mod band;
+mod contacts;
 mod device;
 mod field;
 mod files;

@@ -15,12 +15,13 @@ use tokio::time::Instant;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
+use super::band::Band;
 use super::device::{Happening, Totals};
 use super::field::Field;
 use super::inventory::Inventory;
 use super::link::{self, Link};
 use super::live_reader::LiveReader;
-use super::quirk::{Switch, Vendor};
+use super::quirk::{Quirk, Switch, Vendor};
 use super::scenario::{Scenario, Varied};
 use super::trip::{Timetable, Trip};
 use super::truth;
@@ -84,12 +85,13 @@ impl Clock {
 impl ReaderPlan {
     /// One for each of a scenario's readers.
     pub fn all_of(scenario: &Arc<Scenario>) -> Vec<Self> {
+        let etsi = (scenario.radio.band == Band::Etsi).then(|| Switch::from(Quirk::Etsi));
         let readers = scenario.readers.iter().enumerate();
         let plans = readers.map(|(position, reader)| Self {
             name: reader.name.clone(),
             field: Field::Scenario(Box::new(Inventory::new(Arc::clone(scenario), position))),
             vendor: reader.vendor,
-            switches: reader.quirks.clone(),
+            switches: reader.quirks.iter().copied().chain(etsi).collect(),
             delay: reader.delay,
         });
         plans.collect()

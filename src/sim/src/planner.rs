@@ -22,7 +22,9 @@ impl Trip {
         let trip = Self {
             start,
             end: start,
+            seed: derive(!scenario.seed, !number),
             size: load.size,
+            body: Vec::new(),
             track: Track::starting(start, origin + route.from.draw(&mut rng)),
             tags: Vec::new(),
             events: Vec::new(),
@@ -84,7 +86,23 @@ impl Planner<'_> {
             (true, Some(1)) => f64::INFINITY,
             (true, _) => self.trip.start + self.load.every,
         };
+        self.trip.body = self.body();
         self.trip
+    }
+
+    /// A truck is behind its load as that first moves, and stays on that side, so it backs out of
+    /// a door that it turns back from.
+    fn body(&self) -> Vec<Point> {
+        let Some(truck) = self.load.truck else {
+            return Vec::new();
+        };
+        let mut legs = self.trip.track.legs().map(|(from, to)| from.at - to.at);
+        let Some(back) = legs.find(|leg| truck > 0.0 && leg.length() > 0.0) else {
+            return vec![Point::default()];
+        };
+        let discs = (2.0 * truck / self.load.size.max(0.2)).ceil();
+        let step = back * (truck / discs / back.length());
+        Vec::from_iter((0..=discs as u32).map(|disc| step * f64::from(disc)))
     }
 
     fn take(&mut self, step: &Step) {

@@ -4,7 +4,7 @@
 use serde_json::{Map, Value};
 use tagwarden_epc::Epc;
 
-use super::geometry::Track;
+use super::geometry::{Point, Track};
 use super::scenario::Scenario;
 
 /// Its tags exist from `start` until `end`, which is infinite for a load that is parked for good.
@@ -12,7 +12,10 @@ use super::scenario::Scenario;
 pub struct Trip {
     pub start: f64,
     pub end: f64,
+    pub seed: u64,
     pub size: f64,
+    /// The discs, each `size` across, that break beams and cast shadows, as offsets from `track`.
+    pub body: Vec<Point>,
     /// The way of the load's middle, on the floor.
     pub track: Track,
     pub tags: Vec<Tag>,

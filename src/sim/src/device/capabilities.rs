@@ -5,13 +5,12 @@ use llrp::parameter::*;
 use llrp::{impinj, zebra};
 
 use super::Device;
+use crate::band::Band;
 use crate::quirk::{Quirk, Vendor};
 use crate::scenario::GPIO_PORTS;
 
 /// The private enterprise number that RFC 5612 keeps for examples.
 pub const EXAMPLE_VENDOR: u32 = 32473;
-pub const ETSI_CHANNELS_KHZ: [u32; 4] = [865_700, 866_300, 866_900, 867_500];
-const FCC_CHANNELS: u32 = 50;
 
 impl Device {
     pub(super) fn capabilities(
@@ -104,18 +103,17 @@ impl Device {
 
         let frequencies = FrequencyInformation::default();
         let (country, standard, frequencies) = if self.has(Quirk::Etsi) {
-            let fixed = FixedFrequencyTable::default().frequencies_khz(ETSI_CHANNELS_KHZ.into());
+            let fixed =
+                FixedFrequencyTable::default().frequencies_khz(Band::Etsi.table_khz().into());
             (
                 GERMANY,
                 CommunicationsStandard::ETSI_302_208,
                 frequencies.fixed(fixed),
             )
         } else {
-            // Striding by 19, which shares no factor with 50, visits every channel.
-            let hops = (0..FCC_CHANNELS).map(|hop| 902_750 + hop * 19 % FCC_CHANNELS * 500);
             let table = FrequencyHopTable::default()
                 .id(self.hop_table_id())
-                .frequencies_khz(hops.collect());
+                .frequencies_khz(Band::Fcc.table_khz().into());
             let frequencies = frequencies.hopping(true).hop_tables([table]);
             (
                 UNITED_STATES,

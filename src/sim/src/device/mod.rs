@@ -18,8 +18,9 @@ use llrp::parameter::*;
 use llrp::{Body, Message, Version};
 use tagwarden_model::{Level, Time};
 
+use super::band::Band;
+use super::contacts::Edge;
 use super::field::Field;
-use super::inventory::Edge;
 use super::quirk::{Quirk, Quirks, Vendor};
 use operation::Run;
 use report::Reporter;
@@ -198,6 +199,8 @@ impl Device {
         self.quirks.set(quirk, on);
         self.spent.set(quirk, false);
         match (quirk, on) {
+            (Quirk::Etsi, true) => self.field.set_band(Band::Etsi),
+            (Quirk::Etsi, false) => self.field.set_band(Band::Fcc),
             (Quirk::Reboot, true) => self.reboot(),
             (Quirk::Outage, true) => self.hang_up(),
             (Quirk::Leftovers, true) => self.install_leftovers(),

@@ -1,6 +1,6 @@
 //! Gathers reads, and sends them when the client's trigger says so.
 
-use std::f32::consts::TAU;
+use std::f64::consts::TAU;
 
 use ahash::HashMap;
 use bytes::BytesMut;
@@ -113,6 +113,8 @@ impl Device {
             if let Some(record) = records.get_mut(position) {
                 record.count = record.count.saturating_add(1);
                 record.sighting.time = sighting.time;
+                record.sighting.carrier = sighting.carrier;
+                record.sighting.phase = sighting.phase;
                 record.sighting.rssi = record
                     .sighting
                     .rssi
@@ -184,6 +186,8 @@ impl Device {
                     antenna: 1,
                     epc,
                     rssi: Some(-60.0),
+                    carrier: None,
+                    phase: None,
                 });
             }
         }
@@ -261,7 +265,7 @@ impl Device {
             .filter(|_| content.inventory_parameter_spec_id)
             .map(|run| run.inventory_id);
         read.antenna = (content.antenna && !self.has(Quirk::NoAntenna)).then_some(sighting.antenna);
-        read.channel = content.channel.then_some(1);
+        read.channel = (sighting.carrier.map(|carrier| carrier.index)).filter(|_| content.channel);
         read.peak_rssi = rssi
             .filter(|_| content.peak_rssi)
             .map(|dbm| dbm.round() as i8);
@@ -271,7 +275,7 @@ impl Device {
         read.pc = (content.memory.iter().any(|words| words.pc))
             .then_some(read.epc_bits.div_ceil(16) << 11);
         read.fine_rssi = rssi.filter(|_| extras.fine_rssi).map(|dbm| dbm as f32);
-        read.phase = extras.phase.then(|| phase_in_turns(sighting) * TAU);
+        read.phase = (sighting.phase.map(|radians| radians as f32)).filter(|_| extras.phase);
         read.doppler = extras.doppler.then_some(0.0);
         read
     }
@@ -311,8 +315,8 @@ impl Device {
             let bits = BitString::new(sighting.epc.bytes(), sighting.epc.bit_len() as u16);
             tag.epc = EpcData::default().epc(bits).into();
         }
-        if self.reporter.extras.zebra_phase {
-            let angle = (phase_in_turns(sighting) * 65536.0) as u16;
+        if let Some(radians) = sighting.phase.filter(|_| self.reporter.extras.zebra_phase) {
+            let angle = (radians / TAU * 65536.0) as u16;
             tag.custom
                 .push(zebra::Phase::default().angle(angle.cast_signed()).into());
         }
@@ -333,11 +337,6 @@ fn counts_tags(spec: &RoReportSpec) -> bool {
         ReportTrigger::N_TAGS_OR_END_OF_RO_SPEC,
     ];
     spec.n > 0 && by_tags.contains(&spec.trigger)
-}
-
-/// Phase is not modelled. This is a valid value that differs from read to read.
-fn phase_in_turns(sighting: &Sighting) -> f32 {
-    sighting.time.fract() as f32
 }
 
 fn junk(vendor: u32, subtype: u32, bytes: usize) -> Custom {

@@ -5,7 +5,7 @@ use llrp::parameter::*;
 use llrp::{Version, impinj, zebra};
 
 use super::Device;
-use super::capabilities::ETSI_CHANNELS_KHZ;
+use crate::band::Band;
 use crate::quirk::{Quirk, Vendor};
 use crate::scenario::GPIO_PORTS;
 
@@ -174,7 +174,7 @@ impl Device {
 
     fn check_transmitter(&self, transmitter: &RfTransmitter) -> Outcome {
         if self.has(Quirk::Etsi) {
-            let channels = 1..=ETSI_CHANNELS_KHZ.len() as u16;
+            let channels = 1..=Band::Etsi.table_khz().len() as u16;
             field(
                 1,
                 channels.contains(&transmitter.channel_index),

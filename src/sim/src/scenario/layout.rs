@@ -1,8 +1,7 @@
-//! What stands still in a scenario: readers with their antennas, doors and light barriers.
+//! What stands still in a scenario: readers with their antennas, and doors.
 
-use tagwarden_model::Name;
-use tagwarden_site::{Item, Table, named_tables, position_of};
-use toml::Spanned;
+use tagwarden_model::{Direction, Name};
+use tagwarden_site::{Item, Table, named_tables};
 
 use super::values::{Keys, Varied};
 use crate::geometry::Point;
@@ -38,20 +37,18 @@ pub struct Door {
     pub at: Point,
     pub width: f64,
     pub reader: usize,
-    pub inner: Vec<u16>,
-    pub outer: Vec<u16>,
+    pub ports: Ports,
+    /// The names of its inner and outer light barriers.
+    pub beams: Option<[Name; 2]>,
+    /// What its portal is told about the traffic. Loads are not held to it.
+    pub one_way: Option<Direction>,
 }
 
-/// A light beam that holds a reader's input high while a load breaks it.
+/// The reader's ports that a door's antennas are on.
 #[derive(Clone, Debug)]
-pub struct Barrier {
-    pub name: Name,
-    pub reader: usize,
-    pub port: u16,
-    pub from: Point,
-    pub to: Point,
-    /// How long the contact chatters after each change.
-    pub bounce: f64,
+pub enum Ports {
+    Sides { inner: Vec<u16>, outer: Vec<u16> },
+    Facing(Vec<u16>),
 }
 
 impl Reader {
@@ -132,12 +129,16 @@ pub(super) fn check_readers(root: &Table<'_>, readers: &[Reader]) {
     }
 }
 
-/// Reads the doors, and connects their antennas to the next free ports of their readers.
-pub(super) fn read_doors(root: &Table<'_>, readers: &mut Vec<Reader>) -> Vec<Door> {
+/// Reads the doors, and connects their antennas to the next free ports of their readers. Each
+/// door's `beams` table is returned too, for when the other barriers have their inputs.
+pub(super) fn read_doors<'a>(
+    root: &Table<'a>,
+    readers: &mut Vec<Reader>,
+) -> (Vec<Door>, Vec<Option<Table<'a>>>) {
     /// From the middle of one door to the middle of the next, on a usual dock.
     const PITCH: f64 = 4.0;
 
-    let read = |(position, (name, table)): (usize, (Name, Table<'_>))| {
+    let read = |(position, (name, table)): (usize, (Name, Table<'a>))| {
         let reader = table.get("reader").unwrap_or_else(|| name.clone());
         let known = readers.iter().position(|known| known.name == reader);
         let reader = known.unwrap_or_else(|| {
@@ -145,73 +146,59 @@ pub(super) fn read_doors(root: &Table<'_>, readers: &mut Vec<Reader>) -> Vec<Doo
             readers.len() - 1
         });
         let in_a_row = Point::new(PITCH * position as f64, 0.0, 0.0);
-        let mut door = Door {
+        let at = table.get("at").unwrap_or(in_a_row).on_floor();
+        let width = table.number("width", 0.5..=20.0).unwrap_or(3.0);
+        let door = Door {
             name,
-            at: table.get("at").unwrap_or(in_a_row).on_floor(),
-            width: table.number("width", 0.5..=20.0).unwrap_or(3.0),
+            at,
+            width,
             reader,
-            inner: Vec::new(),
-            outer: Vec::new(),
+            ports: mount_antennas(&table, at, width, &mut readers[reader]),
+            beams: None,
+            one_way: table.get::<Item<'_>>("one_way").and_then(Item::word),
         };
-        mount_antennas(&table, &mut door, &mut readers[reader]);
-        door
+        (door, table.get::<Table<'a>>("beams"))
     };
     let doors = named_tables(root, "door").into_iter();
-    doors.enumerate().map(read).collect()
+    doors.enumerate().map(read).unzip()
 }
 
-/// Antennas stand on the door's posts and look across it, each turned towards its own side.
-fn mount_antennas(table: &Table<'_>, door: &mut Door, reader: &mut Reader) {
+/// Antennas stand on the door's posts and look across it. Either each is turned towards its own
+/// side of the wall, or they face each other over the threshold.
+fn mount_antennas(table: &Table<'_>, at: Point, width: f64, reader: &mut Reader) -> Ports {
     const HEIGHT: f64 = 1.2;
 
-    let depth = table.number("depth", 0.0..=10.0).unwrap_or(1.2);
-    let splay = table.number("splay_degrees", 0.0..=90.0).unwrap_or(25.0);
-    let (outwards, across) = splay.to_radians().sin_cos();
-    let posts: &[f64] = match table.get::<u16>("antennas") {
-        Some(2) => &[-1.0],
-        Some(4) | None => &[-1.0, 1.0],
-        Some(_) => {
-            let message = "a door has 2 or 4 antennas";
-            table.problems().error(table.position("antennas"), message);
-            &[]
-        }
-    };
-    for (side, ports) in [(-1.0, &mut door.inner), (1.0, &mut door.outer)] {
-        ports.extend(posts.iter().map(|post| {
-            reader.connect(Antenna {
-                at: door.at + Point::new(post * door.width / 2.0, side * depth / 2.0, HEIGHT),
-                facing: Point::new(-post * across, side * outwards, 0.0),
-                power_dbm: None,
-            })
-        }));
+    let count = table.get::<u16>("antennas").unwrap_or(4);
+    if ![2, 4].contains(&count) {
+        let message = "a door has 2 or 4 antennas";
+        table.problems().error(table.position("antennas"), message);
     }
-}
-
-pub(super) fn read_barriers(root: &Table<'_>, readers: &[Reader]) -> Vec<Barrier> {
-    let read = |(name, table): (Name, Table<'_>)| {
-        let names = readers.iter().map(|reader| &reader.name);
-        let reader = table
-            .require::<Spanned<Name>>("reader")
-            .and_then(|reader| position_of(&reader, "reader", names, table.problems()));
-        let port = table.get("port").unwrap_or(1);
-        if !(1..=GPIO_PORTS).contains(&port) {
-            let message = format!("a simulated reader has inputs 1 to {GPIO_PORTS}");
-            table.problems().error(table.position("port"), message);
-        }
-        let bounce = table.seconds("bounce").unwrap_or(0.0);
-        let [from, to] = ["from", "to"].map(|end| table.require(end).map(Point::on_floor));
-        Some(Barrier {
-            name,
-            reader: reader?,
-            port,
-            from: from?,
-            to: to?,
-            bounce,
+    let mut mount = |post: f64, y: f64, height: f64, splay: f64| {
+        let (outwards, across) = splay.to_radians().sin_cos();
+        reader.connect(Antenna {
+            at: at + Point::new(post * width / 2.0, y, height),
+            facing: Point::new(-post * across, outwards, 0.0),
+            power_dbm: None,
         })
     };
-    let barriers = named_tables(root, "barrier").into_iter();
-    barriers.filter_map(read).collect()
+    let depth = table.number("depth", 0.0..=10.0);
+    let splay = table.number("splay_degrees", 0.0..=90.0);
+    if table.get("facing").unwrap_or(false) {
+        for key in ["depth", "splay_degrees"] {
+            if table.has(key) {
+                let message = format!("antennas that face each other have no `{key}`");
+                table.problems().error(table.position(key), message);
+            }
+        }
+        let heights: &[f64] = if count == 2 { &[HEIGHT] } else { &[0.7, 1.7] };
+        let spots = heights.iter().flat_map(|&z| [(-1.0, z), (1.0, z)]);
+        return Ports::Facing(spots.map(|(post, z)| mount(post, 0.0, z, 0.0)).collect());
+    }
+    let (depth, splay) = (depth.unwrap_or(1.2), splay.unwrap_or(25.0));
+    let posts: &[f64] = if count == 2 { &[-1.0] } else { &[-1.0, 1.0] };
+    let [inner, outer] = [-1.0, 1.0].map(|side: f64| {
+        let on_post = |&post: &f64| mount(post, side * depth / 2.0, HEIGHT, side * splay);
+        posts.iter().map(on_post).collect()
+    });
+    Ports::Sides { inner, outer }
 }
-
-/// How many general-purpose inputs a simulated reader has, and how many outputs.
-pub const GPIO_PORTS: u16 = 8;

@@ -8,7 +8,7 @@ use toml::Spanned;
 use super::Door;
 use super::values::{Area, Keys, Varied};
 
-/// Tags that travel together. Each repeat is a trip of its own, with fresh tags.
+/// Tags that travel together, or a person or a truck that has none. Each repeat is a trip of its own, with fresh tags.
 #[derive(Clone, Debug)]
 pub struct LoadPlan {
     /// By which any load's events can name its pallet.
@@ -23,6 +23,8 @@ pub struct LoadPlan {
     pub product: u16,
     /// The side of the square that the cases stand in.
     pub size: f64,
+    /// The length of the truck behind it. An `[[event]]` has no body at all.
+    pub truck: Option<f64>,
     pub speed: Varied,
     pub start: Varied,
     pub every: f64,
@@ -221,6 +223,7 @@ fn read_schedule(table: &Table<'_>) -> LoadPlan {
         cases: Varied::default(),
         product: 1,
         size: 1.0,
+        truck: None,
         speed: Varied::exactly(1.5),
         start: table.varied_seconds("start").unwrap_or_default(),
         every: every.unwrap_or(0.0),
@@ -237,6 +240,7 @@ fn read_load(table: &Table<'_>) -> LoadPlan {
         cases: table.varied_count("cases").unwrap_or(usual.cases),
         product: table.get("product").unwrap_or(usual.product),
         size: table.number("size", 0.0..=100.0).unwrap_or(usual.size),
+        truck: table.number("truck", 0.0..=20.0).or(Some(0.0)),
         speed: read_speed(table).unwrap_or(usual.speed),
         routes: read_routes(table),
         ..usual

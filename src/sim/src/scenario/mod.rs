@@ -1,5 +1,6 @@
 //! From a TOML file to a checked [`Scenario`].
 
+mod barrier;
 mod layout;
 mod load;
 mod values;
@@ -9,6 +10,7 @@ use std::path::Path;
 use tagwarden_site::{Invalid, Source, Table};
 
 use super::radio::Radio;
+pub use barrier::{Barrier, GPIO_PORTS};
 pub use layout::*;
 pub use load::*;
 use values::Keys;
@@ -63,13 +65,13 @@ impl Scenario {
     fn read(root: &Table<'_>) -> Self {
         let radio = root.get("radio");
         let mut readers = layout::read_readers(root);
-        let doors = layout::read_doors(root, &mut readers);
+        let (mut doors, beams) = layout::read_doors(root, &mut readers);
         layout::check_readers(root, &readers);
         Self {
             seed: root.get("seed").unwrap_or(1),
             duration: root.seconds("duration"),
             radio: radio.as_ref().map_or(Radio::USUAL, read_radio),
-            barriers: layout::read_barriers(root, &readers),
+            barriers: barrier::read_all(root, &readers, &mut doors, &beams),
             loads: load::read_all(root, &doors),
             readers,
             doors,
@@ -80,14 +82,20 @@ impl Scenario {
 fn read_radio(table: &Table<'_>) -> Radio {
     let usual = Radio::USUAL;
     let decibels = |key, usual| table.number(key, 0.0..=40.0).unwrap_or(usual);
+    let share = |key, usual| table.number(key, 0.0..=1.0).unwrap_or(usual);
     Radio {
+        band: table.get("band").unwrap_or(usual.band),
         power_dbm: decibels("power_dbm", usual.power_dbm),
         fading_db: decibels("fading_db", usual.fading_db),
         tag_spread_db: decibels("tag_spread_db", usual.tag_spread_db),
+        shadow_db: decibels("shadow_db", usual.shadow_db),
         front_to_back_db: decibels("front_to_back_db", usual.front_to_back_db),
         beam_degrees: (table.number("beam_degrees", 10.0..=360.0)).unwrap_or(usual.beam_degrees),
         path_loss: (table.number("path_loss", 1.0..=6.0)).unwrap_or(usual.path_loss),
-        missed: table.number("missed", 0.0..=1.0).unwrap_or(usual.missed),
+        missed: share("missed", usual.missed),
+        phase_flips: share("phase_flips", usual.phase_flips),
         rssi: table.get("rssi").unwrap_or(usual.rssi),
+        channel: table.get("channel").unwrap_or(usual.channel),
+        phase: table.get("phase").unwrap_or(usual.phase),
     }
 }

@@ -1,6 +1,9 @@
+mod barriers;
+mod radio;
+
 use std::sync::Arc;
 
-use tagwarden_model::{Direction, Level};
+use tagwarden_model::Direction;
 use tagwarden_site::Source;
 
 use super::inventory::{Inventory, Sighting};
@@ -126,20 +129,6 @@ fn the_seed_fixes_every_read() {
     };
     assert_eq!(with_seed(1), with_seed(1));
     assert_ne!(with_seed(1), with_seed(2));
-}
-
-#[test]
-fn a_barrier_is_high_while_a_load_breaks_it() {
-    let scenario = at_a_door(
-        "at = [0, -2]\nspeed = 1\npath = [{ to = [0, 2] }]
-         [[barrier]]\nname = 'eye'\nreader = 'door'\nfrom = [-1, 0]\nto = [1, 0]",
-    );
-    let edges = truth::edges(&trips(&scenario)[0], &scenario.barriers[0]);
-    let tenths: Vec<_> = edges
-        .iter()
-        .map(|&(time, level)| ((time * 10.0).round(), level))
-        .collect();
-    assert_eq!(tenths, [(15.0, Level::High), (25.0, Level::Low)]);
 }
 
 #[test]
