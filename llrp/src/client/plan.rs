@@ -21,6 +21,8 @@ pub(super) struct Plan {
     pub vendor: Option<Vendor>,
     /// Whether the ROSpec still has radio settings at all.
     has_radio: bool,
+    /// Whether it still asks for each read's channel.
+    has_channel: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -50,21 +52,37 @@ impl Plan {
             antennas,
             vendor,
             has_radio: true,
+            has_channel: true,
         })
     }
 
     /// Gives up the next thing that a reader might object to, and names it. A power, frequency or
     /// mode that was asked for is never given up: it may be what keeps the site legal.
     pub fn simplify(&mut self) -> Option<&'static str> {
-        if self.vendor.take().is_some() {
-            return Some("its maker's extensions");
+        if self.vendor.is_some() {
+            // Older firmware has the other extensions without this one.
+            let wanted = self.settings.extensions.as_mut();
+            return match wanted.filter(|wanted| wanted.phase) {
+                Some(wanted) => {
+                    wanted.phase = false;
+                    Some("to report phase")
+                }
+                None => self.drop_extensions(),
+            };
         }
         let is_needed = self.settings.mode.is_some()
             || self
                 .antennas
                 .iter()
                 .any(|antenna| antenna.transmitter.is_some());
-        (!is_needed && std::mem::take(&mut self.has_radio)).then_some("the session and population")
+        if !is_needed && std::mem::take(&mut self.has_radio) {
+            return Some("the session and population");
+        }
+        std::mem::take(&mut self.has_channel).then_some("to report the channel")
+    }
+
+    pub fn drop_extensions(&mut self) -> Option<&'static str> {
+        self.vendor.take().map(|_| "its maker's extensions")
     }
 
     pub fn inventory(&self) -> Inventory {
@@ -116,6 +134,7 @@ impl Plan {
         let ports = self.antennas.iter().map(|antenna| antenna.port).collect();
         let content = TagReportContentSelector::default()
             .antenna(true)
+            .channel(self.has_channel)
             .peak_rssi(true)
             .first_seen(true)
             .last_seen(true)

@@ -69,13 +69,13 @@ pub struct Extensions {
     pub tid: bool,
 }
 
-/// Dual target, and fine RSSI.
+/// Dual target, fine RSSI and phase.
 impl Default for Extensions {
     fn default() -> Self {
         Self {
             search: SearchMode::DUAL_TARGET,
             fine_rssi: true,
-            phase: false,
+            phase: true,
             doppler: false,
             tid: false,
         }

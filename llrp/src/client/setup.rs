@@ -153,7 +153,7 @@ impl Setup {
                 self.do_first([Step::Capabilities]);
             }
             Step::Config => events.push_back(self.described()),
-            Step::ImpinjHandshake => given_up = self.plan.as_mut().and_then(Plan::simplify),
+            Step::ImpinjHandshake => given_up = self.plan.as_mut().and_then(Plan::drop_extensions),
             Step::DeleteAccessSpecs => self.do_first([Step::ListAccessSpecs]),
             // Our own goes before the listing: some readers cannot list one that is enabled.
             Step::DeleteRoSpecs => self.do_first([tidy(delete_ours()), Step::ListRoSpecs]),

@@ -200,6 +200,47 @@ fn refused_or_ignored_extensions_are_done_without() {
 }
 
 #[test]
+fn phase_and_channel_are_asked_for_and_done_without() {
+    fn report(request: &Message) -> Option<&RoReportSpec> {
+        match &request.body {
+            Body::AddRoSpec(add) => add.ro_spec.report.as_ref(),
+            _ => None,
+        }
+    }
+    let refuse_phase = |request: &Message| match report(request) {
+        Some(report) if !report.custom.is_empty() => REFUSE,
+        _ => Answer::Agree,
+    };
+    let bench = made_by(zebra::MANUFACTURER)
+        .answering(refuse_phase)
+        .greeted();
+    assert!(bench.is_reading());
+    assert!(matches!(
+        bench.warnings()[..],
+        [Warning::Refused {
+            what: "to report phase",
+            ..
+        }]
+    ));
+    assert_ne!(bench.antennas()[0].inventory_commands[0].custom, []);
+
+    let refuse_channel = |request: &Message| match report(request) {
+        Some(report) if report.content.channel => REFUSE,
+        _ => Answer::Agree,
+    };
+    let bench = Bench::new().answering(refuse_channel).greeted();
+    assert!(bench.is_reading());
+    let last = bench.warnings().pop();
+    assert!(matches!(
+        last,
+        Some(Warning::Refused {
+            what: "to report the channel",
+            ..
+        })
+    ));
+}
+
+#[test]
 fn radio_settings_are_given_up_unless_a_power_was_asked_for() {
     let refuse_radio = |request: &Message| match antennas_in(request) {
         Some([_, ..]) => {

@@ -3,6 +3,7 @@
 //! Files are streamed, so memory does not grow with their length. Whatever cannot be used goes to
 //! [`Faults`] with its place and cause, and reading goes on after it.
 
+mod carrier;
 mod cells;
 mod faults;
 mod file;

@@ -6,10 +6,9 @@ use std::rc::Rc;
 use tagwarden_engine::{Arrival, Input};
 use tagwarden_epc::{Epc, Identifier};
 use tagwarden_model::text;
-use tagwarden_model::{
-    Channel, Event, Fact, Level, Name, OutsideEvent, Phase, Read, Rssi, Time, Worded,
-};
+use tagwarden_model::{Event, Fact, Level, Name, OutsideEvent, Read, Rssi, Time, Worded};
 
+use super::carrier::CarrierCells;
 use super::faults::{FileFaults, quoted};
 use super::readers::ReaderNames;
 use super::time::{self, Form};
@@ -27,6 +26,7 @@ pub struct Columns {
     count: Option<usize>,
     channel: Option<usize>,
     phase: Option<usize>,
+    phase_in_degrees: bool,
     /// The columns that are an outside event's fields.
     fields: Vec<usize>,
     used_width: usize,
@@ -53,12 +53,15 @@ impl Columns {
             epc: find(&["epc"]),
             rssi: find(&["rssi"]),
             count: find(&["count"]),
-            channel: find(&["channel"]),
-            phase: find(&["phase_rad"]),
+            channel: find(&["channel", "frequency"]),
+            phase: find(&["phase_rad", "phase_deg", "phaseangle"]),
+            phase_in_degrees: false,
             fields: Vec::new(),
             used_width: 0,
             names,
         };
+        columns.phase_in_degrees =
+            (columns.phase).is_some_and(|at| columns.names[at].contains("deg"));
         if columns.event.is_some() {
             let own = [columns.time, columns.arrival, columns.event];
             let is_field = |at: &usize| !own.contains(&Some(*at)) && !columns.names[*at].is_empty();
@@ -69,6 +72,7 @@ impl Columns {
         columns
     }
 
+    /// Channel and phase are left out, because a read is of use without them.
     fn used(&self) -> impl Iterator<Item = usize> {
         let common = [self.time, self.arrival, self.event];
         let of_reads = [self.reader, self.antenna, self.epc, self.rssi, self.count];
@@ -151,6 +155,7 @@ fn without_unit(name: &str) -> &str {
 pub struct RowReader {
     readers: Rc<ReaderNames>,
     faults: FileFaults,
+    carrier: CarrierCells,
     warned_of_zone: bool,
     checked_unit: bool,
 }
@@ -159,6 +164,7 @@ impl RowReader {
     pub fn new(readers: Rc<ReaderNames>, faults: FileFaults) -> Self {
         Self {
             readers,
+            carrier: CarrierCells::new(faults.clone()),
             faults,
             warned_of_zone: false,
             checked_unit: false,
@@ -207,12 +213,9 @@ impl RowReader {
                 let rssi = cell(columns.rssi).map(rssi).transpose()?;
                 let mut read = Read::single(time, epc, antenna, rssi);
                 read.count = cell(columns.count).map_or(Ok(1), count)?;
-                read.channel = cell(columns.channel)
-                    .and_then(number)
-                    .and_then(Channel::from_label);
+                read.channel = cell(columns.channel).and_then(|it| self.carrier.channel(it, line));
                 read.phase = cell(columns.phase)
-                    .and_then(number)
-                    .map(Phase::from_radians);
+                    .and_then(|it| self.carrier.phase(it, columns.phase_in_degrees, line));
                 let reads = vec![read];
                 Input::Reads { reader, reads }
             }
@@ -315,7 +318,7 @@ fn whole_number(text: &str) -> Option<u64> {
 }
 
 /// Also with a decimal comma or a typographic minus.
-fn number(text: &str) -> Option<f64> {
+pub fn number(text: &str) -> Option<f64> {
     let plain = || {
         text.replace(',', ".")
             .replace(['\u{2212}', '\u{2013}'], "-")

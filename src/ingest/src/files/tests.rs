@@ -5,7 +5,7 @@ use std::io::Cursor;
 
 use proptest::prelude::*;
 use tagwarden_engine::Input;
-use tagwarden_model::{Event, Fact, Level, OutsideEvent, Read, Rssi, Time};
+use tagwarden_model::{Channel, Event, Fact, Level, OutsideEvent, Phase, Read, Rssi, Time};
 
 use super::*;
 
@@ -169,14 +169,67 @@ fn an_itemtest_export_is_a_read_log() {
 2026-03-02T05:00:01.0000000-03:00;3054257BF7194E40000186A4;;1;-54,5;918,75;10.0.0.7;
 2026-03-02T05:00:00.5000000-03:00;3114257BF4000186A1000000;;2;;918,75;10.0.0.7;
 ";
-    assert_reads_as(export, &clean_reads());
+    let mut expected = clean_reads();
+    for arrival in &mut expected {
+        if let Input::Reads { reads, .. } = &mut arrival.input {
+            reads[0].channel = Channel::from_label(918.75);
+        }
+    }
+    assert_reads_as(export, &expected);
     assert_reads_as(
         export
             .replace(",5;", ".5;")
-            .replace(",75", "")
+            .replace(",75", ".75")
             .replace(';', ","),
-        &clean_reads(),
+        &expected,
     );
+}
+
+/// The reads' channels and phases, and the messages, for rows that differ in their last cells.
+fn carriers(columns: &str, cells: &[&str]) -> (Vec<[Option<f64>; 2]>, Vec<String>) {
+    let row = |cells: &&str| format!("1772438401;dock;1;AB12;-50;{cells}\n");
+    let rows = String::from_iter(cells.iter().map(row));
+    let (arrivals, messages) = read(format!("time;reader;antenna;epc;rssi;{columns}\n{rows}"));
+    let carrier = |arrival: &Arrival| match &arrival.input {
+        Input::Reads { reads, .. } => [
+            reads[0].channel.map(Channel::label),
+            reads[0].phase.map(Phase::radians),
+        ],
+        other => panic!("{other:?}"),
+    };
+    (arrivals.iter().map(carrier).collect(), messages)
+}
+
+#[test]
+fn channel_and_phase_are_read_in_any_usual_form() {
+    for (columns, cells, channel) in [
+        ("channel;phase_rad", "0;1.5", 0.0),
+        ("Channel;Phase_Rad", "ch 7;-4.78319", 7.0),
+        ("Frequency;PhaseAngle", "902,75;1,5", 902.75),
+        ("frequency;phase_deg", "902.75 MHz;85.944", 902.75),
+        (
+            "Frequency (Hz);PhaseAngle (deg)",
+            "902750000;85.944",
+            902.75,
+        ),
+    ] {
+        let expected = (vec![[Some(channel), Some(1.5)]], Vec::new());
+        assert_eq!(carriers(columns, &[cells]), expected, "{cells}");
+    }
+}
+
+#[test]
+fn a_useless_channel_or_phase_gets_one_warning_and_keeps_its_read() {
+    let (found, messages) = carriers("channel;phase_rad", &["web;NaN", "-1;n/a", "3;2", ";"]);
+    let none = [None, None];
+    assert_eq!(found, [none, none, [Some(3.0), Some(2.0)], none]);
+    assert_eq!(messages.len(), 2, "{messages:?}");
+    assert!(messages[0].starts_with("warning: f:2: channel `web`"));
+    assert!(messages[1].starts_with("warning: f:2: phase `NaN`"));
+
+    let (found, messages) = carriers("phase_rad", &["270", "2"]);
+    assert_eq!(found, [none, none]);
+    assert!(matches!(&messages[..], [only] if only.contains("`phase_deg`")));
 }
 
 #[test]
