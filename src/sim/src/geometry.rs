@@ -72,16 +72,27 @@ pub struct Track(Vec<Waypoint>);
 pub struct Waypoint {
     pub time: f64,
     pub at: Point,
+    /// The length of the way from the first waypoint.
+    pub travelled: f64,
 }
 
 impl Track {
     pub fn starting(time: f64, at: Point) -> Self {
-        Self(vec![Waypoint { time, at }])
+        Self(vec![Waypoint {
+            time,
+            at,
+            travelled: 0.0,
+        }])
     }
 
     /// Adds a leg that ends no earlier than the last one.
     pub fn extend(&mut self, time: f64, at: Point) {
-        self.0.push(Waypoint { time, at });
+        let travelled = self.end().travelled + (at - self.end().at).length();
+        self.0.push(Waypoint {
+            time,
+            at,
+            travelled,
+        });
     }
 
     pub fn end(&self) -> Waypoint {
@@ -89,13 +100,21 @@ impl Track {
     }
 
     pub fn at(&self, time: f64) -> Point {
+        self.reached(time).at
+    }
+
+    pub fn reached(&self, time: f64) -> Waypoint {
         match self.0.partition_point(|waypoint| waypoint.time <= time) {
-            0 => self.0[0].at,
-            next if next == self.0.len() => self.end().at,
+            0 => self.0[0],
+            next if next == self.0.len() => self.end(),
             next => {
                 let (from, to) = (self.0[next - 1], self.0[next]);
-                from.at
-                    .towards(to.at, (time - from.time) / (to.time - from.time))
+                let share = (time - from.time) / (to.time - from.time);
+                Waypoint {
+                    time,
+                    at: from.at.towards(to.at, share),
+                    travelled: from.travelled + (to.travelled - from.travelled) * share,
+                }
             }
         }
     }

@@ -159,11 +159,13 @@ impl Inventory {
     /// take is part of the spread among tags.
     fn answer(&self, trip: usize, tag: usize, time: f64) -> Option<(Path<'_>, Answer)> {
         let tag = &self.trips[trip].tags[tag];
+        let reached = tag.track.reached(time);
         let path = Path {
             antenna: &self.antennas[self.antenna],
             port_seed: self.seed.wrapping_add(self.antenna as u64),
             tag_seed: tag.seed,
-            at: tag.track.at(time),
+            at: reached.at,
+            travelled: reached.travelled,
             time,
             mhz: self.band.carrier(self.seed, time).mhz,
         };

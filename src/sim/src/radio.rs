@@ -48,6 +48,8 @@ pub struct Path<'a> {
     pub port_seed: u64,
     pub tag_seed: u64,
     pub at: Point,
+    /// How far the tag has been carried so far.
+    pub travelled: f64,
     pub time: f64,
     pub mhz: f64,
 }
@@ -170,10 +172,14 @@ impl Path<'_> {
         derive(derive(self.tag_seed, self.port_seed), part)
     }
 
-    /// How good the tag is, in deviations. A third of the variance is its angle to this antenna and
-    /// the goods between them, so two antennas disagree about a tag wherever it is.
+    /// How good the tag is, in deviations. Part of that is its angle to this antenna and the goods
+    /// between them, so two antennas disagree about a tag wherever it is. Another part shifts as
+    /// it is carried, so no two laps are alike.
     fn tag_bias(&self) -> f64 {
-        0.8 * normal(self.tag_seed) + 0.6 * normal(self.seed(0))
+        const SHIFT_METRES: f64 = 3.0;
+
+        let shift = wander(derive(self.tag_seed, 0), self.travelled / SHIFT_METRES);
+        0.73 * normal(self.tag_seed) + 0.55 * normal(self.seed(0)) + 0.4 * shift
     }
 
     /// The tag's position in units of `metres`, on axes that are askew to the aisles, so that
