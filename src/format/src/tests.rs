@@ -1,7 +1,7 @@
 //! Format 2 can grow: what a later release adds leaves older data readable, and the reverse.
 
 use tagwarden_epc::Epc;
-use tagwarden_model::{self as model, Rssi, Time};
+use tagwarden_model::{self as model, Channel, Phase, Rssi, Time};
 
 use crate::v2::{self, Bits, Digest, Micros, Text, sections, stored};
 use crate::{Checkpoint, Error, Item, Load, Save, Writer};
@@ -105,10 +105,16 @@ fn working_memory_is_only_for_the_behaviour_and_the_type_that_wrote_it() {
 }
 
 #[test]
-fn an_epc_of_any_length_is_stored_exactly() {
+fn a_read_with_an_epc_of_any_length_is_stored_exactly() {
     for bits in 0..300 {
         let epc = Epc::from_bits(&[0xB7; 40], bits);
-        let read = model::Read { epc, ..read() };
+        let (channel, phase) = (Channel::from_label(902.75), Some(Phase(31_416)));
+        let read = model::Read {
+            epc,
+            channel,
+            phase,
+            ..read()
+        };
         let bytes = bytes_of(&v2::Read::save(&read));
         let loaded: model::Read = v2::Read::take_from(&mut bytes.as_slice()).unwrap().load();
         assert_eq!(loaded, read);

@@ -1,12 +1,15 @@
 //! What readers report: reads, and news of themselves.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::f64::consts::TAU;
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
 
 use super::Time;
 
 /// One tag heard by one antenna. The field order is the order of equal-time reads.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Read {
     /// When the tag was last heard.
     pub time: Time,
@@ -18,6 +21,9 @@ pub struct Read {
     pub count: u16,
     /// When the first of the merged reads was made.
     pub first_seen: Time,
+    pub channel: Option<Channel>,
+    /// Of the reply, which can be compared only with others on one antenna and channel.
+    pub phase: Option<Phase>,
 }
 
 impl Read {
@@ -30,34 +36,9 @@ impl Read {
             rssi,
             count: 1,
             first_seen: time,
+            channel: None,
+            phase: None,
         }
-    }
-}
-
-/// Only for the working memory of the location models.
-impl Serialize for Read {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let lead = self.time.micros().wrapping_sub(self.first_seen.micros());
-        (
-            self.time,
-            &self.epc,
-            self.antenna,
-            self.rssi,
-            self.count,
-            lead,
-        )
-            .serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Read {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (time, epc, antenna, rssi, count, lead) = Deserialize::deserialize(deserializer)?;
-        Ok(Self {
-            count,
-            first_seen: Time::from_micros(Time::micros(time).wrapping_sub(lead)),
-            ..Self::single(time, epc, antenna, rssi)
-        })
     }
 }
 
@@ -72,6 +53,48 @@ impl Rssi {
 
     pub fn dbm(self) -> f64 {
         f64::from(self.0) / 100.0
+    }
+}
+
+/// A label of the carrier, such as its place in a hop table or its MHz. Labels are only told apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Channel(
+    /// One more than the label in thousandths, which leaves zero to stand for no channel.
+    NonZeroU32,
+);
+
+impl Channel {
+    /// `None` for a number that is negative, or too large for a frequency even in kHz.
+    pub fn from_label(label: f64) -> Option<Self> {
+        let thousandths = (label * 1000.0).round();
+        let fits = (0.0..f64::from(u32::MAX)).contains(&thousandths);
+        Self::from_thousandths(fits.then_some(thousandths as u32)?)
+    }
+
+    pub fn from_thousandths(thousandths: u32) -> Option<Self> {
+        NonZeroU32::new(thousandths.wrapping_add(1)).map(Self)
+    }
+
+    pub fn thousandths(self) -> u32 {
+        self.0.get() - 1
+    }
+
+    pub fn label(self) -> f64 {
+        f64::from(self.thousandths()) / 1000.0
+    }
+}
+
+/// The phase of a reply, in ten-thousandths of a radian from 0 to 2π.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Phase(pub u16);
+
+impl Phase {
+    pub fn from_radians(radians: f64) -> Self {
+        Self((radians.rem_euclid(TAU) * 10_000.0).round() as u16)
+    }
+
+    pub fn radians(self) -> f64 {
+        f64::from(self.0) / 10_000.0
     }
 }
 

@@ -6,7 +6,7 @@ use super::{location as place, state, values};
 use crate::{Error, Load, loads, v2};
 
 loads! {
-    struct values::Read => v2::Read { time, epc, antenna, rssi, count, lead }
+    struct values::Read => v2::Read { time, epc, antenna, rssi, count, lead; channel: None, phase: None }
     enum values::Signal => v2::Signal {
         Up, Alive, AntennaUp { antenna }, AntennaDown { antenna }, Overflow { since },
         Degraded { reason }, Down { reason },
@@ -34,7 +34,6 @@ loads! {
     struct values::Contents => v2::Contents { carried, packed }
     enum values::Spot => v2::Spot { Place(name), Portal(name) }
     enum values::Relation => v2::Relation { Inside, Outside, Near, Far, With, Without }
-    enum values::Direction => v2::Direction { In, Out }
     enum values::Level => v2::Level { Low, High }
     enum values::Judgement => v2::Judgement { Expected, Unexpected, Cleared }
     struct values::Detection => v2::Detection {
@@ -148,6 +147,10 @@ macro_rules! upgrades {
 }
 
 upgrades! {
+    values::Direction => Option<v2::Direction>, |it| Some(match it {
+        values::Direction::In => v2::Direction::In,
+        values::Direction::Out => v2::Direction::Out,
+    });
     values::Name => v2::Text, |it| v2::Text(it);
     i64 => v2::Micros, |it| v2::Micros(it);
     u128 => v2::Digest, |it| v2::Digest(it);

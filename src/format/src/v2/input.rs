@@ -48,6 +48,10 @@ stored! {
         4 count: u16,
         /// Microseconds from the first of the merged reads to `time`, which as a rule take one byte.
         5 lead: i64,
+        /// The label of the carrier, in thousandths.
+        6 channel: Option<u32>,
+        /// In ten-thousandths of a radian.
+        7 phase: Option<u16>,
     }
 
     enum Signal {

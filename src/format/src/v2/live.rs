@@ -101,7 +101,7 @@ macro_rules! numbers {
         }
     )+};
 }
-numbers!(u8 => model::Confidence, i16 => model::Rssi, u64 => model::Ticket);
+numbers!(u8 => model::Confidence, i16 => model::Rssi, u16 => model::Phase, u64 => model::Ticket);
 
 impl Save<model::Read> for Read {
     #[inline]
@@ -113,6 +113,8 @@ impl Save<model::Read> for Read {
             rssi: Save::save(&live.rssi),
             count: live.count,
             lead: live.time.micros().wrapping_sub(live.first_seen.micros()),
+            channel: live.channel.map(model::Channel::thousandths),
+            phase: Save::save(&live.phase),
         }
     }
 }
@@ -126,6 +128,8 @@ impl Load<model::Read> for Read {
             rssi: self.rssi.load(),
             count: self.count,
             first_seen: Micros(self.time.0.wrapping_sub(self.lead)).load(),
+            channel: self.channel.and_then(model::Channel::from_thousandths),
+            phase: self.phase.load(),
         }
     }
 }

@@ -33,7 +33,7 @@ stored! {
         1 Gpi { 0 input: Text, 1 level: Level },
         2 Place { 0 tag: Bits, 1 relation: Relation, 2 place: Text },
         3 Pair { 0 tag: Bits, 1 relation: Relation, 2 other: Bits },
-        4 Passed { 0 tag: Bits, 1 portal: Text, 2 direction: Direction, 3 contents: Option<Contents> },
+        4 Passed { 0 tag: Bits, 1 portal: Text, 2 direction: Option<Direction>, 3 contents: Option<Contents> },
         5 Judged { 0 tag: Bits, 1 judgement: Judgement, 2 at: Spot },
         6 Verdict { 0 at: Spot, 1 ok: bool },
     }
