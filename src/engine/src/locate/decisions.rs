@@ -24,6 +24,11 @@ pub enum Reason {
         place: Name,
         wait: Span,
     },
+    ThroughPortal {
+        portal: Name,
+        from: Option<Name>,
+        to: Option<Name>,
+    },
     PeriodEnded {
         place: Name,
     },
@@ -61,6 +66,15 @@ impl fmt::Display for Reason {
             Self::Unread { place, wait } => {
                 let wait = Span::from_millis(wait.millis());
                 write!(f, "left {place}: unread there for {wait}")
+            }
+            Self::ThroughPortal { portal, from, to } => {
+                match (from, to) {
+                    (Some(from), Some(to)) => write!(f, "moved from {from} to {to}: ")?,
+                    (Some(from), None) => write!(f, "left {from}: ")?,
+                    (None, Some(to)) => write!(f, "entered {to}: ")?,
+                    (None, None) => {}
+                }
+                write!(f, "it or its container went through {portal}")
             }
             Self::PeriodEnded { place } => write!(f, "left {place}: the gate period ended"),
             Self::OtherLoad { place } => write!(

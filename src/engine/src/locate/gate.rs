@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
 use tagwarden_model::{Level, Sighting, Span, Spot, Time};
 
-use super::batch::{AFTERMATH, Batch, Former};
+use super::batch::{Batch, Former, LEAD_IN, LeadIn};
 use super::decisions::Reason;
 use super::layout::{Gated, Target};
 use super::portal::Portals;
@@ -14,7 +14,7 @@ use super::presence::Presence;
 use super::remap::{Remap, follow};
 use super::step::Step;
 
-/// Bounds the reads kept for `before`, and the tags of a period whose input is stuck.
+/// Bounds the reads kept between periods, and the tags of a period whose input is stuck.
 const MOST_KEPT: usize = 100_000;
 /// After this long with no load, a tag that comes again is on a new one.
 const LAST_LOAD_GONE: Span = Span::from_secs(30);
@@ -39,7 +39,7 @@ pub struct Gate {
     active: bool,
     /// When the input last left that level, if it has not come back.
     changed: Option<Time>,
-    /// Reads that a period would take if it opened now.
+    /// Reads that a period would take if it opened now, and those of its lead-in.
     recent: VecDeque<Sighting>,
     open: Option<Open>,
     ended: Option<Ended>,
@@ -53,6 +53,7 @@ struct Open {
     /// Known once the input is released.
     end: Option<Time>,
     tags: Batch,
+    lead_in: LeadIn,
 }
 
 /// A place's period that is over, and whose tags are followed for a moment to see which were its own.
@@ -61,6 +62,7 @@ struct Ended {
     start: Time,
     end: Time,
     tags: Batch,
+    lead_in: LeadIn,
 }
 
 /// Where a gate sends what it lets through.
@@ -98,11 +100,11 @@ impl Gate {
     pub fn deadline(&self, gated: &Gated) -> Time {
         let settled = self.changed.map(|at| at + gated.gate.debounce);
         let end = self.open.as_ref().and_then(|open| open.end);
-        Time::earliest([settled, end, self.count_due()]).unwrap_or(Time::MAX)
+        Time::earliest([settled, end, self.count_due(gated)]).unwrap_or(Time::MAX)
     }
 
-    fn count_due(&self) -> Option<Time> {
-        self.ended.as_ref().map(|ended| ended.end + AFTERMATH)
+    fn count_due(&self, gated: &Gated) -> Option<Time> {
+        self.ended.as_ref().map(|ended| ended.end + gated.gate.wait)
     }
 
     pub fn hear(
@@ -128,7 +130,8 @@ impl Gate {
     ) {
         let gated = &step.layout.gates[index];
         let Some(open) = &mut self.open else {
-            let oldest = step.now - gated.gate.before - gated.gate.debounce;
+            let lead_in = gated.place.map_or(Span::ZERO, |_| LEAD_IN);
+            let oldest = step.now - gated.gate.before - gated.gate.debounce - lead_in;
             while self.recent.len() >= MOST_KEPT
                 || self.recent.front().is_some_and(|it| it.read.time < oldest)
             {
@@ -175,7 +178,7 @@ impl Gate {
         if end.is_some_and(|end| end <= step.now) {
             self.close(index, outlet, step);
         }
-        if self.count_due().is_some_and(|due| due <= step.now) {
+        if self.count_due(gated).is_some_and(|due| due <= step.now) {
             self.count(index, outlet, step);
         }
     }
@@ -186,10 +189,12 @@ impl Gate {
         if start - self.last_end > LAST_LOAD_GONE {
             self.former = Former::default();
         }
+        let earlier = self.recent.iter().map(|it| &it.read);
         self.open = Some(Open {
             start,
             end: None,
             tags: Batch::default(),
+            lead_in: LeadIn::of(earlier, (start - LEAD_IN).max(self.last_end), start),
         });
         for sighting in std::mem::take(&mut self.recent) {
             if sighting.read.time >= start {
@@ -221,8 +226,13 @@ impl Gate {
         for epc in open.tags.0.keys() {
             outlet.presence.release(epc, place, step);
         }
-        let tags = open.tags;
-        self.ended = Some(Ended { start, end, tags });
+        let Open { tags, lead_in, .. } = open;
+        self.ended = Some(Ended {
+            start,
+            end,
+            tags,
+            lead_in,
+        });
     }
 
     /// Sorts out which tags belong to the period that has ended.
@@ -233,13 +243,14 @@ impl Gate {
                 start,
                 end,
                 mut tags,
+                lead_in,
             }),
             Some(place),
         ) = (self.ended.take(), gated.place)
         else {
             return;
         };
-        for epc in tags.shed_neighbours(&mut self.former, (start, end), step.now) {
+        for epc in tags.shed_neighbours(&mut self.former, &lead_in, (start, end), step.now) {
             let place = step.layout.place_name(place);
             step.note(&epc, Reason::OtherLoad { place });
         }

@@ -154,7 +154,9 @@ impl Layout {
             let role = layout.role_mut(mount.antenna);
             role.position = mount.position.map(|point| point.map(|axis| axis as f32));
             if let Some(range) = mount.range {
-                role.edge_dbm = radio::dbm_at(range as f32);
+                let reference = mount.rssi_at_1m.map(|rssi| rssi.dbm() as f32);
+                let reference = reference.unwrap_or(radio::DBM_AT_ONE_METRE);
+                role.edge_dbm = radio::dbm_at(range as f32, reference);
             }
         }
         layout

@@ -16,6 +16,7 @@ mod decisions;
 mod gate;
 mod kinds;
 mod layout;
+mod passage;
 mod portal;
 mod presence;
 mod query;
@@ -35,12 +36,13 @@ use tagwarden_site::Site;
 
 use company::Company;
 pub use coverage::Coverage;
+use decisions::DecisionLog;
 pub use decisions::Explanation;
-use decisions::{DecisionLog, Reason};
 pub use gate::Period;
 use gate::{Gate, Outlet};
-use layout::{Layout, Side, Target};
-use portal::{Passage, Portals};
+use layout::{Layout, Target};
+use passage::Postponed;
+use portal::Portals;
 use presence::Presence;
 use remap::{Names, Remap};
 use step::{Shift, Step};
@@ -62,6 +64,7 @@ pub struct State {
     coverage: Coverage,
     presence: Presence,
     portals: Portals,
+    postponed: Postponed,
     company: Company,
     /// In the order of the layout's gates.
     gates: Vec<Gate>,
@@ -71,6 +74,7 @@ pub struct State {
 /// The models, borrowed together for one step.
 struct Models<'a> {
     outlet: Outlet<'a>,
+    postponed: &'a mut Postponed,
     company: &'a mut Company,
     gates: &'a mut [Gate],
     gates_due: &'a mut Option<Time>,
@@ -114,6 +118,7 @@ impl Locator {
         let state = &self.state;
         let next = (state.presence.deadline().min(state.portals.deadline()))
             .min(state.company.deadline())
+            .min(state.postponed.deadline().unwrap_or(Time::MAX))
             .min(state.gates_due.unwrap_or(Time::MAX));
         (next < Time::MAX).then_some(next)
     }
@@ -129,8 +134,14 @@ impl Locator {
     }
 
     /// Takes the last moment of a replay. What is under way is decided, and no tag leaves for that.
+    /// If [`Self::postponed_until`] then gives a time, one more empty moment is needed at it.
     pub fn finish(&mut self, moment: &mut Moment) {
         self.advance(moment, true);
+    }
+
+    /// When the passages that have been decided, but not yet announced, are due.
+    pub fn postponed_until(&self) -> Option<Time> {
+        self.state.postponed.deadline()
     }
 
     #[inline]
@@ -154,10 +165,12 @@ impl Locator {
                 portals: &mut state.portals,
                 periods: &mut self.periods,
             },
+            postponed: &mut state.postponed,
             company: &mut state.company,
             gates: &mut state.gates,
             gates_due: &mut state.gates_due,
         };
+        models.postponed.announce(step);
         models
             .outlet
             .portals
@@ -232,8 +245,10 @@ impl Models<'_> {
             self.outlet.presence.finish(step);
             self.outlet.portals.finish(self.outlet.presence, step);
         }
-        if !step.shifts.is_empty() || !self.outlet.portals.decided.is_empty() {
-            self.announce_moves(step);
+        self.note_shifts(step);
+        if !self.outlet.portals.decided.is_empty() {
+            let passages = std::mem::take(&mut self.outlet.portals.decided);
+            self.announce_passages(&passages, step);
         }
         self.company.run_timers(step);
         if last {
@@ -252,52 +267,12 @@ impl Models<'_> {
         *self.gates_due = gates_due(self.gates, step.layout);
     }
 
-    fn announce_moves(&mut self, step: &mut Step<'_>) {
-        for shift in std::mem::take(step.shifts) {
-            self.company.shift(shift, step);
-        }
-        for passage in std::mem::take(&mut self.outlet.portals.decided) {
-            self.announce_passage(&passage, step);
-        }
-    }
-
-    fn announce_passage(&mut self, passage: &Passage, step: &mut Step<'_>) {
-        let Passage {
-            ref tag,
-            portal,
-            to,
-            grounds,
-            companions,
-            ..
-        } = *passage;
-        let went_along = |other: &_| self.outlet.portals.goes_along(other, passage, step.now);
-        let contents = self
-            .company
-            .contents_at_portal(tag, portal, went_along, step);
-        let (name, direction) = (step.layout.portal_name(portal), to.map(Side::arrival));
-        let fact = Fact::Passed {
-            tag: tag.clone(),
-            portal: name.clone(),
-            direction,
-            contents,
-        };
-        step.emit(fact, grounds);
-        step.note(
-            tag,
-            Reason::Passed {
-                portal: name,
-                direction,
-                companions,
-            },
-        );
-        self.company.pass(passage, step);
-        if self
-            .outlet
-            .presence
-            .tag(tag)
-            .is_some_and(|it| it.was_placed_before(grounds.since))
-        {
-            self.outlet.portals.note_departure(passage, step);
+    #[inline]
+    fn note_shifts(&mut self, step: &mut Step<'_>) {
+        if !step.shifts.is_empty() {
+            for shift in std::mem::take(step.shifts) {
+                self.company.shift(shift, step);
+            }
         }
     }
 }

@@ -66,6 +66,7 @@ impl Locator {
         let mut portals = (0..).map(PortalIx).zip(&self.layout.site.portals);
         let portal = portals.find(|(_, it)| matches!(at, Spot::Portal(name) if *name == it.name));
         gates.any(|gate| gate.open_since().is_some_and(|start| start < time))
+            || matches!(at, Spot::Portal(name) if self.state.postponed.has_one_at(name))
             || portal.is_some_and(|(portal, _)| self.state.portals.is_deciding(portal, time))
     }
 

@@ -293,7 +293,7 @@ impl Engine {
         self.settle_before(end, outcome);
         self.moment.reset(end);
         self.stages.finish(&mut self.moment, outcome);
-        self.stages.relay(end + INSTANT, outcome);
+        self.stages.relay(self.moment.time + INSTANT, outcome);
         self.stages.run_out(&mut self.moment, outcome);
     }
 

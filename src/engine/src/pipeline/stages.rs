@@ -119,6 +119,11 @@ impl Stages {
         if self.site.detector.is_none() {
             self.locator.step(moment);
         }
+        self.follow_locator(moment, received, outcome);
+    }
+
+    #[inline]
+    fn follow_locator(&mut self, moment: &mut Moment, received: usize, outcome: &mut Outcome) {
         let findings = self.manifests.step(moment, &self.site, &self.locator);
         self.publish(moment, received, outcome);
         self.publish_verdicts(moment.time, findings, outcome);
@@ -130,9 +135,14 @@ impl Stages {
         self.publish_cycles(moment.time, products, outcome);
     }
 
-    /// The last moment of a replay.
+    /// The last moment of a replay, which ends a little later if a passage has to wait its turn.
     pub fn finish(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
         self.locator.finish(moment);
+        while let Some(time) = self.locator.postponed_until() {
+            self.follow_locator(moment, 0, outcome);
+            moment.reset(time);
+            self.locator.step(moment);
+        }
         let findings = self.manifests.finish(moment, &self.site, &self.locator);
         self.publish(moment, 0, outcome);
         self.publish_verdicts(moment.time, findings, outcome);

@@ -1,7 +1,8 @@
 //! `[[antenna]]`: where an antenna is mounted and how far it should see. All of it is optional.
 
-use tagwarden_model::Antenna;
+use tagwarden_model::{Antenna, Rssi};
 
+use super::place::read_floor;
 use super::{Item, Site, Table};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -11,6 +12,8 @@ pub struct Mount {
     pub position: Option<[f64; 3]>,
     /// The distance in metres beyond which a tag is not `near`.
     pub range: Option<f64>,
+    /// What it reads from one of the site's tags a metre away, which `range` is reckoned from.
+    pub rssi_at_1m: Option<Rssi>,
 }
 
 pub(super) fn read_all(root: &Table<'_>, site: &Site) -> Vec<Mount> {
@@ -18,6 +21,11 @@ pub(super) fn read_all(root: &Table<'_>, site: &Site) -> Vec<Mount> {
     for table in root.list::<Table<'_>>("antenna") {
         let position = table.get("position").and_then(read_position);
         let range = table.get("range").and_then(read_range);
+        let rssi_at_1m = table.get("rssi_at_1m").and_then(read_floor);
+        if rssi_at_1m.is_some() && !table.has("range") {
+            let at = table.position("rssi_at_1m");
+            (table.problems()).error(at, "`rssi_at_1m` does nothing without a `range`");
+        }
         let name = table.require("name");
         let Some(antenna) = name.and_then(|name| site.read_antenna(name)) else {
             continue;
@@ -30,6 +38,7 @@ pub(super) fn read_all(root: &Table<'_>, site: &Site) -> Vec<Mount> {
             antenna,
             position,
             range,
+            rssi_at_1m,
         });
     }
     mounts

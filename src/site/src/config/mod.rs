@@ -128,8 +128,10 @@ impl Site {
         site.readers = reader::read_all(root);
         site.antennas = antenna::read_all(root, &site);
         site.classes = class::read_all(root);
-        site.places = place::read_places(root, &site);
+        let places = named_tables(root, "place");
+        site.places = place::read_places(&places, &site);
         site.portals = portal::read_all(root, &site);
+        place::link_doors(&places, &mut site);
         site.manifests = manifest::read_all(root, &site);
         site.detector = detector::read(root, &site);
         rule::read_all(root, &mut site);

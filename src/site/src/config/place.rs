@@ -1,10 +1,10 @@
 //! `[[place]]`: what the antennas look at.
 
 use serde::{Deserialize, Serialize};
-use tagwarden_model::{Antenna, Level, Name, Rssi, Span};
+use tagwarden_model::{Antenna, Direction, Level, Name, Rssi, Span};
 use toml::Spanned;
 
-use super::{EpcisCrossings, Item, Problems, Site, Table, named_tables, position_of};
+use super::{EpcisCrossings, Item, Problems, Site, Table, position_of};
 
 /// A place's position in the site's list of places.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -19,6 +19,12 @@ pub struct Place {
     pub antennas: Vec<Antenna>,
     /// The longest wait before an unread tag has left.
     pub leave_after: Span,
+    /// The same for a weak tag that has shown long gaps. More than `leave_after` only if the file
+    /// does not give that.
+    pub longest_wait: Span,
+    /// Set if the place is entered through a door and the file gives no `leave_after`. It then
+    /// keeps an unread tag for this long.
+    pub forget_after: Option<Span>,
     pub epcis: EpcisCrossings,
     /// Weaker reads are ignored.
     pub min_rssi: Option<Rssi>,
@@ -34,9 +40,14 @@ pub struct Gate {
     pub after: Span,
     /// A change of level that lasts less than this is ignored.
     pub debounce: Span,
+    /// How long a place's tags are followed after a period, before its load is counted.
+    pub wait: Span,
 }
 
 const DEFAULT_LEAVE_AFTER: Span = Span::from_secs(10);
+const DEFAULT_LONGEST_WAIT: Span = Span::from_secs(120);
+const DEFAULT_KEPT_FOR: Span = Span::from_secs(90 * 24 * 3600);
+const DEFAULT_GATE_WAIT: Span = Span::from_millis(400);
 
 impl Site {
     pub fn place(&self, id: PlaceId) -> &Place {
@@ -66,24 +77,25 @@ impl Site {
     }
 }
 
-pub(super) fn read_places(root: &Table<'_>, site: &Site) -> Vec<Place> {
-    let tables = named_tables(root, "place");
+pub(super) fn read_places(tables: &[(Name, Table<'_>)], site: &Site) -> Vec<Place> {
     let names = tables.iter().map(|(name, _)| name);
-    let read = |(name, table): &(Name, Table<'_>)| Place {
-        name: name.clone(),
-        kind: table.get("kind"),
-        parent: table
-            .get::<Spanned<Name>>("parent")
-            .and_then(|parent| position_of(&parent, "place", names.clone(), table.problems()))
-            .map(PlaceId),
-        antennas: site.read_antennas(table.list("antennas")),
-        epcis: EpcisCrossings::of_place(table),
-        leave_after: table
-            .get("leave_after")
-            .and_then(read_wait)
-            .unwrap_or(DEFAULT_LEAVE_AFTER),
-        min_rssi: table.get("min_rssi").and_then(read_floor),
-        gate: table.get("gate").map(|gate| read_gate(&gate, site)),
+    let read = |(name, table): &(Name, Table<'_>)| {
+        let leave_after = table.get("leave_after").and_then(read_wait);
+        Place {
+            name: name.clone(),
+            kind: table.get("kind"),
+            parent: table
+                .get::<Spanned<Name>>("parent")
+                .and_then(|parent| position_of(&parent, "place", names.clone(), table.problems()))
+                .map(PlaceId),
+            antennas: site.read_antennas(table.list("antennas")),
+            epcis: EpcisCrossings::of_place(table),
+            leave_after: leave_after.unwrap_or(DEFAULT_LEAVE_AFTER),
+            longest_wait: leave_after.unwrap_or(DEFAULT_LONGEST_WAIT),
+            forget_after: table.get("forget_after").and_then(read_wait),
+            min_rssi: table.get("min_rssi").and_then(read_floor),
+            gate: table.get("gate").map(|gate| read_place_gate(&gate, site)),
+        }
     };
     let mut places: Vec<Place> = tables.iter().map(read).collect();
     for (position, (name, table)) in tables.iter().enumerate() {
@@ -105,6 +117,45 @@ pub(super) fn read_places(root: &Table<'_>, site: &Site) -> Vec<Place> {
         }
     }
     places
+}
+
+/// Lets the places that are entered through a door keep their tags. The portals have been read.
+pub(super) fn link_doors(tables: &[(Name, Table<'_>)], site: &mut Site) {
+    for (id, (name, table)) in (0..).map(PlaceId).zip(tables) {
+        let is_entered = site.portals.iter().any(|door| {
+            let ways = [
+                (door.inner_place, Direction::In),
+                (door.outer_place, Direction::Out),
+            ];
+            (ways.into_iter())
+                .any(|(place, way)| place == Some(id) && door.one_way.is_none_or(|it| it == way))
+        });
+        let is_side =
+            (site.portals.iter()).any(|it| [it.inner_place, it.outer_place].contains(&Some(id)));
+        let (place, problems) = (&mut site.places[id.0], table.problems());
+        if is_side && place.gate.is_some() {
+            problems.error_with_help(
+                table.position("gate"),
+                format!("`{name}` is on a side of a portal, so it cannot have a gate"),
+                "a gated place is emptied after each period; give the portal the gate instead",
+            );
+        }
+        let at = table.position("forget_after");
+        match (table.has("forget_after"), table.has("leave_after")) {
+            (true, true) => problems.error_with_help(
+                at,
+                "a place has either `leave_after` or `forget_after`",
+                "with `leave_after`, unread tags leave; without it, a place behind a door keeps them",
+            ),
+            (true, false) if !is_entered => problems.error_with_help(
+                at,
+                format!("`forget_after` is for a place that is entered through a door, and no portal leads into `{name}`"),
+                "make it a portal's `inner_place` or `outer_place`, or use `leave_after`",
+            ),
+            (false, false) if is_entered => place.forget_after = Some(DEFAULT_KEPT_FOR),
+            _ => {}
+        }
+    }
 }
 
 fn read_wait(item: Item<'_>) -> Option<Span> {
@@ -137,5 +188,16 @@ pub(super) fn read_gate(table: &Table<'_>, site: &Site) -> Gate {
         before: table.get("before").unwrap_or_default(),
         after: table.get("after").unwrap_or_default(),
         debounce: table.get("debounce").unwrap_or_default(),
+        wait: DEFAULT_GATE_WAIT,
     }
+}
+
+fn read_place_gate(table: &Table<'_>, site: &Site) -> Gate {
+    let read = |item: Item<'_>| match item.read::<Span>()? {
+        wait if (100..=10_000).contains(&wait.millis()) => Some(wait),
+        _ => item.refuse("a gate's wait is from 100ms to 10s"),
+    };
+    let mut gate = read_gate(table, site);
+    gate.wait = table.get("wait").and_then(read).unwrap_or(gate.wait);
+    gate
 }

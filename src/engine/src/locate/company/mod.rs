@@ -187,11 +187,15 @@ impl Company {
     ) -> Option<Contents> {
         let member = self.members.get(container)?;
         let packed = member.contents.len() as u32 + lately_left_behind(member, step.now);
-        let carried =
-            |epc: &&Epc| went_along(epc) || self.members[*epc].is_at(portal, step.now, step.layout);
+        let carried = |epc: &&Epc| went_along(epc) || self.is_at(epc, portal, step);
         let carried = member.contents.iter().filter(carried).count() as u32;
         self.members[container].left_behind.0 = 0;
         (packed > 0).then_some(Contents { carried, packed })
+    }
+
+    /// Whether one of a portal's antennas is what has lately heard a tag best.
+    pub fn is_at(&self, epc: &Epc, portal: PortalIx, step: &Step<'_>) -> bool {
+        (self.members.get(epc)).is_some_and(|it| it.is_at(portal, step.now, step.layout))
     }
 
     pub fn deadline(&self) -> Time {

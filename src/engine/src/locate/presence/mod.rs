@@ -3,6 +3,8 @@
 //! A tag is in at most one place and the places around it. A read does no more than update the
 //! tag's entry; its one timer is set again only when it goes off or has to come sooner.
 
+mod contest;
+mod door;
 mod hearing;
 mod table;
 mod tag;
@@ -16,6 +18,7 @@ use super::layout::{Layout, PlaceIx, Role, Target};
 use super::remap::{Remap, follow};
 use super::step::{Grounds, Step};
 use super::timers::Timers;
+pub use door::Crossing;
 use hearing::Hearing;
 use table::{TagIx, TagTable};
 pub use tag::Tag;
@@ -92,6 +95,16 @@ impl Presence {
         self.review(number, step);
     }
 
+    /// Takes a tag through a portal.
+    pub fn cross(&mut self, epc: &Epc, crossing: &Crossing, step: &mut Step<'_>) {
+        if !crossing.has_places() && self.tag(epc).is_none_or(|it| it.home.is_none()) {
+            return;
+        }
+        let number = self.enrol(epc, crossing.at, step.layout);
+        (self.table).update(number, |epc, tag| tag.cross(epc, crossing, step));
+        self.review(number, step);
+    }
+
     /// A reader has spoken, so its silence about other tags now counts up to this moment.
     #[inline]
     pub fn word_from(&mut self, reader: ReaderId, step: &mut Step<'_>) {
@@ -161,6 +174,7 @@ impl Presence {
 
     /// A tag whose place is gone, or no longer has the antenna that heard it, is reviewed as usual.
     pub fn remap(&mut self, remap: &Remap, layout: &Layout, now: Time) {
+        let mut overdue = Vec::new();
         self.table.rebuild(layout.site.places.len(), |epc, tag| {
             tag.home = tag.home.and_then(|place| remap.place(place));
             // A place that has just been given a gate starts empty.
@@ -180,9 +194,22 @@ impl Presence {
                     && follow(&mut hearing.antenna, |it| remap.antenna(it))
                     && layout.place(hearing.place).gate.is_none()
             });
+            tag.exit.iter_mut().for_each(|exit| exit.remap(remap));
             tag.paired = !layout.kinds.of(epc, &layout.site).is_empty();
+            // Its timer may be months away, and its place may now wait less, or be gone.
+            let end = tag.home.map_or(now, |_| tag.unheard_until(layout));
+            let is_idle = tag.hearings.is_empty() && tag.exit.is_none() && tag.due < Time::MAX;
+            if is_idle && tag.due > end.max(now) + IN_VIEW.times(2) {
+                overdue.push(epc.clone());
+            }
         });
-        for &number in remap.readers.orphans(&self.awaiting).flatten() {
+        let overdue = Vec::from_iter(overdue.iter().filter_map(|epc| self.table.find(epc)));
+        for &number in remap
+            .readers
+            .orphans(&self.awaiting)
+            .flatten()
+            .chain(&overdue)
+        {
             if self.table.get(number).is_some() {
                 let due = self.timers.set(now, number);
                 self.table.update(number, |_, tag| tag.due = due);

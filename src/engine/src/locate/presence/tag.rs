@@ -5,21 +5,15 @@ use smallvec::SmallVec;
 use tagwarden_epc::Epc;
 use tagwarden_model::{Antenna, ReaderId, Relation, Sighting, Span, Time};
 
-use super::hearing::{FAR_BELOW, Hearing, NEAR_FROM, Wait};
+use super::contest::{FIRST_CHOICE_WAIT, MARGIN_DB, Overlap};
+use super::door::Exit;
+use super::hearing::{Hearing, Wait};
 use crate::locate::decisions::Reason;
 use crate::locate::layout::{Layout, PlaceIx};
 use crate::locate::step::{Grounds, Shift, Step};
 
-/// A first read weaker than this may have come through a wall, so other places get time to speak.
-const CLEAR_DBM: f32 = -60.0;
-const FIRST_CHOICE_WAIT: Span = Span::from_millis(500);
-/// By how much, with how many reads and for how long another place must be better to take a tag.
-const MARGIN_DB: f32 = 6.0;
-const READS_TO_CHALLENGE: u8 = 3;
-const SHORTEST_LEAD: Span = Span::from_secs(1);
-const LONGEST_LEAD: Span = Span::from_secs(30);
-/// Being in a shelf agrees with being in its room, so the inner place is preferred by this much.
-const INNER_PLACE_DB: f32 = 12.0;
+/// How soon a tag is looked at again while a reader has yet to speak for its silence.
+const RECHECK: Span = Span::from_secs(1);
 /// How long a tag that no place hears counts as in view.
 pub const IN_VIEW: Span = Span::from_secs(10);
 
@@ -37,6 +31,9 @@ pub struct Tag {
     /// Places that have heard it lately. One outlives the stay, so that a return teaches patience.
     pub hearings: SmallVec<[Hearing; 1]>,
     pub near: SmallVec<[PlaceIx; 4]>,
+    pub(super) overlap: Overlap,
+    /// Boxed, because few tags have just gone through a door.
+    pub(super) exit: Option<Box<Exit>>,
 }
 
 /// What a tag needs next.
@@ -56,6 +53,8 @@ impl Tag {
             paired,
             hearings: SmallVec::new(),
             near: SmallVec::new(),
+            overlap: Overlap::NONE,
+            exit: None,
         }
     }
 
@@ -66,113 +65,62 @@ impl Tag {
     /// Takes a read in `place`, and returns the latest time for the next review.
     #[inline]
     pub fn hear(&mut self, place: PlaceIx, sighting: &Sighting, step: &mut Step<'_>) -> Time {
-        let (epc, leave_after) = (&sighting.read.epc, step.layout.place(place).leave_after);
-        let index = self.hearing_index(place, sighting);
+        let (read, layout) = (&sighting.read, step.layout);
+        if self.is_shut_out(place, read, layout) {
+            return Time::MAX;
+        }
+        let (epc, settings) = (&read.epc, layout.place(place));
+        let (index, previous) = self.hearing_for(place, sighting, layout);
         let hearing = &mut self.hearings[index];
-        hearing.add(sighting, leave_after);
-        let review = hearing.last + hearing.patience(leave_after);
-        let nearness = hearing.nearness(step.layout.role(hearing.antenna).edge_dbm, leave_after);
-        let near = nearness >= if hearing.near { FAR_BELOW } else { NEAR_FROM };
-        if near != hearing.near {
-            hearing.near = near;
-            let confidence = if near { nearness } else { 1.0 - nearness };
-            let grounds = Grounds::since(sighting.read.time).with_confidence(confidence);
+        let gap = read.time - hearing.last;
+        hearing.add(sighting, settings);
+        let review = hearing.last + hearing.patience(settings);
+        let edge_dbm = layout.role(hearing.antenna).edge_dbm;
+        if let Some(confidence) = hearing.judge_nearness(edge_dbm, gap, settings) {
+            let grounds = Grounds::since(read.time).with_confidence(confidence);
             self.update_near(epc, grounds, step);
         }
         match self.home {
             Some(home) if home == place => {}
-            Some(home) if step.layout.place(home).gate.is_some() => {}
-            Some(home) if self.is_held(step.layout) => self.challenge(epc, index, home, step),
+            Some(home) if layout.place(home).gate.is_some() => {}
+            Some(home) if self.is_held(layout) => {
+                self.challenge(epc, (index, previous), home, step);
+            }
             _ => return review.min(self.choose_first(epc, FIRST_CHOICE_WAIT, step)),
         }
         review
     }
 
-    fn hearing_index(&mut self, place: PlaceIx, sighting: &Sighting) -> usize {
+    /// The position of the hearing that a read belongs to, and when that place last read the tag.
+    #[inline]
+    fn hearing_for(
+        &mut self,
+        place: PlaceIx,
+        sighting: &Sighting,
+        layout: &Layout,
+    ) -> (usize, Time) {
         let first_seen = sighting.read.first_seen;
+        let new = || Hearing::new(place, sighting.antenna(), first_seen);
         let Some(index) = self.hearings.iter().position(|it| it.place == place) else {
-            (self.hearings).push(Hearing::new(place, sighting.antenna(), first_seen));
-            return self.hearings.len() - 1;
+            self.hearings.push(new());
+            return (self.hearings.len() - 1, Time::MIN);
         };
+        // A gap that the tag spent in another place says nothing of how this one reads it.
+        let elsewhere = (self.home).is_some_and(|it| it != place && layout.are_apart(it, place));
         let hearing = &mut self.hearings[index];
-        if !hearing.fresh {
+        let previous = hearing.last;
+        if elsewhere && hearing.has_lapsed(first_seen) {
+            let was_near = hearing.near;
+            *hearing = new();
+            if was_near {
+                hearing.set_near(true);
+            }
+        } else if !hearing.fresh {
             hearing.fresh = true;
             hearing.first = first_seen;
             hearing.leading_since = Time::MAX;
         }
-        index
-    }
-
-    /// Gives a tag that no place holds to the best of those that have heard it since it last left
-    /// one. Returns when to try again, if it is faint and was first heard less than `delay` ago.
-    fn choose_first(&mut self, epc: &Epc, delay: Span, step: &mut Step<'_>) -> Time {
-        let fresh = || self.hearings.iter().filter(|it| it.fresh);
-        let Some(best) = best_of(fresh(), step) else {
-            return Time::MAX;
-        };
-        let first = fresh().map(|it| it.first).min().unwrap_or(best.first);
-        let faint = best.dbm().is_some_and(|dbm| dbm < CLEAR_DBM);
-        if faint && step.layout.places_compete && step.now < first + delay {
-            return first + delay;
-        }
-        let (place, grounds) = (best.place, Grounds::since(best.first));
-        let place_name = step.layout.place_name(place);
-        step.note(epc, Reason::Entered { place: place_name });
-        self.move_to(epc, Some(place), grounds, step);
-        Time::MAX
-    }
-
-    /// Moves the tag to the place that has just read it, if its own place has lost it or has long
-    /// enough been clearly worse.
-    fn challenge(&mut self, epc: &Epc, index: usize, home: PlaceIx, step: &mut Step<'_>) {
-        let (Some(held), rival) = (self.hearing(home), &self.hearings[index]) else {
-            return;
-        };
-        let antennas = &step.layout.place(home).antennas;
-        let blind = step.coverage.was_blind(antennas, held.last, step.now);
-        if rival.follows(held)
-            && step.layout.are_apart(home, rival.place)
-            && held.has_lost_it(held.listened_until(step.coverage, step.now))
-        {
-            let (place, grounds) = (rival.place, Grounds::since(rival.first));
-            return self.hand_over(epc, home, place, grounds, step);
-        }
-        // A blind place cannot defend its tag, but a newcomer that hears it as well has it.
-        let newcomer = blind && rival.first > held.last;
-        let margin = if newcomer { -MARGIN_DB } else { MARGIN_DB };
-        if rival.reads < READS_TO_CHALLENGE || lead(rival, held, step) < margin {
-            self.hearings[index].leading_since = Time::MAX;
-            return;
-        }
-        // The longer both have heard it, the likelier that a lead is only a fade.
-        let leading_since = rival.leading_since.min(step.now);
-        let shared = leading_since.min(held.last) - rival.first.max(held.first);
-        let needed = Span::from_micros(shared.micros() / 2).clamp(SHORTEST_LEAD, LONGEST_LEAD);
-        let since = rival.first.max(leading_since.min(held.last));
-        let place = rival.place;
-        self.hearings[index].leading_since = leading_since;
-        if step.now - leading_since >= needed {
-            self.hand_over(
-                epc,
-                home,
-                place,
-                Grounds::since(since).uncertain_if(blind),
-                step,
-            );
-        }
-    }
-
-    fn hand_over(
-        &mut self,
-        epc: &Epc,
-        from: PlaceIx,
-        to: PlaceIx,
-        grounds: Grounds,
-        step: &mut Step<'_>,
-    ) {
-        let (place, than) = (step.layout.place_name(to), step.layout.place_name(from));
-        step.note(epc, Reason::HeardBetter { place, than });
-        self.move_to(epc, Some(to), grounds, step);
+        (index, previous)
     }
 
     /// Emits `outside` from the inside out, then `inside` from the outside in.
@@ -208,7 +156,7 @@ impl Tag {
         self.home = to;
         self.since = grounds.since;
         for hearing in &mut self.hearings {
-            hearing.leading_since = Time::MAX;
+            (hearing.leading_since, hearing.unanswered) = (Time::MAX, 0);
         }
     }
 
@@ -253,7 +201,7 @@ impl Tag {
                 Wait::Until(time) => next = next.min(time),
                 Wait::ForReader => awaited = Some(hearing.antenna.reader),
                 Wait::Over { wait, uncertain } => {
-                    let kept_until = hearing.last + step.layout.place(hearing.place).leave_after;
+                    let kept_until = hearing.kept_until(step.layout.place(hearing.place));
                     self.fall_silent(epc, index, wait, uncertain, step);
                     if kept_until <= step.now {
                         self.hearings.remove(index);
@@ -265,9 +213,11 @@ impl Tag {
             index += 1;
         }
         next = next.min(self.leave_outer_places(epc, step));
+        self.exit.take_if(|exit| exit.until <= step.now);
+        next = (self.exit.as_ref()).map_or(next, |exit| next.min(exit.until));
         match awaited {
             Some(reader) if next == Time::MAX => Next::WordFrom(reader),
-            Some(_) => Next::At(next.min(step.now + SHORTEST_LEAD)),
+            Some(_) => Next::At(next.min(step.now + RECHECK)),
             None if next < Time::MAX => Next::At(next),
             None if self.home.is_some() => Next::At(step.now + IN_VIEW),
             None if step.now < self.last_read + IN_VIEW => Next::At(self.last_read + IN_VIEW),
@@ -276,7 +226,7 @@ impl Tag {
     }
 
     /// Whether a place has the tag on its own evidence, and not only for having been around one.
-    fn is_held(&self, layout: &Layout) -> bool {
+    pub(super) fn is_held(&self, layout: &Layout) -> bool {
         self.home.is_some_and(|home| {
             layout.place(home).gate.is_some() || self.hearing(home).is_some_and(|it| it.fresh)
         })
@@ -315,20 +265,14 @@ impl Tag {
     ) {
         let hearing = &mut self.hearings[index];
         let (place, last) = (hearing.place, hearing.last);
-        let was_near = std::mem::take(&mut hearing.near);
-        hearing.fresh = false;
+        let (was_fresh, was_near) = (hearing.fresh, hearing.give_up());
         let grounds = Grounds::since(last).uncertain_if(uncertain);
-        if self.home == Some(place) {
-            // Only a place that picked the tag up, or went on hearing it, can have it now.
-            let lately = last + Span::from_micros(wait.micros() / 2);
-            let lost = &self.hearings[index];
-            let heirs = self
-                .hearings
-                .iter()
-                .filter(|it| it.last > lately || it.follows(lost));
-            if let Some(heir) = best_of(heirs, step) {
+        if self.home == Some(place) && was_fresh {
+            if let Some(heir) = self.heir(&self.hearings[index], wait, step) {
                 let since = heir.first.max(last);
                 self.hand_over(epc, place, heir.place, Grounds { since, ..grounds }, step);
+            } else if step.layout.place(place).forget_after.is_some() {
+                self.hearings.iter_mut().for_each(|it| it.fresh = false);
             } else {
                 let parent = step.layout.lineage(Some(place)).nth(1);
                 let place = step.layout.place_name(place);
@@ -344,21 +288,49 @@ impl Tag {
         self.update_near(epc, grounds.with_confidence(gone(uncertain)), step);
     }
 
-    /// A tag that has left a place stays in the one around it for that place's `leave_after`.
-    /// Returns when the present wait ends.
+    /// When a place that has the tag without hearing it gives it up; [`Time::MAX`] if none does.
+    pub(super) fn unheard_until(&self, layout: &Layout) -> Time {
+        /// Long waits end on a whole minute, so that a warehouse of tags shares a few timers.
+        const GRAIN: i64 = 60_000_000;
+
+        let Some(home) = self.home.filter(|_| !self.is_held(layout)) else {
+            return Time::MAX;
+        };
+        let place = layout.place(home);
+        let Some(wait) = place.forget_after else {
+            return self.since + place.leave_after;
+        };
+        let end = self.since.max(self.last_read) + wait;
+        match wait.micros() >= 1000 * GRAIN {
+            true => end + Span::from_micros(GRAIN - end.micros().rem_euclid(GRAIN)),
+            false => end,
+        }
+    }
+
+    /// A tag that has left a place stays in the one around it for that place's `leave_after`, or
+    /// its `forget_after`. Returns when the present wait ends.
     fn leave_outer_places(&mut self, epc: &Epc, step: &mut Step<'_>) -> Time {
         while let Some(home) = self.home.filter(|_| !self.is_held(step.layout)) {
-            let (place, last) = (step.layout.place(home), self.since);
-            if step.now < last + place.leave_after {
-                return last + place.leave_after;
+            let (place, end) = (step.layout.place(home), self.unheard_until(step.layout));
+            if step.now < end {
+                return end;
             }
+            let forgotten = place.forget_after.is_some();
+            let last = if forgotten {
+                self.since.max(self.last_read)
+            } else {
+                self.since
+            };
             let blind = |&inner: &PlaceIx| {
                 let antennas: &[Antenna] = &step.layout.place(inner).antennas;
                 step.coverage.was_blind(antennas, last, step.now)
             };
-            let uncertain = step.layout.nested(home).iter().any(blind);
+            let uncertain = forgotten || step.layout.nested(home).iter().any(blind);
             let grounds = Grounds::since(last).uncertain_if(uncertain);
-            let (name, wait) = (place.name.clone(), place.leave_after);
+            let (name, wait) = (
+                place.name.clone(),
+                place.forget_after.unwrap_or(place.leave_after),
+            );
             step.note(epc, Reason::Unread { place: name, wait });
             self.move_to(epc, place.parent.map(PlaceIx::from), grounds, step);
             self.update_near(epc, grounds.with_confidence(gone(uncertain)), step);
@@ -372,31 +344,11 @@ fn gone(uncertain: bool) -> f32 {
     if uncertain { 0.5 } else { 0.95 }
 }
 
-fn best_of<'a>(
-    hearings: impl Iterator<Item = &'a Hearing>,
-    step: &Step<'_>,
-) -> Option<&'a Hearing> {
-    hearings.reduce(|best, next| {
-        if lead(next, best, step) > 0.0 {
-            next
-        } else {
-            best
-        }
-    })
-}
-
-fn lead(one: &Hearing, other: &Hearing, step: &Step<'_>) -> f32 {
-    let [until, other_until] = [one, other].map(|it| it.listened_until(step.coverage, step.now));
-    let nesting = f32::from(step.layout.encloses(other.place, one.place))
-        - f32::from(step.layout.encloses(one.place, other.place));
-    one.lead_over(until, other, other_until) + nesting * INNER_PLACE_DB
-}
-
 /// The wait runs only while the tag's usual antenna listens. After any outage in the place it is
 /// the full `leave_after`, since a reader that comes back has every tag to find again.
 fn wait(hearing: &Hearing, step: &Step<'_>) -> Wait {
     let place = step.layout.place(hearing.place);
-    let patience = hearing.patience(place.leave_after);
+    let patience = hearing.patience(place);
     if step.now < hearing.last + patience {
         return Wait::Until(hearing.last + patience);
     }
@@ -414,7 +366,7 @@ fn wait(hearing: &Hearing, step: &Step<'_>) -> Wait {
         .coverage
         .was_blind(&place.antennas, hearing.last, step.now);
     let wait = if uncertain {
-        place.leave_after
+        place.leave_after.max(patience)
     } else {
         patience
     };

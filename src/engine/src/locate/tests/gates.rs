@@ -139,3 +139,40 @@ fn a_gated_portal_sees_only_what_breaks_its_beam() {
         .run(30.0);
     assert_eq!(outcome.told("passed"), ["02 passed door out"]);
 }
+
+#[test]
+fn a_longer_wait_tells_a_next_carton_that_comes_up_slowly() {
+    let run = |wait: &str| {
+        let mut script = Script::new(&format!(
+            r#"place = [{{ name = "tunnel", antennas = ["a:1"], gate = {{ input = "eye"{wait} }} }}]"#
+        ));
+        script.eye(Level::High, 1.0).eye(Level::Low, 2.0);
+        script.reads("01 02 03", "a:1", -50.0, 1.0, 2.5);
+        script.reads("04", "a:1", -56.0, 1.0, 3.0);
+        script.reads("04", "a:1", -44.0, 3.0, 5.0);
+        [2.39, 2.41, 3.99, 4.01].map(|until| loads(&script.run(until)).concat())
+    };
+    let all = "01 02 03 04";
+    assert_eq!(run(""), ["", all, all, all]);
+    assert_eq!(run(r#", wait = "2s""#), ["", "", "", "01 02 03"]);
+}
+
+#[test]
+fn a_load_that_is_loudest_after_its_eye_keeps_its_late_tags() {
+    let mut script = Script::new(TUNNEL);
+    script.eye(Level::High, 1.0).eye(Level::Low, 2.0);
+    script.reads("01 02 03", "a:1", -55.0, 1.0, 4.0);
+    script.reads("04", "a:1", -55.0, 2.0, 4.0);
+    assert_eq!(loads(&script.run(5.0)), ["01 02 03 04"]);
+}
+
+#[test]
+fn a_tag_that_went_by_before_the_first_period_is_not_counted() {
+    let mut script = Script::new(TUNNEL);
+    script.eye(Level::High, 5.0).eye(Level::Low, 6.0);
+    script.reads("01", "a:1", -50.0, 1.0, 3.0);
+    script.read("01", "a:1", -64.0, 5.2);
+    script.reads("02", "a:1", -50.0, 5.0, 6.0);
+    script.read("03", "a:1", -64.0, 5.2);
+    assert_eq!(loads(&script.run(8.0)), ["02 03"]);
+}

@@ -1,8 +1,10 @@
 //! The models on scripted reads, where the right answer is plain. `tests/e2e/location.rs` has
 //! them on simulated radio.
 
+mod doors;
 mod gates;
 mod loads;
+mod moves;
 mod places;
 mod portals;
 

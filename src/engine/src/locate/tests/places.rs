@@ -164,7 +164,7 @@ fn nearness_follows_range_with_hysteresis_and_the_floor_hides_reads() {
         r#"antenna = [{ name = "a:1", range = 2.0 }]
         place = [{ name = "desk", antennas = ["a:1"], min_rssi = -70 }]"#,
     );
-    for (stretch, dbm) in (0..).zip([-65.0, -48.0, -55.0, -53.0, -55.0, -65.0]) {
+    for (stretch, dbm) in (0..).zip([-60.0, -42.0, -50.0, -47.0, -50.0, -60.0]) {
         script.reads(
             "01",
             "a:1",
@@ -179,7 +179,7 @@ fn nearness_follows_range_with_hysteresis_and_the_floor_hides_reads() {
         ["01 inside desk", "01 near desk", "01 far desk"]
     );
     outcome.assert_between("01 near desk", 5.0, 7.5);
-    outcome.assert_between("01 far desk", 25.0, 26.0);
+    outcome.assert_between("01 far desk", 25.0, 26.5);
 }
 
 #[test]
