@@ -7,7 +7,7 @@ use super::{Name, Time};
 use crate::preload;
 
 /// A fact and when it became known. The derived order is the order of equal-time events.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Event {
     /// The event time at which the evidence decided it. Rules use this.
     pub time: Time,
@@ -51,7 +51,7 @@ impl Event {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Fact {
     /// Told to the daemon by another system.
     Outside(OutsideEvent),
@@ -132,7 +132,7 @@ impl Spot {
 }
 
 /// What a container took through a portal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Contents {
     /// The tags that went through with it.
     pub carried: u32,
@@ -141,7 +141,7 @@ pub struct Contents {
 }
 
 /// How sure the location stage is, in hundredths.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Confidence(pub u8);
 
 impl Confidence {
@@ -154,7 +154,7 @@ impl Confidence {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct OutsideEvent {
     pub name: Name,
     /// Sorted by name. Names are lower case and values are not empty.

@@ -23,7 +23,7 @@ use tracing::warn;
 use self::claims::{Claim, Claims, Latch, Value};
 
 /// The most matches of one rule that may hold outputs or wait to. Then the oldest is let go.
-const MOST_CLAIMS: usize = 100_000;
+const MOST_CLAIMS: usize = if cfg!(test) { 1000 } else { 100_000 };
 
 /// A reader's name and one of its output ports.
 type Port = (Name, u16);

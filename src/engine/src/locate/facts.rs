@@ -22,6 +22,8 @@ impl Locator {
         out.section(state.presence.facts(layout));
         out.section(state.company.facts(layout));
         out.section(state.company.awaited_statements());
+        let postponed = state.postponed.0.iter().map(Save::save);
+        out.section(postponed.map(|event| v2::Postponed { event }));
         out.section(state.gates.iter().map(|gate| gate.facts()));
     }
 
@@ -46,6 +48,8 @@ impl Locator {
                 .take_fact(companion?, place, layout, state.now);
         }
         state.company.finish_facts(stored.all()?);
+        let postponed = stored.all::<v2::Postponed>()?.into_iter();
+        state.postponed.0 = postponed.map(|it| it.event.load()).collect();
         for facts in stored.all::<v2::Gate>()? {
             let at: Spot = facts.at.clone().load();
             if let Some(gate) = state.gates.iter_mut().find(|gate| gate.spot == at) {

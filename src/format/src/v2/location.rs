@@ -1,6 +1,6 @@
 //! What is known of tags and antennas, whichever models worked it out.
 
-use super::{Bits, Micros, Spot, Text, stored};
+use super::{Bits, Event, Micros, Spot, Text, stored};
 
 stored! {
     /// When antennas could hear.
@@ -89,6 +89,11 @@ stored! {
         1 container: Text,
         2 packed: bool,
         3 time: Micros,
+    }
+
+    /// A passage that has been decided, and is about to be announced.
+    struct Postponed {
+        0 event: Event,
     }
 
     struct Gate {

@@ -101,6 +101,7 @@ sections! {
     Tag = "tags", version 1;
     Companion = "companions", version 1;
     Awaited = "statements", version 1;
+    Postponed = "postponed-passages", version 1;
     Gate = "gates", version 1;
     Registry = "load-registry", version 1;
     Loads = "loads", version 1;

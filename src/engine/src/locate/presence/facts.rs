@@ -49,7 +49,10 @@ impl Presence {
             tag.hearings.extend(heard.and_then(|(heard, home)| {
                 let (reader, port) = (layout.site.reader_id(&heard.reader.0)?, heard.port);
                 let mut hearing = Hearing::new(home, Antenna { reader, port }, tag.since);
-                (hearing.last, hearing.near) = (heard.last.load(), tag.near.contains(&home));
+                hearing.last = heard.last.load();
+                if tag.near.contains(&home) {
+                    hearing.set_near(true);
+                }
                 Some(hearing)
             }));
             // The places around its own are near for as long as it is in them.
@@ -59,7 +62,8 @@ impl Presence {
             let hearings = Vec::from_iter(others.filter_map(|&place| {
                 let mut hearing =
                     Hearing::new(place, *layout.place(place).antennas.first()?, tag.last_read);
-                (hearing.near, hearing.fresh) = (true, false);
+                hearing.set_near(true);
+                hearing.fresh = false;
                 Some(hearing)
             }));
             tag.hearings.extend(hearings);
