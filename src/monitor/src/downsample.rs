@@ -47,19 +47,21 @@ impl Downsampler {
         let hashes = Leads::from_iter(reads.iter().map(hash));
         preload::fetch((hashes.iter()).map(|&hash| self.slots[hash as usize % Self::SLOTS].hash));
         for (read, hash) in reads.iter().zip(hashes) {
-            if self.keeps(hash, read) {
+            if let Some(heard_since) = self.keep(hash, read) {
                 history.reads.push(PastRead {
                     time: read.time,
                     epc: read.epc.clone(),
                     reader: reader.clone(),
                     antenna: read.antenna,
                     rssi: read.rssi,
+                    is_newcomer: read.time - heard_since < Self::NEWCOMER,
                 });
             }
         }
     }
 
-    fn keeps(&mut self, hash: u64, read: &Read) -> bool {
+    /// If the read is to be kept, gives the time since when its antenna has been hearing its tag.
+    fn keep(&mut self, hash: u64, read: &Read) -> Option<Time> {
         let kept = &mut self.slots[hash as usize % Self::SLOTS];
         let (time, rssi) = (read.time, read.rssi.map_or(0, |rssi| rssi.0));
         let gap = (time - kept.time).max(kept.time - time);
@@ -81,7 +83,7 @@ impl Downsampler {
                 rssi,
             };
         }
-        keep
+        keep.then_some(since)
     }
 }
 

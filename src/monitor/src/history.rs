@@ -1,7 +1,8 @@
 //! Recent reads and records, in a fixed amount of memory, for someone who asks what happened.
 
 use tagwarden_epc::Epc;
-use tagwarden_model::{Body, Name, Record, Rssi, Time};
+use tagwarden_model::{Antenna, Body, Event, Name, Record, Rssi, Time};
+use tagwarden_site::Site;
 
 use super::ring::Ring;
 
@@ -24,6 +25,15 @@ pub struct PastRead {
     pub reader: Name,
     pub antenna: u16,
     pub rssi: Option<Rssi>,
+    /// The antenna has only just begun to hear the tag.
+    pub is_newcomer: bool,
+}
+
+impl PastRead {
+    pub fn antenna_in(&self, site: &Site) -> Option<Antenna> {
+        let (reader, port) = (site.reader_id(&self.reader)?, self.antenna);
+        Some(Antenna { reader, port })
+    }
 }
 
 impl History {
@@ -45,6 +55,17 @@ impl History {
         found.sort_by_key(|(number, _)| number);
         let latest = &found[found.len().saturating_sub(count)..];
         latest.iter().map(|(_, record)| record).collect()
+    }
+
+    /// The events that have come since `taken` was last given here.
+    pub fn events_after<'a>(
+        &'a self,
+        taken: &mut u64,
+    ) -> impl Iterator<Item = &'a Event> + use<'a> {
+        (self.events.after(taken)).filter_map(|(_, record)| match &record.body {
+            Body::Event(event) => Some::<&Event>(event),
+            _ => None,
+        })
     }
 
     /// The tags of all the reads and events, each at least once.

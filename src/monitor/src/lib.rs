@@ -8,6 +8,7 @@ mod matcher;
 mod metrics;
 mod observer;
 mod poll;
+mod rate;
 mod ring;
 mod status;
 mod systemd;
@@ -21,12 +22,13 @@ use tagwarden_daemon::Handle;
 use tagwarden_model::{Name, Record, Time};
 use tokio::sync::broadcast;
 
-use self::antennas::{Antennas, Rate};
+use self::antennas::Antennas;
 pub use self::history::History;
 use self::lateness::Lateness;
 pub use self::matcher::TagMatcher;
 use self::observer::Counts;
 pub use self::observer::Observer;
+use self::rate::Rate;
 pub use self::status::*;
 pub use self::tag::LookupError;
 
@@ -52,7 +54,7 @@ struct Observed {
 }
 
 /// What comes of sampling the engine each second.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Trends {
     readers: HashMap<Name, Rate>,
     antennas: Antennas,

@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 use tagwarden_daemon::Unavailable;
 use tagwarden_model::{LateReason, RecordType, Worded};
 
-use super::{AntennaState, Monitor, OutputStatus, Status};
+use super::{Monitor, OutputStatus, Status};
 
 impl Monitor {
     pub async fn metrics(&self) -> Result<String, Unavailable> {
@@ -100,7 +100,7 @@ impl Exposition {
             "LLRP frames that could not be understood.",
         );
         for reader in &status.readers {
-            let count = tagwarden_ingest::reader::bad_frames(&reader.name);
+            let count = tagwarden_ingest::reader::facts(&reader.name).bad_frames;
             self.sample(&[("reader", &reader.name)], count);
         }
         let antennas = status.readers.iter().flat_map(|reader| {
@@ -113,13 +113,10 @@ impl Exposition {
         }
         self.family(
             "antenna_suspect",
-            "1 while disconnected, or quiet beside busy neighbours.",
+            "1 while disconnected, missing, weak, or quiet beside busy neighbours.",
         );
         for (reader, port, antenna) in antennas {
-            let suspect = matches!(
-                antenna.state,
-                AntennaState::Quiet | AntennaState::Disconnected
-            );
+            let suspect = antenna.state.is_suspect();
             self.sample(&[("reader", reader), ("antenna", &port)], u8::from(suspect));
         }
     }

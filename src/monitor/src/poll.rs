@@ -1,7 +1,8 @@
 //! Samples the engine each second. That feeds the watchdog, and gives rates, warnings and the
 //! summary line.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tagwarden_model::{Antenna, HealthState, Name, ReaderId, Span};
@@ -9,8 +10,8 @@ use tokio::time::{MissedTickBehavior, interval};
 use tracing::{info, warn};
 
 use super::antennas::Sample;
-use super::status::{EdgeStatus, Snapshot, Warning};
-use super::{Monitor, Status, systemd};
+use super::status::{AntennaState, EdgeStatus, Snapshot, Warning};
+use super::{History, Monitor, Status, systemd};
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(1);
 /// Soon enough to show that a start went well; after that, rare enough for a quiet journal.
@@ -33,10 +34,12 @@ pub async fn run(monitor: Monitor) {
         if watchdog.is_some() {
             systemd::feed_watchdog();
         }
-        monitor.sample(&snapshot);
-        logged.warn_of_antennas(&monitor);
+        let snapshot = Arc::new(snapshot);
+        let (sampler, sampled) = (monitor.clone(), Arc::clone(&snapshot));
+        (monitor.search(move |history| sampler.sample(&sampled, history))).await;
         logged.warn_of_lateness(&monitor, snapshot.site.max_lateness);
         let status = monitor.status_from(&snapshot);
+        logged.warn_of_antennas(&status);
         logged.warn_of_edges(&status);
         logged.summarise(&status);
         tagwarden_system::logging::release_repeats();
@@ -44,7 +47,7 @@ pub async fn run(monitor: Monitor) {
 }
 
 impl Monitor {
-    fn sample(&self, snapshot: &Snapshot) {
+    fn sample(&self, snapshot: &Snapshot, history: &History) {
         let (site, now) = (&snapshot.site, tagwarden_system::clock::now());
         let trends = &mut *self.trends();
         let mut samples = Vec::new();
@@ -61,13 +64,13 @@ impl Monitor {
                 excused: is_down || health.antennas_down.contains(&port),
             }));
         }
-        trends.antennas.sample(site, now, &samples);
+        trends.antennas.sample(site, now, &samples, history);
     }
 }
 
 /// What the operator already knows, so that only changes are logged.
 struct Logged {
-    quiet_antennas: BTreeSet<(Name, u16)>,
+    faulty_antennas: BTreeMap<(Name, u16), AntennaState>,
     lagging_edges: BTreeSet<Name>,
     max_lateness: Option<Span>,
     headline: String,
@@ -78,7 +81,7 @@ struct Logged {
 impl Logged {
     fn new() -> Self {
         Self {
-            quiet_antennas: BTreeSet::new(),
+            faulty_antennas: BTreeMap::new(),
             lagging_edges: BTreeSet::new(),
             max_lateness: None,
             headline: String::new(),
@@ -87,20 +90,31 @@ impl Logged {
         }
     }
 
-    fn warn_of_antennas(&mut self, monitor: &Monitor) {
-        let quiet: BTreeSet<_> = monitor.trends().antennas.quiet().cloned().collect();
-        for (reader, antenna) in quiet.difference(&self.quiet_antennas) {
-            let Warning { message, remedy } = Warning::quiet_antenna(reader, *antenna);
-            warn!(%reader, antenna, remedy, "{message}");
-        }
-        for (reader, antenna) in self.quiet_antennas.difference(&quiet) {
-            let trends = monitor.trends();
-            let activity = trends.antennas.get(reader, *antenna);
-            if activity.is_some_and(|activity| activity.rate.per_second() > 0.0) {
-                info!(%reader, antenna, "the quiet antenna is reading again");
+    fn warn_of_antennas(&mut self, status: &Status) {
+        let before = std::mem::take(&mut self.faulty_antennas);
+        for reader_status in &status.readers {
+            for antenna_status in &reader_status.antennas {
+                let (reader, antenna, state) = (
+                    &reader_status.name,
+                    antenna_status.port,
+                    antenna_status.state,
+                );
+                let key = (reader.clone(), antenna);
+                let was = before.get(&key).copied();
+                if let Some(Warning { message, remedy }) =
+                    Warning::of_antenna(reader, antenna_status)
+                {
+                    self.faulty_antennas.insert(key, state);
+                    if was != Some(state) {
+                        warn!(%reader, antenna, remedy, "{message}");
+                    }
+                } else if was == Some(AntennaState::Quiet) && state == AntennaState::Reading {
+                    info!(%reader, antenna, "the quiet antenna is reading again");
+                } else if was == Some(AntennaState::Weak) && state != AntennaState::Disconnected {
+                    info!(%reader, antenna, "the weak antenna is back to its usual strength");
+                }
             }
         }
-        self.quiet_antennas = quiet;
     }
 
     fn warn_of_lateness(&mut self, monitor: &Monitor, configured: Span) {

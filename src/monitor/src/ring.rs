@@ -11,6 +11,7 @@ const CHUNK: usize = 256;
 pub struct Ring<T, const LENGTH: usize> {
     full: VecDeque<Arc<Vec<T>>>,
     filling: Vec<T>,
+    pushed: u64,
 }
 
 impl<T, const LENGTH: usize> Default for Ring<T, LENGTH> {
@@ -18,12 +19,14 @@ impl<T, const LENGTH: usize> Default for Ring<T, LENGTH> {
         Self {
             full: VecDeque::new(),
             filling: Vec::new(),
+            pushed: 0,
         }
     }
 }
 
 impl<T, const LENGTH: usize> Ring<T, LENGTH> {
     pub fn push(&mut self, item: T) {
+        self.pushed += 1;
         self.filling.push(item);
         if self.filling.len() == CHUNK {
             if self.full.len() * CHUNK >= LENGTH {
@@ -38,6 +41,16 @@ impl<T, const LENGTH: usize> Ring<T, LENGTH> {
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &T> {
         let older = self.full.iter().flat_map(|chunk| chunk.iter());
         older.chain(&self.filling)
+    }
+
+    /// What is left of the items after the first `taken` that were ever pushed, oldest first. Moves
+    /// `taken` on to the end.
+    pub fn after<'a>(
+        &'a self,
+        taken: &mut u64,
+    ) -> impl Iterator<Item = &'a T> + use<'a, T, LENGTH> {
+        let count = self.pushed - std::mem::replace(taken, self.pushed);
+        self.last(count as usize, |_| true).into_iter()
     }
 
     /// The last `count` items that are `wanted`, oldest first.

@@ -51,7 +51,7 @@ function showReaders(readers) {
   const antennaRow = (antenna) => html("tr", {},
     html("td", {}, antenna.port),
     html("td", {}, antenna.serves.join(", ")),
-    html("td", {}, ["quiet", "disconnected"].includes(antenna.state)
+    html("td", {}, !["reading", "idle"].includes(antenna.state)
       ? badge(antenna.state)
       : bar(antenna.reads_per_second / busiest)),
     html("td", { class: "number" }, `${number(antenna.reads_per_second)}/s`));

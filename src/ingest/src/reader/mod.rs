@@ -7,7 +7,7 @@
 //! To add a protocol: a folder like [`llrp`] with a [`task::Driver`] in it, and a line in [`run`].
 
 mod clock;
-mod count;
+mod facts;
 mod gpo;
 pub mod llrp;
 mod queue;
@@ -22,7 +22,7 @@ use tagwarden_site::Reader;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-pub use count::bad_frames;
+pub use facts::{Facts, facts};
 
 /// What joins a reader's task to the rest of the daemon.
 pub struct Wiring {
@@ -39,6 +39,8 @@ pub struct Wiring {
 
 /// Keeps `reader` connected and reading until `wiring.stop` is cancelled.
 pub async fn run(reader: Reader, wiring: Wiring) {
+    // A reload may have given the name to another device.
+    facts::set_ports(&reader.name, None);
     let task = task::Task::new(&reader, wiring);
     let driver = self::llrp::LlrpDriver::new(reader);
     task.run(driver).await;

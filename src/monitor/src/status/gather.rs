@@ -11,6 +11,7 @@ use tagwarden_model::{Antenna, Direction, HealthState, ReaderId, Time};
 use tagwarden_site::{PlaceId, Portal, Site};
 
 use super::*;
+use crate::antennas::Fault;
 use crate::{Monitor, Trends};
 
 /// Thousands of cartons can be announced ahead, and only the next few are of interest.
@@ -104,7 +105,7 @@ impl Monitor {
         let ids = (0..).map(ReaderId).take(site.readers.len());
         let readers: Vec<_> = ids.map(|id| reader(id, snapshot, &self.trends())).collect();
         let (outputs, edges) = (self.outputs(), self.edges(snapshot));
-        let mut warnings = self.warnings(site);
+        let mut warnings = self.warnings(site, &readers);
         let lagging = edges.iter().filter(|edge| edge.lagging);
         warnings.extend(lagging.map(|edge| Warning::lagging_edge(&edge.name)));
         let is_well = warnings.is_empty()
@@ -140,7 +141,7 @@ impl Monitor {
         }
     }
 
-    fn warnings(&self, site: &Site) -> Vec<Warning> {
+    fn warnings(&self, site: &Site, readers: &[ReaderStatus]) -> Vec<Warning> {
         let now = tagwarden_system::clock::now();
         let advice = self.observed().lateness.advice(site.max_lateness, now);
         let lateness = advice.map(|advice| Warning::lateness(advice, site.max_lateness));
@@ -149,12 +150,13 @@ impl Monitor {
             .daemon_problem
             .clone()
             .map(Warning::daemon_problem);
-        let trends = self.trends();
-        let quiet = trends.antennas.quiet();
-        let quiet = quiet.map(|(reader, port)| Warning::quiet_antenna(reader, *port));
+        let antennas = readers.iter().flat_map(|reader| {
+            let warning = |antenna| Warning::of_antenna(&reader.name, antenna);
+            reader.antennas.iter().filter_map(warning)
+        });
         daemon_problem
             .into_iter()
-            .chain(quiet)
+            .chain(antennas)
             .chain(lateness)
             .collect()
     }
@@ -239,12 +241,18 @@ fn reader(id: ReaderId, snapshot: &Snapshot, trends: &Trends) -> ReaderStatus {
         &snapshot.health[id.index()],
         &snapshot.stats.readers[id.index()],
     );
+    let last_port = tagwarden_ingest::reader::facts(&config.name).ports;
     let antenna = |(port, reads)| {
-        let activity = trends.antennas.get(&config.name, port);
-        let rate = activity.map_or(0.0, |activity| activity.rate.per_second());
-        let state = match activity {
+        let rate = trends.antennas.reads_per_second(&config.name, port);
+        let mut loss_db = None;
+        let state = match trends.antennas.fault(&config.name, port) {
+            _ if reads == 0 && last_port.is_some_and(|last| port > last) => AntennaState::Missing,
             _ if health.antennas_down.contains(&port) => AntennaState::Disconnected,
-            Some(activity) if activity.is_quiet() => AntennaState::Quiet,
+            Some(Fault::Quiet) => AntennaState::Quiet,
+            Some(Fault::Weak { by_db }) => {
+                loss_db = Some(by_db.round());
+                AntennaState::Weak
+            }
             _ if rate > 0.0 => AntennaState::Reading,
             _ => AntennaState::Idle,
         };
@@ -254,6 +262,7 @@ fn reader(id: ReaderId, snapshot: &Snapshot, trends: &Trends) -> ReaderStatus {
             serves: served_by(&snapshot.site, Antenna { reader: id, port }),
             reads,
             reads_per_second: rate,
+            loss_db,
         }
     };
     let (latest, rate) = (health.latest.as_ref(), trends.readers.get(&config.name));

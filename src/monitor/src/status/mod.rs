@@ -86,6 +86,9 @@ pub struct AntennaStatus {
     pub serves: Vec<String>,
     pub reads: u64,
     pub reads_per_second: f64,
+    /// While it is `weak`: how far passing loads fall short of its own past.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss_db: Option<f64>,
 }
 
 worded! {
@@ -93,7 +96,16 @@ worded! {
         Reading = "reading",
         Idle = "idle",
         Quiet = "quiet",
+        Weak = "weak",
         Disconnected = "disconnected",
+        /// The reader has no such port.
+        Missing = "missing",
+    }
+}
+
+impl AntennaState {
+    pub fn is_suspect(self) -> bool {
+        !matches!(self, Self::Reading | Self::Idle)
     }
 }
 
@@ -182,11 +194,34 @@ impl Warning {
         }
     }
 
-    pub(super) fn quiet_antenna(reader: &Name, port: u16) -> Self {
-        Self {
-            message: format!("antenna {reader}:{port} is quiet while its neighbours are busy"),
-            remedy: "check its cable, aim and power, and that it is on this port".into(),
-        }
+    /// A disconnected antenna needs none, since its reader is `degraded` for it.
+    pub(super) fn of_antenna(reader: &Name, antenna: &AntennaStatus) -> Option<Self> {
+        let (problem, remedy) = match antenna.state {
+            AntennaState::Quiet => (
+                "is quiet while its neighbours are busy".into(),
+                "check its cable, aim and power, and that it is on this port",
+            ),
+            AntennaState::Weak => (
+                format!(
+                    "hears passing loads {} dB weaker than it used to",
+                    antenna.loss_db?
+                ),
+                "check its cable, aim and power, and what stands in front of it; if the change \
+                 is meant, restart the daemon",
+            ),
+            AntennaState::Missing if !antenna.serves.is_empty() => (
+                format!(
+                    "serves {}, but the reader has no such port",
+                    antenna.serves.join(" and ")
+                ),
+                "correct the port in the configuration; `tagwarden probe` shows the reader's ports",
+            ),
+            _ => return None,
+        };
+        Some(Self {
+            message: format!("antenna {reader}:{} {problem}", antenna.port),
+            remedy: remedy.into(),
+        })
     }
 
     pub(super) fn lagging_edge(edge: &Name) -> Self {

@@ -14,7 +14,7 @@ use super::link::instant;
 use super::listen::PortClaim;
 use super::settings::settings_of;
 use super::{Link, Translator, dial, log};
-use crate::reader::count::add_bad_frames;
+use crate::reader::facts::{add_bad_frames, set_ports};
 use crate::reader::task::{Driver, Task};
 
 /// How long a reader that dials in may take before it is said to be down.
@@ -180,6 +180,7 @@ impl LlrpDriver {
             (Some(_), None) => bail!("the reader does not give its id; leave `id` out"),
             _ => {}
         }
+        set_ports(&self.reader.name, Some(description.antenna_count()));
         self.note_round_trip(link);
         link.client.start(settings_of(&self.reader), instant());
         Ok(())

@@ -1,43 +1,21 @@
 //! Each antenna's rate, and which have gone quiet beside busy neighbours.
 //!
-//! Silence counts only in samples in which a neighbour read something, so an idle door is never
-//! suspect. An antenna that proves to have long silences of its own is given longer.
+//! Silence counts only in samples in which a neighbour was busy, so an idle door is never suspect.
+//! In a place any read makes an antenna busy. At a portal only a tag that arrives in the doorway
+//! does: parked tags and the next door's traffic are often heard by one antenna alone. An antenna
+//! that proves to have long silences of its own is given longer.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
 use tagwarden_model::{Antenna, Name, Time};
 use tagwarden_site::Site;
 
+use super::Sample;
+use crate::rate::Rate;
+
 /// In samples, which are a second apart.
 const LEAST_PATIENCE: u32 = 60;
 const MOST_PATIENCE: u32 = 3600;
-const RATE_SAMPLES: usize = 5;
-
-/// A count that only rises, and how fast it has lately.
-#[derive(Clone, Default)]
-pub struct Rate(VecDeque<(Time, u64)>);
-
-impl Rate {
-    /// Returns whether the count has risen.
-    pub fn sample(&mut self, now: Time, total: u64) -> bool {
-        let risen = total > self.0.back().map_or(0, |&(_, last)| last);
-        if self.0.len() > RATE_SAMPLES {
-            self.0.pop_front();
-        }
-        self.0.push_back((now, total));
-        risen
-    }
-
-    pub fn per_second(&self) -> f64 {
-        match (self.0.front(), self.0.back()) {
-            (Some(&(start, first)), Some(&(end, last))) if end > start => {
-                let rate = last.saturating_sub(first) as f64 / (end - start).secs_f64();
-                (rate * 10.0).round() / 10.0
-            }
-            _ => 0.0,
-        }
-    }
-}
 
 #[derive(Clone, Default)]
 pub struct Activity {
@@ -54,29 +32,23 @@ impl Activity {
     }
 }
 
-/// What is known of one antenna at the time of a sample.
-pub struct Sample {
-    pub antenna: Antenna,
-    pub reads: u64,
-    /// Its silence has a cause that is already reported, such as a reader that is down.
-    pub excused: bool,
-}
-
 /// By reader's name, which outlasts a reload, and port.
 #[derive(Clone, Default)]
-pub struct Antennas(BTreeMap<(Name, u16), Activity>);
+pub struct Silences(BTreeMap<(Name, u16), Activity>);
 
-impl Antennas {
+impl Silences {
     pub fn get(&self, reader: &Name, port: u16) -> Option<&Activity> {
         self.0.get(&(reader.clone(), port))
     }
 
-    pub fn quiet(&self) -> impl Iterator<Item = &(Name, u16)> {
-        let quiet = self.0.iter().filter(|(_, activity)| activity.is_quiet());
-        quiet.map(|(antenna, _)| antenna)
-    }
-
-    pub fn sample(&mut self, site: &Site, now: Time, samples: &[Sample]) {
+    /// `arrivals` are the antennas that have just heard a new tag from close by.
+    pub fn sample(
+        &mut self,
+        site: &Site,
+        now: Time,
+        samples: &[Sample],
+        arrivals: &BTreeSet<Antenna>,
+    ) {
         let key = |antenna: Antenna| (site.reader(antenna.reader).name.clone(), antenna.port);
         let mut before = std::mem::take(&mut self.0);
         let mut busy = Vec::new();
@@ -94,7 +66,10 @@ impl Antennas {
         let neighbours = neighbourhoods(site);
         for sample in samples.iter().filter(|sample| !is_busy(&sample.antenna)) {
             let beside_busy = match neighbours.get(&sample.antenna) {
-                Some(neighbours) => neighbours.iter().any(is_busy),
+                Some(Neighbours::InPlace(others)) => others.iter().any(is_busy),
+                Some(Neighbours::AtPortal(others)) => {
+                    others.iter().any(|other| arrivals.contains(other))
+                }
                 // Alone in its place, it is suspect only once it has shown that tags come there.
                 None => sample.reads > 0 && busy.iter().any(|a| a.reader == sample.antenna.reader),
             };
@@ -106,23 +81,36 @@ impl Antennas {
     }
 }
 
+enum Neighbours<'a> {
+    InPlace(&'a [Antenna]),
+    AtPortal(&'a [Antenna]),
+}
+
 /// The antennas that cover the same ground: those of a place or of a portal's side. An antenna
 /// that is alone on its side has the other side, which every passing tag must also visit.
-fn neighbourhoods(site: &Site) -> BTreeMap<Antenna, &[Antenna]> {
+fn neighbourhoods(site: &Site) -> BTreeMap<Antenna, Neighbours<'_>> {
     let mut neighbours = BTreeMap::new();
     for place in site.places.iter().filter(|place| place.antennas.len() > 1) {
         let all = place.antennas.as_slice();
-        neighbours.extend(all.iter().map(|&antenna| (antenna, all)));
+        neighbours.extend(
+            all.iter()
+                .map(|&antenna| (antenna, Neighbours::InPlace(all))),
+        );
     }
     for portal in &site.portals {
         let facing = portal.facing.as_slice();
-        if facing.len() > 1 {
-            neighbours.extend(facing.iter().map(|&antenna| (antenna, facing)));
-        }
+        neighbours.extend(
+            facing
+                .iter()
+                .map(|&antenna| (antenna, Neighbours::AtPortal(facing))),
+        );
         let (inner, outer) = (portal.inner.as_slice(), portal.outer.as_slice());
         for (side, other) in [(inner, outer), (outer, inner)] {
             let nearest = if side.len() > 1 { side } else { other };
-            neighbours.extend(side.iter().map(|&antenna| (antenna, nearest)));
+            neighbours.extend(
+                side.iter()
+                    .map(|&antenna| (antenna, Neighbours::AtPortal(nearest))),
+            );
         }
     }
     neighbours
@@ -135,14 +123,21 @@ mod tests {
     use super::*;
 
     struct Door {
-        antennas: Antennas,
+        antennas: Silences,
         reads: [u64; 4],
         second: i64,
     }
 
     impl Door {
-        /// Lets the `reading` ports read for some seconds, and returns the ports that are quiet.
+        /// Lets tags arrive at the `reading` ports for some seconds, and returns the quiet ports.
         fn after(&mut self, seconds: u32, reading: &[u16]) -> Vec<u16> {
+            self.hear(seconds, reading, reading)
+        }
+
+        fn hear(&mut self, seconds: u32, reading: &[u16], arrivals: &[u16]) -> Vec<u16> {
+            let reader = ReaderId(0);
+            let arrivals =
+                BTreeSet::from_iter(arrivals.iter().map(|&port| Antenna { reader, port }));
             let site = Site::of(
                 "reader = [{ name = 'r', address = 'r.example' }]
                  portal = [{ name = 'door', inner = ['r:1', 'r:2'], outer = ['r:3', 'r:4'] }]",
@@ -152,7 +147,6 @@ mod tests {
                 let sample = |port: u16| {
                     let reads = &mut self.reads[usize::from(port) - 1];
                     *reads += 10 * u64::from(reading.contains(&port));
-                    let reader = ReaderId(0);
                     Sample {
                         antenna: Antenna { reader, port },
                         reads: *reads,
@@ -161,25 +155,26 @@ mod tests {
                 };
                 let samples = [1, 2, 3, 4].map(sample);
                 let now = Time::from_millis(self.second * 1000);
-                self.antennas.sample(&site, now, &samples);
+                self.antennas.sample(&site, now, &samples, &arrivals);
             }
-            self.antennas.quiet().map(|&(_, port)| port).collect()
+            let is_quiet = |&port: &u16| self.antennas.get(&"r".into(), port).unwrap().is_quiet();
+            (1..=4).filter(is_quiet).collect()
         }
     }
 
     fn door() -> Door {
         Door {
-            antennas: Antennas::default(),
+            antennas: Silences::default(),
             reads: [0; 4],
             second: 0,
         }
     }
 
     #[test]
-    fn an_idle_door_and_a_pallet_parked_on_one_side_are_healthy() {
+    fn an_idle_door_and_a_pallet_parked_by_one_antenna_are_healthy() {
         let mut door = door();
         assert!(door.after(600, &[]).is_empty());
-        assert!(door.after(600, &[1, 2]).is_empty());
+        assert!(door.hear(600, &[1], &[]).is_empty());
         let activity = door.antennas.get(&"r".into(), 1).unwrap();
         assert_eq!(activity.rate.per_second(), 10.0);
     }
