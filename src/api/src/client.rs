@@ -1,4 +1,4 @@
-//! Finds a running daemon and asks it something, for `status`, `tail` and `where`.
+//! Finds a running daemon and asks it something, for `status`, `tail`, `where` and `record`.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -66,15 +66,11 @@ impl Client {
     }
 
     pub fn status(&self) -> anyhow::Result<Status> {
-        serde_json::from_reader(self.get("/status", &[])?)
+        serde_json::from_reader(self.request(Method::GET, "/status", &[])?)
             .context("cannot read the answer; restart the daemon if it is of another version")
     }
 
     /// The body of the answer, which may go on for ever.
-    pub fn get(&self, path: &str, query: &[(&str, &str)]) -> anyhow::Result<impl BufRead + use<>> {
-        self.request(Method::GET, path, query)
-    }
-
     pub fn request(
         &self,
         method: Method,

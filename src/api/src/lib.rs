@@ -1,4 +1,5 @@
-//! HTTP: the same routes on a Unix socket, always, and on `[api]`'s listener, if there is one.
+//! HTTP on a Unix socket, always, and on `[api]`'s listener, if there is one. They have the same
+//! routes, but for those of [`recording`].
 
 mod access;
 mod ale;
@@ -11,6 +12,7 @@ mod inspect;
 mod limits;
 mod openapi;
 mod page;
+mod recording;
 mod records;
 mod server;
 mod socket;
@@ -53,8 +55,10 @@ fn described_routes() -> OpenApiRouter<Context> {
         .merge(ale::json::routes())
 }
 
-fn router() -> Router<Context> {
+/// The routes of both listeners, and the `extra` ones of one.
+fn router(extra: Router<Context>) -> Router<Context> {
     Router::from(described_routes())
+        .merge(extra)
         .merge(ale::soap::routes())
         .merge(page::routes())
         .fallback(async || {

@@ -20,7 +20,7 @@ use tracing::{error, info, warn};
 use super::access::Access;
 use super::connection::Connections;
 use super::socket::Socket;
-use super::{Context, instruct_browsers, is_open, limits, router};
+use super::{Context, instruct_browsers, is_open, limits, recording, router};
 
 pub struct Server {
     listen: Option<SocketAddr>,
@@ -69,24 +69,32 @@ impl Server {
     }
 
     pub fn serve(&self, daemon: Handle, monitor: Monitor) {
-        let router = router()
-            .layer(axum::extract::DefaultBodyLimit::disable())
-            .layer(from_fn(limits::receive_body))
-            .with_state(Context {
-                daemon: daemon.clone(),
-                monitor,
-                closing: self.connections.closing.clone(),
-            });
+        let context = Context {
+            daemon: daemon.clone(),
+            monitor,
+            closing: self.connections.closing.clone(),
+        };
+        let router_with = |extra| {
+            router(extra)
+                .layer(axum::extract::DefaultBodyLimit::disable())
+                .layer(from_fn(limits::receive_body))
+                .with_state(context.clone())
+        };
         if let Some(socket) = &self.socket {
             let listener = Arc::clone(&socket.listener);
             let accept = move || {
                 let listener = Arc::clone(&listener);
                 async move { Ok((listener.accept().await?.0, None)) }
             };
-            tokio::spawn(self.connections.clone().serve(accept, router.clone()));
+            let router = router_with(recording::routes());
+            tokio::spawn(self.connections.clone().serve(accept, router));
         }
         if let Some(listener) = self.listener.clone() {
-            self.serve_tcp(listener, self.access.subscribe(), router);
+            self.serve_tcp(
+                listener,
+                self.access.subscribe(),
+                router_with(Router::new()),
+            );
         }
         tokio::spawn(renew_access(
             daemon.sites(),

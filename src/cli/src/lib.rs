@@ -6,6 +6,7 @@ mod demo;
 mod epc;
 mod manual;
 mod probe;
+mod record;
 mod replay;
 mod run;
 mod running;
@@ -52,6 +53,7 @@ enum Command {
     Status(status::Args),
     Tail(tail::Args),
     Where(whereabouts::Args),
+    Record(record::Args),
     Manual(manual::Args),
 }
 
@@ -75,6 +77,7 @@ pub fn main() -> ExitCode {
         Command::Status(args) => status::run(&args),
         Command::Tail(args) => tail::run(&args),
         Command::Where(args) => whereabouts::run(&args),
+        Command::Record(args) => record::run(&args),
         Command::Manual(args) => manual::run(&args),
     };
     tagwarden_system::logging::finish();

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
-use tagwarden_daemon::{self as daemon, Misconfigured, Options};
+use tagwarden_daemon::{self as daemon, Misconfigured, Options, RecordingPlan};
+use tagwarden_site::Size;
 use tokio_util::sync::CancellationToken;
 
+use super::record::USUAL_MAX_SIZE;
 use super::{ConfigArg, Usage};
 
 /// Run the daemon
@@ -18,13 +20,19 @@ pub struct Args {
     /// Also save everything that is received, with arrival times, for `replay`
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
+    /// End the recording at this size
+    #[arg(long, value_name = "SIZE", default_value = USUAL_MAX_SIZE, requires = "record")]
+    record_max_size: Size,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let site = args.config.load()?;
     let options = Options {
         state_dir: site.state_dir.clone().or_else(systemd_state_directory),
-        record: args.record.clone(),
+        record: args.record.clone().map(|file| RecordingPlan {
+            file,
+            limit: args.record_max_size,
+        }),
         reloadable: true,
     };
     if options.state_dir.is_none() {

@@ -1,8 +1,9 @@
-//! What `status`, `tail` and `where` share: choosing a running daemon, and asking it.
+//! What `status`, `tail`, `where` and `record` share: choosing a running daemon, and asking it.
 
 use std::io::BufRead;
 use std::path::PathBuf;
 
+use reqwest::Method;
 use tagwarden_api::client::{Client, Refusal};
 
 use super::Usage;
@@ -26,9 +27,18 @@ impl DaemonArg {
         }
     }
 
-    /// A question that the daemon finds ill-formed is a mistake on the command line.
     pub fn ask(&self, path: &str, query: &[(&str, &str)]) -> anyhow::Result<impl BufRead + use<>> {
-        let answer = self.find()?.get(path, query);
+        self.request(Method::GET, path, query)
+    }
+
+    /// A request that the daemon finds ill-formed is a mistake on the command line.
+    pub fn request(
+        &self,
+        method: Method,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> anyhow::Result<impl BufRead + use<>> {
+        let answer = self.find()?.request(method, path, query);
         answer.map_err(|error| match error.downcast_ref::<Refusal>() {
             Some(refusal) if refusal.status == 400 => Usage(refusal.to_string()).into(),
             _ => error,

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::clients::Clients;
 use super::inbox::{Command, Inbox, Reply};
+use super::recording::{RecordingError, RecordingPlan, RecordingState};
 use super::tasks::Tasks;
 
 /// How many commits a subscriber may fall behind by.
@@ -69,6 +70,7 @@ struct Shared {
     site: watch::Receiver<Arc<Site>>,
     live: broadcast::Sender<Published>,
     phases: broadcast::Sender<Phase>,
+    recording: watch::Sender<Option<RecordingState>>,
     stopping: CancellationToken,
 }
 
@@ -82,6 +84,7 @@ impl Handle {
             site,
             live: broadcast::Sender::new(LIVE_BATCHES),
             phases: broadcast::Sender::new(PHASES),
+            recording: watch::Sender::default(),
             stopping: CancellationToken::new(),
         }))
     }
@@ -123,6 +126,33 @@ impl Handle {
         let look = move |engine: &Engine| drop(reply.send(look(engine)));
         self.inbox().push(Command::Inspect(Box::new(look))).await?;
         answer.await.map_err(|_| Unavailable::Stopping)
+    }
+
+    /// Records every input that is queued after this call. The file must not exist.
+    pub async fn start_recording(
+        &self,
+        plan: RecordingPlan,
+    ) -> Result<RecordingState, RecordingError> {
+        let (reply, answer) = oneshot::channel();
+        self.inbox()
+            .push(Command::StartRecording(plan, reply))
+            .await?;
+        answer.await.map_err(|_| Unavailable::Stopping)?
+    }
+
+    /// Returns once the file is whole.
+    pub async fn stop_recording(&self) -> Result<RecordingState, RecordingError> {
+        let (reply, answer) = oneshot::channel();
+        self.inbox().push(Command::StopRecording(reply)).await?;
+        answer.await.map_err(|_| Unavailable::Stopping)?
+    }
+
+    pub fn recording(&self) -> Option<RecordingState> {
+        self.0.recording.borrow().clone()
+    }
+
+    pub(super) fn recording_state(&self) -> watch::Sender<Option<RecordingState>> {
+        self.0.recording.clone()
     }
 
     /// The configuration now in force.

@@ -12,6 +12,7 @@ use tagwarden_engine::Input;
 use tagwarden_model::{Span, Time};
 use tokio::sync::{Notify, Semaphore, oneshot};
 
+use super::recording::{RecordingPlan, RecordingReply};
 use super::{Receipt, Submission, Unavailable};
 
 /// Two seconds of the heaviest load, which outlasts a checkpoint; about 100 MB.
@@ -32,6 +33,8 @@ pub enum Command {
     /// The same, unless the engine would refuse one of them.
     SubmitWhole(Vec<Submission>, Reply),
     Inspect(Box<dyn FnOnce(&Engine) + Send>),
+    StartRecording(RecordingPlan, RecordingReply),
+    StopRecording(RecordingReply),
     /// The system's clock has stepped ahead by this much, or the machine has slept.
     ClockStep(Span),
 }

@@ -19,6 +19,7 @@ mod journal;
 mod observer;
 mod outputs;
 mod readers;
+mod recording;
 mod signals;
 mod sources;
 mod submissions;
@@ -34,7 +35,6 @@ use std::time::Duration;
 use anyhow::Context;
 use tagwarden_engine::Input;
 use tagwarden_site::Site;
-use tagwarden_store::recording::Recorder;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
@@ -44,6 +44,8 @@ pub use self::handle::{Handle, Phase, Receipt, Submission, Subscription, Unavail
 pub use self::observer::Observer;
 use self::outputs::Outputs;
 use self::readers::Readers;
+use self::recording::Recording;
+pub use self::recording::{RecordingError, RecordingPlan, RecordingState};
 use self::signals::{Request, Signals};
 use self::sources::Sources;
 use self::worker::Worker;
@@ -53,7 +55,7 @@ pub struct Options {
     /// Without one, nothing is stored.
     pub state_dir: Option<PathBuf>,
     /// Where to save every input, for `replay`.
-    pub record: Option<PathBuf>,
+    pub record: Option<RecordingPlan>,
     /// Whether SIGHUP reads the site's file again.
     pub reloadable: bool,
 }
@@ -97,12 +99,12 @@ impl Daemon {
         let mut outputs = Outputs::new(handle.clone(), options.state_dir);
         outputs.prepare(&site).map_err(Misconfigured)?;
         Sources::verify(&site).map_err(Misconfigured)?;
-        let recorder = options.record.map(|path| {
-            Recorder::create(&path, durable.engine())
-                .with_context(|| format!("cannot record to {}", path.display()))
-        });
+        let mut recording = Recording::new(handle.recording_state());
+        if let Some(plan) = options.record {
+            recording.start_with_run(plan, durable.engine())?;
+        }
         let readers = Readers::new(&handle);
-        let worker = Worker::new(durable, &handle, readers.routes(), recorder.transpose()?);
+        let worker = Worker::new(durable, &handle, readers.routes(), recording);
         let supervisor = Supervisor {
             sources: Sources::new(handle.clone()),
             handle,

@@ -3,11 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tagwarden_engine::Outcome;
-use tagwarden_engine::{Arrival, Input};
+use tagwarden_engine::{Arrival, Engine, Input, Outcome};
 use tagwarden_model::{Body, HealthState, Record, Span, Time};
 use tagwarden_site::Site;
-use tagwarden_store::recording::Recorder;
 use tagwarden_system::clock;
 use tokio::sync::oneshot;
 use tracing::{error, warn};
@@ -17,6 +15,7 @@ use super::durable::{DurableEngine, notice};
 use super::inbox::{Command, Reply};
 use super::observer::Observer;
 use super::readers::Routes;
+use super::recording::Recording;
 use super::submissions;
 use super::{Handle, Receipt, Submission, Unavailable};
 
@@ -32,7 +31,7 @@ pub struct Worker {
     durable: DurableEngine,
     handle: Handle,
     routes: Routes,
-    recorder: Option<Recorder>,
+    recording: Recording,
     observers: Vec<Box<dyn Observer>>,
     /// What has followed from the inputs since the last commit.
     outcome: Outcome,
@@ -48,13 +47,13 @@ impl Worker {
         durable: DurableEngine,
         handle: &Handle,
         routes: Routes,
-        recorder: Option<Recorder>,
+        recording: Recording,
     ) -> Self {
         Self {
             durable,
             handle: handle.clone(),
             routes,
-            recorder,
+            recording,
             observers: Vec::new(),
             outcome: Outcome::default(),
             replies: Vec::new(),
@@ -158,6 +157,13 @@ impl Worker {
                 }
             }
             Command::Inspect(look) => look(self.durable.engine()),
+            Command::StartRecording(plan, reply) => {
+                let answer = self.change_recording(|it, engine| it.start_on_demand(plan, engine));
+                drop(reply.send(answer));
+            }
+            Command::StopRecording(reply) => {
+                drop(reply.send(self.change_recording(|it, engine| it.stop(engine.now()))));
+            }
             Command::ClockStep(step) => {
                 let reason = format!("the system's clock jumped {step} ahead; readers reconnect");
                 warn!("{reason}");
@@ -194,9 +200,7 @@ impl Worker {
 
     fn input(&mut self, at: Time, input: Input) {
         let arrival = Arrival { at, input };
-        if let Some(recorder) = &mut self.recorder {
-            recorder.add(&arrival);
-        }
+        self.recording.add(&arrival, self.durable.engine().now());
         for observer in &mut self.observers {
             observer.arrival(&arrival);
         }
@@ -276,13 +280,27 @@ impl Worker {
         self.input(self.caught_up.max(self.durable.engine().now()), notice);
     }
 
-    /// A recording with a hole would mislead, so the first failure ends it.
     fn flush_recording(&mut self) {
-        if let Some(Err(error)) = self.recorder.as_mut().map(Recorder::flush) {
-            self.recorder = None;
-            let reason = format!("the recording has ended early: {error}");
-            error!("{reason}");
+        self.recording.flush();
+        if let Some(reason) = self.recording.take_news() {
+            error!(
+                remedy = "start another with `tagwarden record start`, or clear the warning with \
+                          `tagwarden record stop`",
+                "{reason}"
+            );
             self.report(notice(HealthState::Degraded, reason));
         }
+    }
+
+    /// A recording that ended by itself leaves the daemon degraded until someone has seen to it.
+    fn change_recording<T>(&mut self, change: impl FnOnce(&mut Recording, &Engine) -> T) -> T {
+        self.flush_recording();
+        let had_ended = self.recording.has_ended_by_itself();
+        let answer = change(&mut self.recording, self.durable.engine());
+        if had_ended && !self.recording.has_ended_by_itself() && self.durable.failure().is_none() {
+            let reason = "the recording that ended early has been seen to";
+            self.report(notice(HealthState::Up, reason));
+        }
+        answer
     }
 }

@@ -51,6 +51,9 @@ pub enum Input {
     Mark,
     /// What an edge has relayed to this detector.
     Relay(Box<Relay>),
+    /// A recording has ended while its run went on. What was pending then is decided by inputs that
+    /// it lacks, so [`Input::End`] does nothing after this either.
+    Cut,
 }
 
 impl Arrival {
@@ -91,6 +94,7 @@ impl Arrival {
             Input::Restore(..) => return None,
             Input::Ale(ticket, call) => Stored::Ale(Save::save(ticket), Save::save(call)),
             Input::Mark => Stored::Mark,
+            Input::Cut => Stored::Cut,
             Input::Relay(relay) => Stored::Relay(Save::save(relay)),
         };
         let at = Save::save(&self.at);
@@ -133,6 +137,7 @@ impl Arrival {
             },
             Stored::Ale(ticket, call) => Input::Ale(ticket.load(), call.load()),
             Stored::Mark => Input::Mark,
+            Stored::Cut => Input::Cut,
             Stored::Relay(relay) => Input::Relay(relay.load()),
         };
         let at = stored.at.load();

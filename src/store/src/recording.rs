@@ -30,8 +30,11 @@ pub struct Opening {
     pub checkpoint: Checkpoint,
 }
 
+const FRAME_HEADER_BYTES: u64 = 16;
+
 pub struct Recorder {
     file: File,
+    written: u64,
     frame: Vec<u8>,
 }
 
@@ -44,11 +47,38 @@ impl Recorder {
             fs::rename(path, &kept)?;
             tracing::info!(file = %kept.display(), "kept the earlier recording");
         }
-        let mut file = File::create(path)?;
-        file.write_all(&[MAGIC, &FORMAT.to_le_bytes()].concat())?;
-        write_frame(&mut file, &Writer::to_bytes(|out| engine.save(out)))?;
-        let frame = Vec::new();
-        Ok(Self { file, frame })
+        Self::begin(File::create(path)?, engine)
+    }
+
+    /// Records to an empty `file`, from the state that `engine` is in now.
+    pub fn begin(mut file: File, engine: &Engine) -> io::Result<Self> {
+        let header = [MAGIC, &FORMAT.to_le_bytes()].concat();
+        file.write_all(&header)?;
+        let mut recorder = Self {
+            file,
+            written: header.len() as u64,
+            frame: Writer::to_bytes(|out| engine.save(out)),
+        };
+        recorder.flush()?;
+        // A checkpoint is far larger than any later frame.
+        recorder.frame = Vec::new();
+        Ok(recorder)
+    }
+
+    /// The bytes that have been written so far.
+    pub fn size(&self) -> u64 {
+        self.written
+    }
+
+    /// Adds the arrival, unless that would take the file past `limit` bytes.
+    pub fn add_within(&mut self, arrival: &Arrival, limit: u64) -> bool {
+        let before = self.frame.len();
+        self.add(arrival);
+        let fits = self.written + FRAME_HEADER_BYTES + self.frame.len() as u64 <= limit;
+        if !fits {
+            self.frame.truncate(before);
+        }
+        fits
     }
 
     pub fn add(&mut self, arrival: &Arrival) {
@@ -61,6 +91,7 @@ impl Recorder {
     pub fn flush(&mut self) -> io::Result<()> {
         if !self.frame.is_empty() {
             write_frame(&mut self.file, &self.frame)?;
+            self.written += FRAME_HEADER_BYTES + self.frame.len() as u64;
             self.frame.clear();
         }
         Ok(())
@@ -117,7 +148,7 @@ impl<R: Read> Recording<R> {
         };
         let damaged = |how| Error::Damaged(format!("the frame at byte {} {how}", self.offset));
         let cut_short = || damaged("is cut short, as when a run is killed");
-        let header = read_up_to(&mut file, 16)?;
+        let header = read_up_to(&mut file, FRAME_HEADER_BYTES)?;
         let (length, checksum) = match header.as_chunks() {
             ([], []) => return Ok(None),
             (&[length, checksum], _) => (u64::from_le_bytes(length), u64::from_le_bytes(checksum)),

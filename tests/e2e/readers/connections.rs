@@ -1,6 +1,7 @@
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 
 use super::*;
+use crate::support::http::{API, Served};
 use crate::support::{free_port, records, tagwarden};
 
 /// A folder with an authority (`ca.pem`), a stranger's (`other.pem`), and the certificates and keys
@@ -178,4 +179,33 @@ fn every_read_of_many_readers_arrives() {
     let reads = daemon.wait_for_records("read", |reads| reads.len() >= sent);
     assert_eq!(reads.len(), sent);
     assert!((0..READERS).all(|n| !of(&reads, &format!("r{n}")).is_empty()));
+}
+
+#[test]
+fn a_door_or_place_on_a_port_that_the_reader_lacks_is_a_standing_warning() {
+    let (_simulator, address) = simulated("");
+    let site = |outer: u16, shelf: u16| {
+        let reader = block("dock", &address, "");
+        format!(
+            "{reader}[[portal]]\nname = 'door'\ninner = ['dock:1']\nouter = ['dock:{outer}']\n\
+             [[place]]\nname = 'shelf'\nantennas = ['dock:{shelf}']\n{API}"
+        )
+    };
+    let folder = Folder::with(&[]);
+    let served = Served::of(run(&folder, &site(5, 4)));
+    let door = "antenna dock:5 serves door outer, but the reader has no such port";
+    served.daemon.wait_for_log(door);
+    let status = served.get("/status").json();
+    assert_eq!(status["state"], "degraded");
+    assert_eq!(status["warnings"].as_array().unwrap().len(), 1);
+    assert_eq!(status["warnings"][0]["message"], door);
+
+    folder.write("site.toml", site(2, 8));
+    served.daemon.signal("HUP");
+    served
+        .daemon
+        .wait_for_log("antenna dock:8 serves shelf, but");
+    folder.write("site.toml", site(2, 4));
+    served.daemon.signal("HUP");
+    served.wait_for("/status", |status| status["state"] == "ok");
 }

@@ -115,11 +115,11 @@ impl Engine {
         if self.state.stopped && matches!(input, Input::End | Input::Tick) {
             return;
         }
-        self.state.stopped = matches!(input, Input::Stop);
+        self.state.stopped = matches!(input, Input::Stop | Input::Cut);
         self.advance_to(at, outcome);
 
         match input {
-            Input::Tick => {}
+            Input::Tick | Input::Cut => {}
             Input::Start => {
                 self.state.health.fill(ReaderHealth::default());
                 self.actuator.repeat(None, &mut outcome.outputs);

@@ -37,6 +37,7 @@ stored! {
         10 Ale(0 u64, 1 Call),
         11 Mark,
         12 Relay(0 Relay),
+        13 Cut,
     }
 
     struct Read {

@@ -130,6 +130,7 @@ impl Monitor {
             tags: snapshot.tags,
             late: stats.late + stats.from_the_future + stats.overflowed,
             outbox: outputs.iter().map(|output| output.waiting).sum(),
+            recording: self.daemon.recording().map(Into::into),
             warnings,
             readers,
             edges,

@@ -4,6 +4,7 @@ mod gather;
 mod text;
 
 use serde::{Deserialize, Serialize};
+use tagwarden_daemon::RecordingState;
 use tagwarden_model::{Name, Span, worded};
 use utoipa::ToSchema;
 
@@ -27,6 +28,9 @@ pub struct Status {
     pub tags: usize,
     pub late: u64,
     pub outbox: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub recording: Option<RecordingStatus>,
     pub warnings: Vec<Warning>,
     pub readers: Vec<ReaderStatus>,
     pub edges: Vec<EdgeStatus>,
@@ -177,6 +181,32 @@ pub struct OutputStatus {
     pub refused: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
+}
+
+/// The recording that is being made, or the last one if it ended by itself.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RecordingStatus {
+    pub file: String,
+    #[schema(format = DateTime)]
+    pub started: String,
+    pub bytes: u64,
+    pub max_bytes: u64,
+    /// Why it ended by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended: Option<String>,
+}
+
+impl From<RecordingState> for RecordingStatus {
+    fn from(state: RecordingState) -> Self {
+        let file = std::path::absolute(&state.plan.file).unwrap_or(state.plan.file);
+        Self {
+            file: file.display().to_string(),
+            started: state.started.to_string(),
+            bytes: state.size.0,
+            max_bytes: state.plan.limit.0,
+            ended: state.ended,
+        }
+    }
 }
 
 /// Something that still holds, and that a person should look into.

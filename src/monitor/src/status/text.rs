@@ -3,6 +3,7 @@
 use std::fmt;
 
 use tagwarden_model::text::Printable;
+use tagwarden_site::Size;
 
 use super::{Status, Warning};
 use crate::table::Table;
@@ -31,6 +32,21 @@ impl fmt::Display for Status {
         )?;
         if let Some(page) = &self.page {
             writeln!(f, "status page: {page}")?;
+        }
+        if let Some(recording) = &self.recording {
+            writeln!(
+                f,
+                "{} to {} since {}: {} of {}",
+                if recording.ended.is_some() {
+                    "was recording"
+                } else {
+                    "recording"
+                },
+                Printable(&recording.file),
+                to_the_second(&recording.started),
+                Size(recording.bytes),
+                Size(recording.max_bytes),
+            )?;
         }
         for Warning { message, remedy } in &self.warnings {
             writeln!(f, "\nwarning: {}", Printable(message))?;

@@ -1,5 +1,6 @@
 //! Amounts of storage, such as `500MB`.
 
+use std::fmt;
 use std::str::FromStr;
 
 use toml::de::DeValue;
@@ -42,6 +43,18 @@ impl FromStr for Size {
     }
 }
 
+/// In the largest decimal unit that it fills, to a tenth.
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut decimal = UNITS.iter().filter(|(name, _)| !name.contains('i'));
+        let (unit, scale) = decimal
+            .rfind(|(_, scale)| *scale <= self.0)
+            .unwrap_or(&UNITS[0]);
+        let number = (self.0 as f64 / *scale as f64 * 10.0).round() / 10.0;
+        write!(f, "{number}{unit}")
+    }
+}
+
 impl FromItem<'_> for Size {
     fn from_item(item: Item<'_>) -> Option<Self> {
         match item.value() {
@@ -63,6 +76,14 @@ mod tests {
             ("2KB", 2000),
         ] {
             assert_eq!(text.parse(), Ok(Size(bytes)), "{text}");
+        }
+        for (bytes, text) in [
+            (0, "0B"),
+            (999, "999B"),
+            (1_260_000, "1.3MB"),
+            (2_000_000_000, "2GB"),
+        ] {
+            assert_eq!(Size(bytes).to_string(), text);
         }
         for text in ["", "100", "MB", "0MB", "-1GB", "1,5GB", "3 bananas"] {
             assert!(text.parse::<Size>().is_err(), "{text}");
