@@ -1,9 +1,9 @@
 //! Judges each antenna of a portal against its own past, on the loads that pass.
 //!
-//! An antenna's *level* for a load is its strongest read of any of the load's tags. Its *shortfall*
-//! is how far that lies under its usual level, less what the portal's other antennas fall short by
-//! too, which is down to the goods. A CUSUM test then weighs shortfalls of about [`LOSS_DB`]
-//! against none. Parked tags and traffic that does not pass play no part.
+//! An antenna's *level* for a load is the mean, over the load's tags, of its strongest read of each.
+//! Its *shortfall* is how far that lies under its usual level, less what the portal's other antennas
+//! fall short by too, which is down to the goods. A CUSUM test then weighs shortfalls of about
+//! [`LOSS_DB`] against none. Parked tags and traffic that does not pass play no part.
 
 use std::collections::BTreeMap;
 
@@ -21,9 +21,9 @@ const LOSS_DB: f64 = 10.0;
 const PROOF: f64 = 12.0;
 /// Loads are not independent, so however steady the past was, no one load counts for more than it
 /// would with this deviation and this shortfall.
-const LEAST_DEVIATION_DB: f64 = 4.5;
+const LEAST_DEVIATION_DB: f64 = 4.0;
 const MOST_SHORTFALL_DB: f64 = 12.0;
-/// How far under the strongest antenna one is taken to be that did not hear the load.
+/// How far under the strongest antenna one is taken to be that did not hear a tag.
 const UNHEARD_DB: f64 = 25.0;
 /// The loads that an antenna learns from before it is judged, and about how many it remembers.
 const FIRST_LOADS: u32 = 8;
@@ -94,9 +94,9 @@ impl Strengths {
             (trends.antennas).retain(|known, _| antennas.iter().any(|&it| key(it) == *known));
             if let Some(load) = trends.gathering.take_if(|load| load.due <= now) {
                 antennas.retain(|&antenna| !is_excused(antenna));
-                let peaks = load.peaks(site, history);
-                let peak = |&antenna: &Antenna| (key(antenna), peaks.get(&antenna).copied());
-                trends.judge(antennas.iter().map(peak).collect());
+                if let Some(levels) = load.levels(&antennas, site, history) {
+                    trends.judge(antennas.into_iter().map(key).zip(levels).collect());
+                }
             }
             true
         });
@@ -104,19 +104,28 @@ impl Strengths {
 }
 
 impl Load {
-    /// In dBm. Where a reader gives no strength, all that counts is whether an antenna heard it.
-    fn peaks(&self, site: &Site, history: &History) -> HashMap<Antenna, f64> {
-        let mut peaks = HashMap::default();
+    /// In dBm, for each of the `antennas`. Where a reader gives no strength, all that counts is
+    /// whether an antenna heard a tag.
+    fn levels(&self, antennas: &[Antenna], site: &Site, history: &History) -> Option<Vec<f64>> {
+        let mut peaks: HashMap<&Epc, Vec<f64>> = HashMap::default();
         let start = self.crossing - APPROACH;
         let recent = history.reads.iter().filter(|read| read.time >= start);
         for read in recent.filter(|read| self.tags.contains(&read.epc)) {
-            if let Some(antenna) = read.antenna_in(site) {
-                let dbm = read.rssi.map_or(0.0, Rssi::dbm);
-                let peak = peaks.entry(antenna).or_insert(dbm);
-                *peak = dbm.max(*peak);
+            let antenna = read.antenna_in(site);
+            if let Some(index) = antennas.iter().position(|&it| Some(it) == antenna) {
+                let unheard = || vec![f64::MIN; antennas.len()];
+                let peak = &mut peaks.entry(&read.epc).or_insert_with(unheard)[index];
+                *peak = peak.max(read.rssi.map_or(0.0, Rssi::dbm));
             }
         }
-        peaks
+        let mut levels = vec![0.0; antennas.len()];
+        for of_tag in peaks.values() {
+            let floor = of_tag.iter().copied().fold(f64::MIN, f64::max) - UNHEARD_DB;
+            for (level, peak) in levels.iter_mut().zip(of_tag) {
+                *level += peak.max(floor) / peaks.len() as f64;
+            }
+        }
+        (!peaks.is_empty()).then_some(levels)
     }
 }
 
@@ -137,24 +146,19 @@ impl PortalTrends {
         }
     }
 
-    fn judge(&mut self, peaks: Vec<((Name, u16), Option<f64>)>) {
-        let Some(best) = peaks.iter().filter_map(|&(_, peak)| peak).reduce(f64::max) else {
-            return;
-        };
-        let floor = best - UNHEARD_DB;
-        let level = |peak: &Option<f64>| peak.unwrap_or(floor).max(floor);
-        let under_usual = Vec::from_iter(peaks.iter().map(|(antenna, peak)| {
+    fn judge(&mut self, levels: Vec<((Name, u16), f64)>) {
+        let under_usual = Vec::from_iter(levels.iter().map(|(antenna, level)| {
             let trend = self.antennas.get(antenna);
-            trend.map_or(0.0, |trend| trend.usual_dbm - level(peak))
+            trend.map_or(0.0, |trend| trend.usual_dbm - level)
         }));
-        for (index, (antenna, peak)) in peaks.into_iter().enumerate() {
+        for (index, (antenna, level)) in levels.into_iter().enumerate() {
             let mut others = under_usual.clone();
             let own = others.swap_remove(index);
             others.sort_by(f64::total_cmp);
             let median = others.get(others.len().saturating_sub(1) / 2);
             let shared = median.map_or(0.0, |median| median.max(0.0));
             let trend = self.antennas.entry(antenna).or_default();
-            trend.add(level(&peak), own - shared);
+            trend.add(level, own - shared);
         }
     }
 }
@@ -162,9 +166,10 @@ impl PortalTrends {
 impl Trend {
     fn add(&mut self, level_dbm: f64, shortfall_db: f64) {
         let is_suspect = self.evidence > 0.0;
+        let counted_db = shortfall_db.clamp(-MOST_SHORTFALL_DB, MOST_SHORTFALL_DB);
         if self.loads >= FIRST_LOADS {
             let variance = self.variance.max(LEAST_DEVIATION_DB.powi(2));
-            let excess = shortfall_db.min(MOST_SHORTFALL_DB) - LOSS_DB / 2.0;
+            let excess = counted_db - LOSS_DB / 2.0;
             self.evidence = (self.evidence + LOSS_DB * excess / variance).clamp(0.0, PROOF);
             self.is_weak = self.evidence >= PROOF || (self.is_weak && self.evidence > 0.0);
         }
@@ -176,7 +181,7 @@ impl Trend {
             self.loads = (self.loads + 1).min(REMEMBERED_LOADS);
             let weight = f64::from(self.loads).recip();
             self.usual_dbm += weight * (level_dbm - self.usual_dbm);
-            self.variance += weight * (shortfall_db.powi(2) - self.variance);
+            self.variance += weight * (counted_db.powi(2) - self.variance);
         }
     }
 }
