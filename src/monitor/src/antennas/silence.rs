@@ -20,7 +20,7 @@ const MOST_PATIENCE: u32 = 3600;
 #[derive(Clone, Default)]
 pub struct Activity {
     pub rate: Rate,
-    /// Samples since its last read in which a neighbour read something.
+    /// Samples since its last read in which a neighbour was busy.
     silence: u32,
     longest_silence: u32,
 }
