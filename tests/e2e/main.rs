@@ -17,6 +17,7 @@ mod loads;
 mod location;
 mod outputs;
 mod pallets;
+mod places;
 mod readers;
 mod recording;
 mod reload;

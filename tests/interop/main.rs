@@ -13,6 +13,7 @@ mod llrpkit;
 mod location;
 mod operations;
 mod pallets;
+mod places;
 mod simulator;
 mod tag_data;
 mod wireshark;
