@@ -32,6 +32,8 @@ const USUAL_LATENESS: f32 = 0.37;
 /// A load that keeps this share of its signal after the period is still passing the antennas, so
 /// its tags may be as late as they like, unless they are faint.
 const STILL_PASSING: f32 = 0.55;
+/// One that keeps less than this has gone by, and its tags get no such allowance.
+const GONE_BY: f32 = 0.35;
 /// What a tag loses of that allowance for having a tenth of the load's signal.
 const LATENESS_PER_DECADE: f32 = 0.35;
 /// A tag whose signal centres this many seconds before the period's end is never the next load's.
@@ -163,7 +165,7 @@ impl Profile {
 
     /// The tags were followed for `wait` seconds after the period.
     fn is_coming(&self, load: &Self, wait: f32) -> bool {
-        let passing = (load.growth / STILL_PASSING).min(1.0);
+        let passing = ((load.growth - GONE_BY) / (STILL_PASSING - GONE_BY)).clamp(0.0, 1.0);
         let faintness = libm::log10f(load.signal / self.signal);
         let allowance = (1.0 - USUAL_LATENESS) * passing - LATENESS_PER_DECADE * faintness;
         let latest = load.centre + (USUAL_LATENESS + allowance.max(0.0)) * (wait - load.centre);

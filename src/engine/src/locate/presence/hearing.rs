@@ -13,6 +13,11 @@ const SHORTEST_WAIT: f32 = 3.0;
 /// A weak tag drops out for this long at any time, and any tag does so in the course of a long stay.
 const DROPOUT: f32 = 10.0;
 const STAY_PER_DROPOUT: f32 = 30.0;
+/// A site that sets a long `leave_after` expects long gaps. A body or a liquid can hide a tag for
+/// minutes, and its reads until then give no warning. So this share of it is always waited, up to
+/// this many seconds.
+const SHARE_OF_LEAVE_AFTER: f32 = 0.3;
+const LONGEST_HIDDEN: f32 = 300.0;
 /// Reads at random times leave a gap of this many mean gaps once in nine million.
 const MEAN_GAPS_WAITED: f32 = 16.0;
 /// Fading makes reads come in bursts, which the mean gap does not show.
@@ -165,13 +170,11 @@ impl Hearing {
                 place.leave_after,
             ),
         };
+        let hidden = SHARE_OF_LEAVE_AFTER * place.leave_after.secs_f64() as f32;
+        let least = (dropout.clamp(SHORTEST_WAIT, DROPOUT)).max(hidden.min(LONGEST_HIDDEN));
         let by_rate = match self.reads < READS_TO_ADAPT {
             true => place.leave_after,
-            false => span(
-                dropout
-                    .clamp(SHORTEST_WAIT, DROPOUT)
-                    .max(self.mean_gap * MEAN_GAPS_WAITED),
-            ),
+            false => span(least.max(self.mean_gap * MEAN_GAPS_WAITED)),
         };
         let by_bursts = span(self.longest_gap * longest_gaps);
         by_rate.min(place.leave_after).max(by_bursts.min(most))

@@ -76,3 +76,13 @@ fn hops_between_channels_do_not_change_nearness_at_the_edge_of_range() {
     assert_eq!(outcome.told("near far"), ["01 near shelf", "01 far shelf"]);
     outcome.assert_between("01 far shelf", 20.0, 22.0);
 }
+
+#[test]
+fn a_long_leave_after_outlasts_a_well_read_tag_being_hidden() {
+    let mut script = Script::new(ROOMS);
+    for burst in [0.0, 120.0] {
+        script.reads("01", "a:1", -50.0, burst, burst + 5.0);
+    }
+    let outcome = script.run(600.0);
+    outcome.assert_between("01 outside left", 300.0, 600.0);
+}
