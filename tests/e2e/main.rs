@@ -28,3 +28,5 @@ mod shipped;
 mod simulate;
 mod systemd;
 mod upgrade;
+mod tune;
+mod whereabouts;

@@ -5,6 +5,7 @@ mod decode;
 mod demo;
 mod epc;
 mod manual;
+mod playback;
 mod probe;
 mod record;
 mod replay;
@@ -16,6 +17,8 @@ mod service;
 mod simulate;
 mod status;
 mod tail;
+mod tune;
+mod tuning;
 mod whereabouts;
 
 use std::fmt::Display;
@@ -48,6 +51,7 @@ enum Command {
     Probe(probe::Args),
     Simulate(Box<simulate::Args>),
     Score(score::Args),
+    Tune(tune::Args),
     Replay(replay::Args),
     Decode(decode::Args),
     Status(status::Args),
@@ -72,6 +76,7 @@ pub fn main() -> ExitCode {
         Command::Probe(args) => probe::run(&args),
         Command::Simulate(args) => simulate::run(&args),
         Command::Score(args) => score::run(&args),
+        Command::Tune(args) => tune::run(&args),
         Command::Replay(args) => replay::run(&args),
         Command::Decode(args) => decode::run(&args),
         Command::Status(args) => status::run(&args),

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use tagwarden_engine::{Arrival, Input};
-use tagwarden_engine::{Engine, Outcome};
+use tagwarden_engine::Input;
 use tagwarden_ingest::files::{self, Faults, Position};
-use tagwarden_model::Span;
+use tagwarden_model::Record;
 use tagwarden_output::Printer;
 
 use super::ConfigArg;
+use crate::playback::Playback;
 
 /// Run files through the engine on their own clock, as fast as it can
 ///
@@ -27,9 +27,6 @@ pub struct Args {
     inputs: Vec<PathBuf>,
 }
 
-/// A longer gap between inputs is crossed in steps, so that its records need not fit in memory.
-const LONGEST_STEP: Span = Span::from_secs(60);
-
 const INPUTS_PER_PROGRESS_UPDATE: usize = 4096;
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
@@ -39,70 +36,27 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let faults = Faults::new(move |message| bar.suspend(|| super::say(message)));
     let arrivals = files::open_all(&args.inputs, &site, &faults, &progress.position)?;
 
-    let mut replay = Replay {
-        printer: Printer::new(&site),
-        engine: Engine::new(site),
-        outcome: Outcome::default(),
-        bar_among_records: io::stdout().is_terminal().then(|| progress.bar.clone()),
+    let mut printer = Printer::new(&site);
+    let mut playback = Playback::new(site);
+    // Records that go to a terminal too must be written around the progress bar.
+    let is_terminal = io::stdout().is_terminal();
+    let mut print = |records: &[Record]| {
+        let print = |printer: &mut Printer| records.iter().try_for_each(|it| printer.print(it));
+        if is_terminal && !records.is_empty() {
+            (progress.bar).suspend(|| print(&mut printer).and_then(|()| printer.flush()))
+        } else {
+            print(&mut printer)
+        }
     };
     for (count, arrival) in arrivals.enumerate() {
-        replay.cross_gap_before(&arrival)?;
-        replay.handle(arrival)?;
+        playback.take(arrival, &mut print)?;
         if count % INPUTS_PER_PROGRESS_UPDATE == 0 {
             progress.update();
         }
     }
-    let (at, input) = (replay.engine.now(), Input::End);
-    replay.handle(Arrival { at, input })?;
-    replay.printer.flush()?;
+    playback.finish(Input::End, &mut print)?;
+    printer.flush()?;
     faults.verdict()
-}
-
-struct Replay {
-    engine: Engine,
-    outcome: Outcome,
-    printer: Printer,
-    /// The progress bar, if records go to a terminal too and so must be written around it.
-    bar_among_records: Option<ProgressBar>,
-}
-
-impl Replay {
-    #[inline]
-    fn handle(&mut self, arrival: Arrival) -> io::Result<()> {
-        self.engine.handle(arrival, &mut self.outcome);
-        let (records, printer) = (&self.outcome.records, &mut self.printer);
-        let print =
-            |printer: &mut Printer| records.iter().try_for_each(|record| printer.print(record));
-        match &self.bar_among_records {
-            Some(bar) if !records.is_empty() => {
-                bar.suspend(|| print(printer).and_then(|()| printer.flush()))?;
-            }
-            _ => print(printer)?,
-        }
-        self.outcome.records.clear();
-        self.outcome.outputs.clear();
-        self.outcome.ale.clear();
-        Ok(())
-    }
-
-    #[inline]
-    fn cross_gap_before(&mut self, next: &Arrival) -> io::Result<()> {
-        while next.at - self.engine.now() > LONGEST_STEP {
-            let before = self.engine.now();
-            match self.engine.deadline() {
-                Some(at) if at < next.at => self.handle(Arrival {
-                    at,
-                    input: Input::Tick,
-                })?,
-                _ => break,
-            }
-            // An engine that a recording has stopped takes no ticks.
-            if self.engine.now() == before {
-                break;
-            }
-        }
-        Ok(())
-    }
 }
 
 /// A bar on stderr, if that is a terminal and the replay takes a while.

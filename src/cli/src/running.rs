@@ -13,7 +13,7 @@ use super::Usage;
 pub struct DaemonArg {
     /// When several daemons are running, ask the one on this configuration
     #[arg(long, short, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
     /// Ask the daemon at this Unix socket
     #[arg(long, value_name = "PATH")]
     socket: Option<PathBuf>,

@@ -14,6 +14,7 @@ mod status;
 mod systemd;
 mod table;
 mod tag;
+mod tag_trace;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -31,6 +32,7 @@ pub use self::observer::Observer;
 use self::rate::Rate;
 pub use self::status::*;
 pub use self::tag::LookupError;
+pub use self::tag_trace::TagTrace;
 
 #[derive(Clone)]
 pub struct Monitor {

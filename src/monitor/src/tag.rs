@@ -48,32 +48,30 @@ impl Monitor {
         let wanted: TagMatcher = text.parse()?;
         let guesses = wanted.encodings();
         let heard = self.search(move |all| only_tag(all, &wanted)).await?;
-        let candidates = heard.clone().map_or(guesses, |epc| vec![epc]);
-        let explain = move |engine: &Engine| {
-            let known = |epc: Epc| Some((engine.locator().explain(&epc)?, epc));
-            candidates.into_iter().find_map(known)
-        };
-        let (located, epc) = match self.daemon.inspect(explain).await? {
-            Some(known) => known,
-            None => (Explanation::default(), heard.ok_or(LookupError::Unknown)?),
-        };
+        let explain = move |engine: &Engine| explain(engine, heard, guesses);
+        let (epc, located) = self.daemon.inspect(explain).await??;
         let site = self.daemon.site();
-        let report = move |history: &History| {
-            let reads = history.reads.last(MOST_READS, |read| read.epc == epc);
-            let wanted = TagMatcher::exactly(&epc);
-            let records = history.records(MOST_RECORDS, |record| {
-                !is_of_a_companion(record, &epc) && wanted.appears_in(record)
-            });
-            TagReport {
-                reads: reads.into_iter().cloned().collect(),
-                records: records.into_iter().cloned().collect(),
-                site,
-                epc,
-                located,
-            }
-        };
+        let report = move |history: &History| TagReport::new(site, epc, located, history);
         Ok(self.search(report).await)
     }
+}
+
+/// What the engine knows of the tag that was `heard`, or else of the first guess that it knows.
+pub(super) fn explain(
+    engine: &Engine,
+    heard: Option<Epc>,
+    guesses: Vec<Epc>,
+) -> Result<(Epc, Explanation), LookupError> {
+    let locator = engine.locator();
+    let Some(epc) = heard else {
+        let known = |epc: Epc| locator.explain(&epc).map(|located| (epc, located));
+        return guesses
+            .into_iter()
+            .find_map(known)
+            .ok_or(LookupError::Unknown);
+    };
+    let located = locator.explain(&epc).unwrap_or_default();
+    Ok((epc, located))
 }
 
 /// The news of each case on a pallet would crowd out the pallet's own.
@@ -81,7 +79,7 @@ fn is_of_a_companion(record: &Record, epc: &Epc) -> bool {
     matches!(&record.body, Body::Event(event) if event.fact.tag() != Some(epc))
 }
 
-fn only_tag(history: &History, wanted: &TagMatcher) -> Result<Option<Epc>, LookupError> {
+pub(super) fn only_tag(history: &History, wanted: &TagMatcher) -> Result<Option<Epc>, LookupError> {
     let distinct: HashSet<&Epc> = history.tags().collect();
     let found: BTreeSet<&Epc> = distinct.into_iter().filter(|epc| wanted.is(epc)).collect();
     let exact = wanted.encodings().into_iter().next();
@@ -98,6 +96,21 @@ fn only_tag(history: &History, wanted: &TagMatcher) -> Result<Option<Epc>, Looku
 }
 
 impl TagReport {
+    pub(super) fn new(site: Arc<Site>, epc: Epc, located: Explanation, history: &History) -> Self {
+        let reads = history.reads.last(MOST_READS, |read| read.epc == epc);
+        let wanted = TagMatcher::exactly(&epc);
+        let records = history.records(MOST_RECORDS, |record| {
+            !is_of_a_companion(record, &epc) && wanted.appears_in(record)
+        });
+        Self {
+            reads: reads.into_iter().cloned().collect(),
+            records: records.into_iter().cloned().collect(),
+            site,
+            epc,
+            located,
+        }
+    }
+
     fn serves(&self, reader: &Name, port: u16) -> Vec<String> {
         let served = |reader| served_by(&self.site, Antenna { reader, port });
         self.site.reader_id(reader).map(served).unwrap_or_default()

@@ -1,8 +1,9 @@
 //! Compares the events of a run with what really happened.
 
 mod input;
+mod matching;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde_json::{Value, json};
@@ -11,11 +12,8 @@ use tagwarden_model::text::Printable;
 use tagwarden_model::{Direction, Name, Span, Time, Worded};
 
 pub use input::{read_claims, read_truth};
-
-/// How far a passage's `since` may be from the true crossing.
-const SINCE_TOLERANCE: Span = Span::from_secs(5);
-/// How long after the true crossing a passage may be decided.
-const LONGEST_DELAY: Span = Span::from_secs(15);
+use matching::Outcome;
+pub use matching::{Finding, match_passages};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Passage {
@@ -46,11 +44,11 @@ pub struct Passed {
     pub time: Time,
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tally {
-    right: usize,
-    wrong: usize,
-    missed: usize,
+    pub right: usize,
+    pub wrong: usize,
+    pub missed: usize,
 }
 
 #[derive(Default)]
@@ -70,57 +68,39 @@ impl Score {
         score
     }
 
-    /// Each true crossing makes one event right, so a repeated event is a false one.
     fn judge_passages(&mut self, truth: &[Crossing], claims: &[Passed]) {
-        let mut unclaimed: BTreeMap<_, BTreeMap<(Time, Option<Direction>), &Passage>> =
-            BTreeMap::new();
-        for Crossing { passage, time, .. } in truth {
-            let rows = unclaimed
-                .entry((&passage.epc, &passage.portal))
-                .or_default();
-            rows.insert((*time, passage.direction), passage);
-        }
         let mut errors = Vec::new();
-        for claim in claims {
-            let Passage {
-                epc,
-                portal,
-                direction,
-            } = &claim.passage;
-            let crossed = unclaimed.get_mut(&(epc, portal)).and_then(|rows| {
-                let later = rows.range((claim.since - SINCE_TOLERANCE, None)..);
-                let row = (later.map(|(row, _)| *row))
-                    .take_while(|&(time, _)| time <= claim.since + SINCE_TOLERANCE)
-                    .find(|&(time, way)| {
-                        claim.time - time <= LONGEST_DELAY
-                            && way.zip(*direction).is_none_or(|(real, said)| real == said)
-                    })?;
-                rows.remove(&row).map(|_| row.0)
-            });
-            match crossed {
-                Some(crossed) => self.delays.push(claim.time - crossed),
-                None => errors.push((claim.since, "false ", &claim.passage)),
+        for Finding {
+            time,
+            passage,
+            outcome,
+        } in match_passages(truth, claims)
+        {
+            self.passed.count(outcome);
+            match outcome {
+                Outcome::Right(delay) => self.delays.push(delay),
+                Outcome::False => errors.push((time, "false ", passage)),
+                Outcome::Missed => errors.push((time, "missed", passage)),
             }
         }
         self.delays.sort_unstable();
-        self.passed = Tally {
-            right: self.delays.len(),
-            wrong: errors.len(),
-            missed: unclaimed.values().map(BTreeMap::len).sum(),
-        };
-        let missed = unclaimed.into_values().flatten();
-        errors.extend(missed.map(|((time, _), passage)| (time, "missed", passage)));
         errors.sort_unstable();
-        self.errors
-            .extend(errors.into_iter().map(|(time, kind, passage)| {
-                let Passage {
-                    epc,
-                    portal,
-                    direction,
-                } = passage;
-                let way = direction.map_or(String::new(), |way| format!(" {}", way.word()));
-                format!("{kind} {time} {epc} passed {}{way}", Printable(portal))
-            }));
+        for (
+            time,
+            kind,
+            Passage {
+                epc,
+                portal,
+                direction,
+            },
+        ) in errors
+        {
+            let way = direction.map_or(String::new(), |way| format!(" {}", way.word()));
+            (self.errors).push(format!(
+                "{kind} {time} {epc} passed {}{way}",
+                Printable(portal)
+            ));
+        }
     }
 
     /// Only cases that went through a door are judged: the truth says nothing of the others.
@@ -190,7 +170,29 @@ impl fmt::Display for Score {
     }
 }
 
+impl<'a> std::iter::Sum<&'a Self> for Tally {
+    fn sum<I: Iterator<Item = &'a Self>>(tallies: I) -> Self {
+        tallies.fold(Self::default(), |sum, it| Self {
+            right: sum.right + it.right,
+            wrong: sum.wrong + it.wrong,
+            missed: sum.missed + it.missed,
+        })
+    }
+}
+
 impl Tally {
+    pub fn count(&mut self, outcome: Outcome) {
+        match outcome {
+            Outcome::Right(_) => self.right += 1,
+            Outcome::False => self.wrong += 1,
+            Outcome::Missed => self.missed += 1,
+        }
+    }
+
+    pub fn errors(&self) -> usize {
+        self.wrong + self.missed
+    }
+
     /// Precision and recall, where there is anything to divide by.
     fn shares(&self) -> [Option<f64>; 2] {
         [self.wrong, self.missed]
