@@ -44,7 +44,7 @@ impl Setting {
 
     /// The values to try, in rising order, given the strengths that the antennas hear, sorted.
     pub fn values(self, strengths: &[Rssi]) -> Vec<i64> {
-        const FLOOR_STEP: i64 = 200;
+        const FLOOR_STEP: i64 = 100;
 
         match self {
             Self::MinRssi => {
@@ -52,7 +52,7 @@ impl Setting {
                     return Vec::new();
                 };
                 let steps = |at: usize| i64::from(strengths[at].0).div_euclid(FLOOR_STEP);
-                let floors = (steps(last / 100) + 1..=steps(last - last / 100))
+                let floors = (steps(last / 100) + 1..=steps(last - last / 50))
                     .map(|step| step * FLOOR_STEP)
                     .filter(|floor| (NO_FLOOR + 1..=0).contains(floor));
                 [NO_FLOOR].into_iter().chain(floors).collect()
@@ -65,7 +65,7 @@ impl Setting {
     /// How many values further than needed it is worth going.
     pub fn margin(self) -> usize {
         match self {
-            Self::MinRssi => 2,
+            Self::MinRssi => 3,
             Self::Before | Self::After | Self::Wait => 1,
         }
     }

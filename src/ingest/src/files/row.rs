@@ -13,6 +13,18 @@ use super::faults::{FileFaults, quoted};
 use super::readers::ReaderNames;
 use super::time::{self, Form};
 
+/// A bare `phase` is not among them, as readers disagree about its unit. ItemTest's is in radians.
+const PHASE_SPELLINGS: [&str; 8] = [
+    "phase_rad",
+    "phase rad",
+    "phase (rad)",
+    "phase_deg",
+    "phase deg",
+    "phase (deg)",
+    "phaseangle",
+    "phase angle",
+];
+
 /// Where each value is in a row.
 pub struct Columns {
     names: Vec<Name>,
@@ -54,7 +66,7 @@ impl Columns {
             rssi: find(&["rssi"]),
             count: find(&["count"]),
             channel: find(&["channel", "frequency"]),
-            phase: find(&["phase_rad", "phase_deg", "phaseangle"]),
+            phase: find(&PHASE_SPELLINGS),
             phase_in_degrees: false,
             fields: Vec::new(),
             used_width: 0,

@@ -204,7 +204,7 @@ fn carriers(columns: &str, cells: &[&str]) -> (Vec<[Option<f64>; 2]>, Vec<String
 fn channel_and_phase_are_read_in_any_usual_form() {
     for (columns, cells, channel) in [
         ("channel;phase_rad", "0;1.5", 0.0),
-        ("Channel;Phase_Rad", "ch 7;-4.78319", 7.0),
+        ("Channel;Phase Rad", "ch 7;-4.78319", 7.0),
         ("Frequency;PhaseAngle", "902,75;1,5", 902.75),
         ("frequency;phase_deg", "902.75 MHz;85.944", 902.75),
         (
