@@ -27,6 +27,6 @@ mod score;
 mod shipped;
 mod simulate;
 mod systemd;
-mod upgrade;
 mod tune;
+mod upgrade;
 mod whereabouts;

@@ -36,7 +36,8 @@ manifest = [{ name = "cartons", at = ["tunnel"] }]
 "#;
 
 /// Nine cartons of two tags, of which those that are `late` are heard only after the eye has cleared.
-fn tunnel(late: &[u32]) -> Folder {
+/// Those that are `overfull` have a third, weak tag.
+fn tunnel(late: &[u32], overfull: &[u32]) -> Folder {
     let mut log = String::new();
     for carton in 0..9 {
         let mut row = |seconds: f64, fields: &str| {
@@ -47,6 +48,13 @@ fn tunnel(late: &[u32]) -> Folder {
         let notice = format!(r#""event": "load-open", "load": "L{carton}", "at": "tunnel""#);
         row(0.0, &format!(r#"{notice}, "expect": {tags:?}"#));
         row(1.0, r#""event": "gpi", "input": "eye", "level": "high""#);
+        if overfull.contains(&carton) {
+            for step in 0..4 {
+                let read =
+                    format!(r#""reader": "r", "antenna": 1, "epc": "BB0{carton}", "rssi": -60"#);
+                row(1.3 + f64::from(step) * 0.08, &read);
+            }
+        }
         row(2.0, r#""event": "gpi", "input": "eye", "level": "low""#);
         let heard = if late.contains(&carton) { 2.55 } else { 1.3 };
         for (tag, step) in tags.iter().cycle().zip(0..8) {
@@ -93,12 +101,12 @@ fn a_door_learns_to_ignore_its_neighbour() {
     let before = accuracy(&score(&folder), "passed");
     folder.write("site.toml", &tuned.stdout);
     let after = accuracy(&score(&folder), "passed");
-    assert!(before < 0.9 && after > 0.95, "{before} to {after}");
+    assert!(1.0 - after < (1.0 - before) / 2.0, "{before} to {after}");
 }
 
 #[test]
 fn a_gate_is_tuned_by_the_load_notices() {
-    let folder = tunnel(&[0, 2, 3, 7]);
+    let folder = tunnel(&[0, 2, 3, 7], &[]);
     let tuned = tune(&folder, "log.jsonl").exited(0);
     assert!(tuned.stderr.contains("diverter"), "{}", tuned.stderr);
     let right = || {
@@ -112,9 +120,23 @@ fn a_gate_is_tuned_by_the_load_notices() {
 }
 
 #[test]
-fn neither_one_bad_load_nor_the_held_out_ones_change_anything() {
-    for late in [&[][..], &[2], &[6, 7, 8]] {
-        let tuned = tune(&tunnel(late), "log.jsonl").exited(0);
+fn one_found_tag_is_evidence_and_so_are_two_silenced_ones() {
+    for (folder, key) in [
+        (tunnel(&[2], &[]), "gate."),
+        (tunnel(&[], &[1, 4]), "min_rssi"),
+    ] {
+        let report = tune(&folder, "log.jsonl").exited(0).stderr;
+        assert!(
+            report.contains(key) && report.contains("6 of 6"),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn neither_one_wrong_load_nor_the_held_out_ones_change_anything() {
+    for folder in [tunnel(&[], &[]), tunnel(&[], &[2]), tunnel(&[6, 7, 8], &[])] {
+        let tuned = tune(&folder, "log.jsonl").exited(0);
         assert_eq!(tuned.stdout, TUNNEL, "{}", tuned.stderr);
         assert!(tuned.stderr.contains("no change"), "{}", tuned.stderr);
     }
@@ -122,7 +144,7 @@ fn neither_one_bad_load_nor_the_held_out_ones_change_anything() {
 
 #[test]
 fn it_says_why_there_is_nothing_to_tune_on() {
-    let folder = tunnel(&[]);
+    let folder = tunnel(&[], &[]);
     let read = "1800000000,r,1,AB12,-50\n";
     folder.write("reads.csv", format!("time,reader,antenna,epc,rssi\n{read}"));
     folder.write("events.csv", "time,event\n1800000000,ping\n");

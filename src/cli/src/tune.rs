@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::bail;
 use tagwarden_ingest::files::{self, Faults, Position};
@@ -27,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let site = args.config.load()?;
+    let site = Arc::new(args.config.load()?);
     let truth = args.truth.as_deref().map(read_truth).transpose()?;
     if let Some(path) = &args.truth
         && truth.as_ref().is_some_and(Vec::is_empty)

@@ -9,7 +9,7 @@ use tagwarden_engine::{Arrival, Input};
 use tagwarden_ingest::files::{self, Faults, Position, parse_time};
 use tagwarden_model::json::ToJson;
 use tagwarden_model::{Record, Time};
-use tagwarden_monitor::{TagTrace, LookupError};
+use tagwarden_monitor::{LookupError, TagTrace};
 
 use super::running::DaemonArg;
 use super::{ConfigArg, Usage};

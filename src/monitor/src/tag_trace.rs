@@ -6,14 +6,14 @@ use tagwarden_engine::{Engine, Input};
 use tagwarden_epc as epc;
 use tagwarden_model::Record;
 
-use super::history::Sieve;
+use super::downsample::Downsampler;
 use super::tag::{TagReport, explain, only_tag};
 use super::{History, LookupError, TagMatcher};
 
 /// Only the tag's own history is kept, so no length of replay pushes it out.
 pub struct TagTrace {
     wanted: TagMatcher,
-    sieve: Sieve,
+    downsampler: Downsampler,
     history: History,
 }
 
@@ -21,7 +21,7 @@ impl TagTrace {
     pub fn of(tag: &str) -> Result<Self, epc::Error> {
         Ok(Self {
             wanted: tag.parse()?,
-            sieve: Sieve::default(),
+            downsampler: Downsampler::default(),
             history: History::default(),
         })
     }
@@ -29,7 +29,7 @@ impl TagTrace {
     pub fn note_input(&mut self, input: &Input) {
         if let Input::Reads { reader, reads } = input {
             for read in reads.iter().filter(|read| self.wanted.is(&read.epc)) {
-                (self.sieve).sift(reader, slice::from_ref(read), &mut self.history);
+                (self.downsampler).add(reader, slice::from_ref(read), &mut self.history);
             }
         }
     }

@@ -247,3 +247,28 @@ fn blind_antennas_and_lost_reads_show_in_health() {
         assert_eq!(of(&health, entry).last().unwrap()["state"], "up", "{entry}");
     }
 }
+
+#[test]
+fn reads_have_a_channel_and_a_phase_where_the_reader_can_give_one() {
+    let entries = [
+        "--vendor plain",
+        "--vendor impinj",
+        "--vendor zebra",
+        "omit-unchanged",
+    ];
+    let reads = survey(&entries, "", 1, |_| {}).records("read");
+    for (entry, has_phase) in entries.into_iter().zip([false, true, true, false]) {
+        let reads = of(&reads, entry);
+        let channels = BTreeSet::from_iter(reads.iter().map(|it| it["channel"].to_string()));
+        assert!(
+            channels.len() > 2 && !channels.contains("null"),
+            "{entry}: {channels:?}"
+        );
+        assert!(
+            reads
+                .iter()
+                .all(|read| read["phase_rad"].is_number() == has_phase),
+            "{entry}"
+        );
+    }
+}

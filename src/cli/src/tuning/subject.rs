@@ -31,8 +31,15 @@ pub struct Subject {
 pub enum Truth {
     /// Rows of a truth file, and the times that part each load from the next.
     Passages(Vec<Crossing>, Vec<Time>),
-    /// For each load that had a list: its position among the verdicts, and its number of tags.
-    Notices(Vec<(usize, usize)>),
+    Notices(Vec<ListedLoad>),
+}
+
+pub struct ListedLoad {
+    /// Among the verdicts at its door.
+    position: usize,
+    tags: usize,
+    /// The tags that it lacked at first are listed by name, so no neighbour's can stand in for one.
+    lacks_named_tags: bool,
 }
 
 /// Everything that has enough known loads. Fails with the reasons if nothing has.
@@ -177,13 +184,24 @@ impl Truth {
     fn of_verdicts(verdicts: Option<&Vec<Verdict>>) -> Self {
         let known = |(position, verdict): (usize, &Verdict)| {
             let Tally { right, missed, .. } = tally(verdict);
-            (right + missed > 0 && !verdict.uncertain).then_some((position, right + missed))
+            (right + missed > 0 && !verdict.uncertain).then(|| ListedLoad {
+                position,
+                tags: right + missed,
+                lacks_named_tags: verdict.missing.iter().all(|entry| !entry.starts_with('{')),
+            })
         };
         Self::Notices(
             (verdicts.into_iter().flatten().enumerate())
                 .filter_map(known)
                 .collect(),
         )
+    }
+
+    fn names_tags_of(&self, load: usize) -> bool {
+        match self {
+            Self::Passages(..) => true,
+            Self::Notices(loads) => loads[load].lacks_named_tags,
+        }
     }
 
     fn loads(&self) -> usize {
@@ -243,8 +261,9 @@ impl Subject {
             }
             Truth::Notices(loads) => {
                 let verdicts = results.verdicts.get(&self.name);
-                let judge = |&(position, missed): &(usize, usize)| {
-                    let verdict = verdicts.and_then(|all| all.get(position));
+                let judge = |load: &ListedLoad| {
+                    let missed = load.tags;
+                    let verdict = verdicts.and_then(|all| all.get(load.position));
                     verdict.map_or(
                         Tally {
                             missed,
@@ -289,6 +308,8 @@ impl Subject {
 
     /// Whether the fitted loads give evidence for `new`. A load's tags fail together, so this is a
     /// sign test over loads: two that gain and none that loses will do, or five against one.
+    /// One load is enough if none loses and a tag that was listed by name is now found: unlike a
+    /// silenced extra or a count that comes right, that cannot be a wrong load being hidden.
     /// Settings that miss most tags are never better, however many false ones they silence.
     pub fn is_better(&self, new: &[Tally], old: &[Tally]) -> bool {
         let pairs = || new.iter().zip(old).take(self.fitted);
@@ -296,11 +317,13 @@ impl Subject {
             (pairs().filter(|(new, old)| self.cost_of(new).cmp(&self.cost_of(old)) == order))
                 .count()
         });
+        let finds_a_named_tag = (pairs().enumerate())
+            .any(|(load, (new, old))| new.right > old.right && self.truth.names_tags_of(load));
+        let is_clear = gained > lost && (gained - lost).pow(2) >= 2 * (gained + lost);
         let total: Tally = new[..self.fitted].iter().sum();
         self.cost(new) < self.cost(old)
             && self.is_no_worse(new, old)
-            && gained > lost
-            && (gained - lost).pow(2) >= 2 * (gained + lost)
+            && (is_clear || (lost == 0 && finds_a_named_tag))
             && total.right > total.missed
     }
 }

@@ -30,7 +30,7 @@ impl Inputs {
         /// About two gigabytes.
         const MOST: usize = 10_000_000;
 
-        let is_wanted = |it: &Arrival| !matches!(it.input, Input::Reload(_) | Input::Restore(_));
+        let is_wanted = |it: &Arrival| !matches!(it.input, Input::Reload(_) | Input::Restore(..));
         let arrivals = Vec::from_iter(arrivals.filter(is_wanted).take(MOST + 1));
         if arrivals.len() > MOST {
             bail!(
