@@ -200,7 +200,7 @@ impl Tally {
             .map(|all| (all > 0).then(|| self.right as f64 / all as f64))
     }
 
-    fn to_json(&self) -> Value {
+    fn to_json(self) -> Value {
         let [precision, recall] = self.shares();
         json!({
             "precision": precision,
