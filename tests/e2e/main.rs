@@ -27,4 +27,6 @@ mod score;
 mod shipped;
 mod simulate;
 mod systemd;
+mod tune;
 mod upgrade;
+mod whereabouts;
