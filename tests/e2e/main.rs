@@ -7,6 +7,7 @@ mod ale;
 mod check;
 mod decode;
 mod demo;
+mod doors;
 mod durability;
 mod epc;
 mod golden;

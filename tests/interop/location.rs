@@ -1,6 +1,5 @@
-//! The accuracy that `docs/location.md` states. Run with `--nocapture` to see the figures.
-
-use std::collections::BTreeMap;
+//! The accuracy that `docs/doors.md` states for simulated doors with sides.
+//! Run with `--nocapture` to see the figures.
 
 use serde_json::Value;
 
@@ -36,57 +35,13 @@ fn the_dock_case_is_judged_right_and_early() {
     }
     let score = score(&folder);
     print_row("Second radio model", &score);
-    assert!(accuracy(&score, "passed") >= 0.99, "{score}");
+    assert!(accuracy(&score, "passed") >= 0.995, "{score}");
     assert!(accuracy(&score, "on_pallet") >= 0.98, "{score}");
     assert!(
         score["delay_s"]["median"].as_f64().unwrap() <= 1.0,
         "{score}"
     );
     assert!(score["delay_s"]["p95"].as_f64().unwrap() <= 2.0, "{score}");
-}
-
-#[test]
-fn tags_at_a_real_gate_are_judged_right() {
-    let (folder, site) = (Folder::with(&[]), corpus("gate/site.toml"));
-    let mut tallies = BTreeMap::<String, (u32, u32)>::new();
-    for entry in std::fs::read_dir(corpus("gate")).unwrap() {
-        let path = entry.unwrap().path();
-        let Some((movement, _)) = path.file_name().unwrap().to_str().unwrap().rsplit_once('-')
-        else {
-            continue;
-        };
-        let reads = std::fs::read_to_string(&path).unwrap();
-        let tags = reads
-            .lines()
-            .skip(1)
-            .map(|row| row.split(',').nth(3).unwrap());
-        let mut passages: BTreeMap<&str, Vec<&str>> = tags.map(|tag| (tag, Vec::new())).collect();
-        let replay = folder.run([
-            "replay",
-            "-c",
-            site.to_str().unwrap(),
-            path.to_str().unwrap(),
-        ]);
-        let events = replay.exited(0).records("event");
-        for event in events.iter().filter(|event| event["event"] == "passed") {
-            let own = passages.get_mut(event["epc"].as_str().unwrap()).unwrap();
-            own.push(event["direction"].as_str().unwrap());
-        }
-        let (right, all) = tallies.entry(movement.into()).or_default();
-        for passages in passages.values() {
-            *all += 1;
-            *right += u32::from(match (movement, passages.as_slice()) {
-                ("in" | "out", passages) => passages == [movement],
-                ("turn-back", [there, back]) => there != back,
-                (_, passages) => passages.is_empty(),
-            });
-        }
-    }
-    println!("right of all, by movement: {tallies:?}");
-    let (right, all) = tallies
-        .values()
-        .fold((0, 0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
-    assert!(all >= 480 && right * 100 >= all * 95, "{tallies:?}");
 }
 
 #[test]

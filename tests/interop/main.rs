@@ -8,6 +8,7 @@ mod ale;
 mod backlog;
 mod brokers;
 mod decode;
+mod doors;
 mod epcis;
 mod llrpkit;
 mod location;

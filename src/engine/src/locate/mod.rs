@@ -178,6 +178,7 @@ impl Locator {
             .run_ticks(models.outlet.presence, step);
         if moment.started {
             models.work_gates(Gate::reset, step);
+            models.outlet.portals.forget_inputs();
         }
         for index in 0..told {
             if Models::heeds(&step.events[index].fact) {
@@ -207,6 +208,7 @@ impl Models<'_> {
         match fact {
             Fact::Outside(event) => self.company.tell(event, step),
             Fact::Gpi { input, level } => {
+                self.outlet.portals.set_input(input, *level, step);
                 for (gate, gated) in self.gates.iter_mut().zip(&step.layout.gates) {
                     if gated.gate.input == *input {
                         gate.set_input(*level, gated, step.now);
@@ -304,7 +306,7 @@ impl State {
         self.names = names;
         self.coverage.remap(&remap, &layout.site, self.now);
         self.presence.remap(&remap, layout, self.now);
-        self.portals.remap(&remap);
+        self.portals.remap(&remap, layout);
         self.company.remap(&remap, layout);
         let mut old = std::mem::take(&mut self.gates);
         for gated in &layout.gates {

@@ -1,7 +1,7 @@
 //! What later stages and operators can ask of the locator.
 
 use tagwarden_epc::Epc;
-use tagwarden_model::{Spot, Time};
+use tagwarden_model::{Name, Spot, Time};
 use tagwarden_site::PlaceId;
 
 use super::decisions::Explanation;
@@ -68,6 +68,11 @@ impl Locator {
         gates.any(|gate| gate.open_since().is_some_and(|start| start < time))
             || matches!(at, Spot::Portal(name) if self.state.postponed.has_one_at(name))
             || portal.is_some_and(|(portal, _)| self.state.portals.is_deciding(portal, time))
+    }
+
+    /// Each light barrier that has stopped working: its portal, and its input.
+    pub fn dead_barriers(&self) -> impl Iterator<Item = (&Name, &Name)> {
+        (self.state.portals).dead_barriers(&self.layout, self.state.now)
     }
 
     /// `None` if nothing is known of the tag.

@@ -14,13 +14,24 @@ pub enum Refusal {
     Brief(Side),
     BothSides,
     Standing,
-    Alone,
     NotWithLoad,
     Elsewhere,
     StillPlaced,
     Repeat,
     Blind(Side),
     TooSoon,
+    NoPeak,
+    NotInDoorway,
+    Barriers,
+    WrongWay,
+    Unlikely,
+}
+
+impl Refusal {
+    /// Whether it only says that nothing has happened yet, so that any other says more.
+    pub fn is_provisional(self) -> bool {
+        matches!(self, Self::OneSide(_) | Self::TooSoon | Self::NoPeak)
+    }
 }
 
 impl fmt::Display for Refusal {
@@ -38,9 +49,6 @@ impl fmt::Display for Refusal {
             Self::Standing => {
                 f.write_str("it has long been heard on both sides, as a parked tag is")
             }
-            Self::Alone => {
-                f.write_str("it changed sides faintly, and the tags that came with it did not")
-            }
             Self::NotWithLoad => {
                 f.write_str("the tags around it changed sides, but its own reads did not")
             }
@@ -50,7 +58,12 @@ impl fmt::Display for Refusal {
             }
             Self::Repeat => f.write_str("it had passed the same way a few seconds before"),
             Self::Blind(side) => write!(f, "the antennas of the {side} side were blind"),
-            Self::TooSoon => f.write_str("it is changing sides, and it is too soon to tell"),
+            Self::TooSoon => f.write_str("it is on its way, and it is too soon to tell"),
+            Self::NoPeak => f.write_str("its signal did not rise and fall as a passing tag's does"),
+            Self::NotInDoorway => f.write_str("it was heard like a tag near the door, not one in the doorway"),
+            Self::Barriers => f.write_str("the light barriers saw nothing go through at that time"),
+            Self::WrongWay => f.write_str("it went against the portal's one way"),
+            Self::Unlikely => f.write_str("it changed sides, but its phase, its strength or the light barriers spoke against a passage"),
         }
     }
 }

@@ -29,6 +29,8 @@ pub struct Snapshot {
     tags: usize,
     tags_by_place: Vec<usize>,
     loads: Vec<Progress>,
+    /// The portal and the input of each.
+    dead_barriers: Vec<(Name, Name)>,
 }
 
 impl Snapshot {
@@ -40,6 +42,9 @@ impl Snapshot {
             health: engine.health().to_vec(),
             unsettled: engine.unsettled(),
             loads: engine.loads(LOADS_SHOWN_AT_A_GATE).collect(),
+            dead_barriers: (engine.locator().dead_barriers())
+                .map(|(portal, input)| (portal.clone(), input.clone()))
+                .collect(),
             waiting: engine.detector().waiting(),
             rules: engine.detector().counts().to_vec(),
             edges: engine
@@ -108,6 +113,8 @@ impl Monitor {
         let mut warnings = self.warnings(site, &readers);
         let lagging = edges.iter().filter(|edge| edge.lagging);
         warnings.extend(lagging.map(|edge| Warning::lagging_edge(&edge.name)));
+        let dead = snapshot.dead_barriers.iter();
+        warnings.extend(dead.map(|(portal, input)| Warning::dead_barrier(portal, input)));
         let is_well = warnings.is_empty()
             && readers.iter().all(|reader| reader.state == ReaderState::Up)
             && outputs.iter().all(|output| output.problem.is_none());

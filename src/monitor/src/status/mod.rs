@@ -254,6 +254,13 @@ impl Warning {
         })
     }
 
+    fn dead_barrier(portal: &Name, input: &Name) -> Self {
+        Self {
+            message: format!("light barrier {input} of {portal} seems dead"),
+            remedy: "check that nothing stands in it, then its alignment, power and wiring".into(),
+        }
+    }
+
     pub(super) fn lagging_edge(edge: &Name) -> Self {
         Self {
             message: format!("edge {edge} has fallen behind, and detections wait for it"),

@@ -79,11 +79,11 @@ fn at_place(hex: &str, relation: Relation, place: &str) -> Body {
     }))
 }
 
-fn passed(direction: Direction) -> Body {
+fn passed(direction: impl Into<Option<Direction>>) -> Body {
     Body::Event(event(Fact::Passed {
         tag: tag(PALLET),
         portal: "door".into(),
-        direction: Some(direction),
+        direction: direction.into(),
         contents: None,
     }))
 }
@@ -172,6 +172,11 @@ fn one_of_each_kind() -> Vec<Record> {
 }
 
 /// The interop suite validates the example against GS1's schema.
+#[test]
+fn a_passage_without_a_direction_has_the_keys_that_hold_for_both() {
+    assert_eq!(only_event(passed(None))["bizStep"], "shipping");
+}
+
 #[test]
 fn the_example_in_the_manual_is_what_is_written() {
     let example: Value =

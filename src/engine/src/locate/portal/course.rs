@@ -107,8 +107,6 @@ pub struct Crossing {
     pub at: Tick,
     /// The peak signal of the fainter half.
     pub weaker_dbm: f32,
-    /// The new side's share of the mass.
-    pub share: f32,
 }
 
 impl Course {
@@ -183,7 +181,6 @@ impl Course {
                 to: to.side,
                 at: to.crossed,
                 weaker_dbm: from.peak_dbm.min(to.peak_dbm),
-                share: to.total.share(to.side),
             });
         }
         Err(Refusal::TooSoon)

@@ -4,6 +4,7 @@
 //! So each tag is judged on the mean of the tags whose last few seconds look like its own. Loads
 //! are never named or split: a pallet that drives by simply stops looking like one that turns in.
 
+use super::links::Reception;
 use super::sample::{Sample, Shape, Tick};
 use crate::locate::layout::Side;
 
@@ -30,6 +31,7 @@ pub struct Witness {
     pub age: f32,
     /// This portal's share of all that portals hear of it.
     pub here: f32,
+    pub reception: Reception,
     /// Whether the others can learn from it, and whether it needs to learn from them.
     pub speaks: bool,
     pub listens: bool,
@@ -41,7 +43,7 @@ pub struct Witness {
 
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Pass {
-    pub to: Side,
+    pub to: Option<Side>,
     pub at: Tick,
     pub decided: Tick,
 }
@@ -51,6 +53,7 @@ pub struct PooledEvidence {
     pub sample: Sample,
     pub tags: f32,
     pub here: f32,
+    pub reception: Reception,
     /// Every tag at the portal is new and hardly read.
     pub sparse: bool,
     /// Where most of them have just gone.
@@ -63,7 +66,7 @@ pub struct PooledEvidence {
 
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Example {
-    pub to: Side,
+    pub to: Option<Side>,
     pub at: Tick,
     /// How many went, and their share of those asked.
     pub tags: f32,
@@ -140,6 +143,7 @@ impl Panel<'_> {
     fn load_of(&self, index: usize, shapes: &[Shape]) -> PooledEvidence {
         let own = &self.witnesses[index];
         let (mut sample, mut here) = (own.sample, own.here);
+        let mut reception = own.reception;
         let (mut alike, mut peers) = (Poll::default(), Poll::default());
         let (mut heading, mut being_read) = ([1.0; 2], 1.0);
         for (position, other) in self.heard_by(index) {
@@ -152,6 +156,7 @@ impl Panel<'_> {
                 let weight = self.weight * (likeness - ALIKE) / (1.0 - ALIKE);
                 sample.add(&other.sample, weight);
                 here += other.here * weight;
+                reception.add(other.reception, weight);
                 alike.count(passed, weight, self.tick);
             }
             if age_gap < SAME_AGE {
@@ -159,7 +164,7 @@ impl Panel<'_> {
             }
             if age_gap < SAME_AGE && other.is_read {
                 being_read += 1.0;
-                if let Some(side) = passed.map(|it| it.to).or(other.heading) {
+                if let Some(side) = passed.and_then(|it| it.to).or(other.heading) {
                     heading[side as usize] += 1.0;
                 }
             }
@@ -169,6 +174,7 @@ impl Panel<'_> {
             sample: sample.scaled(1.0 / tags),
             tags,
             here: here / tags,
+            reception: reception.scaled(1.0 / tags),
             sparse: self.sparse,
             example: alike
                 .result(self.tick)
@@ -183,27 +189,25 @@ impl Panel<'_> {
 #[derive(Default)]
 struct Poll {
     asked: f32,
-    /// For each side, how many went there and the sum of the ticks since.
-    went: [(f32, f32); 2],
+    /// For each of [`Self::WAYS`], how many went that way and the sum of the ticks since.
+    went: [(f32, f32); 3],
 }
 
 impl Poll {
+    const WAYS: [Option<Side>; 3] = [Some(Side::Inner), Some(Side::Outer), None];
+
     fn count(&mut self, passed: Option<Pass>, weight: f32, tick: Tick) {
         self.asked += weight;
         if let Some(pass) = passed {
-            let (tags, ago) = &mut self.went[pass.to as usize];
+            let (tags, ago) = &mut self.went[pass.to.map_or(2, |side| side as usize)];
             *tags += weight;
             *ago += weight * (tick - pass.at) as f32;
         }
     }
 
     fn result(&self, tick: Tick) -> Option<Example> {
-        let to = if self.went[0].0 > self.went[1].0 {
-            Side::Inner
-        } else {
-            Side::Outer
-        };
-        let (tags, ago) = self.went[to as usize];
+        let ways = Self::WAYS.into_iter().zip(self.went);
+        let (to, (tags, ago)) = ways.max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
         (tags > 0.0).then(|| Example {
             to,
             at: tick - (ago / tags).round() as Tick,

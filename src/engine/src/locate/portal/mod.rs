@@ -1,11 +1,20 @@
 //! Passages through portals.
 //!
 //! Reads are summed into ticks. At the end of each, every tag at a portal is given the mean of the
-//! tags that move like it ([`load`]), that mean is tested for a change of side ([`course`]), and
-//! the tag's own reads and the other portals have the last word ([`track`]).
+//! tags that move like it ([`load`]). That mean is watched for a change of side ([`course`]) or,
+//! between facing antennas, for a peak ([`peak`]). Whatever speaks for or against a passage is then
+//! added up to a probability ([`order`], [`doorway`]): the tag's own reads, its phase ([`links`]),
+//! the other portals and the light barriers ([`barriers`]). [`track`] ties these together.
 
+mod barriers;
 mod course;
+mod door;
+mod doorway;
+mod links;
 mod load;
+mod odds;
+mod order;
+mod peak;
 mod sample;
 mod track;
 mod visits;
@@ -13,7 +22,8 @@ mod wiring;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
-use tagwarden_model::{Antenna, Sighting, Span, Time};
+use tagwarden_model::{Antenna, Direction, Level, Name, Sighting, Span, Time};
+use tagwarden_site::Portal;
 
 use super::decisions::Reason;
 use super::layout::{Layout, PortalIx, Side};
@@ -21,13 +31,12 @@ use super::presence::{Presence, Tag};
 use super::refusal::Refusal;
 use super::remap::{Remap, follow};
 use super::step::{Grounds, Step};
-use sample::Tick;
+use door::{Build, Door};
+use sample::{Heard, Tick, start_of, tick_of};
 use track::{Finding, HARDLY_READ, Track};
 use visits::{PassageSink, Visits};
 use wiring::Wiring;
 
-/// About the time in which a reader goes round four antennas.
-const TICK: Span = Span::from_millis(200);
 /// A crossing depends on what the antennas could hear for this long before it.
 const RUN_UP: Span = Span::from_secs(2);
 
@@ -46,6 +55,8 @@ pub struct Passage {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Portals {
     visits: Visits,
+    /// In the order of the site's portals.
+    doors: Vec<Door>,
     /// The tick that is under way. The clock stops while no portal remembers any tag.
     tick: Option<Tick>,
     /// For each portal, the earliest start of a passage that may be under way.
@@ -60,15 +71,58 @@ pub struct Portals {
 impl Portals {
     /// Ticks that have ended must have been run.
     pub fn hear(&mut self, portal: PortalIx, side: Option<Side>, sighting: &Sighting, now: Time) {
-        let Some(side) = side else {
-            return;
+        let read = &sighting.read;
+        let tick = *self.tick.get_or_insert_with(|| tick_of(now));
+        let heard = Heard {
+            time: read.time,
+            antenna: sighting.antenna(),
+            side: side.unwrap_or(Side::Inner),
+            dbm: read.rssi.map(|rssi| rssi.dbm() as f32),
+            count: read.count,
+            channel: read.channel,
+            radians: read.phase.map(|phase| phase.radians() as f32),
         };
-        let (read, tick) = (
-            &sighting.read,
-            *self.tick.get_or_insert_with(|| tick_of(now)),
-        );
-        let dbm = read.rssi.map(|rssi| rssi.dbm() as f32);
-        (self.visits).hear(&read.epc, portal, side, dbm, read.count, tick);
+        self.visits.hear(&read.epc, portal, &heard, tick);
+    }
+
+    /// Takes the new level of an input, which may be some portals' light barrier.
+    pub fn set_input(&mut self, input: &Name, level: Level, step: &Step<'_>) {
+        for (door, portal) in self.doors.iter_mut().zip(&step.layout.site.portals) {
+            for (side, _) in beams_of(portal).filter(|(_, name)| *name == input) {
+                door.barriers.set(side, level == Level::High, step.now);
+            }
+        }
+        self.report_barriers(step);
+    }
+
+    /// After a restart nobody knows whether a beam that was broken still is.
+    pub fn forget_inputs(&mut self) {
+        for door in &mut self.doors {
+            door.barriers.forget_levels();
+        }
+    }
+
+    /// Each light barrier that has stopped working: its portal, and its input.
+    pub fn dead_barriers<'a>(
+        &'a self,
+        layout: &'a Layout,
+        now: Time,
+    ) -> impl Iterator<Item = (&'a Name, &'a Name)> {
+        let portals = self.doors.iter().zip(&layout.site.portals);
+        portals.flat_map(move |(door, portal)| {
+            let dead = beams_of(portal).filter(move |&(side, _)| door.barriers.is_dead(side, now));
+            dead.map(|(_, input)| (&portal.name, input))
+        })
+    }
+
+    fn report_barriers(&mut self, step: &Step<'_>) {
+        if !step.decisions.silent {
+            let dead = self.dead_barriers(step.layout, step.now);
+            let dead = dead
+                .map(|(portal, input)| (portal.clone(), input.clone()))
+                .collect();
+            self.wiring.note_dead_barriers(dead);
+        }
     }
 
     pub fn deadline(&self) -> Time {
@@ -99,7 +153,9 @@ impl Portals {
             presence,
             step,
         };
-        self.visits.end_tick(tick, last, &mut check);
+        self.visits
+            .end_tick(tick, last, &mut self.doors, &mut check);
+        self.report_barriers(step);
         self.tick = (!self.visits.0.is_empty()).then_some(tick + 1);
         self.under_way.fill(None);
         for track in self.visits.0.values().flatten().filter(|_| !last) {
@@ -115,7 +171,7 @@ impl Portals {
     /// Whether a tag is going, or has just gone, the way of `passage`.
     pub fn goes_along(&self, tag: &Epc, passage: &Passage, now: Time) -> bool {
         (self.visits.track(tag, passage.portal))
-            .is_some_and(|it| passage.to.is_some_and(|to| it.goes_to(to, tick_of(now))))
+            .is_some_and(|it| it.goes_to(passage.to, tick_of(now)))
     }
 
     pub fn is_deciding(&self, portal: PortalIx, began_before: Time) -> bool {
@@ -131,17 +187,39 @@ impl Portals {
 
     /// The tag of `passage` came to the portal from one of the site's places.
     pub fn note_departure(&mut self, passage: &Passage, step: &Step<'_>) {
-        if let Some(to) = passage.to.filter(|_| !step.decisions.silent) {
+        let has_sides = step.layout.portal(passage.portal).has_sides();
+        if let Some(to) = passage.to.filter(|_| has_sides && !step.decisions.silent) {
             (self.wiring).note_departure(passage.portal, to, tick_of(step.now), step.layout);
         }
     }
 
-    pub fn remap(&mut self, remap: &Remap) {
+    pub fn remap(&mut self, remap: &Remap, layout: &Layout) {
+        self.doors = remap.portals.carry(&mut self.doors, Door::default);
+        for (door, portal) in self.doors.iter_mut().zip(&layout.site.portals) {
+            door.rebuild(build_of(portal));
+        }
         self.under_way = remap.portals.carry(&mut self.under_way, || None);
         self.wiring = Wiring::default();
         for tracks in self.visits.0.values_mut() {
             tracks.retain(|track| follow(&mut track.portal, |it| remap.portal(it)));
         }
+    }
+}
+
+fn beams_of(portal: &Portal) -> impl Iterator<Item = (Side, &Name)> {
+    (portal.beams.iter())
+        .flat_map(|beams| [(Side::Inner, &beams.inner), (Side::Outer, &beams.outer)])
+}
+
+fn build_of(portal: &Portal) -> Build {
+    Build {
+        has_sides: portal.has_sides(),
+        has_barriers: portal.beams.is_some(),
+        antennas: portal.antennas().len(),
+        one_way: portal.one_way.map(|way| match way {
+            Direction::In => Side::Inner,
+            Direction::Out => Side::Outer,
+        }),
     }
 }
 
@@ -175,11 +253,11 @@ impl PassageSink for PassageCheck<'_, '_> {
         if own.reads <= HARDLY_READ && self.presence.tag(tag).is_some_and(stands) {
             return Err(Refusal::StillPlaced);
         }
-        let uncertain = sides.inner.iter().chain(&sides.outer).any(blind);
+        let uncertain = finding.lacks_barrier || sides.antennas().iter().any(blind);
         self.decided.push(Passage {
             tag: tag.clone(),
             portal,
-            to: Some(finding.to),
+            to: finding.to,
             began: start_of(track.first),
             grounds: Grounds::since(at)
                 .with_confidence(finding.confidence)
@@ -196,7 +274,9 @@ impl PassageSink for PassageCheck<'_, '_> {
         if let Some(reason) = not_passed(track, self.step.layout) {
             self.step.decisions.note(start_of(track.last), tag, reason);
         }
-        (self.wiring).note_leaving(track, all, self.tick, self.step.layout);
+        if self.step.layout.portal(track.portal).has_sides() {
+            (self.wiring).note_leaving(track, all, self.tick, self.step.layout);
+        }
     }
 }
 
@@ -207,12 +287,4 @@ fn not_passed(track: &Track, layout: &Layout) -> Option<Reason> {
         .filter(|_| !track.episode.has_passed)?;
     let portal = layout.portal_name(track.portal);
     Some(Reason::NotPassed { portal, why })
-}
-
-fn tick_of(time: Time) -> Tick {
-    time.micros().div_euclid(TICK.micros())
-}
-
-fn start_of(tick: Tick) -> Time {
-    Time::from_micros(tick.saturating_mul(TICK.micros()))
 }

@@ -2,10 +2,35 @@
 
 use serde::{Deserialize, Serialize};
 
+use tagwarden_model::{Antenna, Channel, Span, Time};
+
 use crate::locate::layout::Side;
 
 /// A count of the ticks, five to the second, in which portals work.
 pub type Tick = i64;
+
+/// About the time in which a reader goes round four antennas.
+const TICK: Span = Span::from_millis(200);
+
+pub fn tick_of(time: Time) -> Tick {
+    time.micros().div_euclid(TICK.micros())
+}
+
+pub fn start_of(tick: Tick) -> Time {
+    Time::from_micros(tick.saturating_mul(TICK.micros()))
+}
+
+/// What a portal uses of a read.
+pub struct Heard {
+    pub time: Time,
+    pub antenna: Antenna,
+    /// Antennas that face each other all count as inner ones.
+    pub side: Side,
+    pub dbm: Option<f32>,
+    pub count: u16,
+    pub channel: Option<Channel>,
+    pub radians: Option<f32>,
+}
 
 /// A read of this strength has a mass of 1, as has a read of unknown strength.
 const UNIT_DBM: f32 = -60.0;
@@ -36,6 +61,12 @@ impl Amount {
     pub fn add(&mut self, other: Self, weight: f32) {
         self.reads += other.reads * weight;
         self.mass += other.mass * weight;
+    }
+
+    /// Moves a running mean towards `other` by the share `rate`.
+    pub fn follow(&mut self, other: Self, rate: f32) {
+        self.add(*self, -rate);
+        self.add(other, rate);
     }
 
     /// The mean strength of the reads.

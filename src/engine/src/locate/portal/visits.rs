@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use tagwarden_epc::Epc;
 
+use super::door::Door;
 use super::load::{self, Witness};
-use super::sample::Tick;
+use super::sample::{Heard, Tick};
 use super::track::{Finding, Track};
-use crate::locate::layout::{PortalIx, Side};
+use crate::locate::layout::PortalIx;
 use crate::locate::refusal::Refusal;
 use crate::locate::step::TagMap;
 
@@ -32,15 +33,7 @@ pub trait PassageSink {
 }
 
 impl Visits {
-    pub fn hear(
-        &mut self,
-        tag: &Epc,
-        portal: PortalIx,
-        side: Side,
-        dbm: Option<f32>,
-        count: u16,
-        tick: Tick,
-    ) {
+    pub fn hear(&mut self, tag: &Epc, portal: PortalIx, heard: &Heard, tick: Tick) {
         let tracks = self.0.entry(tag.clone()).or_default();
         let index = tracks
             .iter()
@@ -49,7 +42,7 @@ impl Visits {
                 tracks.push(Track::new(portal, tick));
                 tracks.len() - 1
             });
-        tracks[index].hear(side, dbm, count, tick);
+        tracks[index].hear(heard, tick);
     }
 
     pub fn track(&self, tag: &Epc, portal: PortalIx) -> Option<&Track> {
@@ -57,17 +50,24 @@ impl Visits {
     }
 
     /// Ends `tick`. If it is the `last`, what is under way is decided on the evidence so far.
-    pub fn end_tick(&mut self, tick: Tick, last: bool, sink: &mut impl PassageSink) {
+    pub fn end_tick(
+        &mut self,
+        tick: Tick,
+        last: bool,
+        doors: &mut [Door],
+        sink: &mut impl PassageSink,
+    ) {
         self.retire(tick, sink);
-        for (witnesses, positions) in self.gather(tick) {
+        for (witnesses, positions) in self.gather(doors, tick) {
             for (load, (visit, index)) in load::find(&witnesses, tick).iter().zip(positions) {
                 let Some((tag, tracks)) = self.0.get_index_mut(visit) else {
                     continue;
                 };
-                let Some(finding) = tracks[index].decide(load, last, tick) else {
+                let portal = tracks[index].portal;
+                let door = &mut doors[portal.index()];
+                let Some(finding) = tracks[index].decide(load, door, last, tick) else {
                     continue;
                 };
-                let portal = tracks[index].portal;
                 let mut elsewhere = tracks
                     .iter()
                     .filter(|it| it.portal != portal)
@@ -100,7 +100,7 @@ impl Visits {
     }
 
     /// One crowd for each portal.
-    fn gather(&mut self, tick: Tick) -> Vec<Crowd> {
+    fn gather(&mut self, doors: &[Door], tick: Tick) -> Vec<Crowd> {
         let mut portals: Vec<Crowd> = Vec::new();
         for (visit, tracks) in self.0.values_mut().enumerate() {
             let awake = || tracks.iter().filter(|it| it.is_awake(tick));
@@ -113,7 +113,9 @@ impl Visits {
             {
                 let portal = track.portal.index();
                 portals.resize_with(portals.len().max(portal + 1), Default::default);
-                portals[portal].0.push(track.testify(energy, mass, tick));
+                portals[portal]
+                    .0
+                    .push(track.testify(energy, mass, doors[portal].build, tick));
                 portals[portal].1.push((visit, index));
             }
         }

@@ -1,8 +1,10 @@
-//! Notices a portal whose antennas seem to be plugged in or aimed wrongly, and says so once.
+//! Notices a portal whose antennas seem to be plugged in or aimed wrongly, or whose light
+//! barrier has failed, and says so once.
 
 use std::collections::BTreeMap;
 
-use tracing::warn;
+use tagwarden_model::Name;
+use tracing::{info, warn};
 
 use super::sample::Tick;
 use super::track::Track;
@@ -17,7 +19,11 @@ const ODDS_NEEDED: u32 = 3;
 const TELLING_READS: f32 = 8.0;
 
 #[derive(Clone, Debug, Default)]
-pub struct Wiring(BTreeMap<Suspicion, Case>);
+pub struct Wiring {
+    cases: BTreeMap<Suspicion, Case>,
+    /// The portal and the input of each light barrier that has been reported.
+    dead_barriers: Vec<(Name, Name)>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Suspicion {
@@ -53,10 +59,9 @@ impl Wiring {
         }
         // What drives along a row of doors is on the same side of each.
         let passed_any = all.iter().any(|it| it.passed.is_some());
-        for other in all
-            .iter()
-            .filter(|it| it.portal != track.portal && !passed_any)
-        {
+        for other in all.iter().filter(|it| {
+            it.portal != track.portal && !passed_any && layout.portal(it.portal).has_sides()
+        }) {
             if let Some((side, other_side)) = only_side(track).zip(only_side(other)) {
                 let pair = Suspicion::Opposed(
                     track.portal.min(other.portal),
@@ -72,8 +77,23 @@ impl Wiring {
         self.weigh(Suspicion::Reversed(portal), to == Side::Inner, tick, layout);
     }
 
+    /// Takes all the barriers that are `dead` now, and logs what has changed.
+    pub fn note_dead_barriers(&mut self, dead: Vec<(Name, Name)>) {
+        for (portal, input) in dead.iter().filter(|it| !self.dead_barriers.contains(it)) {
+            warn!(
+                %portal, %input,
+                "a light barrier seems dead: it stays broken, or is not broken when loads pass; \
+                 passages are decided without it, so check its alignment, power and wiring"
+            );
+        }
+        for (portal, input) in self.dead_barriers.iter().filter(|it| !dead.contains(it)) {
+            info!(%portal, %input, "the light barrier works again");
+        }
+        self.dead_barriers = dead;
+    }
+
     fn weigh(&mut self, suspicion: Suspicion, supports: bool, tick: Tick, layout: &Layout) {
-        let case = self.0.entry(suspicion).or_default();
+        let case = self.cases.entry(suspicion).or_default();
         let (count, last) = &mut case.loads[usize::from(supports)];
         if last.is_some_and(|last| tick - last < ONE_LOAD) {
             return;

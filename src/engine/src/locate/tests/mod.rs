@@ -2,6 +2,7 @@
 //! them on simulated radio.
 
 mod doors;
+mod facing;
 mod gates;
 mod loads;
 mod moves;
@@ -21,7 +22,7 @@ use super::{Locator, Period, State};
 const READERS: &str = r#"
     reader = [
         { name = "a", address = "a.example", inputs = { eye = 1 } },
-        { name = "b", address = "b.example" },
+        { name = "b", address = "b.example", inputs = { inner = 1, outer = 2 } },
     ]
 "#;
 
