@@ -34,6 +34,7 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn every_fosstrak_spec_loads() {
     let files = files_in(&corpus("ale/ecspecs/fosstrak"));
     assert!(files.len() >= 28);
@@ -43,6 +44,7 @@ fn every_fosstrak_spec_loads() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn specs_that_their_authors_expect_to_fail_do_so_for_the_same_reason() {
     let table = std::fs::read_to_string(corpus("ale/VALIDATION.tsv")).unwrap();
     let mut refused = 0;
@@ -68,6 +70,7 @@ fn specs_that_their_authors_expect_to_fail_do_so_for_the_same_reason() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn menucha_specs_load_unless_they_read_other_memory_banks() {
     let spec = |number| corpus(&format!("ale/ecspecs/menucha/ECSpec_{number}.xml"));
     for number in ["001", "002", "003", "010", "020", "070", "090"] {
@@ -80,6 +83,7 @@ fn menucha_specs_load_unless_they_read_other_memory_banks() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn menucha_specs_give_the_groups_of_menucha_reports() {
     for number in ["010", "090"] {
         let expected = std::fs::read_to_string(corpus(&format!(
@@ -151,6 +155,7 @@ fn menucha_specs_give_the_groups_of_menucha_reports() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn zeep_drives_every_operation_and_xmllint_accepts_what_we_write() {
     let (_simulator, readers) = simulate(1, ["--tags", "8"]);
     let site = format!(

@@ -67,6 +67,7 @@ fn assert_reads_match(file: &str, name: &str, extension: &str) {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn reads_are_those_that_tshark_found() {
     for (name, extension) in WITH_READS {
         assert_reads_match(&frames_path(name), name, extension);
@@ -74,6 +75,7 @@ fn reads_are_those_that_tshark_found() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn every_frame_decodes_and_encodes_to_the_same_bytes() {
     for name in WITH_READS
         .map(|(name, _)| name)
@@ -96,6 +98,7 @@ fn every_frame_decodes_and_encodes_to_the_same_bytes() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn captures_in_each_format_give_the_same_reads() {
     let name = "ltk/dx101_a";
     let bytes = std::fs::read(frames_path(name)).unwrap();
@@ -112,6 +115,7 @@ fn captures_in_each_format_give_the_same_reads() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn a_real_itemtest_export_replays_in_full() {
     let site = r#"
 reader = [{ name = "tunnel", address = "192.168.68.100" }]

@@ -36,6 +36,7 @@ fn recording(folder: &Path) -> (String, String, Vec<Value>) {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn cartons_on_a_real_belt_pass() {
     let (site, reads, passes) = recording(&corpus("recorded/belt"));
     let seconds = |pass: &Value, key: &str| pass[key].as_f64().unwrap();
@@ -64,6 +65,7 @@ fn cartons_on_a_real_belt_pass() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn a_tag_that_is_carried_through_a_real_door_passes_once() {
     let walks = files("recorded", "walk-");
     let is_right = |folder: &&PathBuf| {
@@ -79,6 +81,7 @@ fn a_tag_that_is_carried_through_a_real_door_passes_once() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn a_real_tag_that_stands_still_does_not_pass() {
     const DOORS: [&str; 3] = [
         "inner = ['r:1', 'r:4']\nouter = ['r:2', 'r:3']",
@@ -139,12 +142,14 @@ fn judge_gate(alone: bool) -> (u32, u32) {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn tags_at_a_real_gate_are_judged_right() {
     let (right, all) = judge_gate(false);
     assert!(all >= 480 && right * 100 >= all * 99, "{right} of {all}");
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn tags_at_a_real_gate_are_judged_right_one_at_a_time() {
     let (right, all) = judge_gate(true);
     assert!(all >= 480 && right * 100 >= all * 93, "{right} of {all}");

@@ -24,11 +24,13 @@ fn example() -> String {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn an_event_of_each_kind_is_valid() {
     validate(&example()).exited(0);
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn the_validator_checks_formats() {
     let refused = validate(&example().replace("urn:epc:raw:96.x", "")).exited(1);
     assert!(
@@ -39,6 +41,7 @@ fn the_validator_checks_formats() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn what_the_daemon_posts_is_valid() {
     let (_simulator, addresses) = simulate(1, ["--tags", "5", "--antennas", "1"]);
     let receiver = Receiver::start(0, |_| "202 Accepted");

@@ -25,6 +25,7 @@ fn print_row(name: &str, score: &Value) {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn the_dock_case_is_judged_right_and_early() {
     let folder = Folder::with(&[]);
     for file in ["site.toml", "reads.csv", "truth.csv"] {

@@ -1,5 +1,6 @@
 //! Tests against other people's programs and data. `.ci/run` installs the programs, and
-//! `TAGWARDEN_SHARED` names the folder with the data. Anything missing fails its test.
+//! `TAGWARDEN_SHARED` names the folder with the data, whose tests are marked `ignore`. Anything
+//! missing fails its test.
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -49,6 +49,7 @@ fn events(recording: &Path, words: [&str; 2]) -> Vec<(f64, String, String)> {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn a_worn_tag_is_in_the_right_place() {
     #[derive(Deserialize)]
     struct Stay {
@@ -77,6 +78,7 @@ fn a_worn_tag_is_in_the_right_place() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn a_tag_does_not_stick_in_a_place_that_has_stopped_reading_it() {
     let events = events(
         &corpus("../cases/files/stuck-in-place"),
@@ -89,6 +91,7 @@ fn a_tag_does_not_stick_in_a_place_that_has_stopped_reading_it() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn a_fixed_tag_does_not_flap_between_near_and_far() {
     let (mut changes, mut near) = (0, 0);
     for recording in recordings("fixed-") {
@@ -101,6 +104,7 @@ fn a_fixed_tag_does_not_flap_between_near_and_far() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn cartons_on_a_real_belt_are_counted_exactly() {
     let recording = corpus("recorded/tunnel");
     for (settings, percent) in [("", 85), (", wait = '2s'", 95)] {

@@ -64,6 +64,7 @@ fn encoding_options(vector: &Vector) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn every_vector_decodes() {
     for vector in vectors() {
         let hex = &vector["hex"];
@@ -83,6 +84,7 @@ fn every_vector_decodes() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn every_vector_encodes_from_each_of_its_forms() {
     for vector in vectors() {
         if let Some(uri) = vector.get("tag_uri") {

@@ -164,6 +164,7 @@ impl<'a> Sampler<'a> {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn tshark_accepts_every_message_that_we_encode() {
     const SAMPLES_OF_EACH: usize = 100;
     /// tshark 4.0 flags the Identification parameter and messages of vendors that it does not know.
