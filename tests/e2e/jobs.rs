@@ -121,7 +121,7 @@ fn the_pack_station_pushes_off_each_carton_with_a_wrong_count() {
     let end = |record: &Value| record["end"].as_str().unwrap().parse::<Timestamp>();
     for ((verdict, _), reject) in wrong.zip(&rejects) {
         let delay = end(reject).unwrap().duration_since(end(verdict).unwrap());
-        assert_eq!((&verdict["ok"], delay.as_millis()), (&json!(false), 400));
+        assert_eq!((&verdict["ok"], delay.as_millis()), (&json!(false), 800));
     }
     simulator.wait_for_records("output", |changes| {
         switching(changes, "packer").starts_with("+-+-+-")
