@@ -88,7 +88,16 @@ fn recordings_of_format_1_give_the_pinned_records() {
     let samples = folders_in("tests/samples/format-1");
     let files = samples.iter().flat_map(|sample| entries(sample));
     let recordings = files.filter(|file| file.extension().is_some_and(|it| it == "rec"));
-    assert_no_faults(recordings.map(|recording| {
+    // What the release gave on resuming is never remade, so with reads it rests on that release's
+    // location models. The daemon's own tests compare the part of it that does not.
+    let is_comparable = |file: &PathBuf| {
+        let sample = name(file.parent().unwrap());
+        name(file) != "resumed.rec"
+            || ["rules", "detector", "brief"]
+                .iter()
+                .any(|it| sample.starts_with(it))
+    };
+    assert_no_faults(recordings.filter(is_comparable).map(|recording| {
         let args = ["--config", "site.toml", name(&recording)];
         fault(&recording.with_extension("jsonl"), &args)
     }));

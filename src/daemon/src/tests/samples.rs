@@ -197,6 +197,17 @@ fn loads_keep_their_tags_under_other_location_models() {
 }
 
 #[test]
+fn a_carton_that_is_in_the_tunnel_at_an_upgrade_has_an_uncertain_verdict() {
+    let sample = Sample(format_1().join("edge-stopped"));
+    let state = copy_of(&sample.0.join("state"));
+    let mut durable = sample.open(OTHER_BEHAVIOUR, state.path());
+    let records = run(&mut durable, &sample.0.join("resumed.rec"));
+    let verdicts = Vec::from_iter(records.iter().filter(|it| it["type"] == "verdict"));
+    assert_eq!(verdicts.len(), 2);
+    assert!(verdicts.iter().all(|it| it["uncertain"] == true));
+}
+
+#[test]
 fn a_migration_that_is_cut_short_is_made_again() {
     let mut random = fastrand::Rng::with_seed(1);
     for sample in samples() {

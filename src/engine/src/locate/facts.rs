@@ -53,7 +53,7 @@ impl Locator {
         for facts in stored.all::<v2::Gate>()? {
             let at: Spot = facts.at.clone().load();
             if let Some(gate) = state.gates.iter_mut().find(|gate| gate.spot == at) {
-                gate.take_facts(facts);
+                gate.take_facts(facts, state.now);
             }
         }
         state.gates_due = gates_due(&state.gates, layout);

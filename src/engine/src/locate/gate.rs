@@ -29,7 +29,7 @@ pub struct Period {
     /// Each once, in order, without those of the loads before and after. Empty for a portal,
     /// whose tags come as `passed` events.
     pub tags: Vec<Epc>,
-    /// An antenna was blind for some of it.
+    /// An antenna was blind for some of it, or an upgrade came in the middle of it.
     pub uncertain: bool,
 }
 
@@ -46,6 +46,8 @@ pub struct Gate {
     ended: Option<Ended>,
     former: Former,
     last_end: Time,
+    /// A period that began by this time was taken up from facts, without how loud its tags were.
+    rebuilt_at: Time,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,6 +86,7 @@ impl Gate {
             ended: None,
             former: Former::default(),
             last_end: Time::MIN,
+            rebuilt_at: Time::MIN,
         }
     }
 
@@ -261,7 +264,9 @@ impl Gate {
         }
         let mut own = Vec::from_iter(tags.0.keys().cloned());
         own.sort_unstable();
-        outlet.periods.push(period(gated, start, end, own, step));
+        let mut period = period(gated, start, end, own, step);
+        period.uncertain |= start <= self.rebuilt_at;
+        outlet.periods.push(period);
     }
 
     pub fn facts(&self) -> v2::Gate {
@@ -282,7 +287,8 @@ impl Gate {
         }
     }
 
-    pub fn take_facts(&mut self, facts: v2::Gate) {
+    pub fn take_facts(&mut self, facts: v2::Gate, now: Time) {
+        self.rebuilt_at = now;
         (self.active, self.changed) = (facts.active, facts.changed.load());
         self.last_end = facts.last_end.load();
         self.open = facts.open.map(|it| Open {

@@ -104,6 +104,9 @@ impl Engine {
         let stages = Stages::restore(&site, stored, locator, stamper)?;
         let mut eager_path = EagerPath::restore(&site, stored, memory(v2::EAGER_LOCATION_MEMORY))?;
         eager_path.match_locator(&stages, state.reorder.watermark());
+        if !is_exact {
+            eager_path.catch_up(state.reorder.items(), state.now);
+        }
         let actuator = Actuator::restore(&site, stored.required()?);
         let engine = Self::assemble(site, state, stages, eager_path, actuator);
         Ok(Restored { engine, is_exact })

@@ -99,6 +99,19 @@ impl EagerPath {
         }
     }
 
+    /// Takes a locator that has started from the settled one through the `unsettled` items. The
+    /// rules have had what its predecessor made of those, so they are told nothing.
+    pub fn catch_up<'a>(&mut self, unsettled: impl Iterator<Item = &'a Item>, now: Time) {
+        let rules = std::mem::replace(&mut self.eager, Eager::new(&Site::default()));
+        let mut items = Vec::from_iter(unsettled.filter(|item| item.time() <= now));
+        items.sort_by_key(|item| item.time());
+        for item in items {
+            self.take(item, now);
+        }
+        self.run_locator_timers_before(now);
+        self.eager = rules;
+    }
+
     pub fn give_up_passages(&mut self) {
         self.locator.iter_mut().for_each(Locator::give_up_passages);
     }
