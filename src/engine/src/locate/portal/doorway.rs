@@ -105,8 +105,8 @@ impl Evidence {
         let width = libm::logf((summit.ticks / 5.0).max(1.0));
         Self {
             prior: log_odds(&[
-                (2.6, 1.0),
-                (2.9, 1.0 - 1.0 / summit.tags),
+                (3.1, 1.0),
+                (1.8, 1.0 - 1.0 / summit.tags),
                 (3.4, (1.0 - measured) * dense),
             ]),
             parked: log_odds(&[
@@ -114,7 +114,7 @@ impl Evidence {
                 (-3.0, own.stillness),
                 (-3.0, f32::from(own.is_old) * flatness),
             ]),
-            elsewhere: log_odds(&[(-1.9, 1.0 - summit.here), (-3.1, 1.0 - own.here)]),
+            elsewhere: log_odds(&[(-1.9, 1.0 - summit.here), (-3.1, 1.0 - summit.own_here)]),
             outside_doorway: log_odds(&[
                 (0.15, margin_db),
                 (0.42, unsure * sweep_db),
@@ -134,7 +134,8 @@ impl Evidence {
                 (-2.8, unsure * width * shortfall.clamp(0.0, 2.0)),
             ]),
             barriers: log_odds(&[
-                (1.3, crossed),
+                (1.5, crossed),
+                (1.5, crossed / summit.tags),
                 (-2.0, crossed * off),
                 (-4.5, f32::from(seen == Seen::OneBeam)),
                 (-6.0, f32::from(seen == Seen::Nothing)),

@@ -48,6 +48,8 @@ struct Crest {
     reception: Reception,
     /// By how many dB its top was louder than the long run.
     novelty: f32,
+    /// The least share of the tag's signal that this portal has had since.
+    own_here: f32,
     /// Sums over the stretch, by the tick, with earlier and fainter ticks counting less.
     ticks: f32,
     load: Amount,
@@ -80,6 +82,9 @@ pub struct Summit {
     /// Of the tag itself: by how much it was louder than its load, and how many antennas heard it.
     pub own_db: f32,
     pub own_coverage: f32,
+    /// This portal's least share of its signal since. A tag that went on to the next door is heard
+    /// as well here again once it is far from both.
+    pub own_here: f32,
 }
 
 impl Peak {
@@ -98,6 +103,7 @@ impl Peak {
             start: tick,
             ..Crest::default()
         });
+        crest.own_here = crest.own_here.min(own.here);
         if crest.spent || db < crest.top_db - CREST_DB {
             return;
         }
@@ -112,7 +118,7 @@ impl Peak {
             crest.novelty = db - loudness(self.long_run);
         }
         crest.end = tick;
-        crest.reception = load.reception;
+        (crest.reception, crest.own_here) = (load.reception, own.here);
         for (sum, new) in [
             (&mut crest.ticks, 1.0),
             (&mut crest.load.reads, amount.reads),
@@ -170,6 +176,7 @@ impl Peak {
             coverage: mean(crest.coverage),
             own_db: loudness(crest.own) - loudness(crest.load),
             own_coverage: mean(crest.own_coverage),
+            own_here: crest.own_here,
         })
     }
 }
