@@ -16,6 +16,8 @@ use crate::locate::step::{Grounds, Shift, Step};
 const RECHECK: Span = Span::from_secs(1);
 /// How long a tag that no place hears counts as in view.
 pub const IN_VIEW: Span = Span::from_secs(10);
+/// A place that heard a tag for longer than this before it got it was only overhearing it.
+const LONGEST_HANDOVER: Span = Span::from_secs(10);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tag {
@@ -147,9 +149,13 @@ impl Tag {
         }
         if self.paired {
             let left = from.filter(|&from| to.is_none_or(|to| !layout.encloses(from, to)));
+            // Stray reads by the old place put off the change, but not the new place's first read.
+            let picked_up = (to.and_then(|it| self.hearing(it)).map(|it| it.first))
+                .filter(|&first| grounds.since - first <= LONGEST_HANDOVER);
+            let set_off = picked_up.map_or(since, |first| first.min(since));
             step.shifts.push(Shift {
                 tag: epc.clone(),
-                left: left.map(|place| (place, since)),
+                left: left.map(|place| (place, set_off)),
                 entered: entered.first().map(|&place| (place, grounds.since)),
             });
         }
