@@ -160,7 +160,7 @@ fn facing_dock(door: &str, moves: &str) -> String {
     let doors =
         (1..=3).map(|number| format!("[[door]]\nname = 'door-{number}'\nfacing = true\n{door}\n"));
     format!(
-        "duration = '6m'\nseed = 77\n{}
+        "duration = '18m'\nseed = 101\n{}
         [[load]]
         move = [{moves}, 'pause', 'turn-back', 'drive-by']
         cases = [6, 24]
@@ -195,9 +195,9 @@ fn simulated_facing_doors_are_judged_right() {
         folder
             .run(["simulate", "scenario.toml", "--out", "."])
             .exited(0);
-        let replay = folder
-            .run(["replay", "-c", "site.toml", "reads.csv", "events.jsonl"])
-            .exited(0);
+        let mut replay = vec!["replay", "-c", "site.toml", "reads.csv"];
+        replay.extend(door.contains("beams").then_some("events.jsonl"));
+        let replay = folder.run(replay).exited(0);
         assert!(!replay.stderr.contains("barrier"), "{}", replay.stderr);
         folder.write("records.jsonl", replay.stdout);
         let score = folder.run(["score", "--truth", "truth.csv", "--json", "records.jsonl"]);

@@ -52,7 +52,7 @@ fn cartons_are_counted_and_the_wrong_ones_pushed_off() {
     let trial = Trial::new(
         "pack-station/site.toml",
         &text_of("pack-station/scenario.toml"),
-        5.0,
+        15.0,
     );
     let results = trial.run(&["reads.csv", "events.jsonl"]);
     let heard = BTreeSet::from_iter(trial.tags_heard().iter().map(Epc::key));

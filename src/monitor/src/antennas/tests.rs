@@ -108,7 +108,11 @@ fn busy(door: &str) -> String {
 
 #[test]
 fn an_antenna_that_loses_10_db_is_weak_until_it_is_mended_and_no_other_is() {
-    let doors = [("antennas = 4", 4), ("antennas = 2", 1)];
+    let doors = [
+        ("antennas = 4", 4),
+        ("antennas = 2", 1),
+        ("antennas = 2, facing = true", 2),
+    ];
     for (seed, (door, port)) in (2..).zip(doors) {
         let log = Log::of(&busy(door), seed, 900.0);
         assert_eq!(log.watch(|_, _| 0.0), [], "{door}");
