@@ -21,6 +21,8 @@ pub const MARGIN_DB: f32 = 6.0;
 const READS_TO_CHALLENGE: u8 = 3;
 const SHORTEST_LEAD: f32 = 1.0;
 const LONGEST_LEAD: f32 = 30.0;
+/// A place that has begun only to overhear its tag is no reason for a longer wait than this.
+const LEAD_OVER_OVERHEARING: Span = Span::from_secs(3);
 /// Silence alone never gives a tag to another place: it counts for this much at most with each of
 /// the rival's reads that went unanswered. So one stray read that is far weaker moves nothing.
 const DB_PER_UNANSWERED_READ: f32 = 20.0;
@@ -116,7 +118,10 @@ impl Tag {
             return;
         }
         rival.leading_since = rival.leading_since.min(step.now);
-        let needed = self.overlap.lead_needed();
+        let needed = match held.has_grown_faint() && !rival.has_grown_faint() {
+            true => self.overlap.lead_needed().min(LEAD_OVER_OVERHEARING),
+            false => self.overlap.lead_needed(),
+        };
         let has_led = rival.reads >= READS_TO_CHALLENGE && step.now - rival.leading_since >= needed;
         let has_picked_up = newcomer
             && step.layout.are_apart(home, rival.place)

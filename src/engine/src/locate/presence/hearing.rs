@@ -153,6 +153,11 @@ impl Hearing {
         self.dbm < CLEAR_DBM
     }
 
+    /// Whether it is faint, and by more than a channel's fading below its usual strength.
+    pub fn has_grown_faint(&self) -> bool {
+        self.is_faint() && self.dbm < self.usual_dbm - 2.0 * DB_OF_DOUBT
+    }
+
     fn is_weak(&self) -> bool {
         self.usual_dbm < CLEAR_DBM
     }
