@@ -3,10 +3,11 @@
 import time
 from pathlib import Path
 
-from daemon import Daemon, Json, event
 from processes import Bench
 from sample import Sample, site_file, write_json
 from simulator import Simulator
+
+from daemon import Daemon, Json, event
 
 END = 7.0
 COUNT = "urn:tagwarden:trigger:http:count"

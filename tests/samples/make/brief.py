@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from daemon import event
 from processes import Bench
 from sample import Sample, site_file
+
+from daemon import event
 
 
 def make(bench: Bench, folder: Path) -> None:

@@ -3,10 +3,11 @@
 import shutil
 from pathlib import Path
 
-from daemon import Daemon, event
 from processes import Bench, require_free
 from sample import Sample, site_file
 from simulator import Simulator
+
+from daemon import Daemon, event
 
 BROKER = 15509
 ORDERS = [f"order-{n}" for n in range(8)]

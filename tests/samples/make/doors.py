@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from daemon import event
 from processes import Bench
 from sample import Sample, site_file
 from simulator import Simulator
+
+from daemon import event
 
 END = 9.0
 PALLET = "urn:epc:id:sscc:0614141.0000000001"

@@ -3,10 +3,11 @@
 import time
 from pathlib import Path
 
-from daemon import Daemon, event
 from processes import Bench, stamp
 from sample import Sample, site_file
 from simulator import Simulator
+
+from daemon import Daemon, event
 
 END = 6.0
 

@@ -7,10 +7,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import rules
-from daemon import Daemon, Json, event
 from golden import Files, asking_for, eager, write
 from processes import Bench, Clock, require, wait_until
 from sample import site_file
+
+from daemon import Daemon, Json, event
 
 BROKER = 15609
 START = datetime(2026, 3, 2, 8, tzinfo=UTC)

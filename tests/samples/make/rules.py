@@ -3,9 +3,10 @@
 import time
 from pathlib import Path
 
-from daemon import Json, event
 from processes import Bench, require_free
 from sample import Sample, site_file
+
+from daemon import Json, event
 
 A, B, C, N = (f"event({name}, x)" for name in "abcn")
 OPERATORS = {

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from daemon import Daemon, Json
 from processes import PATIENCE, Bench, Clock, require, stamp, wait_until
 from receiver import Receiver
 from simulator import Simulator
+
+from daemon import Daemon, Json
 
 SITES = Path(__file__).parent / "sites"
 
