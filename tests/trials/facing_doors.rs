@@ -18,13 +18,15 @@ fn each_facing_door_lights_its_lamp_for_a_wrong_pallet() {
     for truck in trucks {
         let reader = truck.at.replace("door", "dock");
         let own = |&&(time, ref order): &&(Time, OutputChange)| {
-            order.reader == reader && (truck.start..truck.start + TRUCK).contains(&time)
+            let until_the_next = WRONG_PALLET.start..TRUCK + WRONG_PALLET.start;
+            order.reader == reader && until_the_next.contains(&(time - truck.start))
         };
         let orders = Vec::from_iter(results.orders.iter().filter(own));
         let lit = |(time, order): &&(Time, OutputChange)| {
             order.on && WRONG_PALLET.contains(&(*time - truck.start))
         };
         assert!(orders.iter().any(lit), "{}: {orders:?}", truck.load);
-        assert!(orders.last().is_some_and(|(_, order)| !order.on));
+        let is_dark = orders.last().is_some_and(|(_, order)| !order.on);
+        assert!(is_dark, "{truck:?}: {orders:?}");
     }
 }
