@@ -91,10 +91,11 @@ fn assert_the_match_finishes(name: &str, served: &Served, receiver: &Receiver) {
     }
     let resumed = lines(name, "resumed.jsonl");
     let expected = resumed.iter().find(|it| it["type"] == "detection").unwrap();
+    // The times are not compared, since the daemon has moved the sample's state back to today.
     let is_it = |record: &Value| {
-        ["rule", "start", "bindings"]
+        ["/rule", "/bindings", "/evidence/0/id"]
             .iter()
-            .all(|key| record[key] == expected[key])
+            .all(|part| record.pointer(part) == expected.pointer(part))
     };
     receiver.wait_for(|records| records.iter().any(is_it));
 }

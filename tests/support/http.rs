@@ -77,6 +77,41 @@ impl Served {
         self.request("POST /events", &[], body)
     }
 
+    /// Waits until a trouble whose message holds `text` has a warning, a metric, a log line and, on
+    /// stdout, a `health` record.
+    #[track_caller]
+    pub fn wait_until_shown(&self, kind: &str, text: &str) {
+        let has_text = |value: &Value| value.as_str().is_some_and(|it| it.contains(text));
+        let status = self.wait_for("/status", |status| {
+            let mut warnings = status["warnings"].as_array().unwrap().iter();
+            warnings.any(|it| it["kind"] == kind && has_text(&it["message"]))
+        });
+        assert_eq!(status["state"], "degraded");
+        let (metric, metrics) = (
+            format!("tagwarden_troubles{{kind=\"{kind}\"}} "),
+            self.get("/metrics").body,
+        );
+        assert!(metrics.contains(&metric) && !metrics.contains(&format!("{metric}0")));
+        self.daemon.wait_for_log(text);
+        self.daemon.wait_for_records("health", |all| {
+            all.iter()
+                .any(|it| it["state"] == "degraded" && has_text(&it["reason"]))
+        });
+    }
+
+    #[track_caller]
+    pub fn wait_until_ok(&self) {
+        self.wait_for("/status", |status| status["state"] == "ok");
+    }
+
+    /// The most memory that the daemon has had, in bytes.
+    pub fn peak_memory(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.daemon.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+        let line = line.unwrap_or_else(|| panic!("the daemon has died\n{}", self.daemon.stderr()));
+        line.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024
+    }
+
     /// Asks until the JSON answer is `ready`.
     #[track_caller]
     pub fn wait_for(&self, target: &str, ready: impl Fn(&Value) -> bool) -> Value {

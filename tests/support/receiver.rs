@@ -45,7 +45,7 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    /// `answer` gives a status, such as `200 OK`, and any headers. Port 0 is any free one.
+    /// `answer` gives a status, such as `200 OK`, any headers, and any body after an empty line. Port 0 is any free one.
     pub fn start(port: u16, answer: impl FnMut(&Post) -> &'static str + Send + 'static) -> Self {
         Self::wrapped(port, |stream| stream, answer)
     }
@@ -102,9 +102,12 @@ pub fn serve<S: Read + Write>(
         for connection in listener.incoming().flatten() {
             let mut stream = BufReader::new(wrap(connection));
             if let Ok(post) = Post::read(&mut stream) {
-                let status = answer(post);
-                let reply =
-                    format!("HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
+                let answer = answer(post);
+                let (status, body) = answer.split_once("\r\n\r\n").unwrap_or((answer, ""));
+                let length = body.len();
+                let reply = format!(
+                    "HTTP/1.1 {status}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n{body}"
+                );
                 let stream = stream.get_mut();
                 // The daemon may have been killed meanwhile.
                 let _ = (stream.write_all(reply.as_bytes())).and_then(|()| stream.flush());

@@ -16,6 +16,7 @@ use subtle::ConstantTimeEq;
 use tagwarden_site::{Api, Secret, ServerIdentity};
 use tagwarden_system::pem;
 use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
 
 use super::Failure;
 
@@ -25,6 +26,8 @@ pub struct Access {
     /// Digests are compared, so that not even the token's length shows in the time taken.
     token: Option<Digest>,
     pub tls: Option<TlsAcceptor>,
+    /// Is cancelled when the token is replaced, and ends the streams that it opened.
+    pub revoked: CancellationToken,
 }
 
 impl Access {
@@ -32,7 +35,17 @@ impl Access {
         Ok(Self {
             token: api.token.as_ref().map(read_token).transpose()?,
             tls: api.tls.as_ref().map(read_identity).transpose()?,
+            revoked: CancellationToken::new(),
         })
+    }
+
+    pub fn renew(&mut self, renewed: Self) {
+        let old = std::mem::replace(self, renewed);
+        if old.token.as_ref().map(Digest::as_ref) == self.token.as_ref().map(Digest::as_ref) {
+            self.revoked = old.revoked;
+        } else {
+            old.revoked.cancel();
+        }
     }
 
     /// An `open` route tells nothing about the site, so it needs no token, and any page may link
@@ -128,6 +141,7 @@ mod tests {
         let access = Access {
             token: token.map(|token| digest(&SHA256, token.as_bytes())),
             tls: None,
+            revoked: CancellationToken::new(),
         };
         let mut map = HeaderMap::new();
         for (name, value) in headers {

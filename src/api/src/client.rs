@@ -1,4 +1,4 @@
-//! Finds a running daemon and asks it something, for `status`, `tail`, `where` and `record`.
+//! Finds a running daemon and asks it something, for the commands that need one.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -14,15 +14,16 @@ use tokio::time::timeout;
 
 use super::socket::{self, SYSTEM_FOLDER};
 
-/// How long the head of an answer may take.
+/// How long the head of an answer may take, and how long if the daemon must first copy its state.
 const ANSWER_TIME: Duration = Duration::from_secs(30);
+const COPYING_TIME: Duration = Duration::from_secs(1800);
 
 /// The daemon understood the question and would not answer it.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", Printable(.message))]
 pub struct Refusal {
     pub status: u16,
-    message: String,
+    pub message: String,
 }
 
 pub struct Client {
@@ -103,7 +104,11 @@ impl Client {
             .unix_socket(self.socket.as_path())
             .tls_certs_only([])
             .build()?;
-        let sent = timeout(ANSWER_TIME, client.request(method, url).send()).await;
+        let copies = ["/backup", "/outbox/"]
+            .iter()
+            .any(|it| url.path().starts_with(it));
+        let patience = if copies { COPYING_TIME } else { ANSWER_TIME };
+        let sent = timeout(patience, client.request(method, url).send()).await;
         // The outer layers of the error only name the made-up URL.
         sent.map_err(|_| io::Error::from(io::ErrorKind::TimedOut))?
             .map_err(|error| anyhow!("{}", anyhow::Error::new(error).root_cause()))

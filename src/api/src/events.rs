@@ -2,17 +2,23 @@
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::StatusCode;
 use bytes::Bytes;
 use serde::Serialize;
 use tagwarden_daemon::Submission;
 use tagwarden_ingest::files::{Timing, parse_events};
 use tagwarden_model::Time;
 use tagwarden_site::EventTime;
+use tokio::sync::Semaphore;
 use tracing::warn;
 use utoipa::ToSchema;
 
+use super::limits::BODY_BYTES;
 use super::openapi::schemas::OutsideEvents;
 use super::{Context, Failure};
+
+/// Events take several times the memory of their text, so only so much text is events at once.
+static PARSED: Semaphore = Semaphore::const_new(BODY_BYTES);
 
 #[derive(Serialize, ToSchema)]
 pub struct Receipt {
@@ -32,10 +38,10 @@ pub struct Receipt {
     responses((status = OK, description = "What became of them.", body = Receipt)))]
 pub async fn post(State(context): State<Context>, body: Bytes) -> Result<Json<Receipt>, Failure> {
     let time = context.daemon.site().api.time;
+    let _turn = PARSED.acquire_many(body.len() as u32).await;
     let submissions = tokio::task::spawn_blocking(move || parse(&body, time))
         .await
-        .map_err(Failure::unavailable)?
-        .map_err(refuse)?;
+        .map_err(Failure::unavailable)??;
     let receipt = context.daemon.submit_whole(submissions).await?;
     if let Some(cause) = receipt.refusal {
         return Err(refuse(cause));
@@ -52,7 +58,7 @@ fn refuse(cause: String) -> Failure {
     Failure::bad_request(cause)
 }
 
-fn parse(body: &[u8], time: EventTime) -> Result<Vec<Submission>, String> {
+fn parse(body: &[u8], time: EventTime) -> Result<Vec<Submission>, Failure> {
     /// Marks the events that the daemon is to date as it takes them in.
     const UNDATED: Time = Time::MIN;
 
@@ -60,8 +66,17 @@ fn parse(body: &[u8], time: EventTime) -> Result<Vec<Submission>, String> {
         EventTime::Sent => Timing::SentOr(UNDATED),
         EventTime::Arrival => Timing::Always(UNDATED),
     };
+    let mut weight = 0;
     let submissions = parse_events(body, timing).map(|sent| {
-        let sent = sent.map_err(|bad| bad.to_string())?;
+        let sent = sent.map_err(|bad| refuse(bad.to_string()))?;
+        weight += sent.event.weight();
+        if weight > Submission::MOST_BYTES {
+            let status = StatusCode::PAYLOAD_TOO_LARGE;
+            return Err(Failure {
+                status,
+                ..refuse(Submission::TOO_MANY.into())
+            });
+        }
         Ok(Submission {
             id: sent.id,
             timed_on_arrival: sent.event.time == UNDATED,

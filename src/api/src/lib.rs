@@ -1,16 +1,18 @@
 //! HTTP on a Unix socket, always, and on `[api]`'s listener, if there is one. They have the same
-//! routes, but for those of [`recording`].
+//! routes, but for those of [`control`], [`outbox`] and [`recording`].
 
 mod access;
 mod ale;
 pub mod client;
 mod connection;
+mod control;
 mod events;
 mod failure;
 mod filter;
 mod inspect;
 mod limits;
 mod openapi;
+pub mod outbox;
 mod page;
 mod recording;
 mod records;

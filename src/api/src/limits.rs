@@ -24,7 +24,7 @@ pub const HEADER_BYTES: usize = 64 << 10;
 /// For a TLS handshake, for a request's headers, and between requests.
 pub const GREETING_TIME: Duration = Duration::from_secs(10);
 /// Room for a load of 100,000 entries, written out at length.
-const BODY_BYTES: usize = 16 << 20;
+pub const BODY_BYTES: usize = 16 << 20;
 const BODY_TIME: Duration = Duration::from_secs(30);
 /// How long a client may take none of what is sent to it.
 const STALL_TIME: Duration = Duration::from_secs(30);

@@ -10,17 +10,17 @@ use axum::http::header::WWW_AUTHENTICATE;
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::{Next, from_fn, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
-use tagwarden_daemon::{Handle, Misconfigured};
+use tagwarden_daemon::{Handle, Misconfigured, Preparation};
 use tagwarden_monitor::Monitor;
 use tagwarden_site::Site;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
-use tracing::{error, info, warn};
+use tracing::{info, warn};
 
 use super::access::Access;
 use super::connection::Connections;
 use super::socket::Socket;
-use super::{Context, instruct_browsers, is_open, limits, recording, router};
+use super::{Context, control, instruct_browsers, is_open, limits, outbox, recording, router};
 
 pub struct Server {
     listen: Option<SocketAddr>,
@@ -70,7 +70,7 @@ impl Server {
 
     pub fn serve(&self, daemon: Handle, monitor: Monitor) {
         let context = Context {
-            daemon: daemon.clone(),
+            daemon,
             monitor,
             closing: self.connections.closing.clone(),
         };
@@ -86,7 +86,11 @@ impl Server {
                 let listener = Arc::clone(&listener);
                 async move { Ok((listener.accept().await?.0, None)) }
             };
-            let router = router_with(recording::routes());
+            let router = router_with(
+                recording::routes()
+                    .merge(control::routes())
+                    .merge(outbox::routes()),
+            );
             tokio::spawn(self.connections.clone().serve(accept, router));
         }
         if let Some(listener) = self.listener.clone() {
@@ -96,11 +100,26 @@ impl Server {
                 router_with(Router::new()),
             );
         }
-        tokio::spawn(renew_access(
-            daemon.sites(),
-            self.listen,
-            self.access.clone(),
-        ));
+    }
+
+    /// Reads the token and the certificate again at each reload.
+    pub fn share_in_reloads(&self) -> Preparation {
+        let (bound, access) = (self.listen, self.access.clone());
+        Box::new(move |site| {
+            // The secrets of another address may be too weak for this one, or absent.
+            let renewed = Some(Access::load(&site.api)?).filter(|_| site.api.listen == bound);
+            let access = access.clone();
+            Ok(Box::new(move || {
+                renewed
+                    .into_iter()
+                    .for_each(|it| access.send_modify(|old| old.renew(it)));
+            }))
+        })
+    }
+
+    /// Reads the secrets that `[api]` names, and says what is wrong with them.
+    pub fn verify(site: &Site) -> anyhow::Result<()> {
+        Access::load(&site.api).map(drop)
     }
 
     fn serve_tcp(
@@ -131,13 +150,12 @@ impl Server {
 
 async fn guard(
     State(access): State<watch::Receiver<Access>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
-    let checked = access
-        .borrow()
-        .check(request.headers(), is_open(request.uri().path()));
-    let Err(failure) = checked else {
+    let access = access.borrow().clone();
+    let Err(failure) = access.check(request.headers(), is_open(request.uri().path())) else {
+        request.extensions_mut().insert(access.revoked);
         return next.run(request).await;
     };
     warn!(cause = failure.message, "refused an HTTP request");
@@ -154,30 +172,4 @@ async fn guard(
         headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static(scheme));
     }
     response
-}
-
-/// Reads the token and the certificate again at each reload.
-async fn renew_access(
-    mut sites: watch::Receiver<Arc<Site>>,
-    bound: Option<SocketAddr>,
-    access: watch::Sender<Access>,
-) {
-    while sites.changed().await.is_ok() {
-        // The secrets of another address may be too weak for this one, or absent.
-        let api = sites.borrow_and_update().api.clone();
-        if api.listen != bound {
-            warn!(
-                remedy = "restart the daemon",
-                "a reload cannot change api.listen"
-            );
-            continue;
-        }
-        match Access::load(&api) {
-            Ok(renewed) => drop(access.send_replace(renewed)),
-            Err(error) => error!(
-                cause = format!("{error:#}"),
-                "keeping the old token and certificate"
-            ),
-        }
-    }
 }

@@ -28,8 +28,12 @@ fn no_route_bypasses_the_description() {
     routed(&source, &mut routes);
     // SOAP is described by the standard's WSDL.
     routes.retain(|path| !path.starts_with("/services/"));
-    // The description is of the TCP listener, which lacks this one.
-    assert_eq!(Vec::from_iter(routes), ["/recording"]);
+    // The description is of the TCP listener, which lacks these.
+    routes.retain(|path| !path.starts_with("/outbox"));
+    assert_eq!(
+        Vec::from_iter(routes),
+        ["/backup", "/recording", "/reload", "/warnings"]
+    );
 }
 
 /// Clients are generated from these names.

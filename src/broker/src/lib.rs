@@ -8,11 +8,14 @@ use std::time::Duration;
 
 use anyhow::Context;
 use rustls::{ClientConfig, RootCertStore};
+use tagwarden_model::Time;
 use tagwarden_site::{Broker, BrokerTls, Protocol, Secret, Site};
+use tagwarden_system::backoff::transfer_time;
 use tagwarden_system::pem;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// A broker that takes longer than this over any one step is taken to be gone.
+/// A broker that takes longer than this over any one step, beside the time for its bytes, is taken
+/// to be gone.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A message from a broker.
@@ -20,6 +23,20 @@ pub struct Message {
     pub payload: bytes::Bytes,
     /// The same when the message is delivered again, if the broker can tell.
     pub id: Option<String>,
+    /// When the broker stored it, if that was before the subscription was made.
+    pub stored_earlier: Option<Time>,
+}
+
+pub enum PublishError {
+    /// The broker will never take a message of this size. Says by which limit.
+    TooLarge(String),
+    Failed(anyhow::Error),
+}
+
+impl<E: Into<anyhow::Error>> From<E> for PublishError {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
 }
 
 /// Reads the secrets and certificates, so that a mistake stops a start or a reload.
@@ -101,7 +118,14 @@ fn plain_name(text: &str) -> String {
 async fn in_time<T, E: Into<anyhow::Error>>(
     step: impl Future<Output = Result<T, E>>,
 ) -> anyhow::Result<T> {
-    tokio::time::timeout(PATIENCE, step)
+    in_time_for(0, step).await
+}
+
+async fn in_time_for<T, E: Into<anyhow::Error>>(
+    bytes: usize,
+    step: impl Future<Output = Result<T, E>>,
+) -> anyhow::Result<T> {
+    tokio::time::timeout(PATIENCE + transfer_time(bytes), step)
         .await
         .ok()
         .context("the broker did not answer in time")?

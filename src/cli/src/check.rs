@@ -1,6 +1,7 @@
 //! `tagwarden check`
 
 use std::io::Write;
+use std::sync::Arc;
 
 use tagwarden_engine::detect::Graph;
 use tagwarden_site::Site;
@@ -29,7 +30,14 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let site = args.config.load()?;
+    let site = Arc::new(args.config.load()?);
+    if let Err(error) =
+        tagwarden_api::Server::verify(&site).and_then(|()| tagwarden_daemon::verify(&site))
+    {
+        super::say(format_args!(
+            "warning: the daemon would not start as this user on this machine: {error:#}\n"
+        ));
+    }
     let graph = || Graph::new(&site, &site.rules).describe();
     let text = match (args.graph, args.format) {
         (false, _) => summary(&site),

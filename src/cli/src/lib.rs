@@ -1,13 +1,16 @@
 //! The command line: one file for each command.
 
+mod backup;
 mod check;
 mod decode;
 mod demo;
 mod epc;
 mod manual;
+mod outbox;
 mod playback;
 mod probe;
 mod record;
+mod reload;
 mod replay;
 mod run;
 mod running;
@@ -58,6 +61,9 @@ enum Command {
     Tail(tail::Args),
     Where(whereabouts::Args),
     Record(record::Args),
+    Reload(reload::Args),
+    Outbox(outbox::Args),
+    Backup(backup::Args),
     Manual(manual::Args),
 }
 
@@ -83,6 +89,9 @@ pub fn main() -> ExitCode {
         Command::Tail(args) => tail::run(&args),
         Command::Where(args) => whereabouts::run(&args),
         Command::Record(args) => record::run(&args),
+        Command::Reload(args) => reload::run(&args),
+        Command::Outbox(args) => outbox::run(&args),
+        Command::Backup(args) => backup::run(&args),
         Command::Manual(args) => manual::run(&args),
     };
     tagwarden_system::logging::finish();

@@ -4,11 +4,8 @@ use std::io;
 use std::sync::Arc;
 
 use tagwarden_engine::{Arrival, Engine, Input, Outcome};
-use tagwarden_model::{Record, Span};
+use tagwarden_model::Record;
 use tagwarden_site::Site;
-
-/// A longer gap between inputs is crossed in steps, so that its records need not fit in memory.
-const LONGEST_STEP: Span = Span::from_secs(60);
 
 pub struct Playback {
     pub engine: Engine,
@@ -29,34 +26,23 @@ impl Playback {
 
     #[inline]
     pub fn take(&mut self, arrival: Arrival, sink: &mut impl Sink) -> io::Result<()> {
-        while arrival.at - self.engine.now() > LONGEST_STEP {
-            let before = self.engine.now();
-            let Some(at) = self.engine.deadline().filter(|&at| at < arrival.at) else {
-                break;
-            };
-            let input = Input::Tick;
-            self.step(Arrival { at, input }, sink)?;
-            // An engine that a recording has stopped takes no ticks.
-            if self.engine.now() == before {
-                break;
+        let mut result = Ok(());
+        let mut drain = |outcome: &mut Outcome| {
+            if result.is_ok() {
+                result = sink(&outcome.records);
             }
-        }
-        self.step(arrival, sink)
+            outcome.records.clear();
+            outcome.outputs.clear();
+            outcome.ale.clear();
+        };
+        (self.engine).handle_draining(arrival, &mut self.outcome, &mut drain);
+        drain(&mut self.outcome);
+        result
     }
 
     /// Gives the last input, at the time of the one before.
     pub fn finish(&mut self, input: Input, sink: &mut impl Sink) -> io::Result<()> {
         let at = self.engine.now();
-        self.step(Arrival { at, input }, sink)
-    }
-
-    #[inline]
-    fn step(&mut self, arrival: Arrival, sink: &mut impl Sink) -> io::Result<()> {
-        self.engine.handle(arrival, &mut self.outcome);
-        sink(&self.outcome.records)?;
-        self.outcome.records.clear();
-        self.outcome.outputs.clear();
-        self.outcome.ale.clear();
-        Ok(())
+        self.take(Arrival { at, input }, sink)
     }
 }

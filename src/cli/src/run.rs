@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use tagwarden_daemon::{self as daemon, Misconfigured, Options, RecordingPlan};
-use tagwarden_site::Size;
+use tagwarden_site::{Size, systemd_state_directory};
 use tokio_util::sync::CancellationToken;
 
 use super::record::USUAL_MAX_SIZE;
@@ -11,8 +11,8 @@ use super::{ConfigArg, Usage};
 
 /// Run the daemon
 ///
-/// SIGTERM and SIGINT stop it cleanly. SIGHUP reads the configuration again, and keeps the old one
-/// if the new one has an error.
+/// SIGTERM and SIGINT stop it cleanly. `tagwarden reload` and SIGHUP read the configuration again,
+/// and keep the old one if the new one has an error.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -47,10 +47,4 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
             Err(error) => error,
         },
     )
-}
-
-/// The first of the unit's `StateDirectory=` entries.
-fn systemd_state_directory() -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("STATE_DIRECTORY")?)
-        .find(|path| !path.as_os_str().is_empty())
 }

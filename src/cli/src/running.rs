@@ -1,4 +1,4 @@
-//! What `status`, `tail`, `where` and `record` share: choosing a running daemon, and asking it.
+//! Choosing a running daemon, and asking it.
 
 use std::io::BufRead;
 use std::path::PathBuf;
@@ -12,10 +12,10 @@ use super::Usage;
 #[group(multiple = false)]
 pub struct DaemonArg {
     /// When several daemons are running, ask the one on this configuration
-    #[arg(long, short, value_name = "FILE")]
+    #[arg(long, short, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Ask the daemon at this Unix socket
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, global = true, value_name = "PATH")]
     socket: Option<PathBuf>,
 }
 

@@ -18,10 +18,12 @@ pub async fn run_with(
     stop: CancellationToken,
     ready: impl FnOnce(Handle, Option<&str>),
 ) -> anyhow::Result<()> {
+    tagwarden_system::logging::never_block()?;
     let mut daemon = Daemon::open(site, options)?;
     let server = Server::bind(&daemon.handle().site()).await?;
     let monitor = Monitor::start(daemon.handle(), server.page());
     daemon.observe(Box::new(Observer::new(&monitor)));
+    daemon.join_reloads(server.share_in_reloads());
     server.serve(daemon.handle(), monitor);
     ready(daemon.handle(), server.page().as_deref());
     let result = daemon.run(stop).await;

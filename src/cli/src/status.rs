@@ -12,9 +12,16 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// First clear the warnings about past losses, which otherwise stand for a day
+    #[arg(long)]
+    clear: bool,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
+    if args.clear {
+        args.daemon
+            .request(reqwest::Method::DELETE, "/warnings", &[])?;
+    }
     let status = args.daemon.find()?.status()?;
     if args.json {
         writeln!(stdout(), "{}", serde_json::to_string(&status)?)?;

@@ -2,9 +2,6 @@
 
 use tagwarden_model::{Span, Time};
 
-/// The longest that an input waits for a commit.
-const COMMIT_INTERVAL: Span = Span::from_millis(100);
-
 /// The shortest time between commits, when a detection or an acknowledgement waits for one.
 const URGENT_COMMIT_INTERVAL: Span = Span::from_millis(2);
 
@@ -29,13 +26,14 @@ impl CommitTimer {
         self.next
     }
 
-    pub fn committed(&mut self, now: Time) {
-        (self.last, self.next) = (now, now + IDLE_COMMIT_INTERVAL);
+    /// The next is due no sooner than an input may wait, which is `within`.
+    pub fn committed(&mut self, now: Time, within: Span) {
+        (self.last, self.next) = (now, now + IDLE_COMMIT_INTERVAL.max(within));
     }
 
-    /// An input that arrived `at` has to be stored.
-    pub fn soon(&mut self, at: Time) {
-        self.by(at.max(self.last) + COMMIT_INTERVAL);
+    /// An input that arrived `at` has to be stored `within` so long.
+    pub fn soon(&mut self, at: Time, within: Span) {
+        self.by(at.max(self.last) + within);
     }
 
     /// Somebody is waiting for the commit.

@@ -4,42 +4,34 @@
 //! a crash can repeat a record, but never change or lose one. While the store fails the engine
 //! goes on from memory, and a checkpoint is tried now and then. There is no clock here.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use tagwarden_engine::{Arrival, Input};
 use tagwarden_engine::{BEHAVIOUR, Engine, Outcome};
-use tagwarden_model::{HealthState, Name, Span, Time};
+use tagwarden_model::{HealthState, Time};
 use tagwarden_output::{Outbox, Router};
 use tagwarden_site::Site;
 use tagwarden_store::{self as store, Store};
+use tagwarden_system::trouble::{Kind, Troubles};
 use tracing::{error, info, warn};
 
+use super::crash_loop::CrashLoop;
 use super::event_ids::{Digest, EventIds};
-use super::journal::{Journal, Memory, Recovery};
-
-const STORE_RETRY: Span = Span::from_secs(5);
-const LOSS_REPORT_INTERVAL: Span = Span::from_secs(60);
+use super::journal::{Journal, Memory};
+use super::keeper::{Flow, Keeper, Publish, replace_database};
+use super::recovery::{Recovered, recover};
 
 pub struct DurableEngine {
     memory: Memory,
-    journal: Option<Journal>,
-    router: Router,
-    outbox: Arc<Outbox>,
-    failure: Option<Failure>,
-    unreported_losses: BTreeMap<Name, u64>,
-    next_loss_report: Time,
-    notices: Vec<Input>,
-}
-
-struct Failure {
-    reason: String,
-    retry_at: Time,
+    keeper: Keeper,
+    crash_loop: CrashLoop,
+    recovered: Recovered,
 }
 
 impl DurableEngine {
     /// Takes up the stored state, with the configuration that it was stored under.
+    /// [`Self::finish_recovery`] must follow.
     pub fn open(site: &Arc<Site>, state_dir: Option<&Path>) -> Result<Self, store::Error> {
         Self::open_as(BEHAVIOUR, site, state_dir)
     }
@@ -54,41 +46,72 @@ impl DurableEngine {
             engine: Engine::new(Arc::clone(site)),
             event_ids: EventIds::default(),
         };
-        let mut notices = Vec::new();
+        let troubles = Troubles::default();
         let store = state_dir.map(Store::open).transpose()?.map(Arc::new);
-        let mut journal = store.clone().map(Journal::new);
-        let recovered = (journal.as_mut())
-            .map_or(Ok(Recovery::Exact), |journal| {
-                journal.recover(behaviour, &mut memory, site)
-            })
-            .and_then(|recovery| {
-                if recovery == Recovery::FromFacts && !site.portals.is_empty() {
-                    let news = "this release has other location models; tags keep their places and \
-                                containers, but any passage that was under way has been given up";
-                    info!("{news}");
-                    notices.push(notice(HealthState::Up, news));
-                }
-                Outbox::open(store.clone())
+        if let Some(lost @ 1..) = store.as_deref().map(Store::lost_commits) {
+            troubles.lose(lost, |lost| {
+                Kind::Damage.trouble(
+                    "commits",
+                    format!("the database lacks its last {lost} commits: its files were damaged, removed or replaced"),
+                    "check the disk; events and records of that time may be lost",
+                )
             });
-        let outbox = match (recovered, &mut journal) {
+        }
+        let mut crash_loop = state_dir.map(CrashLoop::open).unwrap_or_default();
+        let mut journal = store.clone().map(Journal::new);
+        let recovered = (journal.as_mut()).map_or(Ok(Recovered::default()), |journal| {
+            recover(behaviour, journal, &mut memory, site, &mut crash_loop)
+        });
+        crash_loop.end_step();
+        let open_outbox = || Outbox::open(store.clone(), troubles.clone());
+        let (recovered, outbox) = match (
+            recovered.and_then(|it| Ok((it, open_outbox()?))),
+            &mut journal,
+        ) {
             (Err(damage @ store::Error::Damaged(_)), Some(journal)) => {
                 warn!(%damage, "the stored state cannot all be read");
-                notices.extend(replace_database(journal)?);
-                Outbox::open(store)?
+                replace_database(journal, &troubles)?;
+                (Recovered::default(), open_outbox()?)
             }
-            (outbox, _) => outbox?,
+            (opened, _) => opened?,
         };
         outbox.configure(site);
         Ok(Self {
             memory,
-            journal,
-            router: Router::new(site),
-            outbox: outbox.into(),
-            failure: None,
-            unreported_losses: BTreeMap::new(),
-            next_loss_report: Time::MIN,
-            notices,
+            keeper: Keeper::new(journal, Router::new(site), outbox.into()),
+            crash_loop,
+            recovered,
         })
+    }
+
+    /// Stores the rest of the records of an input that a crash interrupted. Returns news of the
+    /// recovery, for the caller to hand back.
+    pub fn finish_recovery(
+        &mut self,
+        outcome: &mut Outcome,
+        publish: Publish<'_>,
+    ) -> Option<Input> {
+        let Recovered {
+            is_from_facts,
+            unfinished,
+        } = std::mem::take(&mut self.recovered);
+        if let Some((mut arrival, stored)) = unfinished {
+            self.crash_loop
+                .begin_step(&mut self.memory.engine, &mut arrival);
+            self.run(arrival, Some(stored), outcome, publish);
+        }
+        self.report_set_aside();
+        (is_from_facts && !self.engine().site().portals.is_empty()).then(|| {
+            let news = "this release has other location models; tags keep their places and \
+                        containers, but any passage that was under way has been given up";
+            info!("{news}");
+            notice(HealthState::Up, news)
+        })
+    }
+
+    /// The start has got past all that it took over.
+    pub fn note_started(&mut self) {
+        self.crash_loop.end();
     }
 
     pub fn engine(&self) -> &Engine {
@@ -96,34 +119,47 @@ impl DurableEngine {
     }
 
     pub fn outbox(&self) -> &Arc<Outbox> {
-        &self.outbox
+        &self.keeper.outbox
+    }
+
+    pub fn troubles(&self) -> &Troubles {
+        &self.keeper.outbox.troubles
+    }
+
+    pub fn store(&self) -> Option<&Arc<Store>> {
+        self.keeper.journal.as_ref().map(|journal| &journal.store)
     }
 
     /// Before any input: the last arrival of the run whose state was taken up.
     pub fn resumed_from(&self) -> Option<Time> {
-        Some(self.engine().now()).filter(|&now| now != Time::MIN)
+        let unfinished = self
+            .recovered
+            .unfinished
+            .as_ref()
+            .map(|(arrival, _)| arrival.at);
+        Some(unfinished.unwrap_or(self.engine().now())).filter(|&now| now != Time::MIN)
     }
 
-    /// How much waits for a commit; `None` without a store.
-    pub fn uncommitted_bytes(&self) -> Option<usize> {
-        self.journal.as_ref().map(Journal::uncommitted_bytes)
+    /// About how many bytes of inputs and records wait for a commit.
+    pub fn uncommitted_bytes(&self) -> usize {
+        self.keeper.weight
+            + self
+                .keeper
+                .journal
+                .as_ref()
+                .map_or(0, Journal::uncommitted_bytes)
     }
 
     /// Why commits are not reaching the disk.
     pub fn failure(&self) -> Option<&str> {
-        self.failure.as_ref().map(|failure| failure.reason.as_str())
-    }
-
-    /// News of the store and the outbox, for the caller to hand back as inputs.
-    pub fn take_notices(&mut self) -> Vec<Input> {
-        std::mem::take(&mut self.notices)
+        self.keeper.failure()
     }
 
     /// Notes an outside event's id, and returns whether it is new.
     pub fn is_first_sight(&mut self, id: &str) -> bool {
         let id = Digest::of(id);
         let is_new = self.memory.event_ids.insert(id);
-        if is_new && let Some(journal) = &mut self.journal {
+        if is_new && let Some(journal) = &mut self.keeper.journal {
             journal.add_event_id(id);
         }
         is_new
@@ -133,48 +169,73 @@ impl DurableEngine {
         self.memory.event_ids.contains(Digest::of(id))
     }
 
-    pub fn handle(&mut self, arrival: Arrival, outcome: &mut Outcome) {
-        if let Some(journal) = &mut self.journal {
+    /// Adds what follows from an input to `outcome`, or gives it to `publish` if there is so much
+    /// that it had to be committed. That includes what was in `outcome` before.
+    pub fn handle(&mut self, mut arrival: Arrival, outcome: &mut Outcome, publish: Publish<'_>) {
+        self.crash_loop
+            .begin_step(&mut self.memory.engine, &mut arrival);
+        let is_tick = matches!(arrival.input, Input::Tick);
+        // The next start may be of a newer release, which might rerun the inputs otherwise.
+        let is_last = matches!(arrival.input, Input::Stop | Input::Cut);
+        let before = self.keeper.journal.as_mut().map_or(0, |journal| {
+            let before = journal.uncommitted_bytes();
             journal.add_arrival(&arrival);
-            // The next start may be of a newer release, which might rerun these inputs otherwise.
-            if matches!(arrival.input, Input::Stop) {
-                journal.skip_to_checkpoint();
-            }
+            before
+        });
+        let made = self.run(arrival, None, outcome, publish);
+        match &mut self.keeper.journal {
+            Some(journal) if is_last => journal.checkpoint_next(),
+            // The next input moves the clock just as well.
+            Some(journal) if is_tick && made == 0 => journal.take_back(before),
+            _ => {}
         }
+        self.report_set_aside();
+    }
+
+    /// Returns how many records and notifications it made.
+    fn run(
+        &mut self,
+        arrival: Arrival,
+        stored: Option<u64>,
+        outcome: &mut Outcome,
+        publish: Publish<'_>,
+    ) -> u64 {
+        let (keeper, engine) = (&mut self.keeper, &mut self.memory.engine);
         let is_reload = matches!(arrival.input, Input::Reload(_));
-        let earlier = outcome.records.len();
-        self.memory.engine.handle(arrival, outcome);
-        for record in &outcome.records[earlier..] {
-            self.router.add(record, &self.outbox);
+        let mut flow = Flow::new(arrival.at, outcome, stored);
+        engine.handle_draining(arrival, outcome, &mut |it| {
+            keeper.take(it, &mut flow, publish)
+        });
+        keeper.take(outcome, &mut flow, publish);
+        self.crash_loop.end_step();
+        if let Some(journal) = keeper.journal.as_mut().filter(|_| flow.is_in_parts) {
+            journal.add_routed(None);
         }
         if is_reload {
-            self.router.flush(&self.outbox);
-            self.router = Router::new(self.memory.engine.site());
-            self.outbox.configure(self.memory.engine.site());
+            keeper.router.flush(&keeper.outbox);
+            keeper.router = Router::new(engine.site());
+            keeper.outbox.configure(engine.site());
+        }
+        flow.count
+    }
+
+    fn report_set_aside(&mut self) {
+        if self.crash_loop.report(&self.keeper.outbox.troubles) {
+            self.checkpoint_next();
         }
     }
 
     /// Stores everything so far if that can be done, and releases its records.
     pub fn commit(&mut self, now: Time) {
-        self.router.flush(&self.outbox);
-        self.trim_outbox(now);
-        match (&self.failure, &mut self.journal) {
-            (Some(failure), Some(journal)) if now < failure.retry_at => {
-                journal.skip_to_checkpoint();
-            }
-            _ => match self.store() {
-                Ok(()) => self.note_success(),
-                Err(error) => self.note_failure(&error, now),
-            },
-        }
-        self.outbox.release();
+        self.keeper.commit(Some(&self.memory), now);
     }
 
-    /// Stores the outputs' last positions.
+    /// Stores the outputs' last positions, and leaves the state as one file.
     pub fn close(mut self) -> Result<(), store::Error> {
-        let stored = self.store();
-        let is_kept = self.journal.is_some() && stored.is_ok();
-        for status in self.outbox.statuses() {
+        let stored = self.keeper.store(Some(&self.memory));
+        self.crash_loop.end();
+        let is_kept = self.store().inspect(|store| store.close()).is_some() && stored.is_ok();
+        for status in self.outbox().all_statuses() {
             let (output, records) = (status.name, status.backlog);
             match records {
                 0 => {}
@@ -185,80 +246,20 @@ impl DurableEngine {
         stored
     }
 
-    fn store(&mut self) -> Result<(), store::Error> {
-        let Some(journal) = &mut self.journal else {
-            return Ok(());
-        };
-        if journal.store.is_damaged() {
-            self.notices.extend(replace_database(journal)?);
-        }
-        journal.commit(&self.memory, &self.outbox)
+    /// Makes the next commit leave nothing outside the database.
+    pub fn empty_tail_next(&mut self) {
+        self.keeper
+            .journal
+            .iter_mut()
+            .for_each(Journal::empty_tail_next);
     }
 
-    fn note_success(&mut self) {
-        if self.failure.take().is_some() {
-            let news = "the state is being stored again";
-            info!("{news}");
-            self.notices.push(notice(HealthState::Up, news));
-        }
-    }
-
-    fn note_failure(&mut self, error: &store::Error, now: Time) {
-        let reason = format!("the state cannot be stored: {error}");
-        if self.failure() != Some(&reason) {
-            error!(
-                remedy = "make room in the state directory, or mend its disk; until then outside \
-                          events are refused, and a restart forgets what has happened since now",
-                "{reason}"
-            );
-            self.notices.push(notice(HealthState::Degraded, &reason));
-        }
-        let retry_at = now + STORE_RETRY;
-        self.failure = Some(Failure { reason, retry_at });
-    }
-
-    fn trim_outbox(&mut self, now: Time) {
-        for (output, lost) in self.outbox.trim() {
-            *self.unreported_losses.entry(output).or_default() += lost;
-        }
-        if !self.unreported_losses.is_empty() && now >= self.next_loss_report {
-            self.next_loss_report = now + LOSS_REPORT_INTERVAL;
-            self.report_losses();
-        }
-    }
-
-    pub fn report_losses(&mut self) {
-        for (output, lost) in std::mem::take(&mut self.unreported_losses) {
-            let reason = format!("the outbox is full: dropped {lost} records for `{output}`");
-            error!(
-                remedy = "bring the output back, or raise outbox.max_size",
-                "{reason}"
-            );
-            self.notices.push(notice(HealthState::Degraded, reason));
-        }
-    }
-
-    #[cfg(test)]
     pub fn checkpoint_next(&mut self) {
-        self.journal.as_mut().unwrap().skip_to_checkpoint();
+        self.keeper
+            .journal
+            .iter_mut()
+            .for_each(Journal::checkpoint_next);
     }
-
-    #[cfg(test)]
-    pub fn limit_pages(&self, pages: u32) {
-        self.journal.as_ref().unwrap().store.limit_pages(pages);
-    }
-}
-
-fn replace_database(journal: &mut Journal) -> Result<Option<Input>, store::Error> {
-    journal.skip_to_checkpoint();
-    Ok(journal.store.replace()?.map(|kept| {
-        let reason = format!(
-            "the database was damaged and is kept as {}; what could not be read from it is lost",
-            kept.display()
-        );
-        error!(remedy = "check the disk", "{reason}");
-        notice(HealthState::Degraded, reason)
-    }))
 }
 
 pub fn notice(state: HealthState, reason: impl Into<String>) -> Input {

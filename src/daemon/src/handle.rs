@@ -1,35 +1,29 @@
 //! How the rest of the process talks to a running daemon.
 
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tagwarden_engine::Engine;
 use tagwarden_engine::Input;
-use tagwarden_model::{Event, Name, Record};
+use tagwarden_model::Record;
 use tagwarden_output::{Outbox, OutputStatus};
 use tagwarden_site::Site;
-use tokio::sync::{broadcast, oneshot, watch};
+use tagwarden_store::Store;
+use tagwarden_system::trouble::Troubles;
+use tokio::sync::{broadcast, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::clients::Clients;
 use super::inbox::{Command, Inbox, Reply};
+use super::live::{Broadcast, Subscription};
 use super::recording::{RecordingError, RecordingPlan, RecordingState};
+use super::submissions::Submission;
+use super::supervisor::ReloadReply;
 use super::tasks::Tasks;
-
-/// How many commits a subscriber may fall behind by.
-const LIVE_BATCHES: usize = 256;
 
 /// Far more than can happen between two looks by a task that only follows them.
 const PHASES: usize = 16;
-
-/// An event from another system.
-#[derive(Clone, Debug)]
-pub struct Submission {
-    /// A second event with the same id is acknowledged and ignored.
-    pub id: Option<Name>,
-    pub event: Event,
-    /// Whether the event's own times are to be replaced by that of its arrival.
-    pub timed_on_arrival: bool,
-}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Receipt {
@@ -49,6 +43,8 @@ pub enum Unavailable {
     Stopping,
     #[error("{0}")]
     NotStored(String),
+    #[error("too many wait to be put in order; try again")]
+    Full,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,21 +64,31 @@ struct Shared {
     tasks: Tasks,
     outbox: Arc<Outbox>,
     site: watch::Receiver<Arc<Site>>,
-    live: broadcast::Sender<Published>,
+    live: Broadcast,
+    reloads: mpsc::Sender<ReloadReply>,
+    state: Option<(PathBuf, Arc<Store>)>,
     phases: broadcast::Sender<Phase>,
     recording: watch::Sender<Option<RecordingState>>,
     stopping: CancellationToken,
 }
 
 impl Handle {
-    pub(super) fn new(site: watch::Receiver<Arc<Site>>, outbox: Arc<Outbox>) -> Self {
+    /// `state` is the state directory and its store.
+    pub(super) fn new(
+        site: watch::Receiver<Arc<Site>>,
+        outbox: Arc<Outbox>,
+        state: Option<(PathBuf, Arc<Store>)>,
+        reloads: mpsc::Sender<ReloadReply>,
+    ) -> Self {
         Self(Arc::new(Shared {
             inbox: Inbox::new(),
-            clients: Clients::new(site.clone()),
+            clients: Clients::new(),
             tasks: Tasks::default(),
             outbox,
             site,
-            live: broadcast::Sender::new(LIVE_BATCHES),
+            live: Broadcast::new(),
+            reloads,
+            state,
             phases: broadcast::Sender::new(PHASES),
             recording: watch::Sender::default(),
             stopping: CancellationToken::new(),
@@ -155,6 +161,40 @@ impl Handle {
         self.0.recording.clone()
     }
 
+    /// Reads the configuration again. The inner error says why nothing has changed.
+    pub async fn reload(&self) -> Result<Result<(), String>, Unavailable> {
+        let (reply, answer) = oneshot::channel();
+        (self.0.reloads.send(reply).await).map_err(|_| Unavailable::Stopping)?;
+        answer.await.map_err(|_| Unavailable::Stopping)
+    }
+
+    /// Returns once all that has happened so far is in the database.
+    pub async fn commit(&self) -> Result<(), Unavailable> {
+        self.request(Command::Commit).await.map(drop)
+    }
+
+    /// A copy of the database with all that has happened so far. `None` without a state directory.
+    pub async fn backup(&self) -> anyhow::Result<Option<File>> {
+        let Some((_, store)) = self.0.state.clone() else {
+            return Ok(None);
+        };
+        self.commit().await?;
+        Ok(Some(
+            tokio::task::spawn_blocking(move || store.copy()).await??,
+        ))
+    }
+
+    pub fn state_dir(&self) -> Option<&Path> {
+        self.0
+            .state
+            .as_ref()
+            .map(|(directory, _)| directory.as_path())
+    }
+
+    pub fn troubles(&self) -> &Troubles {
+        &self.0.outbox.troubles
+    }
+
     /// The configuration now in force.
     pub fn site(&self) -> Arc<Site> {
         Arc::clone(&self.0.site.borrow())
@@ -167,10 +207,7 @@ impl Handle {
 
     /// Every record from now on, once it is stored.
     pub fn subscribe(&self) -> Subscription {
-        Subscription {
-            receiver: self.0.live.subscribe(),
-            next_serial: None,
-        }
+        self.0.live.subscribe()
     }
 
     pub fn outputs(&self) -> Vec<OutputStatus> {
@@ -196,14 +233,11 @@ impl Handle {
     }
 
     /// `serial` counts the records that were published before these.
-    pub(super) fn publish(&self, serial: u64, records: &mut Vec<Record>) {
-        if self.0.live.receiver_count() > 0 && !records.is_empty() {
-            let records = records.drain(..).collect();
-            let _ = self.0.live.send(Published { serial, records });
-        }
+    pub(super) fn publish(&self, serial: u64, records: Vec<Record>) {
+        self.0.live.send(serial, records);
     }
 
-    pub fn clients(&self) -> &Clients {
+    pub(super) fn clients(&self) -> &Clients {
         &self.0.clients
     }
 
@@ -211,7 +245,7 @@ impl Handle {
         &self.0.inbox
     }
 
-    pub(super) fn outbox(&self) -> &Arc<Outbox> {
+    pub fn outbox(&self) -> &Arc<Outbox> {
         &self.0.outbox
     }
 
@@ -222,40 +256,5 @@ impl Handle {
         let (reply, answer) = oneshot::channel();
         self.inbox().push(command(reply)).await?;
         answer.await.unwrap_or(Err(Unavailable::Stopping))
-    }
-}
-
-#[derive(Clone)]
-struct Published {
-    serial: u64,
-    records: Arc<[Record]>,
-}
-
-/// A subscriber that falls behind misses records; it never holds the engine up.
-pub struct Subscription {
-    receiver: broadcast::Receiver<Published>,
-    next_serial: Option<u64>,
-}
-
-pub struct Live {
-    /// How many records were missed since the last that were received.
-    pub missed: u64,
-    pub records: Arc<[Record]>,
-}
-
-impl Subscription {
-    /// `None` once the daemon and all its handles have gone.
-    pub async fn next(&mut self) -> Option<Live> {
-        loop {
-            match self.receiver.recv().await {
-                Ok(Published { serial, records }) => {
-                    let expected = self.next_serial.replace(serial + records.len() as u64);
-                    let missed = serial - expected.unwrap_or(serial);
-                    return Some(Live { missed, records });
-                }
-                Err(broadcast::error::RecvError::Lagged(_)) => {}
-                Err(broadcast::error::RecvError::Closed) => return None,
-            }
-        }
     }
 }

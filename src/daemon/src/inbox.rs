@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use tagwarden_engine::Engine;
 use tagwarden_engine::Input;
 use tagwarden_model::{Span, Time};
+use tagwarden_system::clock::SMALLEST_STEP;
 use tokio::sync::{Notify, Semaphore, oneshot};
 
 use super::recording::{RecordingPlan, RecordingReply};
@@ -21,9 +22,6 @@ const CAPACITY: u32 = 2_000_000;
 /// A command takes about as much memory as this many reads.
 const COMMAND_WEIGHT: usize = 4;
 
-/// A clock that jumps further ahead than this has left a gap in which nothing was heard.
-const SMALLEST_STEP: Span = Span::from_secs(1);
-
 /// Is answered once the command is stored.
 pub type Reply = oneshot::Sender<Result<Receipt, Unavailable>>;
 
@@ -32,10 +30,11 @@ pub enum Command {
     Submit(Vec<Submission>, Reply),
     /// The same, unless the engine would refuse one of them.
     SubmitWhole(Vec<Submission>, Reply),
+    Commit(Reply),
     Inspect(Box<dyn FnOnce(&Engine) + Send>),
     StartRecording(RecordingPlan, RecordingReply),
     StopRecording(RecordingReply),
-    /// The system's clock has stepped ahead by this much, or the machine has slept.
+    /// The system's clock has stepped by this much, or the machine has slept.
     ClockStep(Span),
 }
 
@@ -155,9 +154,9 @@ impl Inbox {
         let before = Instant::now();
         let now = tagwarden_system::clock::now();
         if let Some((latest, taken)) = queue.latest.replace((now, before))
-            && now - latest > SMALLEST_STEP
+            && (now < latest || now - latest > SMALLEST_STEP)
             && let step = now - latest - taken.elapsed().into()
-            && step > SMALLEST_STEP
+            && (now < latest || step > SMALLEST_STEP)
         {
             queue.commands.push((now, Command::ClockStep(step)));
             self.filled.notify_one();

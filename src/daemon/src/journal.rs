@@ -7,11 +7,10 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use tagwarden_engine::{Arrival, Engine, Outcome};
-use tagwarden_format::{Item, Load, Save, v2};
+use tagwarden_engine::{Arrival, Engine, Input};
+use tagwarden_format::{Item, Save, v2};
 use tagwarden_output::Outbox;
-use tagwarden_site::Site;
-use tagwarden_store::{self as store, Commit, Progress, Store, stored_site};
+use tagwarden_store::{self as store, Commit, Progress, Store};
 
 use super::event_ids::{Digest, EventIds};
 
@@ -26,127 +25,127 @@ pub struct Memory {
     pub event_ids: EventIds,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Recovery {
-    /// The engine goes on just as it would have, or there was nothing to recover.
-    Exact,
-    /// The state is from a release that behaves otherwise. Passages under way were given up.
-    FromFacts,
-}
-
 pub struct Journal {
     pub store: Arc<Store>,
-    uncommitted: Vec<u8>,
-    /// How many more bytes may be committed before a checkpoint is due. It is zero too whenever
-    /// the store lacks something that came before `uncommitted`.
-    allowance: usize,
+    /// The entries that the database lacks. The first `in_tail` bytes are on disk all the same.
+    pending: Vec<u8>,
+    in_tail: usize,
+    /// Some of them are more than a reader's, so their loss must never pass unnoticed.
+    has_acknowledged: bool,
+    /// How many more bytes may be committed before a checkpoint is due. Absent whenever the store
+    /// lacks something that came before `pending`.
+    allowance: Option<usize>,
 }
 
 impl Journal {
     pub fn new(store: Arc<Store>) -> Self {
         Self {
             store,
-            uncommitted: Vec::new(),
-            allowance: 0,
+            pending: Vec::new(),
+            in_tail: 0,
+            has_acknowledged: false,
+            allowance: None,
         }
     }
 
-    /// Replaces `memory` with what is stored, if anything is. After an error it holds as much as
-    /// could be read.
-    pub fn recover(
-        &mut self,
-        behaviour: u32,
-        memory: &mut Memory,
-        present: &Arc<Site>,
-    ) -> Result<Recovery, store::Error> {
-        let Some(checkpoint) = self.store.checkpoint()? else {
-            return Ok(Recovery::Exact);
-        };
-        for id in checkpoint.items::<v2::EventId>()? {
-            memory.event_ids.insert(id?.load());
-        }
-        let site = stored_site(checkpoint.required::<v2::Source>()?.load(), present);
-        let restored = Engine::restore_as(behaviour, site, &checkpoint)?;
-        memory.engine = restored.engine;
-        let allowance = allowance_after(checkpoint.size());
-        drop(checkpoint);
-
-        let journal_bytes = self.run_again(memory, present)?;
-        if !restored.is_exact {
-            // The allowance stays zero, so that no journal holds the inputs of two behaviours.
-            memory.engine.give_up_passages();
-            return Ok(Recovery::FromFacts);
-        }
-        self.allowance = allowance.saturating_sub(journal_bytes);
-        Ok(Recovery::Exact)
-    }
-
-    /// Rebuilds the state alone, and returns the journal's size. Each input's records were
-    /// committed with it, and its warnings were logged at the time.
-    fn run_again(&self, memory: &mut Memory, present: &Arc<Site>) -> Result<usize, store::Error> {
-        let _quiet = tracing::subscriber::set_default(tracing::subscriber::NoSubscriber::new());
-        let mut size = 0;
-        self.store.journal(|format, block| {
-            size += block.len();
-            for entry in tagwarden_format::journal_entries(format, block)? {
-                match entry {
-                    v2::JournalEntry::EventId(id) => drop(memory.event_ids.insert(id.load())),
-                    v2::JournalEntry::Arrival(stored) => {
-                        let arrival = Arrival::load(stored, |it| stored_site(it, present));
-                        memory.engine.handle(arrival, &mut Outcome::default());
-                    }
-                }
-            }
-            Ok(())
-        })?;
-        Ok(size)
+    /// Goes on from a checkpoint and a journal of these sizes, and the `tail` that follows them.
+    pub fn resume(&mut self, checkpoint_bytes: usize, journal_bytes: usize, tail: Vec<u8>) {
+        self.allowance = Some(allowance_after(checkpoint_bytes).saturating_sub(journal_bytes));
+        (self.in_tail, self.pending) = (tail.len(), tail);
     }
 
     pub fn add_arrival(&mut self, arrival: &Arrival) {
+        self.has_acknowledged |= !matches!(
+            arrival.input,
+            Input::Reads { .. }
+                | Input::Link { .. }
+                | Input::Gpi { .. }
+                | Input::Tick
+                | Input::Mark
+        );
         if let Some(stored) = arrival.save() {
-            v2::JournalEntry::Arrival(stored).append_to(&mut self.uncommitted);
+            v2::JournalEntry::Arrival(stored).append_to(&mut self.pending);
         }
     }
 
     pub fn add_event_id(&mut self, id: Digest) {
-        v2::JournalEntry::EventId(Save::save(&id)).append_to(&mut self.uncommitted);
+        self.has_acknowledged = true;
+        v2::JournalEntry::EventId(Save::save(&id)).append_to(&mut self.pending);
     }
 
+    /// Notes how many of the last arrival's records are in the outbox, unless it is all of them.
+    pub fn add_routed(&mut self, count: Option<u64>) {
+        v2::JournalEntry::Routed(count).append_to(&mut self.pending);
+    }
+
+    /// What is not yet on disk.
     pub fn uncommitted_bytes(&self) -> usize {
-        self.uncommitted.len()
+        self.pending.len() - self.in_tail
     }
 
-    /// Makes the next commit a checkpoint, which needs no entries.
-    pub fn skip_to_checkpoint(&mut self) {
-        self.uncommitted.clear();
-        self.allowance = 0;
+    /// Forgets the entries that were added since there were so many [`Self::uncommitted_bytes`].
+    pub fn take_back(&mut self, uncommitted_bytes: usize) {
+        self.pending.truncate(self.in_tail + uncommitted_bytes);
+    }
+
+    pub fn empty_tail_next(&mut self) {
+        self.has_acknowledged = true;
+    }
+
+    pub fn checkpoint_next(&mut self) {
+        self.allowance = self.allowance.map(|_| 0);
+    }
+
+    /// Gives up the entries, so that nothing but a checkpoint can follow.
+    pub fn break_off(&mut self) {
+        self.clear();
+        self.allowance = None;
     }
 
     /// Stores the new entries or a checkpoint, together with the outbox's changes.
     pub fn commit(&mut self, memory: &Memory, outbox: &Outbox) -> Result<(), store::Error> {
-        let allowance = std::mem::take(&mut self.allowance);
-        let commit = |progress: Progress<'_>| {
-            let everything = matches!(progress, Progress::Checkpoint(_));
-            outbox.store_with(everything, |backlogs| {
-                self.store.commit(Commit { progress, backlogs })
-            })
-        };
-        self.allowance = if self.uncommitted.len() < allowance {
-            if !self.uncommitted.is_empty() || outbox.has_unstored() {
-                commit(Progress::Journal(&self.uncommitted))?;
-            }
-            allowance - self.uncommitted.len()
-        } else {
-            let size = Cell::new(0);
-            commit(Progress::Checkpoint(&|out| {
-                out.section(memory.event_ids.oldest_first().map(v2::EventId::save));
-                memory.engine.save(out);
-                size.set(out.size());
-            }))?;
-            allowance_after(size.get())
-        };
-        self.uncommitted.clear();
+        if self.allowance.is_some_and(|it| self.pending.len() < it) {
+            return self.commit_entries(outbox);
+        }
+        self.break_off();
+        let size = Cell::new(0);
+        let progress = Progress::Checkpoint(&|out| {
+            out.section(memory.event_ids.oldest_first().map(v2::EventId::save));
+            memory.engine.save(out);
+            size.set(out.size());
+        });
+        outbox.store_with(true, |backlogs| {
+            self.store.commit(Commit { progress, backlogs })
+        })?;
+        self.allowance = Some(allowance_after(size.get()));
         Ok(())
+    }
+
+    /// The same while the engine is busy, and no checkpoint can be taken.
+    pub fn commit_entries(&mut self, outbox: &Outbox) -> Result<(), store::Error> {
+        let lacking = || store::Error::Other("an earlier commit has failed".into());
+        let allowance = self.allowance.take().ok_or_else(lacking)?;
+        if self.has_acknowledged || outbox.has_unstored() {
+            let progress = Progress::Journal(&self.pending);
+            outbox.store_with(false, |backlogs| {
+                self.store.commit(Commit { progress, backlogs })
+            })?;
+            self.allowance = Some(allowance.saturating_sub(self.pending.len()));
+            self.clear();
+            return Ok(());
+        }
+        if self.uncommitted_bytes() > 0 {
+            self.store.extend_tail(&self.pending[self.in_tail..])?;
+            self.in_tail = self.pending.len();
+        }
+        self.allowance = Some(allowance);
+        Ok(())
+    }
+
+    fn clear(&mut self) {
+        self.pending.clear();
+        self.pending.shrink_to(SMALLEST_JOURNAL);
+        (self.in_tail, self.has_acknowledged) = (0, false);
     }
 }
 

@@ -10,19 +10,27 @@
 
 mod clients;
 mod commit_timer;
+mod crash_loop;
 mod durable;
 mod event_ids;
 mod handle;
 mod inbox;
 mod intake;
 mod journal;
+mod keeper;
+mod live;
 mod observer;
 mod outputs;
+mod publisher;
 mod readers;
 mod recording;
+mod recovery;
 mod signals;
 mod sources;
+mod start;
 mod submissions;
+mod subscribers;
+mod supervisor;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -33,14 +41,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use tagwarden_engine::Input;
+use tagwarden_engine::{Engine, Input};
+use tagwarden_model::Span;
+use tagwarden_output::{Delivery, Outbox};
 use tagwarden_site::Site;
-use tokio::sync::watch;
+use tagwarden_system::clock;
+use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
-use tracing::{error, info, warn};
+use tracing::info;
 
 use self::durable::DurableEngine;
-pub use self::handle::{Handle, Phase, Receipt, Submission, Subscription, Unavailable};
+pub use self::handle::{Handle, Phase, Receipt, Unavailable};
+pub use self::live::Subscription;
 pub use self::observer::Observer;
 use self::outputs::Outputs;
 use self::readers::Readers;
@@ -48,6 +60,9 @@ use self::recording::Recording;
 pub use self::recording::{RecordingError, RecordingPlan, RecordingState};
 use self::signals::{Request, Signals};
 use self::sources::Sources;
+pub use self::submissions::Submission;
+pub use self::supervisor::Preparation;
+use self::supervisor::{ReloadReply, Supervisor};
 use self::worker::Worker;
 
 #[derive(Default)]
@@ -74,11 +89,23 @@ pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::
     result
 }
 
+/// Reads the secrets and certificates of the site's sources and outputs, as a start would.
+pub fn verify(site: &Arc<Site>) -> anyhow::Result<()> {
+    Sources::verify(site)?;
+    let outbox = Arc::new(Outbox::open(None, Default::default())?);
+    let (_, sites) = watch::channel(Arc::clone(site));
+    (site.outputs.iter())
+        .try_for_each(|it| Delivery::new(it, Arc::clone(&outbox), sites.clone(), None).map(drop))
+}
+
 /// A daemon that has recovered its state, and has not yet connected to anything.
 pub struct Daemon {
     supervisor: Supervisor,
     worker: Worker,
     signals: Signals,
+    reloads: mpsc::Receiver<ReloadReply>,
+    is_reloadable: bool,
+    is_restart: bool,
 }
 
 impl Daemon {
@@ -90,13 +117,21 @@ impl Daemon {
             let directory = options.state_dir.clone().unwrap_or_default();
             format!("cannot use the state in {}", directory.display())
         })?;
-        if let Some(last_arrival) = durable.resumed_from() {
-            tagwarden_system::clock::never_before(last_arrival);
-        }
+        let is_restart = durable
+            .resumed_from()
+            .inspect(|&it| clock::never_before(it))
+            .is_some();
 
         let (site_sender, current_site) = watch::channel(Arc::clone(&site));
-        let handle = Handle::new(current_site, Arc::clone(durable.outbox()));
-        let mut outputs = Outputs::new(handle.clone(), options.state_dir);
+        let (reload_sender, reloads) = mpsc::channel(1);
+        let state = options.state_dir.zip(durable.store().cloned());
+        let handle = Handle::new(
+            current_site,
+            Arc::clone(durable.outbox()),
+            state,
+            reload_sender,
+        );
+        let mut outputs = Outputs::new(handle.clone());
         outputs.prepare(&site).map_err(Misconfigured)?;
         Sources::verify(&site).map_err(Misconfigured)?;
         let mut recording = Recording::new(handle.recording_state());
@@ -109,13 +144,18 @@ impl Daemon {
             sources: Sources::new(handle.clone()),
             handle,
             site: site_sender,
+            first_site: site,
             readers,
             outputs,
+            preparations: Vec::new(),
         };
         Ok(Self {
             supervisor,
             worker,
             signals,
+            reloads,
+            is_reloadable: options.reloadable,
+            is_restart,
         })
     }
 
@@ -127,6 +167,10 @@ impl Daemon {
         self.worker.observe(observer);
     }
 
+    pub fn join_reloads(&mut self, preparation: Preparation) {
+        self.supervisor.preparations.push(preparation);
+    }
+
     pub async fn run(mut self, stop: CancellationToken) -> anyhow::Result<()> {
         let handle = self.handle();
         let site = handle.site();
@@ -134,7 +178,7 @@ impl Daemon {
         supervisor.readers.start_missing(&site);
         let mut engine = self.worker.spawn(Arc::clone(&site))?;
         supervisor.outputs.apply(&site).await;
-        supervisor.sources.apply(&site);
+        supervisor.sources.apply(&site, self.is_restart);
         handle.announce(Phase::Running);
         let (readers, outputs) = (site.readers.len(), site.outputs.len());
         info!(site = %site.name, readers, outputs, "started");
@@ -146,8 +190,12 @@ impl Daemon {
                 }
                 request = self.signals.next() => match request {
                     Request::Stop => break,
-                    Request::Reload => supervisor.reload().await,
+                    Request::Reload => drop(supervisor.reload().await),
                 },
+                Some(reply) = self.reloads.recv() => drop(reply.send(match self.is_reloadable {
+                    true => supervisor.reload().await,
+                    false => Err("this daemon has no configuration file".into()),
+                })),
                 () = stop.cancelled() => break,
                 () = handle.tasks().failure() => break,
                 () = supervisor.outputs.all_closed() => break,
@@ -157,6 +205,10 @@ impl Daemon {
         }
 
         handle.announce(Phase::Stopping);
+        drop(self.reloads);
+        if handle.state_dir().is_some() {
+            let_settle(&handle).await;
+        }
         supervisor.readers.close().await;
         handle.inbox().close();
         let durable = engine.await.ok().context(ENGINE_FAILED)?;
@@ -179,62 +231,21 @@ const ENGINE_FAILED: &str = "the engine has failed; what was stored is intact fo
 const TASK_FAILED: &str =
     "a reader, source or output has met a bug; what was stored is intact for the next start";
 
-/// Keeps the tasks in step with the configuration.
-struct Supervisor {
-    handle: Handle,
-    site: watch::Sender<Arc<Site>>,
-    readers: Readers,
-    outputs: Outputs,
-    sources: Sources,
-}
+/// Lets what has been received so far settle in the usual way, unless that would take long. The
+/// rest is stored, and settles after the next start.
+async fn let_settle(handle: &Handle) {
+    const LONGEST: Span = Span::from_secs(5);
+    const LOOK_EVERY: Duration = Duration::from_millis(20);
 
-impl Supervisor {
-    async fn reload(&mut self) {
-        self.handle.announce(Phase::Reloading);
-        match self.load() {
-            Ok(site) => {
-                self.switch_to(site).await;
-                info!("reloaded the configuration");
-            }
-            Err(problem) => error!(
-                detail = format!("{problem:#}"),
-                "keeping the old configuration"
-            ),
+    let (site, asked) = (handle.site(), clock::now());
+    if site.max_lateness > LONGEST || site.detector.is_some() {
+        return;
+    }
+    let is_pending = move |engine: &Engine| engine.next_instant().is_some_and(|it| it <= asked);
+    let settled = async {
+        while handle.inspect(is_pending).await == Ok(true) {
+            tokio::time::sleep(LOOK_EVERY).await;
         }
-        self.handle.announce(Phase::Running);
-    }
-
-    /// Everything that can fail, before anything changes.
-    fn load(&mut self) -> anyhow::Result<Arc<Site>> {
-        let old = self.handle.site();
-        let site = Site::load(&old.source.path)?;
-        Sources::verify(&site)?;
-        self.outputs.prepare(&site)?;
-        for warning in &site.warnings {
-            warn!(detail = warning, "the configuration looks wrong");
-        }
-        if site.state_dir != old.state_dir {
-            warn!("a new `state_dir` takes effect at the next start");
-        }
-        Ok(site.into())
-    }
-
-    async fn switch_to(&mut self, site: Arc<Site>) {
-        self.readers
-            .stop_unless(|old| site.readers.contains(old))
-            .await;
-        let reload = Input::Reload(Arc::clone(&site));
-        // It takes effect even if the store is failing, which has been reported.
-        let _ = self.handle.send(reload).await;
-        self.site.send_replace(Arc::clone(&site));
-        self.readers.start_missing(&site);
-        self.outputs.apply(&site).await;
-        self.sources.apply(&site);
-    }
-
-    /// A connection's idea of its reader's clock is relative to ours, so a step spoils it.
-    async fn reconnect(&mut self) {
-        self.readers.stop_unless(|_| false).await;
-        self.readers.start_missing(&self.handle.site());
-    }
+    };
+    let _ = tokio::time::timeout((LONGEST + Span::from_secs(1)).into(), settled).await;
 }

@@ -1,12 +1,12 @@
 //! One delivery task for each output, coming and going with the configuration.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use tagwarden_output::{Delivery, Ended};
 use tagwarden_site::{Output, Site};
+use tagwarden_system::trouble::Kind;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -18,7 +18,6 @@ const FINISHING_TIME: Duration = Duration::from_secs(5);
 
 pub struct Outputs {
     handle: Handle,
-    state_dir: Option<PathBuf>,
     prepared: Vec<(Output, Delivery)>,
     running: Vec<Running>,
 }
@@ -31,10 +30,9 @@ struct Running {
 }
 
 impl Outputs {
-    pub fn new(handle: Handle, state_dir: Option<PathBuf>) -> Self {
+    pub fn new(handle: Handle) -> Self {
         Self {
             handle,
-            state_dir,
             prepared: Vec::new(),
             running: Vec::new(),
         }
@@ -50,7 +48,7 @@ impl Outputs {
         };
         let prepare = |output: &Output| {
             let (outbox, site) = (Arc::clone(self.handle.outbox()), self.handle.sites());
-            let delivery = Delivery::new(output, outbox, site, self.state_dir.as_deref())?;
+            let delivery = Delivery::new(output, outbox, site, self.handle.state_dir())?;
             anyhow::Ok((output.clone(), delivery))
         };
         let prepared = site.outputs.iter().filter(is_new).map(prepare);
@@ -60,8 +58,15 @@ impl Outputs {
 
     /// An output's old task ends before its new one starts, so its records stay in order.
     pub async fn apply(&mut self, site: &Site) {
+        let names = self.running.iter().map(|old| old.config.name.clone());
+        let removed =
+            Vec::from_iter(names.filter(|old| site.outputs.iter().all(|new| new.name != *old)));
         self.finish_unless(|old| site.outputs.iter().any(|new| carries_on(old, new)))
             .await;
+        for name in removed {
+            let news = format!("the output has left the configuration: `{name}`");
+            self.handle.troubles().clear(Kind::Output, &name, &news);
+        }
         for (config, delivery) in self.prepared.drain(..) {
             let (finish, closed) = (CancellationToken::new(), CancellationToken::new());
             let (delivering, on_close) = (delivery.run(finish.clone()), closed.clone());

@@ -145,7 +145,7 @@ impl Recording {
         let Some(recorder) = &mut self.recorder else {
             return;
         };
-        if matches!(arrival.input, Input::Stop) {
+        if matches!(arrival.input, Input::Stop | Input::Cut) {
             recorder.add(arrival);
         } else if !recorder.add_within(arrival, self.room) {
             self.cut(last_arrival);

@@ -7,21 +7,25 @@ use tagwarden_engine::{Arrival, Engine, Input, Outcome};
 use tagwarden_model::{Body, HealthState, Record, Span, Time};
 use tagwarden_site::Site;
 use tagwarden_system::clock;
+use tagwarden_system::trouble::Kind;
 use tokio::sync::oneshot;
-use tracing::{error, warn};
+use tracing::warn;
 
 use super::commit_timer::CommitTimer;
 use super::durable::{DurableEngine, notice};
 use super::inbox::{Command, Reply};
 use super::observer::Observer;
+use super::publisher::Publisher;
 use super::readers::Routes;
 use super::recording::Recording;
-use super::submissions;
 use super::{Handle, Receipt, Submission, Unavailable};
+use super::{start, submissions};
 
 /// A backlog is worked off in commits of about this size, so that memory stays flat.
 const COMMIT_BYTES: usize = 4 << 20;
-const COMMIT_RECORDS: usize = 4096;
+
+/// Troubles are looked at this often, even when nothing else happens.
+const REVIEW_INTERVAL: Span = Span::from_millis(250);
 
 /// Under load, waking for each message and each deadline would cost more than handling them.
 const SHORTEST_ROUND: Span = Span::from_millis(1);
@@ -30,16 +34,20 @@ const SHORTEST_TICK: Span = Span::from_millis(5);
 pub struct Worker {
     durable: DurableEngine,
     handle: Handle,
-    routes: Routes,
+    publisher: Publisher,
     recording: Recording,
-    observers: Vec<Box<dyn Observer>>,
     /// What has followed from the inputs since the last commit.
     outcome: Outcome,
     replies: Vec<(Reply, Receipt)>,
-    published: u64,
     /// The end of the last batch. Nothing that is still to come arrived before this.
     caught_up: Time,
     commit_timer: CommitTimer,
+    reviewed: Time,
+    /// The start is over when this has settled.
+    started: Time,
+    /// How far the state has been moved back in this run. If it was the clock that was wrong, it
+    /// will step ahead again.
+    moved_back: Span,
 }
 
 impl Worker {
@@ -52,19 +60,20 @@ impl Worker {
         Self {
             durable,
             handle: handle.clone(),
-            routes,
+            publisher: Publisher::new(handle, routes),
             recording,
-            observers: Vec::new(),
             outcome: Outcome::default(),
             replies: Vec::new(),
-            published: 0,
             caught_up: Time::MIN,
             commit_timer: CommitTimer::new(),
+            reviewed: Time::MIN,
+            started: Time::MIN,
+            moved_back: Span::ZERO,
         }
     }
 
     pub fn observe(&mut self, observer: Box<dyn Observer>) {
-        self.observers.push(observer);
+        self.publisher.observers.push(observer);
     }
 
     /// Works until the inbox is closed, and then hands the durable engine back.
@@ -94,40 +103,71 @@ impl Worker {
             if self.next_tick() <= now {
                 self.input(now, Input::Tick);
             }
-            self.routes.send(self.outcome.outputs.drain(..));
+            self.publisher.order(&mut self.outcome);
+            if !(self.reviewed..self.reviewed + REVIEW_INTERVAL).contains(&now) {
+                self.review(now);
+            }
             if self.commit_timer.due() <= clock::now() {
                 self.commit();
             }
-            std::thread::sleep((now + SHORTEST_ROUND - clock::now()).into());
+            // The clock may have stepped back since `now`, so every wait has a bound.
+            std::thread::sleep(
+                (now + SHORTEST_ROUND - clock::now())
+                    .min(SHORTEST_ROUND)
+                    .into(),
+            );
             let patience = self.next_tick().min(self.commit_timer.due()) - clock::now();
-            batch = handle.inbox().take(patience.into());
+            batch = handle.inbox().take(patience.min(REVIEW_INTERVAL).into());
         }
     }
 
-    /// A configuration that has changed since the last run is a reload.
     fn start(&mut self, site: &Arc<Site>, at: Time) {
-        let resumed_from = self.durable.resumed_from();
-        if let Some(since) = resumed_from {
-            self.input(since, notice(HealthState::Down, "the daemon stopped"));
+        let publish = &mut |part| self.publisher.publish(part);
+        let news = self.durable.finish_recovery(&mut self.outcome, publish);
+        self.commit();
+        (self.handle.clients().subscribers).resume(self.durable.engine(), &self.handle);
+        for Arrival { at, input } in
+            start::inputs(self.durable.engine(), site, at, self.durable.troubles())
+        {
+            self.input(at, input);
         }
-        self.input_after_gap(at, Input::Start);
-        if self.durable.engine().site().source != site.source {
-            self.input(at, Input::Reload(Arc::clone(site)));
+        if let Some(news) = news {
+            self.input(at, news);
         }
-        if let Some(since) = resumed_from {
-            let reason = format!("the daemon has resumed; it heard nothing since {since}");
-            self.input(at, notice(HealthState::Up, reason));
-        }
-        self.take_notices();
+        (self.caught_up, self.started) = (at, at);
+        self.tell_troubles(false);
         self.commit();
     }
 
-    /// Nothing may follow [`Input::Stop`], so the last notices go before it.
+    /// Nothing may follow the last input, so the last notices go before it. With a store, what is
+    /// pending stays so: settling it would make late whatever is still on its way.
     fn stop(&mut self, at: Time) {
-        self.durable.report_losses();
         self.commit();
-        self.input(at, Input::Stop);
-        self.commit_without_notices();
+        self.tell_troubles(true);
+        if self.durable.store().is_some() {
+            self.input(at, Input::Mark);
+            self.input(at, Input::Cut);
+        } else {
+            self.input(at, Input::Stop);
+        }
+        self.commit();
+    }
+
+    fn review(&mut self, now: Time) {
+        self.reviewed = now;
+        if self.durable.engine().watermark() > self.started {
+            self.durable.note_started();
+        }
+        self.durable.outbox().review();
+        submissions::review(&self.durable);
+        self.tell_troubles(false);
+    }
+
+    fn tell_troubles(&mut self, is_last: bool) {
+        let at = self.caught_up.max(self.durable.engine().now());
+        for (state, reason) in self.durable.troubles().take_notices(at, is_last) {
+            self.input(at, notice(state, reason));
+        }
     }
 
     fn obey(&mut self, at: Time, command: Command) {
@@ -138,13 +178,15 @@ impl Worker {
                     self.reply_when_stored(reply, Receipt::default());
                 }
             }
-            Command::Submit(events, reply) => match self.durable.failure() {
-                Some(reason) => drop(reply.send(Err(Unavailable::NotStored(reason.into())))),
-                None => {
-                    let receipt = self.submit(at, events);
-                    self.reply_when_stored(reply, receipt);
+            Command::Submit(events, reply) => {
+                match submissions::hindrance(&self.durable, &events) {
+                    Some(hindrance) => drop(reply.send(Err(hindrance))),
+                    None => {
+                        let receipt = self.submit(at, events);
+                        self.reply_when_stored(reply, receipt);
+                    }
                 }
-            },
+            }
             Command::SubmitWhole(events, reply) => {
                 // The events must be judged by the clock that they would be taken at.
                 self.input(at, Input::Tick);
@@ -156,6 +198,10 @@ impl Worker {
                     }))),
                 }
             }
+            Command::Commit(reply) => {
+                self.durable.empty_tail_next();
+                self.reply_when_stored(reply, Receipt::default());
+            }
             Command::Inspect(look) => look(self.durable.engine()),
             Command::StartRecording(plan, reply) => {
                 let answer = self.change_recording(|it, engine| it.start_on_demand(plan, engine));
@@ -164,58 +210,77 @@ impl Worker {
             Command::StopRecording(reply) => {
                 drop(reply.send(self.change_recording(|it, engine| it.stop(engine.now()))));
             }
-            Command::ClockStep(step) => {
-                let reason = format!("the system's clock jumped {step} ahead; readers reconnect");
-                warn!("{reason}");
-                self.input_after_gap(at, Input::Start);
-                self.input(at, notice(HealthState::Up, reason));
-            }
+            Command::ClockStep(step) => self.follow_clock(at, step),
         }
-        self.commit_if_heavy();
+        if self.durable.uncommitted_bytes() >= COMMIT_BYTES {
+            self.commit();
+        }
     }
 
-    /// There is no commit in here, so that a submission is stored whole or not at all.
-    fn submit(&mut self, at: Time, events: Vec<Submission>) -> Receipt {
-        let (events, mut receipt) = submissions::accept(&mut self.durable, at, events);
-        let earlier = self.outcome.records.len();
-        for event in events {
-            self.input(at, Input::Event(event));
+    /// A step back takes the state along, and so does a step ahead that only undoes one. Any
+    /// further is time in which nothing was heard.
+    fn follow_clock(&mut self, at: Time, step: Span) {
+        let by = step.min(self.moved_back);
+        let from = at - (step - by);
+        if by != Span::ZERO {
+            self.input(from, start::shift(by, self.durable.troubles()));
         }
-        let is_late = |record: &&Record| matches!(record.body, Body::Late(_));
-        receipt.late = self.outcome.records[earlier..]
-            .iter()
-            .filter(is_late)
-            .count();
+        self.input(
+            self.durable.engine().now(),
+            Input::Downtime { from, until: at },
+        );
+        self.input(at, Input::Start);
+        if step > by {
+            let reason = format!("the system's clock jumped {step} ahead; readers reconnect");
+            warn!("{reason}");
+            self.input(at, notice(HealthState::Up, reason));
+        }
+        self.caught_up = at;
+        self.commit();
+    }
+
+    /// Each id is noted with its event, since a flood of records may be committed part-way.
+    fn submit(&mut self, at: Time, events: Vec<Submission>) -> Receipt {
+        let mut receipt = Receipt::default();
+        let refused_before = self.durable.engine().stats().refused();
+        for submission in events {
+            if (submission.id.as_ref()).is_none_or(|id| self.durable.is_first_sight(id)) {
+                receipt.accepted += 1;
+                self.input(at, Input::Event(submission.dated(at)));
+            } else {
+                receipt.duplicates += 1;
+            }
+        }
+        receipt.late = (self.durable.engine().stats().refused() - refused_before) as usize;
         receipt
     }
 
-    /// Crosses the gap a deadline at a time, so that its records need not fit in memory.
-    fn input_after_gap(&mut self, at: Time, input: Input) {
-        while let Some(deadline) = self.durable.engine().deadline().filter(|&due| due < at) {
-            self.input(deadline, Input::Tick);
-            self.commit_if_heavy();
-        }
-        self.input(at, input);
-    }
-
     fn input(&mut self, at: Time, input: Input) {
+        if let Input::Shift(by) = input {
+            (self.moved_back, self.started) = (self.moved_back - by, self.started + by);
+        }
+        let is_tick = matches!(input, Input::Tick);
         let arrival = Arrival { at, input };
         self.recording.add(&arrival, self.durable.engine().now());
-        for observer in &mut self.observers {
+        for observer in &mut self.publisher.observers {
             observer.arrival(&arrival);
         }
-        let earlier = self.outcome.records.len();
-        self.durable.handle(arrival, &mut self.outcome);
+        let mut earlier = self.outcome.records.len();
+        self.durable
+            .handle(arrival, &mut self.outcome, &mut |part| {
+                earlier = 0;
+                self.publisher.publish(part);
+            });
+        let made = &self.outcome.records[earlier..];
         let is_awaited =
             |record: &Record| matches!(record.body, Body::Detection(_) | Body::Verdict(_));
-        if self.durable.uncommitted_bytes().is_none() {
+        if self.durable.store().is_none() {
             self.commit_timer.by(at);
-        } else if self.outcome.records[earlier..].iter().any(is_awaited)
-            || !self.outcome.ale.is_empty()
-        {
+        } else if made.iter().any(is_awaited) || !self.outcome.ale.is_empty() {
             self.commit_timer.urgently();
-        } else {
-            self.commit_timer.soon(at);
+        } else if !(is_tick && made.is_empty()) {
+            self.commit_timer
+                .soon(at, self.durable.engine().site().commit_within);
         }
     }
 
@@ -229,25 +294,12 @@ impl Worker {
         (engine.deadline()).map_or(Time::MAX, |due| due.max(engine.now() + SHORTEST_TICK))
     }
 
-    fn commit_if_heavy(&mut self) {
-        if self.outcome.records.len() + self.outcome.ale.len() >= COMMIT_RECORDS
-            || self.durable.uncommitted_bytes() >= Some(COMMIT_BYTES)
-        {
-            self.commit();
-        }
-    }
-
     fn commit(&mut self) {
-        self.commit_without_notices();
-        self.take_notices();
-    }
-
-    fn commit_without_notices(&mut self) {
         // A lamp does not wait for the disk.
-        self.routes.send(self.outcome.outputs.drain(..));
+        self.publisher.order(&mut self.outcome);
         self.flush_recording();
         self.durable.commit(clock::now());
-        self.commit_timer.committed(clock::now());
+        (self.commit_timer).committed(clock::now(), self.durable.engine().site().commit_within);
 
         let failure = self.durable.failure();
         for (reply, receipt) in self.replies.drain(..) {
@@ -255,51 +307,29 @@ impl Worker {
             // The sender may have given up waiting.
             let _ = reply.send(refusal.map_or(Ok(receipt), Err));
         }
-        self.publish();
-    }
-
-    /// Hands on what has just been committed.
-    fn publish(&mut self) {
-        let mut outcome = std::mem::take(&mut self.outcome);
-        for observer in &mut self.observers {
-            observer.records(&outcome.records);
-        }
-        self.handle.tell_clients(outcome.ale);
-        let serial = self.published;
-        self.published += outcome.records.len() as u64;
-        self.handle.publish(serial, &mut outcome.records);
-    }
-
-    fn take_notices(&mut self) {
-        for notice in self.durable.take_notices() {
-            self.report(notice);
-        }
-    }
-
-    fn report(&mut self, notice: Input) {
-        self.input(self.caught_up.max(self.durable.engine().now()), notice);
+        self.publisher.publish(std::mem::take(&mut self.outcome));
     }
 
     fn flush_recording(&mut self) {
         self.recording.flush();
         if let Some(reason) = self.recording.take_news() {
-            error!(
-                remedy = "start another with `tagwarden record start`, or clear the warning with \
-                          `tagwarden record stop`",
-                "{reason}"
-            );
-            self.report(notice(HealthState::Degraded, reason));
+            self.durable.troubles().raise(Kind::Recording.trouble(
+                "",
+                reason,
+                "start another with `tagwarden record start`, or clear the warning with \
+                 `tagwarden record stop`",
+            ));
         }
     }
 
     /// A recording that ended by itself leaves the daemon degraded until someone has seen to it.
     fn change_recording<T>(&mut self, change: impl FnOnce(&mut Recording, &Engine) -> T) -> T {
         self.flush_recording();
-        let had_ended = self.recording.has_ended_by_itself();
+        self.tell_troubles(false);
         let answer = change(&mut self.recording, self.durable.engine());
-        if had_ended && !self.recording.has_ended_by_itself() && self.durable.failure().is_none() {
-            let reason = "the recording that ended early has been seen to";
-            self.report(notice(HealthState::Up, reason));
+        if !self.recording.has_ended_by_itself() {
+            let news = "the recording that ended early has been seen to";
+            self.durable.troubles().clear(Kind::Recording, "", news);
         }
         answer
     }

@@ -59,6 +59,15 @@ pub fn decode_lines(bytes: &[u8]) -> (Cow<'_, str>, Option<usize>) {
     (text.into(), first)
 }
 
+/// The index of the first line that is neither UTF-8 nor, by its looks, Windows-1252.
+pub fn first_mixed_line(bytes: &[u8]) -> Option<usize> {
+    let is_mixed = |line: &[u8]| {
+        str::from_utf8(line).is_err() && line.utf8_chunks().any(|it| !it.valid().is_ascii())
+    };
+    let lines = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);
+    (lines.split(|&byte| byte == b'\n').position(is_mixed)).filter(|_| !is_utf16(bytes))
+}
+
 /// Decodes a whole file or message.
 pub fn decode(bytes: &[u8]) -> String {
     let mut transcoded = Vec::with_capacity(bytes.len());

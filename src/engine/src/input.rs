@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use tagwarden_format::{Checkpoint, Load, Save, v2};
-use tagwarden_model::{Call, Event, HealthState, Level, Name, Read, Relay, Signal, Ticket, Time};
+use tagwarden_model::{
+    Call, Event, HealthState, Level, Name, Read, Relay, Signal, SourceState, Span, Ticket, Time,
+};
 use tagwarden_site::{Site, Source};
 
-/// An input and the time at which it reached the daemon. Arrival times never go backwards.
+/// An input and the time at which it reached the daemon. Only with [`Input::Shift`] does it go back.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Arrival {
     pub at: Time,
@@ -53,7 +55,14 @@ pub enum Input {
     Relay(Box<Relay>),
     /// A recording has ended while its run went on. What was pending then is decided by inputs that
     /// it lacks, so [`Input::End`] does nothing after this either.
+    /// It also ends a run whose state is stored, so that the next takes up what is pending.
     Cut,
+    /// The daemon was not running in this period. It is told before the period is crossed.
+    Downtime { from: Time, until: Time },
+    /// News of a source of outside events. Nothing settles while one is draining.
+    Source { name: Name, state: SourceState },
+    /// The clock was wrong: every time that the engine holds becomes this much later.
+    Shift(Span),
 }
 
 impl Arrival {
@@ -95,6 +104,15 @@ impl Arrival {
             Input::Ale(ticket, call) => Stored::Ale(Save::save(ticket), Save::save(call)),
             Input::Mark => Stored::Mark,
             Input::Cut => Stored::Cut,
+            Input::Downtime { from, until } => Stored::Downtime {
+                from: Save::save(from),
+                until: Save::save(until),
+            },
+            Input::Source { name, state } => Stored::Source {
+                name: Save::save(name),
+                state: Save::save(state),
+            },
+            Input::Shift(by) => Stored::Shift(Save::save(by)),
             Input::Relay(relay) => Stored::Relay(Save::save(relay)),
         };
         let at = Save::save(&self.at);
@@ -138,6 +156,15 @@ impl Arrival {
             Stored::Ale(ticket, call) => Input::Ale(ticket.load(), call.load()),
             Stored::Mark => Input::Mark,
             Stored::Cut => Input::Cut,
+            Stored::Downtime { from, until } => Input::Downtime {
+                from: from.load(),
+                until: until.load(),
+            },
+            Stored::Source { name, state } => Input::Source {
+                name: name.load(),
+                state: state.load(),
+            },
+            Stored::Shift(by) => Input::Shift(by.load()),
             Stored::Relay(relay) => Input::Relay(relay.load()),
         };
         let at = stored.at.load();

@@ -107,6 +107,7 @@ pub struct Reorder {
     /// The time of the first item in any bucket.
     first_in_buckets: Option<Time>,
     waiting: usize,
+    events_weight: usize,
     watermark: Time,
     spare: Vec<Vec<Item>>,
 }
@@ -119,6 +120,7 @@ impl Default for Reorder {
             turns: BinaryHeap::new(),
             first_in_buckets: None,
             waiting: 0,
+            events_weight: 0,
             watermark: Time::MIN,
             spare: Vec::new(),
         }
@@ -139,6 +141,31 @@ impl Reorder {
         self.waiting
     }
 
+    /// About how many bytes the waiting events take.
+    pub fn events_weight(&self) -> usize {
+        self.events_weight
+    }
+
+    /// Takes out the waiting events that are `chosen`.
+    pub fn take_events(&mut self, chosen: impl Fn(&Event) -> bool) -> Vec<Arc<Event>> {
+        let mut taken = Vec::new();
+        for item in self.take_all() {
+            match item {
+                Item::Event(_, event) if chosen(&event) => taken.push(event),
+                item => self.hold(item),
+            }
+        }
+        taken
+    }
+
+    fn take_all(&mut self) -> VecDeque<Item> {
+        while !self.turns.is_empty() {
+            self.open_next_bucket();
+        }
+        (self.waiting, self.events_weight) = (0, 0);
+        std::mem::take(&mut self.front)
+    }
+
     /// Why a read or event stamped `time` that arrives `now` cannot be put in order, if it cannot.
     pub fn refusal(&self, time: Time, now: Time) -> Option<LateReason> {
         if time < self.watermark {
@@ -154,6 +181,7 @@ impl Reorder {
     #[inline]
     pub fn hold(&mut self, item: Item) {
         let (time, number) = (item.time(), Bucket::number_of(item.time()));
+        self.events_weight += item.event().map_or(0, Event::weight);
         let mut block = || (self.spare.pop()).unwrap_or_else(|| Vec::with_capacity(BLOCK));
         let bucket = self.buckets.entry(number).or_insert_with(|| {
             self.turns.push(Reverse(number));
@@ -201,6 +229,7 @@ impl Reorder {
         }
         while let Some(item) = self.front.pop_front_if(|item| item.time() == moment.time) {
             self.waiting -= 1;
+            self.events_weight -= item.event().map_or(0, Event::weight);
             item.add_to(moment);
         }
         moment.reads.sort_unstable();
@@ -224,12 +253,8 @@ impl Reorder {
     /// Gives waiting items their readers' new ids. Returns how many reads were discarded because
     /// their reader is gone.
     pub fn renumber_readers(&mut self, new_id: impl Fn(ReaderId) -> Option<ReaderId>) -> u64 {
-        while !self.turns.is_empty() {
-            self.open_next_bucket();
-        }
         let mut discarded = 0;
-        self.waiting = 0;
-        for mut item in std::mem::take(&mut self.front) {
+        for mut item in self.take_all() {
             if let Item::Signal(_, reader, _) | Item::Read(Sighting { reader, .. }) = &mut item {
                 let Some(id) = new_id(*reader) else {
                     discarded += u64::from(matches!(item, Item::Read(_)));

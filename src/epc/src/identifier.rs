@@ -76,6 +76,14 @@ impl Identifier {
         }
     }
 
+    /// The canonical GS1 Digital Link, if it is a GS1 key.
+    pub fn digital_link(&self) -> Option<String> {
+        match &self.0 {
+            Form::Bits(epc) => epc.digital_link(),
+            Form::Identity(identity) => Some(identity.gs1()?.digital_link()),
+        }
+    }
+
     /// The tag's bits, when the text determines them.
     pub fn epc(&self) -> Option<Epc> {
         match &self.0 {

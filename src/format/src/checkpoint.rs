@@ -159,13 +159,14 @@ impl<'a> Writer<'a> {
     }
 
     fn end_part(&mut self) {
-        if !self.pending.is_empty() {
-            let bytes: &ByteSlice = self.pending.as_slice().into();
+        for piece in self.pending.chunks(2 * PART_SIZE) {
+            let bytes: &ByteSlice = piece.into();
             let part = minicbor::to_vec((self.name, self.version, bytes));
             (self.take_part)(&part.expect("writing to memory cannot fail"));
-            self.size += self.pending.len();
-            self.pending.clear();
         }
+        self.size += self.pending.len();
+        self.pending.clear();
+        self.pending.shrink_to(2 * PART_SIZE);
     }
 }
 

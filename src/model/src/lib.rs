@@ -19,6 +19,7 @@ mod spec;
 pub mod text;
 pub mod throttle;
 mod time;
+mod weight;
 
 pub use call::*;
 pub use event::*;
@@ -31,6 +32,7 @@ pub use relay::Relay;
 pub use report::*;
 pub use spec::*;
 pub use time::*;
+pub use weight::text_weight;
 
 /// A short piece of text that is cheap to clone: a name from the configuration, or a field value.
 pub type Name = smol_str::SmolStr;

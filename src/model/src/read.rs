@@ -116,3 +116,12 @@ pub enum Signal {
     /// The link is lost or cannot be made. The reader is blind from its last message on.
     Down { reason: String },
 }
+
+/// How a source of outside events stands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SourceState {
+    /// It has yet to hand over what it kept while the daemon was down.
+    Draining,
+    Up,
+    Down,
+}

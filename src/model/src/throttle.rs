@@ -18,7 +18,7 @@ impl Throttle {
         self.unreported += 1;
         if self
             .last_passed
-            .is_some_and(|last| now - last < Self::INTERVAL)
+            .is_some_and(|last| (last..last + Self::INTERVAL).contains(&now))
         {
             return None;
         }

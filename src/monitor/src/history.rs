@@ -1,10 +1,15 @@
 //! Recent reads and records, in a fixed amount of memory, for someone who asks what happened.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
+
 use tagwarden_epc::Epc;
 use tagwarden_model::{Antenna, Body, Event, Name, Record, Rssi, Time};
 use tagwarden_site::Site;
 
 use super::ring::Ring;
+
+const LARGE_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Default)]
 pub struct History {
@@ -13,7 +18,10 @@ pub struct History {
     events: Ring<(u64, Record), { 1 << 15 }>,
     /// `detection`, `verdict` and `health` records.
     results: Ring<(u64, Record), { 1 << 10 }>,
-    /// Numbers the records, so that the two kinds can be put back in order.
+    /// Those of either kind that are large, as many as fit in [`LARGE_BYTES`].
+    large: VecDeque<Arc<(u64, Record)>>,
+    large_weight: usize,
+    /// Numbers the records, so that the kinds can be put back in order.
     made: u64,
 }
 
@@ -39,12 +47,24 @@ impl PastRead {
 impl History {
     pub fn note_record(&mut self, record: &Record) {
         self.made += 1;
+        let largest = match record.body {
+            Body::Event(_) | Body::Late(_) => 1 << 10,
+            Body::Detection(_) | Body::Verdict(_) | Body::Health(_) => 16 << 10,
+            _ => return,
+        };
+        let (weight, numbered) = (record.weight(), (self.made, record.clone()));
         match record.body {
-            Body::Event(_) | Body::Late(_) => self.events.push((self.made, record.clone())),
-            Body::Detection(_) | Body::Verdict(_) | Body::Health(_) => {
-                self.results.push((self.made, record.clone()));
+            _ if weight > largest => {
+                self.large_weight += weight;
+                self.large.push_back(numbered.into());
+                while let Some(oldest) =
+                    self.large.pop_front_if(|_| self.large_weight > LARGE_BYTES)
+                {
+                    self.large_weight -= oldest.1.weight();
+                }
             }
-            _ => {}
+            Body::Event(_) | Body::Late(_) => self.events.push(numbered),
+            _ => self.results.push(numbered),
         }
     }
 
@@ -52,6 +72,12 @@ impl History {
     pub fn records(&self, count: usize, wanted: impl Fn(&Record) -> bool) -> Vec<&Record> {
         let mut found = self.events.last(count, |(_, record)| wanted(record));
         found.extend(self.results.last(count, |(_, record)| wanted(record)));
+        found.extend(
+            self.large
+                .iter()
+                .map(|it| &**it)
+                .filter(|(_, record)| wanted(record)),
+        );
         found.sort_by_key(|(number, _)| number);
         let latest = &found[found.len().saturating_sub(count)..];
         latest.iter().map(|(_, record)| record).collect()

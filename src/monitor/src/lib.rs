@@ -15,6 +15,7 @@ mod systemd;
 mod table;
 mod tag;
 mod tag_trace;
+mod warnings;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -31,6 +32,7 @@ use self::observer::Counts;
 pub use self::observer::Observer;
 use self::rate::Rate;
 pub use self::status::*;
+pub use self::table::Table;
 pub use self::tag::LookupError;
 pub use self::tag_trace::TagTrace;
 
@@ -51,8 +53,6 @@ struct Observed {
     history: History,
     counts: Counts,
     lateness: Lateness,
-    /// Why the daemon itself is not well, by its latest `health` record.
-    daemon_problem: Option<String>,
 }
 
 /// What comes of sampling the engine each second.

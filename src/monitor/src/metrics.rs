@@ -4,6 +4,7 @@ use std::fmt::{Display, Write};
 
 use tagwarden_daemon::Unavailable;
 use tagwarden_model::{LateReason, RecordType, Worded};
+use tagwarden_system::trouble::Kind;
 
 use super::{Monitor, OutputStatus, Status};
 
@@ -23,6 +24,16 @@ impl Monitor {
         .sample(&[], self.started.micros() / 1_000_000);
         page.family("warnings", "Warnings that the status now shows.")
             .sample(&[], status.warnings.len());
+        page.family("troubles", "The same by kind.");
+        for &kind in Kind::ALL {
+            let own = status.warnings.iter().filter(|it| it.kind == Some(kind));
+            page.sample(&[("kind", kind.word())], own.count());
+        }
+        page.family(
+            "log_lines_dropped_total",
+            "Lines that nothing was reading the log for.",
+        )
+        .sample(&[], tagwarden_system::logging::dropped_lines());
         page.family(
             "outside_events_total",
             "Events received from other systems.",
@@ -53,10 +64,10 @@ impl Monitor {
         for kind in RecordType::ALL {
             page.sample(&[("type", kind.word())], records.get(kind).unwrap_or(&0));
         }
-        let subscribers = &self.daemon.clients().subscribers;
+        let (delivered, dropped) = self.daemon.outbox().subscriber_totals();
         page.family("ale_notifications_total", "Reports for ALE subscribers.");
-        page.sample(&[("result", "delivered")], subscribers.delivered());
-        page.sample(&[("result", "dropped")], subscribers.dropped());
+        page.sample(&[("result", "delivered")], delivered);
+        page.sample(&[("result", "dropped")], dropped);
         page.family(
             "partial_matches",
             "Occurrences that wait in the parse graph.",
@@ -181,7 +192,7 @@ impl Exposition {
         family("output_delivered_total", "Records delivered.", |o| {
             o.delivered
         });
-        family("output_refused_total", "Records refused for good.", |o| {
+        family("output_refused_total", "Records made dead letters.", |o| {
             o.refused
         });
         family(

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use tagwarden_daemon as daemon;
 use tagwarden_engine::{Arrival, Input};
-use tagwarden_model::{
-    Body, Direction, Fact, HealthState, Name, Read, Record, RecordType, Stamper,
-};
+use tagwarden_model::{Body, Direction, Fact, Name, Read, Record, RecordType, Signal, Stamper};
+use tagwarden_system::trouble::Kind;
 
 use super::Monitor;
 use super::downsample::Downsampler;
@@ -63,6 +62,19 @@ impl Observer {
 
 impl daemon::Observer for Observer {
     fn arrival(&mut self, arrival: &Arrival) {
+        if let Input::Link {
+            reader,
+            signal: Signal::Overflow { .. },
+        } = &arrival.input
+        {
+            self.monitor.daemon.troubles().lose(1, |all| {
+                Kind::Reads.trouble(
+                    reader,
+                    format!("reads of {reader} were lost to a full buffer; times: {all}"),
+                    "check the link to the reader, and the machine's load and disk",
+                )
+            });
+        }
         let Input::Reads { reader, reads } = &arrival.input else {
             return;
         };
@@ -78,13 +90,8 @@ impl daemon::Observer for Observer {
         for record in records {
             observed.counts.note(&record.body);
             observed.history.note_record(record);
-            match &record.body {
-                Body::Late(late) => observed.lateness.note(late),
-                Body::Health(health) if health.reader.is_none() => {
-                    let is_unwell = health.state != HealthState::Up;
-                    observed.daemon_problem = health.reason.clone().filter(|_| is_unwell);
-                }
-                _ => {}
+            if let Body::Late(late) = &record.body {
+                observed.lateness.note(late);
             }
         }
     }

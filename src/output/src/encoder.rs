@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tagwarden_model::json::ToJson;
 use tagwarden_model::{Body, Record};
 use tagwarden_site::ale;
-use tagwarden_site::{Format, Site};
+use tagwarden_site::{Format, Identifiers, Output, Site};
 use tokio::sync::watch;
 
 use crate::epcis;
@@ -13,16 +13,25 @@ use crate::epcis;
 #[derive(Clone)]
 pub struct Encoder {
     format: Format,
+    identifiers: Identifiers,
     site: watch::Receiver<Arc<Site>>,
 }
 
 impl Encoder {
-    pub fn new(format: Format, site: watch::Receiver<Arc<Site>>) -> Self {
-        Self { format, site }
+    pub fn new(output: &Output, site: watch::Receiver<Arc<Site>>) -> Self {
+        Self {
+            format: output.format,
+            identifiers: output.identifiers,
+            site,
+        }
     }
 
     pub fn format(&self) -> Format {
         self.format
+    }
+
+    pub fn identifiers(&self) -> Identifiers {
+        self.identifiers
     }
 
     /// The configuration now in force.
@@ -69,7 +78,7 @@ impl Encoder {
             Format::Epcis => {
                 let site = self.site();
                 if records.iter().any(|record| epcis::describes(&site, record)) {
-                    epcis::write_document(&site, records, &mut out);
+                    epcis::write_document(&site, self.identifiers, records, &mut out);
                     out.push(b'\n');
                 }
             }

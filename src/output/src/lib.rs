@@ -7,11 +7,13 @@
 //!
 //! The engine's thread fills the outbox and never waits for a sink.
 
+mod blame;
 mod dead_letters;
 mod delivery;
 mod encoder;
 mod epcis;
 mod file;
+mod handling;
 mod http;
 mod mqtt;
 mod nats;
@@ -21,15 +23,20 @@ mod printer;
 mod router;
 mod sink;
 mod stdout;
+mod subscriber;
 mod tcp;
 #[cfg(test)]
 mod tests;
 
 pub use delivery::{Delivery, Ended};
 use encoder::Encoder;
-pub use outbox::{Outbox, OutputStatus};
+pub use handling::Handling;
+pub use outbox::{
+    Outbox, OutputStatus, refused_by, refused_stream, subscriber_of, subscriber_stream,
+};
 pub use plain::{Plain, plain_line};
 pub use printer::Printer;
 use router::EncodedRecords;
 pub use router::Router;
-use sink::{Failure, Sink, blocking};
+use sink::blocking;
+pub use sink::{Failure, Sink};

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use serde_json::json;
+use tagwarden_broker::PublishError;
 use tagwarden_broker::mqtt::{LARGEST_MESSAGE, Publisher};
 use tagwarden_model::{Name, Record};
 use tagwarden_site::Broker;
@@ -17,7 +18,7 @@ use super::{Encoder, Failure, Sink};
 
 const IDLE_RECONNECT: Duration = Duration::from_secs(5);
 
-type Job = (Vec<Vec<u8>>, oneshot::Sender<anyhow::Result<()>>);
+type Job = (Vec<Vec<u8>>, oneshot::Sender<Result<(), Failure>>);
 
 pub struct MqttSink {
     encoder: Encoder,
@@ -49,7 +50,7 @@ impl MqttSink {
         }
     }
 
-    async fn publish(&mut self, messages: Vec<Vec<u8>>) -> anyhow::Result<()> {
+    async fn publish(&mut self, messages: Vec<Vec<u8>>) -> Result<(), Failure> {
         let (jobs, _) = self.task.get_or_insert_with(|| {
             let (jobs, queue) = mpsc::channel(1);
             (
@@ -58,8 +59,8 @@ impl MqttSink {
             )
         });
         let (reply, result) = oneshot::channel();
-        jobs.send((messages, reply)).await?;
-        result.await?
+        jobs.send((messages, reply)).await.map_err(Failure::retry)?;
+        result.await.map_err(Failure::retry)?
     }
 }
 
@@ -70,15 +71,7 @@ impl Sink for MqttSink {
                 .iter()
                 .filter_map(|record| self.encoder.message(record))
                 .collect();
-            if messages
-                .iter()
-                .any(|message| message.len() > LARGEST_MESSAGE)
-            {
-                return Err(Failure::Refused(format!(
-                    "a message may have at most {LARGEST_MESSAGE} bytes"
-                )));
-            }
-            self.publish(messages).await.map_err(Failure::retry)
+            self.publish(messages).await
         })
     }
 
@@ -93,11 +86,11 @@ impl Sink for MqttSink {
 }
 
 impl Connector {
-    async fn connect(&self) -> anyhow::Result<Publisher> {
+    async fn connect(&self, bytes: usize) -> anyhow::Result<Publisher> {
         let status = |state: &str| {
             json!({"type": "connection", "site": self.site, "state": state}).to_string()
         };
-        Publisher::connect(&self.broker, &self.client_id, status).await
+        Publisher::connect(&self.broker, &self.client_id, status, bytes).await
     }
 
     async fn hold(self, mut jobs: mpsc::Receiver<Job>) {
@@ -117,7 +110,7 @@ impl Connector {
                 }
                 Some(None) => break,
                 None if publisher.is_some() => publisher = None,
-                None => publisher = self.connect().await.ok(),
+                None => publisher = self.connect(0).await.ok(),
             }
         }
         if let Some(publisher) = publisher {
@@ -131,13 +124,27 @@ impl Connector {
         &self,
         slot: &mut Option<Publisher>,
         messages: Vec<Vec<u8>>,
-    ) -> anyhow::Result<()> {
+    ) -> Result<(), Failure> {
+        let largest = messages
+            .iter()
+            .map(Vec::len)
+            .max()
+            .unwrap_or(0)
+            .min(LARGEST_MESSAGE);
+        if let Some(too_impatient) = slot.take_if(|publisher| !publisher.outlasts(largest)) {
+            let _ = too_impatient.close().await;
+        }
         let mut publisher = match slot.take() {
             Some(publisher) => publisher,
-            None => self.connect().await?,
+            None => self.connect(largest).await.map_err(Failure::retry)?,
         };
-        publisher.publish(messages).await?;
+        let result = match publisher.publish(messages).await {
+            // A broker of version 3.1.1 hangs up on a message that it will not take.
+            Err(PublishError::Failed(error)) => return Err(Failure::Broke(format!("{error:#}"))),
+            Err(PublishError::TooLarge(limit)) => Err(Failure::TooLarge(limit)),
+            Ok(()) => Ok(()),
+        };
         *slot = Some(publisher);
-        Ok(())
+        result
     }
 }

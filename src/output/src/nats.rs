@@ -1,9 +1,10 @@
 //! `nats:` outputs: a message for each record, stored by JetStream, which drops repeats.
 
 use futures_util::future::BoxFuture;
-use tagwarden_broker::nats::{PublishError, Publisher};
+use tagwarden_broker::PublishError;
+use tagwarden_broker::nats::Publisher;
 use tagwarden_model::{Body, Record};
-use tagwarden_site::{Broker, Nats};
+use tagwarden_site::{Broker, Format, Identifiers, Nats};
 
 use super::{Encoder, Failure, Sink};
 
@@ -28,7 +29,7 @@ impl NatsSink {
         let Some(message) = self.encoder.message(record) else {
             return Ok(());
         };
-        let publisher = match self.publisher.take() {
+        let mut publisher = match self.publisher.take() {
             Some(publisher) => publisher,
             None => {
                 let name =
@@ -40,9 +41,7 @@ impl NatsSink {
         };
         let result = match publisher.publish(&self.message_id(record), message).await {
             Err(PublishError::Failed(error)) => return Err(Failure::retry(error)),
-            Err(PublishError::TooLarge) => Err(Failure::Refused(
-                "it is larger than the server's max_payload".into(),
-            )),
+            Err(PublishError::TooLarge(limit)) => Err(Failure::TooLarge(limit)),
             Ok(()) => Ok(()),
         };
         self.publisher = Some(publisher);
@@ -50,13 +49,18 @@ impl NatsSink {
     }
 
     /// A retraction has the id of what it retracts. Repeats are found across a whole stream, which
-    /// may well get one record on two subjects.
+    /// may well get one record on two subjects, or in two formats.
     fn message_id(&self, record: &Record) -> String {
-        match &record.body {
+        let id = match &record.body {
             Body::Detection(detection) => {
                 format!("{}:{}:{}", record.id, detection.status, self.broker.topic)
             }
             _ => format!("{}:{}", record.id, self.broker.topic),
+        };
+        match (self.encoder.format(), self.encoder.identifiers()) {
+            (Format::Json, _) => id,
+            (format, Identifiers::Urn) => format!("{id} {format}"),
+            (format, identifiers) => format!("{id} {format} {identifiers}"),
         }
     }
 }
@@ -69,5 +73,10 @@ impl Sink for NatsSink {
             }
             Ok(())
         })
+    }
+
+    /// Each is acknowledged by itself, so a failure need repeat no other.
+    fn capacity(&self) -> usize {
+        1
     }
 }

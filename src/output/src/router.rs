@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use tagwarden_format::{Item, Save, v2};
-use tagwarden_model::Record;
+use tagwarden_model::{Body, Record, Report, Stamper};
 use tagwarden_site::Site;
 
-use super::Outbox;
 use super::encoder::can_encode;
+use super::{Outbox, subscriber_stream};
 
-/// A position moves a chunk at a time, so a chunk is the most that one crash repeats or one
-/// drop overshoots by.
+/// A full outbox drops a chunk at a time, so this is the most that it overshoots by.
 const CHUNK_BYTES: usize = 16 << 10;
 
 /// Records in their stored form.
@@ -18,6 +17,21 @@ const CHUNK_BYTES: usize = 16 << 10;
 pub struct EncodedRecords {
     pub records: u64,
     pub bytes: Vec<u8>,
+}
+
+impl EncodedRecords {
+    /// As chunks.
+    pub fn of(records: &[Record]) -> Vec<Self> {
+        let mut chunks = Vec::<Self>::new();
+        for record in records {
+            let open = chunks.pop_if(|chunk| chunk.bytes.len() < CHUNK_BYTES);
+            let mut chunk = open.unwrap_or_default();
+            v2::Record::save(record).append_to(&mut chunk.bytes);
+            chunk.records += 1;
+            chunks.push(chunk);
+        }
+        chunks
+    }
 }
 
 /// Encodes each record once, and adds it to a chunk for each output that selects it.
@@ -57,6 +71,15 @@ impl Router {
             if chunk.bytes.len() >= CHUNK_BYTES {
                 outbox.append(&output.name, std::mem::take(chunk));
             }
+        }
+    }
+
+    /// Adds a report for the subscriber at `uri`.
+    pub fn notify(&self, uri: &str, report: &Report, outbox: &Outbox) {
+        let body = Body::Report(Box::new(report.clone()));
+        let record = Stamper::default().stamp(&self.site.name, report.end, body);
+        for chunk in EncodedRecords::of(&[record]) {
+            outbox.append(&subscriber_stream(&report.spec, uri), chunk);
         }
     }
 

@@ -18,6 +18,11 @@ pub trait Sink: Send {
     /// is dropped early only when the sink itself is about to be.
     fn send<'a>(&'a mut self, records: &'a [Record]) -> BoxFuture<'a, Result<(), Failure>>;
 
+    /// The most records that it should be given at once.
+    fn capacity(&self) -> usize {
+        usize::MAX
+    }
+
     /// Takes its leave of the far end.
     fn close(&mut self) -> BoxFuture<'_, ()> {
         Box::pin(async {})
@@ -32,8 +37,12 @@ pub enum Failure {
         reason: String,
         after: Option<Duration>,
     },
-    /// At least one of the records will never be accepted.
+    /// The far end has failed in a way that one of the records may have caused.
+    Broke(String),
+    /// The far end blames the records. It may be saying so of every record.
     Refused(String),
+    /// At least one of the records is beyond a limit of the far end's.
+    TooLarge(String),
     /// Nothing will ever be accepted again.
     Closed,
 }

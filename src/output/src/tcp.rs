@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tagwarden_model::Record;
+use tagwarden_system::backoff::transfer_time;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
@@ -44,7 +45,11 @@ impl TcpSink {
             Some(stream) => stream,
             None => self.connect().await?,
         };
-        timeout(TIMEOUT, stream.write_all(&message)).await??;
+        timeout(
+            TIMEOUT + transfer_time(message.len()),
+            stream.write_all(&message),
+        )
+        .await??;
         self.stream = Some(stream);
         self.unconfirmed_bytes += message.len();
         self.unconfirmed.push_back(message);
@@ -81,7 +86,11 @@ impl TcpSink {
         let mut stream = timeout(TIMEOUT, TcpStream::connect(&self.address)).await??;
         stream.set_nodelay(true)?;
         for message in &self.unconfirmed {
-            timeout(TIMEOUT, stream.write_all(message)).await??;
+            timeout(
+                TIMEOUT + transfer_time(message.len()),
+                stream.write_all(message),
+            )
+            .await??;
         }
         Ok(stream)
     }

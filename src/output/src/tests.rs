@@ -16,7 +16,10 @@ struct Bench {
 impl Bench {
     fn new(site: &str, folder: Option<&tempfile::TempDir>) -> Self {
         let store = folder.map(|folder| Arc::new(Store::open(folder.path()).unwrap()));
-        let (site, outbox) = (Site::of(site), Outbox::open(store.clone()).unwrap());
+        let (site, outbox) = (
+            Site::of(site),
+            Outbox::open(store.clone(), Default::default()).unwrap(),
+        );
         outbox.configure(&site);
         Self {
             outbox,
@@ -41,7 +44,7 @@ impl Bench {
 
     /// Returns the number of records that were dropped.
     fn commit(&self) -> u64 {
-        let dropped = self.outbox.trim().iter().map(|(_, lost)| lost).sum();
+        let dropped = self.outbox.trim();
         if let Some(store) = &self.store {
             let commit = |backlogs: &[_]| {
                 store.commit(Commit {
@@ -59,7 +62,7 @@ impl Bench {
         let (output, mut ids) = (Name::new(output), Vec::new());
         while let Some(fetched) = self.outbox.fetch(&output, 50).unwrap() {
             ids.extend(fetched.records.iter().map(|record| record.id.0));
-            self.outbox.advance(&output, fetched.end);
+            self.outbox.advance(&output, *fetched.marks.last().unwrap());
         }
         ids
     }
@@ -125,7 +128,7 @@ fn memory_is_bounded_while_the_store_takes_nothing() {
     let mut dropped = 0;
     for id in 0..70 {
         bench.append(id..id + 1, 1_000_000);
-        dropped += bench.outbox.trim().len();
+        dropped += bench.outbox.trim();
         bench.outbox.release();
     }
     assert_eq!(dropped, 7);

@@ -11,7 +11,8 @@ use crate::error::Error;
 pub const SCHEMA: &str = "
     CREATE TABLE backlogs (
         output TEXT PRIMARY KEY,
-        position_bytes INTEGER, position_records INTEGER, end_bytes INTEGER, end_records INTEGER
+        position_bytes INTEGER, position_records INTEGER, end_bytes INTEGER, end_records INTEGER,
+        checksum INTEGER
     ) WITHOUT ROWID;
     CREATE TABLE chunks (
         output TEXT, end_bytes INTEGER, end_records INTEGER, checksum INTEGER, bytes BLOB,
@@ -19,7 +20,10 @@ pub const SCHEMA: &str = "
         UNIQUE (output, end_bytes)
     );";
 
-/// A place in an output's stream: how much comes before it.
+/// About what a chunk costs beside its records. It is counted in its stream's bytes.
+pub const CHUNK_OVERHEAD: u64 = 64;
+
+/// A place in an output's stream: the bytes of the whole chunks before it, and all the records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Mark {
     pub bytes: u64,
@@ -43,7 +47,32 @@ pub struct Backlog {
     pub end: Mark,
 }
 
+impl Backlog {
+    fn checksum(&self) -> i64 {
+        let Self { position, end, .. } = self;
+        let marks = [position.bytes, position.records, end.bytes, end.records];
+        blob::checksum_of_place(&self.output, &marks)
+    }
+}
+
 impl Chunk {
+    /// Where it begins, given how many records it has.
+    pub fn start(&self, records: usize) -> Mark {
+        Mark {
+            bytes: (self.end.bytes).saturating_sub(self.bytes.len() as u64 + CHUNK_OVERHEAD),
+            records: self.end.records.saturating_sub(records as u64),
+        }
+    }
+
+    /// In format 1, it did not cover the chunk's place.
+    fn checksum(&self, output: &str) -> i64 {
+        let place = match self.format {
+            1 => 0,
+            _ => blob::checksum_of_place(output, &[self.end.bytes, self.end.records]),
+        };
+        blob::checksum(&self.bytes) ^ place
+    }
+
     pub fn records(&self) -> Result<Vec<Record>, Error> {
         Ok(tagwarden_format::records(self.format, &self.bytes)?.load())
     }
@@ -51,14 +80,20 @@ impl Chunk {
 
 pub fn all(connection: &Connection) -> Result<Vec<Backlog>, Error> {
     let mut statement = connection.prepare("SELECT * FROM backlogs")?;
-    let backlogs = statement.query_map([], |row| {
-        Ok(Backlog {
-            output: row.get::<_, String>(0)?.into(),
-            position: mark(row, 1)?,
-            end: mark(row, 3)?,
-        })
-    })?;
-    Ok(backlogs.collect::<Result<_, _>>()?)
+    statement.query_and_then([], backlog)?.collect()
+}
+
+/// A row that was written in format 1 has no checksum.
+fn backlog(row: &Row<'_>) -> Result<Backlog, Error> {
+    let backlog = Backlog {
+        output: row.get::<_, String>(0)?.into(),
+        position: mark(row, 1)?,
+        end: mark(row, 3)?,
+    };
+    if let Ok(checksum) = row.get(5) {
+        blob::compare(checksum, backlog.checksum())?;
+    }
+    Ok(backlog)
 }
 
 pub fn chunks(
@@ -76,7 +111,7 @@ pub fn chunks(
     while !chunks.last().is_some_and(|last| enough(last.end))
         && let Some(row) = rows.next()?
     {
-        chunks.push(chunk(row)?);
+        chunks.push(chunk(row, output)?);
     }
     Ok(chunks)
 }
@@ -95,9 +130,17 @@ pub fn write(connection: &Connection, backlog: &Backlog, new: &[Chunk]) -> Resul
     let Backlog { position, end, .. } = backlog;
     let output = backlog.output.as_str();
     let marks = [position.bytes, position.records, end.bytes, end.records].map(u64::cast_signed);
-    connection
-        .prepare_cached("REPLACE INTO backlogs VALUES (?, ?, ?, ?, ?)")?
-        .execute(params![output, marks[0], marks[1], marks[2], marks[3]])?;
+    if position == end {
+        let mut delete = connection.prepare_cached("DELETE FROM backlogs WHERE output = ?")?;
+        delete.execute([output])?;
+    } else {
+        let checksum = backlog.checksum();
+        connection
+            .prepare_cached("REPLACE INTO backlogs VALUES (?, ?, ?, ?, ?, ?)")?
+            .execute(params![
+                output, marks[0], marks[1], marks[2], marks[3], checksum
+            ])?;
+    }
     connection
         .prepare_cached("DELETE FROM chunks WHERE output = ? AND end_bytes <= ?")?
         .execute(params![output, position.bytes.cast_signed()])?;
@@ -114,9 +157,8 @@ pub fn salvage(damaged: &Connection, fresh: &Connection) -> Result<Option<Error>
     };
     let rows =
         rows_by("INDEXED BY sqlite_autoindex_chunks_1").or_else(|_| rows_by("NOT INDEXED"))?;
-    for backlog in all(damaged)? {
-        write(fresh, &backlog, &[])?;
-    }
+    let mut backlogs = readable(damaged).unwrap_or_default();
+    let whole = backlogs.len();
     // Chunks did not say their format in format 1.
     let has_format = damaged.column_exists(None, "chunks", "format")?;
     let format = if has_format { "format" } else { "1" };
@@ -125,13 +167,48 @@ pub fn salvage(damaged: &Connection, fresh: &Connection) -> Result<Option<Error>
     );
     let mut last_error = None;
     for row in rows {
-        let read = |row: &Row<'_>| Ok((row.get::<_, String>(5)?, chunk(row)?));
-        match damaged.query_row_and_then(&query, [row], read) {
-            Ok((output, chunk)) => write_chunk(fresh, &output, &chunk)?,
-            Err(error) => last_error = Some(error),
+        let read = |row: &Row<'_>| {
+            let output = row.get::<_, String>(5)?;
+            let chunk = chunk(row, &output)?;
+            Ok((
+                Name::from(output),
+                chunk.start(chunk.records().map_or(0, |it| it.len())),
+                chunk,
+            ))
+        };
+        let (output, position, chunk) = match damaged.query_row_and_then(&query, [row], read) {
+            Ok(found) => found,
+            Err(error) => {
+                last_error = Some(error);
+                continue;
+            }
+        };
+        write_chunk(fresh, &output, &chunk)?;
+        // A backlog whose own row is lost is taken to be all its chunks.
+        let end = chunk.end;
+        match backlogs.iter().position(|it| it.output == output) {
+            Some(known) if known < whole => {}
+            Some(known) => {
+                let backlog = &mut backlogs[known];
+                (backlog.position, backlog.end) =
+                    (backlog.position.min(position), backlog.end.max(end));
+            }
+            None => backlogs.push(Backlog {
+                output,
+                position,
+                end,
+            }),
         }
     }
+    for backlog in &backlogs {
+        write(fresh, backlog, &[])?;
+    }
     Ok(last_error)
+}
+
+fn readable(damaged: &Connection) -> Result<Vec<Backlog>, Error> {
+    let mut statement = damaged.prepare("SELECT * FROM backlogs")?;
+    Ok(statement.query_and_then([], backlog)?.flatten().collect())
 }
 
 fn write_chunk(connection: &Connection, output: &str, chunk: &Chunk) -> Result<(), Error> {
@@ -141,19 +218,21 @@ fn write_chunk(connection: &Connection, output: &str, chunk: &Chunk) -> Result<(
             output,
             chunk.end.bytes.cast_signed(),
             chunk.end.records.cast_signed(),
-            blob::checksum(&chunk.bytes),
+            chunk.checksum(output),
             &chunk.bytes[..],
             chunk.format,
         ])?;
     Ok(())
 }
 
-fn chunk(row: &Row<'_>) -> Result<Chunk, Error> {
-    Ok(Chunk {
-        bytes: Bytes::copy_from_slice(blob::checked(row)?),
+fn chunk(row: &Row<'_>, output: &str) -> Result<Chunk, Error> {
+    let chunk = Chunk {
+        bytes: Bytes::copy_from_slice(row.get_ref(1)?.as_blob()?),
         end: mark(row, 2)?,
         format: row.get(4)?,
-    })
+    };
+    blob::compare(row.get(0)?, chunk.checksum(output))?;
+    Ok(chunk)
 }
 
 fn mark(row: &Row<'_>, first_column: usize) -> rusqlite::Result<Mark> {

@@ -17,10 +17,10 @@ use crate::migrate;
 /// "TagW", in the header field that SQLite keeps for the file's owner.
 const APPLICATION_ID: u32 = 0x5461_6757;
 
-/// Larger pages need fewer system calls for a busy journal, but make each small commit dearer.
+/// Larger pages would need fewer system calls for a busy journal, but make each small commit dearer.
 /// With the exclusive lock, the log's index is in memory and any file system will do.
 const SETTINGS: &str = "
-    PRAGMA page_size = 16384;
+    PRAGMA page_size = 4096;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA journal_size_limit = 33554432;
@@ -32,6 +32,14 @@ pub struct Commit<'a> {
     pub progress: Progress<'a>,
     /// Each with the chunks that are new to it.
     pub backlogs: &'a [(Backlog, Vec<Chunk>)],
+}
+
+impl Commit<'_> {
+    /// Whether losing it would cost more than sending some records again.
+    pub(crate) fn is_an_entry(&self) -> bool {
+        !matches!(self.progress, Progress::Journal([]))
+            || self.backlogs.iter().any(|(_, new)| !new.is_empty())
+    }
 }
 
 pub struct Database(Connection);
@@ -56,6 +64,10 @@ impl Database {
             database = Self::connect(path, OpenFlags::default())?;
         }
         database.execute_batch(SETTINGS)?;
+        let verdict: String = database.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        if verdict != "ok" {
+            return Err(Error::Damaged(verdict));
+        }
         if let Some(copy) = copy {
             migrate::from_format_1(&mut database.0)?;
             tracing::info!(
@@ -100,12 +112,15 @@ impl Database {
         let _ = (self.0).set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
     }
 
-    pub fn commit(&mut self, commit: Commit<'_>) -> Result<(), Error> {
+    /// It takes the number `entry`, if it is one.
+    pub fn commit(&mut self, commit: Commit<'_>, entry: i64) -> Result<(), Error> {
         let transaction = self.0.transaction()?;
         for (backlog, chunks) in commit.backlogs {
             backlogs::write(&transaction, backlog, chunks)?;
         }
-        journal::write(&transaction, commit.progress)?;
+        if commit.is_an_entry() {
+            journal::write(&transaction, entry, commit.progress)?;
+        }
         Ok(transaction.commit()?)
     }
 
@@ -113,6 +128,8 @@ impl Database {
     pub fn salvage(&mut self, damaged: &Path) -> Result<(), Error> {
         let damaged = Self::connect(damaged, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         damaged.execute_batch("PRAGMA query_only = ON")?;
+        // With this, SQLite reads a file that is shorter than its header says.
+        let _ = damaged.execute_batch("PRAGMA writable_schema = ON");
         let transaction = self.0.transaction()?;
         let lost = backlogs::salvage(&damaged, &transaction)?;
         transaction.commit()?;

@@ -13,7 +13,7 @@ pub const SCHEMA: &str = "
 /// How a commit changes the engine's stored state.
 #[derive(Clone, Copy)]
 pub enum Progress<'a> {
-    /// Appends to the journal, unless it is empty.
+    /// Appends to the journal.
     Journal(&'a [u8]),
     /// Replaces the checkpoint with what this writes, and empties the journal.
     Checkpoint(&'a dyn Fn(&mut Writer<'_>)),
@@ -43,25 +43,42 @@ pub fn blocks(
     mut take: impl FnMut(u32, &[u8]) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let mut statement =
-        connection.prepare("SELECT checksum, bytes, format FROM journal ORDER BY entry")?;
-    statement
-        .query_and_then([], |row| take(row.get(2)?, blob::checked(row)?))?
-        .collect()
+        connection.prepare("SELECT checksum, bytes, format, entry FROM journal ORDER BY entry")?;
+    let (mut rows, mut expected) = (statement.query([])?, None);
+    while let Some(row) = rows.next()? {
+        let entry: i64 = row.get(3)?;
+        if expected.replace(entry + 1).is_some_and(|it| it != entry) {
+            return Err(Error::Damaged("part of the journal is missing".into()));
+        }
+        match blob::checked(row)? {
+            [] => {}
+            block => take(row.get(2)?, block)?,
+        }
+    }
+    Ok(())
 }
 
-pub fn write(connection: &Connection, progress: Progress<'_>) -> Result<(), Error> {
-    match progress {
-        Progress::Journal([]) => {}
-        Progress::Journal(block) => {
-            let mut insert =
-                connection.prepare_cached("INSERT INTO journal VALUES (NULL, ?, ?, ?)")?;
-            insert.execute(params![blob::checksum(block), block, FORMAT])?;
-        }
+/// Entries are numbered for as long as the database lasts. Before the first, this is 0.
+pub fn last_entry(connection: &Connection) -> Result<i64, Error> {
+    Ok(
+        connection.query_row("SELECT coalesce(max(entry), 0) FROM journal", [], |row| {
+            row.get(0)
+        })?,
+    )
+}
+
+/// Makes the journal's next `entry`, which is empty after a checkpoint.
+pub fn write(connection: &Connection, entry: i64, progress: Progress<'_>) -> Result<(), Error> {
+    let block = match progress {
+        Progress::Journal(block) => block,
         Progress::Checkpoint(write) => {
             connection.execute_batch("DELETE FROM journal")?;
             replace_checkpoint(connection, write)?;
+            &[]
         }
-    }
+    };
+    let mut insert = connection.prepare_cached("INSERT INTO journal VALUES (?, ?, ?, ?)")?;
+    insert.execute(params![entry, blob::checksum(block), block, FORMAT])?;
     Ok(())
 }
 

@@ -8,59 +8,78 @@ mod blob;
 mod database;
 mod error;
 mod journal;
+mod lock;
 mod migrate;
 mod paths;
 pub mod recording;
 mod site;
+mod tail;
 #[cfg(test)]
 mod tests;
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tagwarden_format::Checkpoint;
 
-pub use self::backlogs::{Backlog, Chunk, Mark};
+pub use self::backlogs::{Backlog, CHUNK_OVERHEAD, Chunk, Mark};
 pub use self::database::Commit;
 use self::database::Database;
 pub use self::error::Error;
 pub use self::journal::Progress;
+use self::lock::Lock;
 pub use self::paths::suffixed;
 use self::paths::unused_name;
 pub use self::site::stored_site;
+use self::tail::Tail;
 
 const DATABASE: &str = "state.db";
-const LOCK: &str = "lock";
 
 pub struct Store {
     path: PathBuf,
     /// Absent from when damage is found until the file has been replaced.
     database: Mutex<Option<Database>>,
-    /// The system lets go of it however the process ends.
-    _lock: File,
+    end: Mutex<End>,
+    lock: Lock,
+    lost_entries: u64,
+}
+
+/// Where the journal ends.
+struct End {
+    entry: i64,
+    tail: Tail,
 }
 
 impl Store {
     /// Takes the directory for this process alone, and brings it to the present format. Damage is
     /// reported by the first use.
     pub fn open(directory: &Path) -> Result<Self, Error> {
-        let lock = lock(directory)?;
+        let lock = Lock::take(directory)?;
         let path = directory.join(DATABASE);
-        let database = match Database::open(&path) {
+        let opened = Database::open(&path).and_then(|it| Ok((journal::last_entry(&it)?, it)));
+        let (entry, database) = match opened {
             Err(damage @ Error::Damaged(_)) => {
                 tracing::debug!(%damage, "the database cannot be opened");
-                None
+                (0, None)
             }
-            opened => Some(opened?),
+            opened => opened.map(|(entry, database)| (entry, Some(database)))?,
         };
+        let tail = Tail::at(suffixed(&path, "-tail"));
+        let lost_entries = (database.as_ref()).map_or(0, |_| (lock.last_entry() - entry).max(0));
         Ok(Self {
             path,
             database: Mutex::new(database),
-            _lock: lock,
+            end: Mutex::new(End { entry, tail }),
+            lock,
+            lost_entries: lost_entries.cast_unsigned(),
         })
+    }
+
+    /// How many commits the database lacks that it once had.
+    pub fn lost_commits(&self) -> u64 {
+        self.lost_entries
     }
 
     pub fn checkpoint(&self) -> Result<Option<Checkpoint>, Error> {
@@ -73,6 +92,21 @@ impl Store {
         replay: impl FnMut(u32, &[u8]) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.with(|database| journal::blocks(database, replay))
+    }
+
+    /// The entries that follow the journal, in the present format. The next commit must include them.
+    pub fn tail(&self) -> Result<Vec<u8>, Error> {
+        let End { entry, tail } = &mut *self.end();
+        if self.lost_entries > 0 {
+            tail.remove();
+        }
+        Ok(tail.read(*entry)?)
+    }
+
+    /// Returns once the entries are on disk. The next commit must include them all the same.
+    pub fn extend_tail(&self, entries: &[u8]) -> Result<(), Error> {
+        let End { entry, tail } = &mut *self.end();
+        Ok(tail.append(*entry, entries)?)
     }
 
     pub fn backlogs(&self) -> Result<Vec<Backlog>, Error> {
@@ -96,19 +130,56 @@ impl Store {
 
     /// Returns once all of it is on disk, or else changes nothing.
     pub fn commit(&self, commit: Commit<'_>) -> Result<(), Error> {
-        self.with(|database| database.commit(commit))
+        let entry = self.end().entry + 1;
+        self.with(|database| database.commit(commit, entry))?;
+        if commit.is_an_entry() {
+            let mut end = self.end();
+            end.entry = entry;
+            end.tail.restart();
+            self.lock.note_entry(entry);
+        }
+        Ok(())
+    }
+
+    /// A copy of the database as it stands, in a file that has no name. Commits wait meanwhile.
+    pub fn copy(&self) -> Result<File, Error> {
+        let path = suffixed(&self.path, ".copy");
+        self.with(|database| {
+            let _ = fs::remove_file(&path);
+            let copied = database.execute("VACUUM INTO ?", [path.to_string_lossy()]);
+            let file = File::open(&path);
+            let _ = fs::remove_file(&path);
+            // Failing to write the copy says nothing of the database.
+            copied.map_err(|error| Error::Other(error.to_string()))?;
+            Ok(file?)
+        })
+    }
+
+    /// Leaves the database as one whole file. Nothing can be read or stored afterwards.
+    pub fn close(&self) {
+        if let Some(database) = self.database().take() {
+            database.close();
+            let tail = &mut self.end().tail;
+            if tail.is_empty() {
+                tail.remove();
+            }
+        }
     }
 
     pub fn is_damaged(&self) -> bool {
-        self.database().is_none()
+        self.database().is_none() || !self.path.exists()
     }
 
     /// Moves a damaged database aside, and starts one with what can be read of its backlogs.
-    /// Returns where the damaged one is, unless an earlier attempt had already moved it.
+    /// Returns where the damaged one is, unless it has gone.
     pub fn replace(&self) -> Result<Option<PathBuf>, Error> {
         let mut database = self.database();
         *database = None;
         let kept = self.path.exists().then(|| self.keep_aside()).transpose()?;
+        let mut end = self.end();
+        end.entry = 0;
+        end.tail.remove();
+        self.lock.note_entry(0);
         let fresh = database.insert(Database::open(&self.path)?);
         if let Some(kept) = &kept
             && let Err(error) = fresh.salvage(kept)
@@ -147,6 +218,10 @@ impl Store {
         self.database.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn end(&self) -> MutexGuard<'_, End> {
+        self.end.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// For tests: makes the database act as if the disk had room for only so many pages.
     pub fn limit_pages(&self, pages: u32) {
         if let Some(database) = &*self.database() {
@@ -160,23 +235,5 @@ impl Drop for Store {
         if let Some(database) = self.database().take() {
             database.close();
         }
-    }
-}
-
-fn lock(directory: &Path) -> Result<File, Error> {
-    const OWNER_AND_GROUP: u32 = 0o750;
-
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(OWNER_AND_GROUP)
-        .create(directory)?;
-    let file = File::options()
-        .create(true)
-        .append(true)
-        .open(directory.join(LOCK))?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => Err(Error::InUse),
-        Err(TryLockError::Error(error)) => Err(error.into()),
     }
 }

@@ -67,6 +67,7 @@ pub fn from_format_1(connection: &mut Connection) -> Result<(), Error> {
     transaction.execute_batch(
         "ALTER TABLE journal ADD COLUMN format INTEGER DEFAULT 1;
          ALTER TABLE chunks ADD COLUMN format INTEGER DEFAULT 1;
+         ALTER TABLE backlogs ADD COLUMN checksum INTEGER;
          PRAGMA user_version = 2;",
     )?;
     Ok(transaction.commit()?)

@@ -1,8 +1,15 @@
-//! The delays between attempts at something that keeps failing.
+//! How long to wait: for one attempt, and between attempts at something that keeps failing.
 
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+
+/// How long the slowest link that is catered for takes over this many bytes.
+pub fn transfer_time(bytes: usize) -> Duration {
+    const BYTES_A_SECOND: f64 = 5000.0;
+
+    Duration::from_secs_f64(bytes as f64 / BYTES_A_SECOND)
+}
 
 /// Delays that double from the first to the longest, and never run out.
 #[derive(Debug)]

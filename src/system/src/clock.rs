@@ -1,14 +1,17 @@
 //! The one place where the daemon reads the time of day.
 //!
-//! It is the system's time, except that it never goes backwards. After the system's clock has
-//! stepped back, this one runs a little slow until the two meet.
+//! It is the system's time, except that it does not follow a small step back, but runs a little slow
+//! until the two meet. A larger step is followed, and is for the daemon to notice.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use tagwarden_model::{Span, Time};
 
-/// Slow by one part in this many: an hour's step is made up in twenty.
+/// A clock that jumps further than this has been set.
+pub const SMALLEST_STEP: Span = Span::from_secs(1);
+
+/// Slow by one part in this many.
 const SLOWING: u32 = 20;
 
 static CLOCK: Mutex<Clock> = Mutex::new(Clock { anchor: None });
@@ -18,16 +21,10 @@ pub fn now() -> Time {
     clock.read(jiff::Timestamp::now().into(), Instant::now())
 }
 
-/// Carries on from a time that an earlier run reached.
+/// Carries on from a time that an earlier run reached, if that is only a little ahead.
 pub fn never_before(time: Time) {
-    let behind = time - now();
-    if behind > Span::ZERO {
-        lock().read(time, Instant::now());
-        tracing::warn!(
-            %behind,
-            remedy = "set the clock; if it is the stored time that is wrong, move the state aside",
-            "the system's clock is behind the stored state, so records will be stamped ahead of it"
-        );
+    if (Span::ZERO..=SMALLEST_STEP).contains(&(time - now())) {
+        lock().anchor = Some((time, Instant::now()));
     }
 }
 
@@ -46,10 +43,11 @@ impl Clock {
             let elapsed = instant - since;
             time + Span::from(elapsed - elapsed / SLOWING)
         });
-        if system >= least {
-            self.anchor = Some((system, instant));
+        if system < least && least - system <= SMALLEST_STEP {
+            return least;
         }
-        system.max(least)
+        self.anchor = Some((system, instant));
+        system
     }
 }
 
@@ -60,14 +58,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_step_back_is_made_up_slowly_and_a_step_ahead_at_once() {
+    fn a_small_step_back_is_made_up_slowly_and_any_other_at_once() {
         let (mut clock, start) = (Clock { anchor: None }, Instant::now());
-        let readings = [(100, 0), (110, 20), (190, 100), (390, 300), (9000, 301)];
-        let seconds = readings.map(|(system, elapsed)| {
-            let instant = start + Duration::from_secs(elapsed);
-            let time = clock.read(Time::from_millis(system * 1000), instant);
-            time.micros() / 1_000_000
+        let readings = [
+            (1000, 0),
+            (2100, 2000),
+            (30_100, 30_000),
+            (9, 31_000),
+            (90_000, 32_000),
+        ];
+        let millis = readings.map(|(system, elapsed)| {
+            let instant = start + Duration::from_millis(elapsed);
+            clock.read(Time::from_millis(system), instant).micros() / 1000
         });
-        assert_eq!(seconds, [100, 119, 195, 390, 9000]);
+        assert_eq!(millis, [1000, 2900, 30_100, 9, 90_000]);
     }
 }

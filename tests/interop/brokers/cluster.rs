@@ -160,8 +160,21 @@ fn two_edges_and_two_detectors_give_the_detections_of_one_daemon() {
         expected.len(),
         "{logs}"
     );
-    assert_eq!(
-        found().into_iter().flatten().collect::<BTreeMap<_, _>>(),
-        expected
-    );
+    // They differ only in doubting what the depot would have received while it was down.
+    let mut all = BTreeMap::from_iter(found().into_iter().flatten());
+    let mut doubted = Vec::new();
+    for record in all.values_mut() {
+        if record
+            .as_object_mut()
+            .unwrap()
+            .remove("uncertain")
+            .is_some()
+        {
+            assert_eq!(record["rule"], "slow");
+            doubted.push(record["bindings"]["pallet"].clone());
+        }
+    }
+    assert_eq!(all, expected);
+    assert!((30..37).all(|pallet| doubted.contains(&json!(format!("P{pallet}")))));
+    assert!(!doubted.contains(&json!("P59")));
 }

@@ -16,7 +16,7 @@ from daemon import Daemon, Json
 
 SITES = Path(__file__).parent / "sites"
 
-# A daemon's clock never runs behind its state, so until this date a sample resumes with no gap.
+# Until this date, a daemon resumes a sample with no gap.
 START = "2126-01-05T08:00:00Z"
 
 # These parts of an answer about a tag are not stored, so they tell nothing about the state.

@@ -2,18 +2,6 @@ use tagwarden_model::{Body, Id, RecordType, Status};
 
 use super::*;
 
-/// Commits, and returns the files as they were when only part of that had been written.
-fn torn_commit(
-    durable: &mut DurableEngine,
-    folder: &TempDir,
-    random: &mut fastrand::Rng,
-) -> [Vec<u8>; 2] {
-    let [database, old_log] = image(folder);
-    commit(durable);
-    let [_, log] = image(folder);
-    [database, torn(&old_log, log, random)]
-}
-
 /// Takes in records as a receiver does, and checks that a repeat is the same record.
 #[derive(Default)]
 struct Receiver {
@@ -69,7 +57,7 @@ fn crashes_at_random_points_give_the_records_of_an_uninterrupted_run() {
             };
             folder = folder_of(crash);
             durable = open(&site, &folder);
-            assert_eq!(durable.take_notices(), [], "seed {seed}");
+            assert_eq!(troubles(&durable), [""; 0], "seed {seed}");
             crashes += 1;
         }
         commit(&mut durable);

@@ -1,14 +1,4 @@
-use tagwarden_model::HealthState;
-
 use super::*;
-
-fn notices(durable: &mut DurableEngine) -> Vec<(HealthState, String)> {
-    let parts = |input| match input {
-        Input::Notice { state, reason } => (state, reason),
-        other => panic!("{other:?}"),
-    };
-    durable.take_notices().into_iter().map(parts).collect()
-}
 
 #[test]
 fn records_flow_while_the_disk_is_full_and_all_is_stored_afterwards() {
@@ -18,25 +8,22 @@ fn records_flow_while_the_disk_is_full_and_all_is_stored_afterwards() {
     feed(&mut durable, &history[..100]);
     commit(&mut durable);
 
-    durable.limit_pages(1);
+    durable.store().unwrap().limit_pages(1);
     for arrivals in history[100..3000].chunks(20) {
         feed(&mut durable, arrivals);
         commit(&mut durable);
     }
     let full = "the state cannot be stored: the disk is full";
     assert_eq!(durable.failure(), Some(full));
-    assert_eq!(
-        notices(&mut durable),
-        [(HealthState::Degraded, full.into())]
-    );
+    assert_eq!(troubles(&durable), [full]);
     let mut received = deliver(&durable, usize::MAX);
     assert!(received == uninterrupted(&site, &history[..3000]));
 
-    durable.limit_pages(1_000_000);
+    durable.store().unwrap().limit_pages(1_000_000);
     feed(&mut durable, &history[3000..3500]);
     commit(&mut durable);
     assert_eq!(durable.failure(), None);
-    assert_eq!(notices(&mut durable)[0].0, HealthState::Up);
+    assert_eq!(troubles(&durable), [""; 0]);
 
     drop(durable);
     let mut durable = open(&site, &folder);
@@ -75,14 +62,18 @@ fn damage_to_any_page_is_survived_and_never_silent() {
         for retry in 0..4 {
             durable.commit(durable.engine().now() + Span::from_secs(10 * retry));
             while let Ok(Some(parcel)) = durable.outbox().fetch(&output, 10) {
-                durable.outbox().advance(&output, parcel.end);
+                durable
+                    .outbox()
+                    .advance(&output, *parcel.marks.last().unwrap());
                 received.extend(parcel.records);
             }
         }
         assert_eq!(durable.failure(), None, "page {page}");
         assert!(received.len() > 200, "page {page}");
-        let news = notices(&mut durable);
-        if news.iter().any(|(_, reason)| reason.contains("is kept as")) {
+        if troubles(&durable)
+            .iter()
+            .any(|it| it.contains("is kept as"))
+        {
             assert!(folder.path().join("state.db.damaged-1").exists());
             reported += 1;
         } else {
@@ -90,4 +81,51 @@ fn damage_to_any_page_is_survived_and_never_silent() {
         }
     }
     assert!(reported > 5, "{reported}");
+}
+
+#[test]
+fn whatever_befalls_the_files_after_a_crash_nothing_is_lost_in_silence() {
+    let (site, folder) = (Site::of(SITE), tempfile::tempdir().unwrap());
+    let (history, mut random) = (history(4, 400), fastrand::Rng::with_seed(4));
+    let mut durable = open(&site, &folder);
+    for arrivals in history.chunks(20) {
+        feed(&mut durable, arrivals);
+        commit(&mut durable);
+    }
+    let (crashed, expected) = (image(&folder), uninterrupted(&site, &history));
+    durable.close().unwrap();
+    let stopped = image(&folder);
+    assert!(stopped[1].is_empty() && stopped[2].is_empty());
+
+    let mut shown = 0;
+    for trial in 0..200 {
+        let (mut files, file) = match trial % 2 {
+            0 => (crashed.clone(), 1),
+            _ => (stopped.clone(), 0),
+        };
+        let at = random.usize(..files[file].len());
+        match trial % 10 {
+            0 | 1 => files[file].clear(),
+            2 | 3 => files[file].truncate(at),
+            _ => files[file][at] ^= 1 << random.u8(..8),
+        }
+        let folder = folder_of(files);
+        let mut durable = open(&site, &folder);
+        let (output, mut received) = (Name::new("stdout"), Vec::new());
+        for _ in 0..3 {
+            while let Ok(Some(fetched)) = durable.outbox().fetch(&output, 100) {
+                durable
+                    .outbox()
+                    .advance(&output, *fetched.marks.last().unwrap());
+                received.extend(fetched.records);
+            }
+            durable.commit(durable.engine().now() + Span::from_secs(10));
+        }
+        shown += usize::from(received != expected);
+        assert!(
+            received == expected || !troubles(&durable).is_empty(),
+            "trial {trial}"
+        );
+    }
+    assert!(shown > 50, "{shown}");
 }

@@ -2,7 +2,9 @@
 
 mod crashes;
 mod faults;
+mod floods;
 mod samples;
+mod soak;
 mod upgrades;
 
 use std::fs;
@@ -85,12 +87,40 @@ fn uninterrupted(site: &Arc<Site>, history: &[Arrival]) -> Vec<Record> {
 }
 
 fn open(site: &Arc<Site>, folder: impl AsRef<Path>) -> DurableEngine {
-    DurableEngine::open(site, Some(folder.as_ref())).unwrap()
+    let mut durable = DurableEngine::open(site, Some(folder.as_ref())).unwrap();
+    durable.finish_recovery(&mut Outcome::default(), &mut drop);
+    durable
+}
+
+/// The messages of the troubles that stand.
+fn troubles(durable: &DurableEngine) -> Vec<String> {
+    let standing = durable.troubles().standing().into_iter();
+    standing.map(|trouble| trouble.message).collect()
+}
+
+fn event(time: Time, name: &str, fields: &[(&str, &str)]) -> Arrival {
+    let fields = fields
+        .iter()
+        .map(|&(key, value)| (key.into(), value.into()));
+    let fact = Fact::Outside(OutsideEvent::new(name.into(), fields.collect()));
+    Arrival {
+        at: time,
+        input: Input::Event(Event::exact(time, fact)),
+    }
+}
+
+/// Stands in for a bug: a step that would settle the instant [`floods::POISONED`] panics.
+pub fn die_of_poison(engine: &Engine, arrival: &Arrival) {
+    let is_due = engine.deadline().is_some_and(|due| due <= arrival.at);
+    assert!(
+        !is_due || engine.next_instant() != Some(floods::POISONED),
+        "poisoned"
+    );
 }
 
 fn feed(durable: &mut DurableEngine, arrivals: &[Arrival]) {
     for arrival in arrivals {
-        durable.handle(arrival.clone(), &mut Outcome::default());
+        durable.handle(arrival.clone(), &mut Outcome::default(), &mut drop);
     }
 }
 
@@ -107,21 +137,23 @@ fn deliver_to(durable: &DurableEngine, output: &str, parcels: usize) -> Vec<Reco
     let (outbox, output) = (durable.outbox(), Name::new(output));
     let next = || {
         let parcel = outbox.fetch(&output, 10).unwrap()?;
-        outbox.advance(&output, parcel.end);
+        outbox.advance(&output, *parcel.marks.last()?);
         Some(parcel.records)
     };
     std::iter::from_fn(next).take(parcels).flatten().collect()
 }
 
 const SECTOR: usize = 512;
-const FILES: [&str; 2] = ["state.db", "state.db-wal"];
+const FILES: [&str; 4] = ["state.db", "state.db-wal", "state.db-tail", "lock"];
+
+type Image = [Vec<u8>; FILES.len()];
 
 /// The files as they are at this instant, with the database still open.
-fn image(folder: &TempDir) -> [Vec<u8>; 2] {
-    FILES.map(|name| fs::read(folder.path().join(name)).unwrap())
+fn image(folder: &TempDir) -> Image {
+    FILES.map(|name| fs::read(folder.path().join(name)).unwrap_or_default())
 }
 
-fn folder_of(image: [Vec<u8>; 2]) -> TempDir {
+fn folder_of(image: Image) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     for (name, bytes) in FILES.iter().zip(image) {
         fs::write(folder.path().join(name), bytes).unwrap();
@@ -136,4 +168,17 @@ fn torn(old_log: &[u8], mut log: Vec<u8>, random: &mut fastrand::Rng) -> Vec<u8>
     log.truncate(random.usize(unchanged.min(log.len())..=log.len()));
     log.extend_from_slice(old_log.get(log.len()..).unwrap_or_default());
     log
+}
+
+/// Commits, and returns the files as they were when only part of that had been written.
+fn torn_commit(durable: &mut DurableEngine, folder: &TempDir, random: &mut fastrand::Rng) -> Image {
+    let [database, old_log, old_tail, lock] = image(folder);
+    commit(durable);
+    let [_, log, tail, _] = image(folder);
+    [
+        database,
+        torn(&old_log, log, random),
+        torn(&old_tail, tail, random),
+        lock,
+    ]
 }

@@ -48,11 +48,14 @@ fn json(records: &[Record]) -> Vec<Value> {
 fn run(durable: &mut DurableEngine, recording: &Path) -> Vec<Value> {
     let file = File::open(recording).unwrap();
     let (_, arrivals) = Recording::open(file, durable.engine().site()).unwrap();
-    let mut outcome = Outcome::default();
+    let (mut outcome, mut records) = (Outcome::default(), Vec::new());
     for arrival in arrivals {
-        durable.handle(arrival.unwrap(), &mut outcome);
+        durable.handle(arrival.unwrap(), &mut outcome, &mut |part| {
+            records.extend(part.records)
+        });
     }
-    json(&outcome.records)
+    records.extend(outcome.records);
+    json(&records)
 }
 
 impl Sample {
@@ -74,7 +77,8 @@ impl Sample {
     fn open(&self, behaviour: u32, state: &Path) -> DurableEngine {
         let site = Site::load(&self.0.join("site.toml")).unwrap().into();
         let mut durable = DurableEngine::open_as(behaviour, &site, Some(state)).unwrap();
-        for notice in durable.take_notices() {
+        assert_eq!(troubles(&durable), [""; 0], "{}", self.name());
+        if let Some(notice) = durable.finish_recovery(&mut Outcome::default(), &mut drop) {
             let is_news = |reason: &str| behaviour != 1 && reason.contains("other location models");
             let is_news = matches!(&notice, Input::Notice { reason, .. } if is_news(reason));
             assert!(is_news, "{}: {notice:?}", self.name());
@@ -215,12 +219,17 @@ fn a_migration_that_is_cut_short_is_made_again() {
         let old_log = fs::read(original.join("state.db-wal")).unwrap_or_default();
         let migrated = copy_of(&original);
         let store = tagwarden_store::Store::open(migrated.path()).unwrap();
-        let [database, log] = image(&migrated);
+        let [database, log, ..] = image(&migrated);
         drop(store);
         assert!(database == fs::read(original.join("state.db")).unwrap());
 
         for _ in 0..2 {
-            let torn = folder_of([database.clone(), torn(&old_log, log.clone(), &mut random)]);
+            let torn = folder_of([
+                database.clone(),
+                torn(&old_log, log.clone(), &mut random),
+                vec![],
+                vec![],
+            ]);
             fs::create_dir(torn.path().join("format-1.partial")).unwrap();
             fs::write(torn.path().join("format-1.partial/state.db"), "half").unwrap();
             sample.assert_whole(BEHAVIOUR, torn.path());
@@ -251,8 +260,8 @@ fn a_damaged_checkpoint_of_format_1_does_not_cost_the_backlog() {
     fs::write(state.path().join("state.db"), bytes).unwrap();
 
     let site = Site::load(&sample.0.join("site.toml")).unwrap().into();
-    let mut durable = open(&site, &state);
-    assert!(format!("{:?}", durable.take_notices()).contains("was damaged"));
+    let durable = open(&site, &state);
+    assert!(troubles(&durable)[0].contains("was damaged"));
     let backlog = deliver_to(&durable, "all", usize::MAX);
     assert_eq!(json(&backlog), sample.lines("backlog/all.jsonl"));
 }
@@ -261,7 +270,7 @@ fn a_damaged_checkpoint_of_format_1_does_not_cost_the_backlog() {
 fn the_small_sample_opens_under_a_configuration_that_has_nothing_of_its_own() {
     let state = copy_of(&format_1());
     let mut durable = open(&Site::of(""), &state);
-    assert!(!format!("{:?}", durable.take_notices()).contains("damaged"));
+    assert_eq!(troubles(&durable), [""; 0]);
     assert!(durable.has_seen("sample"));
     let backlog = deliver(&durable, usize::MAX);
     let ids = String::from_iter(backlog.iter().map(|it| format!("{}\n", it.id)));

@@ -34,7 +34,7 @@ fn a_stored_configuration_need_not_be_valid() {
     let (folder, mut received) = crash_after(&no_longer_valid(), &history[..300]);
 
     let mut durable = open(&site, &folder);
-    assert_eq!(durable.take_notices(), []);
+    assert_eq!(troubles(&durable), [""; 0]);
     assert!(
         durable.engine().site().source != site.source,
         "a reload is due"
@@ -57,7 +57,8 @@ fn other_location_models_lose_no_event_and_repeat_no_record() {
         let history = history(seed, 600);
         let (folder, mut received) = crash_after(&site, &history[..300]);
         let mut durable = DurableEngine::open_as(u32::MAX, &site, Some(folder.path())).unwrap();
-        assert!(format!("{:?}", durable.take_notices()).contains("given up"));
+        let news = durable.finish_recovery(&mut Outcome::default(), &mut drop);
+        assert!(format!("{news:?}").contains("given up"));
         assert_eq!(deliver(&durable, usize::MAX), []);
         feed(&mut durable, &history[300..]);
         commit(&mut durable);

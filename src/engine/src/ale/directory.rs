@@ -54,6 +54,11 @@ impl Directory {
         })
     }
 
+    /// Pairs of specification and URI.
+    pub fn subscriptions(&self) -> impl Iterator<Item = &(Name, String)> {
+        self.subscriptions.iter()
+    }
+
     pub fn subscribers(&self, name: &str, site: &Site) -> Result<Vec<String>, Fault> {
         self.spec(name, site)?;
         let own = self.subscriptions.iter().filter(|(spec, _)| spec == name);

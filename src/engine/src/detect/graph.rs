@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use ahash::HashMap;
+use ahash::{HashMap, HashSet};
 use tagwarden_model::{Detection, Name, Span, Status};
 use tagwarden_site::rule::{Expr, Fingerprint, Key, Operator};
 use tagwarden_site::{Partition, Rule, Site};
@@ -22,6 +22,8 @@ pub struct Graph {
     pub(super) nodes: Vec<Node>,
     pub(super) rules: Vec<Root>,
     pub(super) index: Index,
+    /// The most bytes that may wait in one matcher, and that the matches of one instant may take.
+    pub(super) most_bytes: usize,
 }
 
 #[derive(Debug)]
@@ -30,6 +32,8 @@ pub(super) struct Node {
     pub expr: Arc<Expr>,
     /// Nodes with the same identity are one node, and it names their state when that is stored.
     pub identity: Fingerprint,
+    /// The same, less its bounds.
+    pub shape: Fingerprint,
     /// Absent in a leaf.
     pub plan: Option<Box<dyn Plan>>,
     pub operands: Vec<NodeId>,
@@ -56,7 +60,10 @@ pub(super) struct Root {
 
 impl Graph {
     pub fn new<'a>(site: &Site, rules: impl IntoIterator<Item = &'a Rule>) -> Self {
-        let mut graph = Self::default();
+        let mut graph = Self {
+            most_bytes: site.rule_memory,
+            ..Self::default()
+        };
         let mut known = HashMap::default();
         for rule in rules {
             let split = site
@@ -66,6 +73,24 @@ impl Graph {
             graph.add_root(rule, node);
         }
         graph
+    }
+
+    /// For each node, the one in `old` whose memory it takes over: its equal, or else one that has
+    /// gone and differed only in its bounds.
+    pub(super) fn predecessors(&self, old: &Self) -> Vec<Option<NodeId>> {
+        let kept = HashSet::from_iter(self.nodes.iter().map(|node| node.identity));
+        let (mut equal, mut alike) = (HashMap::default(), HashMap::default());
+        for (id, node) in old.nodes.iter().enumerate() {
+            match kept.contains(&node.identity) {
+                true => equal.insert(node.identity, id),
+                false => alike.insert(node.shape, id),
+            };
+        }
+        let predecessor = |node: &Node| equal.get(&node.identity).or(alike.get(&node.shape));
+        self.nodes
+            .iter()
+            .map(|it| predecessor(it).copied())
+            .collect()
     }
 
     fn add_node(
@@ -80,9 +105,11 @@ impl Graph {
             partition: *partition,
             key: key.positions_in(expr),
         });
-        let identity = share.as_ref().map_or(expr.fingerprint, |share| {
-            let Partition { number, count } = share.partition;
-            expr.fingerprint.in_partition(number, count, &share.key)
+        let [identity, shape] = [expr.fingerprint, expr.shape].map(|whole| {
+            share.as_ref().map_or(whole, |share| {
+                let Partition { number, count } = share.partition;
+                whole.in_partition(number, count, &share.key)
+            })
         });
         if let Some(&id) = known.get(&identity) {
             return id;
@@ -107,6 +134,7 @@ impl Graph {
         self.nodes.push(Node {
             expr: Arc::clone(expr),
             identity,
+            shape,
             plan: operator::plan(expr, &lookouts),
             lookouts: Lookout::all_of(expr, lookouts.iter().copied()),
             operands,
@@ -144,6 +172,16 @@ impl Graph {
             memory,
             variables,
         });
+    }
+}
+
+impl Node {
+    /// How far back it looks for an absence, if it is `not(30s, b, c)`.
+    pub fn look_back(&self) -> Option<Span> {
+        match self.expr.operator {
+            Operator::NotBefore(look_back) => Some(look_back),
+            _ => None,
+        }
     }
 }
 

@@ -6,10 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
-use ahash::HashMap;
 use tagwarden_format::{Load, Save, v2};
 use tagwarden_model::Time;
-use tagwarden_site::rule::Fingerprint;
 
 use super::graph::{Graph, Node, NodeId, Root};
 use super::occurrence::Occurrence;
@@ -23,6 +21,8 @@ pub(super) struct Matcher {
     nodes: Vec<Option<Box<NodeState>>>,
     timers: BTreeSet<(Time, NodeId)>,
     last_capped: Option<Time>,
+    /// Of all that waits.
+    weight: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -128,14 +128,23 @@ impl Matcher {
         Self::of(graph.nodes.iter().map(restore).collect())
     }
 
-    /// The matcher for `new`, in which every node that `old` had too keeps its state.
-    pub fn carried_over(self, old: &Graph, new: &Graph) -> Self {
-        let identities = old.nodes.iter().map(|node| node.identity);
-        let mut states: HashMap<Fingerprint, _> = identities.zip(self.nodes).collect();
+    /// The matcher for `new`, in which each node has the state of its predecessor in `old`. One
+    /// whose bounds have changed gets a turn `at`, to set its timer by them.
+    pub fn carried_over(mut self, old: &Graph, new: &Graph, at: Time) -> Self {
+        let inherit = |(node, predecessor): (&Node, Option<NodeId>)| {
+            let predecessor = predecessor?;
+            if old.nodes[predecessor].identity == node.identity {
+                return self.nodes[predecessor].take();
+            }
+            let mut state = self.nodes[predecessor].clone()?;
+            state.timer = Some(at);
+            Some(state)
+        };
         Self::of(
             new.nodes
                 .iter()
-                .map(|node| states.remove(&node.identity)?)
+                .zip(new.predecessors(old))
+                .map(inherit)
                 .collect(),
         )
     }
@@ -152,6 +161,7 @@ impl Matcher {
                 .flatten()
                 .filter_map(|state| state.last_capped)
                 .max(),
+            weight: nodes.iter().flatten().map(|it| it.memory.weight()).sum(),
             nodes,
         }
     }
@@ -181,6 +191,10 @@ impl Matcher {
             .sum()
     }
 
+    pub fn weight(&self) -> usize {
+        self.weight
+    }
+
     /// Whether a part of the rule reached its cap recently enough to bear on a match that ends `now`.
     pub fn is_capped(&self, rule: &Root, now: Time) -> bool {
         let is_recent = |time: Option<Time>| time.is_some_and(|time| now - time <= rule.memory);
@@ -201,12 +215,15 @@ impl Matcher {
             }
             scratch.due.push(Reverse(id));
         }
-        let mut previous = None;
+        let (mut previous, mut room) = (None, graph.most_bytes / 2);
         while let Some(Reverse(id)) = scratch.due.pop() {
             if previous.replace(id) == Some(id) {
                 continue;
             }
-            self.run(graph, id, scratch, now, outages);
+            self.run(graph, id, scratch, now, outages, &mut room);
+            if self.weight > graph.most_bytes {
+                self.shed(graph.most_bytes, now, scratch);
+            }
             let occurrences = &mut scratch.occurrences[id];
             if !occurrences.is_empty() {
                 // Stable, since among equal starts the operators have already kept hash order out.
@@ -219,6 +236,28 @@ impl Matcher {
         }
     }
 
+    /// Gives up the oldest of what waits at the heaviest nodes, until there is a little room.
+    fn shed(&mut self, most_bytes: usize, now: Time, scratch: &mut Scratch) {
+        let wanted = most_bytes - most_bytes / 64;
+        while self.weight > wanted {
+            let states =
+                (self.nodes.iter_mut().enumerate()).filter_map(|(id, it)| Some((id, it.as_mut()?)));
+            let Some((id, state)) = states.max_by_key(|(_, it)| it.memory.weight()) else {
+                return;
+            };
+            let (before, mut losses) = (state.memory.weight(), Losses::default());
+            let kept = before.saturating_sub(self.weight - wanted).max(before / 2);
+            while state.memory.weight() > kept {
+                state.memory.drop_oldest();
+                losses.dropped += 1;
+            }
+            state.memory.compact();
+            self.weight -= before - state.memory.weight();
+            (state.last_capped, self.last_capped) = (Some(now), Some(now));
+            scratch.losses.push((id, losses));
+        }
+    }
+
     fn run(
         &mut self,
         graph: &Graph,
@@ -226,6 +265,7 @@ impl Matcher {
         scratch: &mut Scratch,
         now: Time,
         outages: &dyn Outages,
+        room: &mut usize,
     ) {
         let node = &graph.nodes[id];
         let Some(plan) = &node.plan else {
@@ -246,9 +286,16 @@ impl Matcher {
             operands: &node.operands,
             below,
             made: &mut from_here[0],
+            room,
+            copies: 1 + 2 * node.completes.len(),
+            remembers_since: (node.look_back())
+                .map_or(Time::MIN, |_| outages.remembered_since(node.identity)),
             losses: Losses::default(),
         };
+        let before = state.memory.weight();
         let deadline = plan.run(&mut *state.memory, &mut turn);
+        state.memory.compact();
+        self.weight = self.weight - before + state.memory.weight();
 
         if let Some(deadline) = deadline
             .filter(|&deadline| deadline > now && state.timer.is_none_or(|timer| deadline < timer))

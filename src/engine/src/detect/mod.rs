@@ -26,10 +26,10 @@ use tracing::warn;
 
 pub use self::describe::Description;
 pub use self::graph::Graph;
-use self::graph::NodeId;
+use self::graph::{Node, NodeId};
 use self::matcher::{Matcher, Scratch};
 use self::operator::Losses;
-pub use self::outages::Outages;
+pub use self::outages::{OUTSIDE, Outages};
 
 pub struct Detector {
     graph: Graph,
@@ -46,7 +46,7 @@ pub struct RuleCounts {
     pub detections: u64,
     /// `collect` and `tally` windows that ran out unclosed.
     pub expired: u64,
-    /// Occurrences given up to stay under `max_waiting`.
+    /// Occurrences given up to stay under `max_waiting` and `rule_memory`.
     pub dropped: u64,
     expiry_log: Throttle,
     drop_log: Throttle,
@@ -94,10 +94,38 @@ impl Detector {
         })
     }
 
-    /// Every node that the new rules still have keeps its partial matches.
-    pub fn reload(&mut self, site: &Site) {
+    /// Every node that the new rules still have keeps its partial matches, also if its bounds have
+    /// changed. The new rules run from the instant `at`. Returns from when each node that looks back
+    /// for an absence has all that it needs.
+    pub fn reload(
+        &mut self,
+        site: &Site,
+        at: Time,
+        outages: &dyn Outages,
+    ) -> Vec<(Fingerprint, Time)> {
         let old = std::mem::replace(self, Self::new(site));
-        self.matcher = old.matcher.carried_over(&old.graph, &self.graph);
+        let predecessors = self.graph.predecessors(&old.graph);
+        let remembered = |(node, predecessor): (&Node, &Option<NodeId>)| {
+            node.look_back()?;
+            let since = predecessor.map_or(at, |id| {
+                let before = &old.graph.nodes[id];
+                let forgotten = (before.look_back().filter(|&it| Some(it) < node.look_back()))
+                    .map_or(Time::MIN, |shorter| at - shorter);
+                forgotten.max(outages.remembered_since(before.identity))
+            });
+            Some((node.identity, since))
+        };
+        let remembered = (self.graph.nodes.iter().zip(&predecessors)).filter_map(remembered);
+        let remembered = remembered.collect();
+        for rule in &self.graph.rules {
+            let is_new = |&part: &NodeId| {
+                predecessors[part].is_none() && self.graph.nodes[part].plan.is_some()
+            };
+            if rule.parts.iter().any(is_new) && old.counts.iter().any(|it| it.rule == rule.name) {
+                warn!(rule = %rule.name, "a rule has changed and starts afresh; an absence that reaches back before now is `uncertain`");
+            }
+        }
+        self.matcher = old.matcher.carried_over(&old.graph, &self.graph, at);
         let mut old_counts: ahash::HashMap<Name, RuleCounts> = old
             .counts
             .into_iter()
@@ -108,6 +136,7 @@ impl Detector {
                 *counts = old;
             }
         }
+        remembered
     }
 
     pub fn counts(&self) -> &[RuleCounts] {
@@ -177,7 +206,7 @@ impl Detector {
             if losses.dropped > 0 && drop_log.hit(now).is_some() {
                 warn!(
                     %rule, operator, max_waiting = node.expr.limits.max_waiting, dropped_in_all = *dropped,
-                    "a rule has reached its cap and may miss matches; join its events on a variable, shorten `within` or raise `max_waiting`"
+                    "a rule has reached its cap and may miss matches; join its events on a variable, shorten `within`, or raise `max_waiting` or limits.rule_memory"
                 );
             }
         }

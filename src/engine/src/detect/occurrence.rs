@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tagwarden_epc::{Epc, Identifier, TagKey};
-use tagwarden_format::{mirrors, v2};
-use tagwarden_model::{Event, Name, Span, Time, content};
+use tagwarden_format::{Load, Save, mirrors, v2};
+use tagwarden_model::{Event, Name, Span, Time, content, text_weight};
 
 #[derive(Clone, Debug)]
 pub struct Occurrence {
@@ -23,9 +23,42 @@ impl Occurrence {
     pub fn length(&self) -> Span {
         self.end - self.start
     }
+
+    /// About how many bytes it takes while it waits, if it shares nothing.
+    pub fn weight(&self) -> usize {
+        /// Its entries in a store's list and table, which are at most half empty.
+        const WAITING: usize = size_of::<Occurrence>() + 96;
+
+        WAITING + values_weight(&self.values) + self.evidence.weight + self.periods_weight()
+    }
+
+    /// The same as a new match, which shares its events and texts with its operands.
+    pub fn weight_as_match(&self) -> usize {
+        let pointers = size_of_val(self.evidence.events.as_slice());
+        size_of::<Self>()
+            + self.values.len() * size_of::<(Name, Name)>()
+            + pointers
+            + self.periods_weight()
+    }
+
+    fn periods_weight(&self) -> usize {
+        let periods = self.counts.as_ref().and_then(|it| it.periods.as_deref());
+        periods.map_or(0, size_of_val)
+    }
 }
 
 pub type Values = SmallVec<[Value; 2]>;
+
+pub fn values_weight(values: &[Value]) -> usize {
+    let weight = |value: &Value| match value {
+        Value::Text(text) => text_weight(text),
+        Value::Tag(tag) => match &tag.spelling {
+            Spelling::AsSent(text) | Spelling::Uri(text) => size_of::<Tag>() + text_weight(text),
+            Spelling::Read(_) => size_of::<Tag>(),
+        },
+    };
+    values.iter().map(weight).sum()
+}
 
 /// The values at some positions.
 #[inline]
@@ -50,22 +83,34 @@ pub struct Evidence {
     pub events: SmallVec<[Arc<Event>; 3]>,
     pub omitted: u64,
     pub uncertain: bool,
+    /// Of the events.
+    weight: usize,
 }
 
 impl Evidence {
     /// Nested operators multiply evidence, so a record's size needs a bound of its own.
     const MOST: usize = 1000;
+    const MOST_BYTES: usize = 16 << 20;
 
     pub fn of(event: &Arc<Event>) -> Self {
         Self {
             events: smallvec::smallvec![Arc::clone(event)],
             omitted: 0,
             uncertain: event.uncertain,
+            weight: event.weight(),
         }
     }
 
     pub fn add(&mut self, other: &Self) {
-        let kept = other.events.len().min(Self::MOST - self.events.len());
+        let mut kept = other.events.len();
+        let mut weight = other.weight;
+        while kept > 0
+            && (self.events.len() + kept > Self::MOST || self.weight + weight > Self::MOST_BYTES)
+        {
+            kept -= 1;
+            weight -= other.events[kept].weight();
+        }
+        self.weight += weight;
         self.events.extend(other.events[..kept].iter().cloned());
         self.omitted = self
             .omitted
@@ -213,9 +258,30 @@ impl Hash for Tag {
     }
 }
 
+impl Save<Evidence> for v2::Evidence {
+    fn save(live: &Evidence) -> Self {
+        Self {
+            events: Save::save(&live.events),
+            omitted: live.omitted,
+            uncertain: live.uncertain,
+        }
+    }
+}
+
+impl Load<Evidence> for v2::Evidence {
+    fn load(self) -> Evidence {
+        let events: SmallVec<[Arc<Event>; 3]> = self.events.load();
+        Evidence {
+            weight: events.iter().map(|event| event.weight()).sum(),
+            events,
+            omitted: self.omitted,
+            uncertain: self.uncertain,
+        }
+    }
+}
+
 mirrors! {
     struct v2::Occurrence => Occurrence { start, end, values, evidence, counts }
-    struct v2::Evidence => Evidence { events, omitted, uncertain }
     struct v2::Counts => Counts { total, periods }
     enum v2::Value => Value { Text(text), Tag(tag) }
     struct v2::TagValue => Tag { key, spelling }

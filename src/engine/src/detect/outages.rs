@@ -1,25 +1,23 @@
 //! Whether the absence of an event can be trusted.
 
 use tagwarden_model::{Name, Time};
-use tagwarden_site::rule::{Expr, Operand, Operator, Part, Topic};
+use tagwarden_site::rule::{Expr, Fingerprint, Operand, Operator, Part, Topic};
 
 use super::occurrence::Value;
 
-/// Where outside events are seen. Nothing has this name, so it is blind only on a detector that
-/// has missed what its edges relay.
-const NO_ANTENNA: &str = "";
+/// The name under which outside events are watched. No place, portal or input has it.
+pub const OUTSIDE: &str = "";
 
-/// Knows when antennas were blind.
+/// Knows when an event could have gone unseen.
 pub trait Outages {
+    /// From when a node has been told of events, and has not forgotten them too soon.
+    fn remembered_since(&self, _node: Fingerprint) -> Time {
+        Time::MIN
+    }
+
     /// Whether anything that watches the named place, portal or input was blind at some time from
     /// `from` to `to`. With no name, whether anything at all was.
     fn was_blind(&self, name: Option<&str>, from: Time, to: Time) -> bool;
-}
-
-impl<F: Fn(Option<&str>, Time, Time) -> bool> Outages for F {
-    fn was_blind(&self, name: Option<&str>, from: Time, to: Time) -> bool {
-        self(name, from, to)
-    }
 }
 
 /// Where the events of an operand would have been seen, had there been any.
@@ -61,7 +59,7 @@ impl Lookout {
             .position(|(part, _)| is_spot(part))
             .map(Self::Value);
         let elsewhere = match leaf.topic {
-            Topic::Outside(_) => Self::Named(Name::new_static(NO_ANTENNA)),
+            Topic::Outside(_) => Self::Named(Name::new_static(OUTSIDE)),
             _ => Self::Anywhere,
         };
         vec![named.or(bound).unwrap_or(elsewhere)]

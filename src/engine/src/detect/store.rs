@@ -29,6 +29,7 @@ pub struct Store<T> {
     vacant: Vec<Handle>,
     all: Option<Ends>,
     chains: HashMap<u64, Ends>,
+    weight: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +38,9 @@ struct Entry<T> {
     chain: u64,
     neighbours: [Neighbours; 2],
 }
+
+/// Room for this many entries is not worth giving back.
+const KEPT: usize = 1024;
 
 const ALL: usize = 0;
 const CHAIN: usize = 1;
@@ -88,11 +92,16 @@ impl<T: AsRef<Occurrence>> Store<T> {
             vacant: Vec::new(),
             all: None,
             chains: HashMap::with_hasher(HASHER.clone()),
+            weight: 0,
         }
     }
 
     pub fn len(&self) -> usize {
         self.entries.len() - self.vacant.len()
+    }
+
+    pub fn weight(&self) -> usize {
+        self.weight
     }
 
     pub fn get(&self, handle: Handle) -> &T {
@@ -168,6 +177,7 @@ impl<T: AsRef<Occurrence>> Store<T> {
     /// Adds an item that ends no earlier than any other here.
     pub fn push(&mut self, item: T) {
         let chain = hash(&item.as_ref().values, &self.key);
+        self.weight += item.as_ref().weight();
         let handle = self.vacant.pop().unwrap_or_else(|| {
             self.entries.push(None);
             Handle(self.entries.len() as u32 - 1)
@@ -204,6 +214,7 @@ impl<T: AsRef<Occurrence>> Store<T> {
             .take()
             .expect("the handle is live");
         self.vacant.push(handle);
+        self.weight -= item.as_ref().weight();
         for list in [ALL, CHAIN] {
             let Neighbours { older, newer } = neighbours[list];
             if let Some(older) = older {
@@ -244,9 +255,16 @@ impl<T: AsRef<Occurrence>> Store<T> {
         self.oldest().map(|oldest| oldest.end + life + GRAIN)
     }
 
+    /// Gives back the room that entries have left, if it is most of it. This spoils every handle.
+    pub fn compact(&mut self) {
+        if self.vacant.len() > self.len().max(KEPT) {
+            let key = self.key.clone();
+            *self = Self::holding(&key, std::iter::from_fn(|| self.pop_oldest()));
+        }
+    }
+
     /// Gives back the memory of a burst once it has drained.
     fn release_spare_room(&mut self) {
-        const KEPT: usize = 1024;
         if self.all.is_none() && self.entries.len() > KEPT {
             *self = Self::new(&self.key);
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
-use tagwarden_model::{ReaderId, Sighting, Stamper};
+use tagwarden_model::{ReaderId, Sighting, Span, Stamper};
 use tagwarden_site::Site;
 
 use super::eager_path::EagerPath;
@@ -110,6 +110,20 @@ impl Engine {
         let actuator = Actuator::restore(&site, stored.required()?);
         let engine = Self::assemble(site, state, stages, eager_path, actuator);
         Ok(Restored { engine, is_exact })
+    }
+
+    /// The location models' working memory has times in forms of its own, so they start from the
+    /// facts, as after an upgrade.
+    pub(super) fn shift(&mut self, by: Span) {
+        const NO_RELEASE: u32 = u32::MAX;
+
+        let checkpoint = Checkpoint::of(|out| self.save(out));
+        let restore = || Self::restore_as(NO_RELEASE, Arc::clone(&self.site), &checkpoint);
+        let restored = v2::with_times_shifted(by, restore);
+        let mut shifted = restored.expect("what was just written can be read").engine;
+        shifted.stats = std::mem::take(&mut self.stats);
+        shifted.give_up_passages();
+        *self = shifted;
     }
 
     /// After a restore that was not exact, and its journal. An earlier release may already have

@@ -158,8 +158,13 @@ impl EagerPath {
         }
         self.run_locator_timers_before(now);
         let locator = self.locator.as_ref().unwrap_or(&settled.locator);
-        let outages = settled.watchers.outages(locator, &settled.edges);
-        self.eager.announce(now, watermark, &outages, records);
+        let outages = (settled.watchers).outages(locator, &settled.edges, &settled.witnesses);
+        let unresolved = settled.provisionals.weight();
+        (self.eager).announce(now, watermark, &outages, unresolved, records);
+    }
+
+    pub fn passed_over(&self) -> u64 {
+        self.eager.passed_over
     }
 
     fn locator_deadline(&self) -> Option<Time> {

@@ -23,6 +23,7 @@ mod stats;
 #[cfg(test)]
 mod tests;
 mod watch;
+mod witnesses;
 
 use std::sync::Arc;
 
@@ -33,6 +34,7 @@ use self::admit::LogThrottles;
 pub use self::checkpoint::{BEHAVIOUR, Restored};
 use self::eager_path::EagerPath;
 pub use self::health::ReaderHealth;
+use self::outcome::Drain;
 pub use self::outcome::Outcome;
 #[cfg(test)]
 pub use self::rig::Rig;
@@ -44,7 +46,7 @@ use crate::detect::Detector;
 use crate::locate::Locator;
 use crate::reorder::{Item, Reorder};
 use crate::{Arrival, Input};
-use tagwarden_model::{Moment, Name, ReaderId, Span, Stamper, Time};
+use tagwarden_model::{Event, Fact, Moment, Name, ReaderId, Span, Stamper, Time};
 use tagwarden_site::Site;
 
 const INSTANT: Span = Span::from_micros(1);
@@ -111,15 +113,32 @@ impl Engine {
     }
 
     /// Takes one input, and adds what follows from it to `outcome`.
-    pub fn handle(&mut self, Arrival { at, input }: Arrival, outcome: &mut Outcome) {
+    pub fn handle(&mut self, arrival: Arrival, outcome: &mut Outcome) {
+        self.handle_draining(arrival, outcome, &mut |_| {});
+    }
+
+    /// The same for a caller that takes the outcome in parts. It must take the last itself.
+    pub fn handle_draining(
+        &mut self,
+        Arrival { at, input }: Arrival,
+        outcome: &mut Outcome,
+        drain: Drain<'_>,
+    ) {
         if self.state.stopped && matches!(input, Input::End | Input::Tick) {
             return;
         }
         self.state.stopped = matches!(input, Input::Stop | Input::Cut);
-        self.advance_to(at, outcome);
+        if let Input::Shift(by) = input {
+            self.shift(by);
+        }
+        self.advance_to(at, outcome, drain);
 
         match input {
-            Input::Tick | Input::Cut => {}
+            Input::Tick | Input::Cut | Input::Shift(_) => {}
+            Input::Downtime { from, until } => self.stages.witnesses.note_downtime(from, until),
+            Input::Source { name, state } => {
+                (self.stages.witnesses).note_source(name, state, self.state.now);
+            }
             Input::Start => {
                 self.state.health.fill(ReaderHealth::default());
                 self.actuator.repeat(None, &mut outcome.outputs);
@@ -140,9 +159,9 @@ impl Engine {
                 self.stages.cycles.call(at, ticket, *call, &mut outcome.ale);
             }
             Input::Mark => self.stages.relay(self.state.reorder.watermark(), outcome),
-            Input::Relay(relay) => self.admit_relay(*relay, outcome),
-            Input::Stop => self.stop(outcome),
-            Input::End => self.end(outcome),
+            Input::Relay(relay) => self.admit_relay(*relay, outcome, drain),
+            Input::Stop => self.stop(outcome, drain),
+            Input::End => self.end(outcome, drain),
             Input::Notice { state, reason } => self.admit_notice(state, reason, outcome),
             Input::Restore(site, checkpoint) => match Self::restore(site, &checkpoint) {
                 Ok(restored) => *self = restored.engine,
@@ -154,9 +173,10 @@ impl Engine {
 
     /// When a [`Input::Tick`] is next needed, if no other input comes first.
     pub fn deadline(&self) -> Option<Time> {
-        let settling = self
+        let settling = (self
             .next_instant()
-            .map(|instant| self.settling_time(instant));
+            .filter(|_| !self.stages.witnesses.is_draining()))
+        .map(|instant| self.settling_time(instant));
         Time::earliest([
             settling,
             self.eager_path.deadline(),
@@ -200,6 +220,37 @@ impl Engine {
         self.state.reorder.waiting()
     }
 
+    /// About how many bytes the events among those take.
+    pub fn unsettled_weight(&self) -> usize {
+        self.state.reorder.events_weight()
+    }
+
+    /// Every instant before this is settled.
+    pub fn watermark(&self) -> Time {
+        self.state.reorder.watermark()
+    }
+
+    /// Whether a source has ever been up, and so had a subscription at its broker.
+    pub fn source_has_been_up(&self, name: &str) -> bool {
+        self.stages.witnesses.has_been_up(name)
+    }
+
+    /// How often eager rules have lacked the room to take an event or announce a match.
+    pub fn eager_passed_over(&self) -> u64 {
+        self.eager_path.passed_over()
+    }
+
+    /// For an engine that cannot get past its next instants: takes out the outside events that wait
+    /// to be settled, and if asked also makes the rules forget everything.
+    pub fn set_aside(&mut self, partial_matches_too: bool) -> Vec<Arc<Event>> {
+        if partial_matches_too {
+            self.stages.detector = Detector::new(&self.site);
+        }
+        self.eager_path = EagerPath::new(&self.site);
+        (self.stages.witnesses).note_downtime(Time::MIN, self.state.now);
+        (self.state.reorder).take_events(|event| matches!(event.fact, Fact::Outside(_)))
+    }
+
     /// The event time of something that has no time but that of its arrival.
     fn stamp_of_arrival(&self) -> Time {
         self.state.now.max(self.state.reorder.watermark())
@@ -211,17 +262,17 @@ impl Engine {
     }
 
     /// Moves the clock, stopping at each timer on the way just as if a tick had come for it.
-    fn advance_to(&mut self, now: Time, outcome: &mut Outcome) {
+    fn advance_to(&mut self, now: Time, outcome: &mut Outcome, drain: Drain<'_>) {
         while let Some(timer) = self.eager_path.deadline().filter(|&timer| timer <= now) {
-            self.set_clock(timer, outcome);
+            self.set_clock(timer, outcome, drain);
             self.announce(outcome);
         }
-        self.set_clock(now, outcome);
+        self.set_clock(now, outcome, drain);
     }
 
-    fn set_clock(&mut self, now: Time, outcome: &mut Outcome) {
+    fn set_clock(&mut self, now: Time, outcome: &mut Outcome, drain: Drain<'_>) {
         self.state.now = self.state.now.max(now);
-        self.settle_before(self.watermark_at(self.state.now), outcome);
+        self.settle_before(self.watermark_at(self.state.now), outcome, drain);
         self.actuator.advance(self.state.now, &mut outcome.outputs);
     }
 
@@ -248,29 +299,33 @@ impl Engine {
         (self.actuator).take(&outcome.records[first..], made, &mut outcome.outputs);
     }
 
-    fn next_instant(&self) -> Option<Time> {
+    /// The next instant that has something to settle.
+    pub fn next_instant(&self) -> Option<Time> {
         let next = Time::earliest([self.state.reorder.earliest(), self.stages.deadline()])?;
         Some(next.max(self.state.next_instant))
     }
 
-    fn settle_before(&mut self, watermark: Time, outcome: &mut Outcome) {
+    fn settle_before(&mut self, watermark: Time, outcome: &mut Outcome, drain: Drain<'_>) {
         self.state.reorder.raise_watermark(watermark);
         while let Some(instant) = self.next_instant().filter(|&instant| instant < watermark) {
             self.moment.reset(instant);
             (self.state.reorder).release(&mut self.moment, |items| self.stages.preload(items));
-            let first = outcome.records.len();
+            let (first, messages) = (outcome.records.len(), outcome.ale.len());
             self.stages.step(&mut self.moment, outcome);
             self.actuate(first, self.settling_time(instant), outcome);
             self.state.next_instant = instant + INSTANT;
+            if outcome.records.len() > first || outcome.ale.len() > messages {
+                drain(outcome);
+            }
         }
     }
 
-    fn stop(&mut self, outcome: &mut Outcome) {
+    fn stop(&mut self, outcome: &mut Outcome, drain: Drain<'_>) {
         // A detector's edges go on without it, so nothing that it is waiting for is over.
         if self.site.detector.is_some() {
             return;
         }
-        self.settle_before(self.state.now + INSTANT, outcome);
+        self.settle_before(self.state.now + INSTANT, outcome, drain);
         self.stages.relay(self.state.reorder.watermark(), outcome);
         let first = outcome.records.len();
         self.stages
@@ -279,7 +334,7 @@ impl Engine {
         self.actuate(first, self.state.now, outcome);
     }
 
-    fn end(&mut self, outcome: &mut Outcome) {
+    fn end(&mut self, outcome: &mut Outcome, drain: Drain<'_>) {
         let last = self
             .state
             .reorder
@@ -288,7 +343,7 @@ impl Engine {
             .max(self.state.now);
         // A whole millisecond later, so that a file in milliseconds gives records in milliseconds.
         let end = last + Span::from_millis(1);
-        self.settle_before(end, outcome);
+        self.settle_before(end, outcome, drain);
         self.moment.reset(end);
         self.stages.finish(&mut self.moment, outcome);
         self.stages.relay(self.moment.time + INSTANT, outcome);
@@ -318,7 +373,7 @@ impl Engine {
         }
         self.state.next_instant = self.state.next_instant.max(self.state.reorder.watermark());
         self.actuator.reload(&site, &mut outcome.outputs);
-        self.stages.reload(&site, self.stamp_of_arrival());
+        (self.stages).reload(&site, self.watermark(), self.stamp_of_arrival());
         self.eager_path
             .reload(&site, &self.stages, self.state.reorder.watermark());
     }

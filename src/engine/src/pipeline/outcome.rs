@@ -4,6 +4,10 @@ use tagwarden_model::{OutputChange, Record};
 
 use crate::ale;
 
+/// Is given the outcome after each instant that adds to it, and may take out whatever it likes. So
+/// the records of one input need never be in memory together.
+pub type Drain<'a> = &'a mut dyn FnMut(&mut Outcome);
+
 /// The engine only ever appends; its caller takes things out.
 #[derive(Debug, Default)]
 pub struct Outcome {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tagwarden_model::{HealthState, Relay, Time};
 use tracing::warn;
 
-use super::{Engine, INSTANT, Outcome};
+use super::{Drain, Engine, INSTANT, Outcome};
 use crate::relay::Standing;
 
 impl Engine {
@@ -14,6 +14,7 @@ impl Engine {
     pub(super) fn watermark_at(&self, now: Time) -> Time {
         let usual = now - self.site.max_lateness;
         match &self.site.detector {
+            _ if self.stages.witnesses.is_draining() => Time::MIN,
             None => usual,
             Some(role) => usual.min(self.stages.edges.progress().max(now - role.wait)),
         }
@@ -34,7 +35,7 @@ impl Engine {
         edges.map(|edge| (edge.as_str(), self.stages.edges.progress_of(edge)))
     }
 
-    pub(super) fn admit_relay(&mut self, relay: Relay, outcome: &mut Outcome) {
+    pub(super) fn admit_relay(&mut self, relay: Relay, outcome: &mut Outcome, drain: Drain<'_>) {
         let site = Arc::clone(&self.site);
         let Some(role) = site
             .detector
@@ -62,6 +63,7 @@ impl Engine {
                         "give the edge a `state_dir`, and check its outbox and the stream's limits",
                     "{reason}"
                 );
+                self.stats.relay_gaps += 1;
                 self.admit_notice(HealthState::Degraded, reason, outcome);
             }
         }
@@ -69,6 +71,6 @@ impl Engine {
             self.admit_event(Arc::unwrap_or_clone(event), outcome);
         }
         self.announce(outcome);
-        self.set_clock(self.state.now, outcome);
+        self.set_clock(self.state.now, outcome, drain);
     }
 }

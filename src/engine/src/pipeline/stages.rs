@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
 use tagwarden_model::text::Printable;
-use tagwarden_model::{Body, Detection, Event, Fact, Moment, Stamper, Time};
+use tagwarden_model::{Body, Detection, Event, Fact, Moment, Name, Stamper, Time};
 use tagwarden_site::Site;
 use tracing::warn;
 
 use super::watch::Watchers;
+use super::witnesses::Witnesses;
 use super::{BEHAVIOUR, INSTANT, Outcome};
 use crate::ale::{self, Cycles};
 use crate::detect::Detector;
@@ -24,6 +25,7 @@ pub(super) struct Stages {
     pub registry: LoadRegistry,
     pub manifests: Manifests,
     pub watchers: Watchers,
+    pub witnesses: Witnesses,
     pub detector: Detector,
     /// The matches of the moment in hand.
     detections: Vec<Detection>,
@@ -42,6 +44,7 @@ impl Stages {
             registry: LoadRegistry::default(),
             manifests: Manifests::default(),
             watchers: Watchers::new(site),
+            witnesses: Witnesses::default(),
             detector: Detector::new(site),
             detections: Vec::new(),
             provisionals: Provisionals::default(),
@@ -57,6 +60,7 @@ impl Stages {
         out.working_memory(v2::LOCATION_MEMORY, BEHAVIOUR, self.locator.state());
         out.section([v2::Registry::save(&self.registry)]);
         out.section([v2::Loads::save(&self.manifests)]);
+        out.section([v2::Witnesses::save(&self.witnesses)]);
         self.detector.save(out);
         out.section(self.provisionals.save());
         self.cycles.save(out);
@@ -78,6 +82,7 @@ impl Stages {
             registry: stored.required::<v2::Registry>()?.load(),
             manifests: stored.required::<v2::Loads>()?.load(),
             watchers: Watchers::new(site),
+            witnesses: (stored.one::<v2::Witnesses>()?).map_or_else(Witnesses::default, Load::load),
             detector: Detector::restore(site, stored)?,
             detections: Vec::new(),
             provisionals: Provisionals::restore(stored.all()?),
@@ -88,11 +93,16 @@ impl Stages {
         })
     }
 
-    pub fn reload(&mut self, site: &Arc<Site>, at: Time) {
+    /// The instants from the `watermark` on have yet to be settled, and it is now `at`.
+    pub fn reload(&mut self, site: &Arc<Site>, watermark: Time, at: Time) {
         self.site = Arc::clone(site);
         self.locator.reload(Arc::clone(site));
         self.watchers = Watchers::new(site);
-        self.detector.reload(site);
+        let outages = (self.watchers).outages(&self.locator, &self.edges, &self.witnesses);
+        let remembered = self.detector.reload(site, watermark, &outages);
+        self.witnesses.set_remembered(remembered);
+        let is_wanted = |name: &Name| site.sources.iter().any(|it| it.name(site) == *name);
+        self.witnesses.keep_sources(is_wanted, at);
         site.detector
             .iter()
             .for_each(|role| self.edges.follow(role));
@@ -171,7 +181,8 @@ impl Stages {
     /// On an edge, relays the events so far, which are all that happened before `until`.
     pub fn relay(&mut self, until: Time, outcome: &mut Outcome) {
         if self.site.outputs_want_relays {
-            let blind = |since| self.watchers.blind(&self.locator, since, until);
+            let outages = (self.watchers).outages(&self.locator, &self.edges, &self.witnesses);
+            let blind = |since| outages.blind(since, until);
             for relay in self.outgoing.flush(&self.site.name, until, blind) {
                 self.record(until, Body::Relay(relay.into()), outcome);
             }
@@ -179,7 +190,7 @@ impl Stages {
     }
 
     fn detect(&mut self, moment: &Moment) {
-        let outages = self.watchers.outages(&self.locator, &self.edges);
+        let outages = (self.watchers).outages(&self.locator, &self.edges, &self.witnesses);
         self.detector
             .step(moment.time, &moment.events, &outages, &mut self.detections);
         self.provisionals

@@ -11,6 +11,8 @@ pub struct Stats {
     pub outside_events: u64,
     /// `load-open` and `load-close` events that got as far as the engine and were refused there.
     pub refused_notices: u64,
+    /// Times that relays of an edge were found to be missing.
+    pub relay_gaps: u64,
     pub late: u64,
     pub from_the_future: u64,
     pub overflowed: u64,
@@ -32,6 +34,11 @@ impl Stats {
             readers: vec![ReaderStats::default(); site.readers.len()],
             ..Self::default()
         }
+    }
+
+    /// How many reads and events have become `late` records, for any reason.
+    pub fn refused(&self) -> u64 {
+        self.late + self.from_the_future + self.overflowed
     }
 
     pub(super) fn count_late(&mut self, late: &Late) {

@@ -1,10 +1,12 @@
-//! Tells rules whether a place, portal or input was being watched.
+//! Tells rules whether a place, a portal, an input or the outside was being watched.
 
 use ahash::HashMap;
 use tagwarden_model::{Antenna, Name, ReaderId, Time};
+use tagwarden_site::rule::Fingerprint;
 use tagwarden_site::{PlaceId, Site};
 
-use crate::detect::Outages;
+use super::witnesses::Witnesses;
+use crate::detect::{OUTSIDE, Outages};
 use crate::locate::Locator;
 use crate::relay::Edges;
 
@@ -45,27 +47,60 @@ impl Watchers {
         }
     }
 
+    /// Their outages as `locator` and the `witnesses` know it, or on a detector as its `edges` have
+    /// told it.
+    pub fn outages<'a>(
+        &'a self,
+        locator: &'a Locator,
+        edges: &'a Edges,
+        witnesses: &'a Witnesses,
+    ) -> KnownOutages<'a> {
+        KnownOutages {
+            watchers: self,
+            locator,
+            edges,
+            witnesses,
+        }
+    }
+}
+
+pub(super) struct KnownOutages<'a> {
+    watchers: &'a Watchers,
+    locator: &'a Locator,
+    edges: &'a Edges,
+    witnesses: &'a Witnesses,
+}
+
+impl KnownOutages<'_> {
     /// The names that were blind at some time from `from` to `to`, sorted.
-    pub fn blind(&self, locator: &Locator, from: Time, to: Time) -> Vec<Name> {
-        let coverage = locator.coverage();
-        let blind = self
-            .antennas
-            .iter()
+    pub fn blind(&self, from: Time, to: Time) -> Vec<Name> {
+        let coverage = self.locator.coverage();
+        let blind = (self.watchers.antennas.iter())
             .filter(|(_, antennas)| coverage.was_blind(antennas, from, to));
         let mut names: Vec<Name> = blind.map(|(name, _)| name.clone()).collect();
+        if self.witnesses.daemon_was_down(from, to) || self.witnesses.a_source_was_down(from, to) {
+            names.push(Name::new_static(OUTSIDE));
+        }
         names.sort_unstable();
         names
     }
+}
 
-    /// Their outages as `locator` knows it, or on a detector as its `edges` have told it.
-    pub fn outages<'a>(&'a self, locator: &'a Locator, edges: &'a Edges) -> impl Outages + 'a {
-        move |name: Option<&str>, from: Time, to: Time| match name {
-            _ if self.is_detector => edges.was_blind(name, from, to),
-            Some(name) => self
-                .antennas
-                .get(name)
-                .is_some_and(|antennas| locator.coverage().was_blind(antennas, from, to)),
-            None => locator.coverage().any_was_blind(from, to),
+impl Outages for KnownOutages<'_> {
+    fn remembered_since(&self, node: Fingerprint) -> Time {
+        self.witnesses.remembered_since(node)
+    }
+
+    fn was_blind(&self, name: Option<&str>, from: Time, to: Time) -> bool {
+        let coverage = self.locator.coverage();
+        match name {
+            // The broker keeps the relays while a detector is away, and their numbers show any gap.
+            _ if self.watchers.is_detector => self.edges.was_blind(name, from, to),
+            _ if self.witnesses.daemon_was_down(from, to) => true,
+            Some(OUTSIDE) => self.witnesses.a_source_was_down(from, to),
+            Some(name) => (self.watchers.antennas.get(name))
+                .is_some_and(|antennas| coverage.was_blind(antennas, from, to)),
+            None => coverage.any_was_blind(from, to),
         }
     }
 }

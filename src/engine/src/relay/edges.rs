@@ -1,12 +1,13 @@
 //! The detector's half: how far each edge has got, and what it could not see.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use tagwarden_format::{Load, Save, v2};
 use tagwarden_model::{Name, Relay, Time};
 use tagwarden_site::DetectorRole;
 
 use crate::detect::Outages;
+use crate::periods::Periods;
 
 #[derive(Clone, Default)]
 pub struct Edges {
@@ -88,32 +89,6 @@ impl Outages for Edges {
                     .is_some_and(|periods| periods.overlap(from, to)),
                 None => self.blind.values().any(|periods| periods.overlap(from, to)),
             }
-    }
-}
-
-/// Periods in order of time. Past a bound the oldest are joined, which errs towards doubt.
-#[derive(Clone, Default)]
-struct Periods(VecDeque<(Time, Time)>);
-
-impl Periods {
-    const MOST: usize = 256;
-
-    fn add(&mut self, mut from: Time, mut until: Time) {
-        while let Some(earlier) = self.0.pop_back_if(|(_, end)| *end >= from) {
-            (from, until) = (from.min(earlier.0), until.max(earlier.1));
-        }
-        self.0.push_back((from, until));
-        if self.0.len() > Self::MOST
-            && let Some((oldest, _)) = self.0.pop_front()
-        {
-            self.0[0].0 = oldest;
-        }
-    }
-
-    fn overlap(&self, from: Time, to: Time) -> bool {
-        self.0
-            .get(self.0.partition_point(|(_, end)| *end < from))
-            .is_some_and(|(start, _)| *start <= to)
     }
 }
 

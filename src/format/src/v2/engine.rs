@@ -1,6 +1,6 @@
 //! How far the engine has got, what it has yet to put in order, its relays and its lamps.
 
-use super::{Bits, Digest, Event, Health, Micros, Read, Signal, Text, stored};
+use super::{Bits, Digest, Event, Health, Micros, Read, Signal, SourceState, Text, stored};
 
 stored! {
     struct Progress {
@@ -53,6 +53,22 @@ stored! {
         1 blind: Vec<(Text, Vec<(Micros, Micros)>)>,
         /// When events were lost or came too late.
         2 unknown: Vec<(Micros, Micros)>,
+    }
+
+    /// When the daemon, its sources and its rules could not have known of an event.
+    struct Witnesses {
+        0 downtime: Vec<(Micros, Micros)>,
+        1 source_outages: Vec<(Micros, Micros)>,
+        2 sources: Vec<SourceStanding>,
+        /// The nodes whose memory begins later than the daemon's, by their fingerprints.
+        3 remembered_since: Vec<(Digest, Micros)>,
+    }
+
+    struct SourceStanding {
+        0 name: Text,
+        1 state: SourceState,
+        2 since: Micros,
+        3 has_been_up: bool,
     }
 
     struct Lamps {

@@ -11,6 +11,8 @@ stored! {
     enum JournalEntry {
         0 Arrival(0 Arrival),
         1 EventId(0 EventId),
+        /// Only this many of the last arrival's records are in the backlogs. Absent, it is all.
+        2 Routed(0 Option<u64>),
     }
 
     /// The hash of the `id` of an outside event that was accepted.
@@ -38,7 +40,12 @@ stored! {
         11 Mark,
         12 Relay(0 Relay),
         13 Cut,
+        14 Downtime { 0 from: Micros, 1 until: Micros },
+        15 Source { 0 name: Text, 1 state: SourceState },
+        16 Shift(0 Micros),
     }
+
+    words SourceState { 0 Draining, 1 Up, 2 Down }
 
     struct Read {
         0 time: Micros,

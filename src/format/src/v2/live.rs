@@ -176,3 +176,7 @@ impl Load<site::Source> for Source {
         }
     }
 }
+
+mirrors! {
+    enum SourceState => model::SourceState { Draining, Up, Down }
+}

@@ -114,6 +114,7 @@ sections! {
     Outgoing = "relays-to-send", version 1;
     Edges = "edges", version 1;
     Lamps = "lamps", version 1;
+    Witnesses = "witnesses", version 1;
 }
 
 /// The working memory of the location models, for settled reads and for eager rules.

@@ -1,5 +1,7 @@
 //! The stored forms of text, times, tags and hashes.
 
+use std::cell::Cell;
+
 use minicbor::data::Type;
 use minicbor::encode::Write;
 use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
@@ -73,6 +75,27 @@ impl<C> Decode<'_, C> for Digest {
     }
 }
 
+thread_local! {
+    static SHIFT: Cell<Span> = const { Cell::new(Span::ZERO) };
+}
+
+/// Runs `load`, during which each stored time comes out `by` later. Lengths of time are unchanged.
+pub fn with_times_shifted<T>(by: Span, load: impl FnOnce() -> T) -> T {
+    SHIFT.set(by);
+    let loaded = load();
+    SHIFT.set(Span::ZERO);
+    loaded
+}
+
+/// The two ends of time stand for "always" and "never", and stay where they are.
+#[inline]
+fn load_time(micros: i64) -> Time {
+    match Time::from_micros(micros) {
+        time if time == Time::MIN || time == Time::MAX => time,
+        time => time + SHIFT.get(),
+    }
+}
+
 macro_rules! scalars {
     ($($stored:ident for $live:ty: $save:expr, $load:expr;)+) => {$(
         impl Save<$live> for $stored {
@@ -93,7 +116,7 @@ macro_rules! scalars {
 
 scalars! {
     Text for Name: Name::from, Name::from;
-    Micros for Time: Time::micros, Time::from_micros;
+    Micros for Time: Time::micros, load_time;
     Micros for Span: Span::micros, Span::from_micros;
     Bits for Epc: Epc::from, Epc::from;
     Bits for TagKey: |key: TagKey| key.packed().clone(), TagKey::from_packed;

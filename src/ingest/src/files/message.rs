@@ -29,8 +29,15 @@ pub fn parse_events(
     body: &[u8],
     timing: Timing,
 ) -> impl Iterator<Item = Result<SentEvent, BadRow>> + use<> {
-    let mut objects = Objects::new(Lines::of(&tagwarden_encoding::decode(body)));
-    std::iter::from_fn(move || objects.next(|members, _| sent_event(&members, timing)))
+    let mixed = tagwarden_encoding::first_mixed_line(body).map(|index| BadRow {
+        line: index as u64 + 1,
+        cause: "it is UTF-8 only in part, so its text cannot be trusted".into(),
+    });
+    let text = tagwarden_encoding::decode(if mixed.is_some() { &[] } else { body });
+    let mut objects = Objects::new(Lines::of(&text));
+    let events =
+        std::iter::from_fn(move || objects.next(|members, _| sent_event(&members, timing)));
+    mixed.map(Err).into_iter().chain(events)
 }
 
 fn sent_event(members: &Members<'_>, timing: Timing) -> Result<SentEvent, String> {
@@ -122,6 +129,29 @@ mod tests {
         assert_eq!(
             event.field("expect").unwrap(),
             r#"["a \" b",{"quantity":1.50}]"#
+        );
+    }
+
+    #[test]
+    fn a_byte_of_windows_1252_garbles_nothing() {
+        let parse = |body: &[u8]| {
+            let events = parse_events(body, Timing::SentOr(NOW));
+            String::from_iter(
+                events.map(|it| it.map_or_else(|bad| bad.to_string(), |it| it.event.to_json())),
+            )
+        };
+        let (good, odd) = (
+            &b"{\"event\":\"t\xC3\xBCr\"}"[..],
+            &b"{\"event\":\"\x80\"}"[..],
+        );
+        let on_two_lines = parse(&[good, b"\n", odd].concat());
+        assert!(
+            on_two_lines.contains("tür") && on_two_lines.contains('€'),
+            "{on_two_lines}"
+        );
+        assert!(
+            parse(&[b"\n[", good, b",", odd, b"]"].concat())
+                .starts_with("line 2: it is UTF-8 only in part")
         );
     }
 

@@ -7,12 +7,12 @@ use tagwarden_daemon::Unavailable;
 use tagwarden_engine::detect::RuleCounts;
 use tagwarden_engine::manifest::Progress;
 use tagwarden_engine::{Engine, ReaderHealth, Stats};
-use tagwarden_model::{Antenna, Direction, HealthState, ReaderId, Time};
+use tagwarden_model::{Antenna, Direction, HealthState, ReaderId, Span, Time};
 use tagwarden_site::{PlaceId, Portal, Site};
 
 use super::*;
 use crate::antennas::Fault;
-use crate::{Monitor, Trends};
+use crate::{Monitor, Trends, warnings};
 
 /// Thousands of cartons can be announced ahead, and only the next few are of interest.
 const LOADS_SHOWN_AT_A_GATE: usize = 10;
@@ -24,7 +24,8 @@ pub struct Snapshot {
     pub health: Vec<ReaderHealth>,
     pub unsettled: usize,
     pub waiting: usize,
-    rules: Vec<RuleCounts>,
+    pub rules: Vec<RuleCounts>,
+    pub eager_passed_over: u64,
     edges: Vec<(Name, Option<Time>)>,
     tags: usize,
     tags_by_place: Vec<usize>,
@@ -47,6 +48,7 @@ impl Snapshot {
                 .collect(),
             waiting: engine.detector().waiting(),
             rules: engine.detector().counts().to_vec(),
+            eager_passed_over: engine.eager_passed_over(),
             edges: engine
                 .edges()
                 .map(|(name, progress)| (name.into(), progress))
@@ -110,11 +112,7 @@ impl Monitor {
         let ids = (0..).map(ReaderId).take(site.readers.len());
         let readers: Vec<_> = ids.map(|id| reader(id, snapshot, &self.trends())).collect();
         let (outputs, edges) = (self.outputs(), self.edges(snapshot));
-        let mut warnings = self.warnings(site, &readers);
-        let lagging = edges.iter().filter(|edge| edge.lagging);
-        warnings.extend(lagging.map(|edge| Warning::lagging_edge(&edge.name)));
-        let dead = snapshot.dead_barriers.iter();
-        warnings.extend(dead.map(|(portal, input)| Warning::dead_barrier(portal, input)));
+        let warnings = self.warnings(snapshot, &readers, &edges);
         let is_well = warnings.is_empty()
             && readers.iter().all(|reader| reader.state == ReaderState::Up)
             && outputs.iter().all(|output| output.problem.is_none());
@@ -135,7 +133,7 @@ impl Monitor {
             readers_up: readers.iter().filter(|r| r.state.is_reading()).count(),
             reads_per_second: f64::round(rate * 10.0) / 10.0,
             tags: snapshot.tags,
-            late: stats.late + stats.from_the_future + stats.overflowed,
+            late: stats.refused(),
             outbox: outputs.iter().map(|output| output.waiting).sum(),
             recording: self.daemon.recording().map(Into::into),
             warnings,
@@ -149,24 +147,35 @@ impl Monitor {
         }
     }
 
-    fn warnings(&self, site: &Site, readers: &[ReaderStatus]) -> Vec<Warning> {
-        let now = tagwarden_system::clock::now();
-        let advice = self.observed().lateness.advice(site.max_lateness, now);
-        let lateness = advice.map(|advice| Warning::lateness(advice, site.max_lateness));
-        let daemon_problem = self
-            .observed()
-            .daemon_problem
-            .clone()
-            .map(Warning::daemon_problem);
+    /// Brings the troubles that are found here up to date, and gives all that there are.
+    fn warnings(
+        &self,
+        snapshot: &Snapshot,
+        readers: &[ReaderStatus],
+        edges: &[EdgeStatus],
+    ) -> Vec<Warning> {
+        let (troubles, max_lateness) = (self.daemon.troubles(), snapshot.site.max_lateness);
+        let advice =
+            (self.observed().lateness).advice(max_lateness, tagwarden_system::clock::now());
+        troubles.set(
+            Kind::Lateness,
+            advice.map(|it| warnings::lateness(it, max_lateness)),
+        );
         let antennas = readers.iter().flat_map(|reader| {
-            let warning = |antenna| Warning::of_antenna(&reader.name, antenna);
+            let warning = |antenna| warnings::of_antenna(&reader.name, antenna);
             reader.antennas.iter().filter_map(warning)
         });
-        daemon_problem
-            .into_iter()
-            .chain(antennas)
-            .chain(lateness)
-            .collect()
+        troubles.set(Kind::Antenna, antennas);
+        let lagging = edges.iter().filter(|edge| edge.lagging);
+        troubles.set(
+            Kind::Edge,
+            lagging.map(|edge| warnings::lagging_edge(&edge.name)),
+        );
+        troubles.set(
+            Kind::Barrier,
+            snapshot.dead_barriers.iter().map(warnings::dead_barrier),
+        );
+        troubles.standing().into_iter().map(Into::into).collect()
     }
 
     fn edges(&self, snapshot: &Snapshot) -> Vec<EdgeStatus> {

@@ -5,11 +5,11 @@ mod text;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_daemon::RecordingState;
-use tagwarden_model::{Name, Span, worded};
+use tagwarden_model::{Name, worded};
+use tagwarden_system::trouble::{Kind, Trouble};
 use utoipa::ToSchema;
 
 pub(super) use self::gather::{Snapshot, served_by};
-use super::lateness::Advice;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Status {
@@ -165,7 +165,7 @@ pub struct RuleStatus {
     #[schema(value_type = String)]
     pub name: Name,
     pub detections: u64,
-    /// Partial matches given up to stay under `max_waiting`.
+    /// Partial matches given up to stay under `max_waiting` and `rule_memory`.
     pub dropped: u64,
     /// Windows that ran out unclosed.
     pub expired: u64,
@@ -212,72 +212,19 @@ impl From<RecordingState> for RecordingStatus {
 /// Something that still holds, and that a person should look into.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Warning {
+    #[serde(default)]
+    #[schema(nullable = false)]
+    pub kind: Option<Kind>,
     pub message: String,
     pub remedy: String,
 }
 
-impl Warning {
-    fn daemon_problem(message: String) -> Self {
+impl From<Trouble> for Warning {
+    fn from(trouble: Trouble) -> Self {
         Self {
-            message,
-            remedy: "see the log: journalctl --unit tagwarden --priority warning".into(),
-        }
-    }
-
-    /// A disconnected antenna needs none, since its reader is `degraded` for it.
-    pub(super) fn of_antenna(reader: &Name, antenna: &AntennaStatus) -> Option<Self> {
-        let (problem, remedy) = match antenna.state {
-            AntennaState::Quiet => (
-                "is quiet while its neighbours are busy".into(),
-                "check its cable, aim and power, and that it is on this port",
-            ),
-            AntennaState::Weak => (
-                format!(
-                    "hears passing loads {} dB weaker than it used to",
-                    antenna.loss_db?
-                ),
-                "check its cable, aim and power, and what stands in front of it; if the change \
-                 is meant, restart the daemon",
-            ),
-            AntennaState::Missing if !antenna.serves.is_empty() => (
-                format!(
-                    "serves {}, but the reader has no such port",
-                    antenna.serves.join(" and ")
-                ),
-                "correct the port in the configuration; `tagwarden probe` shows the reader's ports",
-            ),
-            _ => return None,
-        };
-        Some(Self {
-            message: format!("antenna {reader}:{} {problem}", antenna.port),
-            remedy: remedy.into(),
-        })
-    }
-
-    fn dead_barrier(portal: &Name, input: &Name) -> Self {
-        Self {
-            message: format!("light barrier {input} of {portal} seems dead"),
-            remedy: "check that nothing stands in it, then its alignment, power and wiring".into(),
-        }
-    }
-
-    pub(super) fn lagging_edge(edge: &Name) -> Self {
-        Self {
-            message: format!("edge {edge} has fallen behind, and detections wait for it"),
-            remedy: "check that it runs, and its link to the broker".into(),
-        }
-    }
-
-    pub(super) fn lateness(advice: Advice, configured: Span) -> Self {
-        Self {
-            message: format!(
-                "max_lateness is {configured}, too short for delays of up to {}",
-                advice.longest_delay
-            ),
-            remedy: format!(
-                "set max_lateness = \"{}\" under [ordering], or cure the delay",
-                advice.setting
-            ),
+            kind: Some(trouble.kind),
+            message: trouble.message,
+            remedy: trouble.remedy,
         }
     }
 }

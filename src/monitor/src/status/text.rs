@@ -48,7 +48,10 @@ impl fmt::Display for Status {
                 Size(recording.max_bytes),
             )?;
         }
-        for Warning { message, remedy } in &self.warnings {
+        for Warning {
+            message, remedy, ..
+        } in &self.warnings
+        {
             writeln!(f, "\nwarning: {}", Printable(message))?;
             writeln!(f, "    fix: {}", Printable(remedy))?;
         }

@@ -7,7 +7,7 @@ use tagwarden_model::json::{ToJson, object};
 use tagwarden_model::{
     Body, Detection, Direction, Event, Fact, Id, Record, Relation, Status, Time,
 };
-use tagwarden_site::{EpcisContext, EpcisCrossings, Site};
+use tagwarden_site::{EpcisContext, EpcisCrossings, Identifiers, Site};
 
 use super::holding;
 
@@ -40,6 +40,21 @@ impl<'a> EpcisEvent<'a> {
             _ => None,
         };
         Some(Self { id, ..event? })
+    }
+
+    /// What has no GS1 key keeps its URN.
+    pub fn naming_by(mut self, identifiers: Identifiers) -> Self {
+        if identifiers == Identifiers::DigitalLink {
+            let locations = self.read_point.iter_mut().chain(&mut self.biz_location);
+            let uris =
+                (self.tags.iter_mut().chain(&mut self.parent)).chain(locations.map(Cow::to_mut));
+            for uri in uris.filter(|uri| uri.starts_with("urn:epc:")) {
+                if let Some(link) = Identifier::parse(uri).ok().and_then(|it| it.digital_link()) {
+                    *uri = link;
+                }
+            }
+        }
+        self
     }
 
     fn of_event(site: &'a Site, event: &Event) -> Option<Self> {

@@ -9,7 +9,7 @@ mod tests;
 
 use tagwarden_model::Record;
 use tagwarden_model::json::{ToJson, Written, array, object};
-use tagwarden_site::Site;
+use tagwarden_site::{Identifiers, Site};
 
 use event::EpcisEvent;
 
@@ -26,12 +26,14 @@ pub fn describes(site: &Site, record: &Record) -> bool {
 /// Appends one document, on one line, with an event for each record that gives one.
 pub fn write_document<'a>(
     site: &'a Site,
+    identifiers: Identifiers,
     records: impl IntoIterator<Item = &'a Record>,
     out: &mut Vec<u8>,
 ) {
     let events: Vec<_> = records
         .into_iter()
         .filter_map(|record| EpcisEvent::of(site, record))
+        .map(|event| event.naming_by(identifiers))
         .collect();
     let created = events
         .iter()

@@ -134,7 +134,7 @@ fn records(bodies: impl IntoIterator<Item = Body>) -> Vec<Record> {
 
 fn document(records: &[Record]) -> Value {
     let mut out = Vec::new();
-    write_document(&site(), records, &mut out);
+    write_document(&site(), Identifiers::Urn, records, &mut out);
     assert!(!out.contains(&b'\n'));
     serde_json::from_slice(&out).unwrap()
 }
@@ -287,4 +287,27 @@ fn settings_that_a_repository_would_refuse_are_refused_first() {
             "{errors}"
         );
     }
+}
+
+#[test]
+fn digital_links_stand_for_whatever_has_a_gs1_key() {
+    let mut out = Vec::new();
+    write_document(
+        &site(),
+        Identifiers::DigitalLink,
+        &one_of_each_kind(),
+        &mut out,
+    );
+    let text = String::from_utf8(out).unwrap();
+    for link in [
+        "01/80614141123458/21/6789",
+        "00/106141412345678908",
+        "414/0614141007776/254/1",
+    ] {
+        assert!(
+            text.contains(&format!("\"https://id.gs1.org/{link}\"")),
+            "{link}: {text}"
+        );
+    }
+    assert!(!text.contains("urn:epc:id:"), "{text}");
 }

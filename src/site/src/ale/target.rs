@@ -124,6 +124,8 @@ impl FromStr for AllowedHost {
 pub enum Target {
     Http(Url),
     Tcp(Host, u16),
+    /// An `http:` URI in `ale.fosstrak_subscribers`, with its path and query.
+    Fosstrak(Host, u16, String),
     /// A file directly in the subscribers' folder.
     File(PathBuf),
 }
@@ -147,10 +149,14 @@ impl Target {
             return Err(Exception::Security
                 .because(format!("{host}:{port} is not in ale.subscriber_hosts")));
         }
-        Ok(if url.scheme() == "tcp" {
-            Self::Tcp(host, port)
-        } else {
-            Self::Http(url)
+        let is_fosstrak = (settings.fosstrak_subscribers.iter()).any(|it| it.allows(&host, port));
+        Ok(match url.scheme() {
+            "tcp" => Self::Tcp(host, port),
+            "http" if is_fosstrak => {
+                let path = &url[url::Position::BeforePath..url::Position::AfterQuery];
+                Self::Fosstrak(host, port, path.into())
+            }
+            _ => Self::Http(url),
         })
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use tagwarden_model::{Name, RecordType};
 use url::Url;
 
-use super::{Destination, EventTime, Item, Output, Secret, Table};
+use super::{EventTime, Item, Output, Secret, Site, Table};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Broker {
@@ -53,6 +53,15 @@ pub struct EventSource {
     pub time: EventTime,
 }
 
+impl EventSource {
+    /// Tells it from every other subscription at its broker, from one run to the next.
+    pub fn name(&self, site: &Site) -> Name {
+        let client = self.broker.client_id.as_ref().unwrap_or(&site.name);
+        let partition = site.partition().map_or(0, |partition| partition.number);
+        format!("{} {client} {partition}", self.broker.label).into()
+    }
+}
+
 pub(super) fn read_sources(root: &Table<'_>, outputs: &[Output]) -> Vec<EventSource> {
     let mut sources: Vec<EventSource> = Vec::new();
     for table in root.list::<Table<'_>>("source") {
@@ -84,6 +93,11 @@ pub(super) fn read_sources(root: &Table<'_>, outputs: &[Output]) -> Vec<EventSou
                 "narrow the source's wildcard, or send the output elsewhere",
             );
         }
+        let others = sources.iter().map(|source| &source.broker);
+        broker.check_client_id(
+            &table,
+            others.chain(outputs.iter().filter_map(Output::broker)),
+        );
         sources.push(EventSource { broker, time });
     }
     sources
@@ -92,7 +106,7 @@ pub(super) fn read_sources(root: &Table<'_>, outputs: &[Output]) -> Vec<EventSou
 /// A `health` record is no outside event, so each one that came back would give another, for ever.
 fn loops_back(output: &Output, source: &Broker) -> bool {
     output.selection.records.contains(&RecordType::Health)
-        && matches!(&output.destination, Destination::Broker(sender) if source.hears(sender))
+        && output.broker().is_some_and(|sender| source.hears(sender))
 }
 
 impl Broker {
@@ -159,9 +173,38 @@ impl Broker {
 
     /// Whether a subscription to this gets what is published to `sender`.
     fn hears(&self, sender: &Self) -> bool {
-        self.host.eq_ignore_ascii_case(&sender.host)
-            && self.port == sender.port
-            && self.protocol.covers(&self.topic, &sender.topic)
+        self.is_on_the_server_of(sender) && self.covers(&sender.topic)
+    }
+
+    /// Whether its topic, which may have wildcards, takes in a message's `topic`.
+    pub fn covers(&self, topic: &str) -> bool {
+        let shared = (self.topic.strip_prefix("$share/")).and_then(|rest| rest.split_once('/'));
+        let filter = (shared.map(|(_group, filter)| filter)).or(self.topic.strip_prefix("$queue/"));
+        self.protocol.covers(filter.unwrap_or(&self.topic), topic)
+    }
+
+    fn is_on_the_server_of(&self, other: &Self) -> bool {
+        let is_local = |host: &str| ["localhost", "127.0.0.1", "[::1]"].contains(&host);
+        let [host, others] = [self, other].map(|it| it.host.to_ascii_lowercase());
+        self.port == other.port && (host == others || is_local(&host) && is_local(&others))
+    }
+
+    /// Two clients of one name throw each other out of an MQTT session, and split a NATS consumer.
+    pub(super) fn check_client_id<'a>(
+        &self,
+        table: &Table<'_>,
+        others: impl Iterator<Item = &'a Self>,
+    ) {
+        let namesakes =
+            others.filter(|it| it.client_id.is_some() && it.client_id == self.client_id);
+        if let Some(other) = namesakes.max_by_key(|it| it.is_on_the_server_of(self)) {
+            table.problems().add(
+                other.is_on_the_server_of(self),
+                table.position("client_id"),
+                format!("{} has this `client_id` too", other.label),
+                Some("on one broker, each output and source needs its own".into()),
+            );
+        }
     }
 }
 
@@ -329,6 +372,12 @@ mod tests {
     fn mistakes_are_named_and_passwords_are_not() {
         for (table, keys, message) in [
             ("source", "url = 'mqt://a/b'", "did you mean `mqtt`?"),
+            (
+                "source",
+                "url = 'mqtt://localhost/in'\nclient_id = 'a'\n\
+                 [[output]]\nurl = 'mqtt://127.0.0.1/out'\nclient_id = 'a'",
+                "has this `client_id` too",
+            ),
             ("source", "url = 'mqtt://a'", "must end with a topic"),
             ("source", "url = 'mqtt:///b'", "expected a host"),
             ("source", "url = 'mqtt://a/#/b'", "all the last ones"),

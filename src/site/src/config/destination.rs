@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use http::HeaderName;
+use http::{HeaderMap, HeaderName, HeaderValue};
 use tagwarden_model::{Name, Span};
 use url::Url;
 
@@ -54,6 +54,9 @@ pub struct HttpDestination {
     pub token: Option<Secret>,
     /// The header that holds the bare token, in place of `Authorization: Bearer`.
     pub token_header: Option<HeaderName>,
+    pub headers: HeaderMap,
+    /// Whether EPCIS events count as delivered only when the job that a 202 names has succeeded.
+    pub follow_jobs: bool,
     pub username: Option<String>,
     pub password: Option<Secret>,
     /// The only authorities that are trusted, in place of the system's.
@@ -147,7 +150,7 @@ fn without_secrets(url: &Url) -> Name {
 fn read_file(url: Item<'_>, rest: &str, table: &Table<'_>) -> Option<FileDestination> {
     let path = match rest.strip_prefix("//") {
         None if rest.is_empty() => return url.refuse("`file:` needs a path, like file:out.jsonl"),
-        None => url.document.source.resolve(rest),
+        None => url.document.source.resolve_to_write(rest),
         Some(path) if path.starts_with('/') => parse(url, table)?.to_file_path().ok()?,
         Some(path) => {
             return url.refuse(format!(
@@ -166,6 +169,21 @@ fn read_file(url: Item<'_>, rest: &str, table: &Table<'_>) -> Option<FileDestina
     })
 }
 
+fn read_headers(table: Table<'_>) -> HeaderMap {
+    const THE_DAEMONS_OWN: [&str; 3] = ["content-length", "transfer-encoding", "connection"];
+
+    let header = |(name, item): (toml::Spanned<Name>, Item<'_>)| match name.get_ref().parse() {
+        Ok(http::header::AUTHORIZATION) => {
+            item.refuse("a secret belongs in `token_file`, or in `password_file` with `username`")
+        }
+        Ok::<HeaderName, _>(name) if !THE_DAEMONS_OWN.contains(&name.as_str()) => {
+            Some((name, item.parse::<HeaderValue>()?))
+        }
+        _ => item.refuse("this header cannot be set"),
+    };
+    table.entries().into_iter().filter_map(header).collect()
+}
+
 fn read_http(url: Url, table: &Table<'_>) -> HttpDestination {
     const DEFAULT_TIMEOUT: Span = Span::from_secs(30);
 
@@ -174,6 +192,8 @@ fn read_http(url: Url, table: &Table<'_>) -> HttpDestination {
         timeout: table.get("timeout").unwrap_or(DEFAULT_TIMEOUT),
         token: Secret::from_keys(table, "token_file", "token_credential"),
         token_header: table.get("token_header").and_then(Item::parse),
+        headers: table.get("headers").map(read_headers).unwrap_or_default(),
+        follow_jobs: table.get("follow_jobs").unwrap_or(true),
         username: table.get("username"),
         password: Secret::from_keys(table, "password_file", "password_credential"),
         ca_file: table.get("ca_file"),

@@ -50,7 +50,7 @@ pub use report::Ale;
 pub use rule::*;
 pub use secret::Secret;
 pub use size::Size;
-pub use source::{Invalid, Source};
+pub use source::{Invalid, Source, systemd_state_directory};
 pub use table::{Document, FromItem, Item, Table};
 pub use template::Template;
 
@@ -61,6 +61,8 @@ pub struct Site {
     pub warnings: Vec<String>,
     pub name: Name,
     pub state_dir: Option<PathBuf>,
+    /// The longest that an input waits to be stored, unless somebody is waiting for that.
+    pub commit_within: Span,
     /// The longest delay that is waited for.
     pub max_lateness: Span,
     pub api: Api,
@@ -73,6 +75,8 @@ pub struct Site {
     /// What the rules do to the readers' outputs.
     pub actions: Vec<Action>,
     pub rules: Vec<Rule>,
+    /// The most bytes that the rules' partial matches may take.
+    pub rule_memory: usize,
     /// The name of every `[[rule]]`, even one with an error, for the tables that refer to rules.
     pub rule_names: Vec<Name>,
     /// The relations between tags that the rules ask about.
@@ -101,6 +105,7 @@ impl PartialEq for Site {
 
 impl Site {
     const DEFAULT_NAME: &str = "tagwarden";
+    const DEFAULT_COMMIT_WITHIN: Span = Span::from_millis(100);
     const DEFAULT_MAX_LATENESS: Span = Span::from_secs(2);
 
     pub fn load(path: &Path) -> Result<Self, Invalid> {
@@ -125,7 +130,12 @@ impl Site {
                 .as_ref()
                 .and_then(|table| table.get("name"))
                 .unwrap_or(Self::DEFAULT_NAME.into()),
-            state_dir: general.as_ref().and_then(|table| table.get("state_dir")),
+            state_dir: (general.as_ref().and_then(|table| table.get("state_dir")))
+                .and_then(Item::path_to_write),
+            commit_within: (general
+                .as_ref()
+                .and_then(|table| table.get("commit_within")))
+            .unwrap_or(Self::DEFAULT_COMMIT_WITHIN),
             max_lateness: ordering
                 .and_then(|table| table.get("max_lateness"))
                 .unwrap_or(Self::DEFAULT_MAX_LATENESS),
@@ -142,6 +152,7 @@ impl Site {
         site.manifests = manifest::read_all(root, &site);
         site.detector = detector::read(root, &site);
         rule::read_all(root, &mut site);
+        site.rule_memory = rule::read_memory(root, &site.rules);
         report::read_into(&mut site, root);
         site.outputs = output::read_all(root, &site);
         site.outbox_limit = output::read_outbox_limit(root);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tagwarden_model::{Body, Name, RecordType, Status, Worded, worded};
 
-use super::{Destination, Item, Site, Size, Table, position_of};
+use super::{Broker, Destination, Item, Site, Size, Table, position_of};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Output {
@@ -13,6 +13,7 @@ pub struct Output {
     pub destination: Destination,
     pub selection: Selection,
     pub format: Format,
+    pub identifiers: Identifiers,
     /// The most records that are sent at once.
     pub batch: usize,
     /// Where records that are refused for good are kept, if not in the state directory.
@@ -28,6 +29,17 @@ worded! {
     }
 }
 crate::words!(Format);
+
+worded! {
+    /// How an EPCIS document names tags and locations.
+    #[derive(Default)]
+    pub enum Identifiers {
+        #[default]
+        Urn = "urn",
+        DigitalLink = "digital-link",
+    }
+}
+crate::words!(Identifiers);
 
 impl Format {
     /// Whether the format has a form for this type of record.
@@ -82,6 +94,13 @@ impl Selection {
 impl Output {
     const DEFAULT_BATCH: usize = 500;
 
+    pub(super) fn broker(&self) -> Option<&Broker> {
+        match &self.destination {
+            Destination::Broker(broker) => Some(broker),
+            _ => None,
+        }
+    }
+
     /// What a site with no `[[output]]` gets.
     fn stdout() -> Self {
         Self {
@@ -89,6 +108,7 @@ impl Output {
             destination: Destination::Stdout,
             selection: Selection::usual(Format::Json),
             format: Format::Json,
+            identifiers: Identifiers::default(),
             batch: Self::DEFAULT_BATCH,
             dead_letters: None,
         }
@@ -110,6 +130,9 @@ pub(super) fn read_all(root: &Table<'_>, site: &Site) -> Vec<Output> {
         if table.has("name") && is_taken(&output.name) {
             let message = format!("there is already an output named `{}`", output.name);
             table.problems().error(table.position("name"), message);
+        }
+        if let Some(broker) = output.broker() {
+            broker.check_client_id(&table, outputs.iter().filter_map(Output::broker));
         }
         let label = output.name.clone();
         for ordinal in 2.. {
@@ -135,13 +158,15 @@ fn read_one(table: &Table<'_>, site: &Site) -> Option<Output> {
         let message = "a batch holds at least one record";
         table.problems().error(table.position("batch"), message);
     }
-    let dead_letters = table.get("dead_letters");
+    let dead_letters = table.get("dead_letters").and_then(Item::path_to_write);
+    let identifiers = (format == Format::Epcis).then(|| table.get("identifiers"));
     let destination = Destination::read(table)?;
     Some(Output {
         name: name.unwrap_or_else(|| destination.label()),
         destination,
         selection,
         format,
+        identifiers: identifiers.flatten().unwrap_or_default(),
         batch,
         dead_letters,
     })

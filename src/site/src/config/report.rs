@@ -21,6 +21,8 @@ pub struct Ale {
     /// Without it, there can be no `file:` subscribers.
     pub subscriber_dir: Option<PathBuf>,
     pub subscriber_hosts: Vec<AllowedHost>,
+    /// Those among them whose `http:` subscribers skip four lines, read to the end and never answer.
+    pub fosstrak_subscribers: Vec<AllowedHost>,
 }
 
 impl Default for Ale {
@@ -31,6 +33,7 @@ impl Default for Ale {
             time_zone: TimeZone::UTC,
             subscriber_dir: None,
             subscriber_hosts: AllowedHost::loopback(),
+            fosstrak_subscribers: Vec::new(),
         }
     }
 }
@@ -58,7 +61,9 @@ fn read_settings(ale: &mut Ale, table: &Table<'_>) {
         .get("time_zone")
         .and_then(zone)
         .unwrap_or(TimeZone::UTC);
-    ale.subscriber_dir = table.get("subscriber_dir");
+    ale.subscriber_dir = table.get("subscriber_dir").and_then(Item::path_to_write);
+    let fosstrak = table.list::<Item<'_>>("fosstrak_subscribers").into_iter();
+    ale.fosstrak_subscribers = fosstrak.filter_map(Item::parse).collect();
     if let Some(hosts) = table.get::<Vec<Item<'_>>>("subscriber_hosts") {
         ale.subscriber_hosts = hosts.into_iter().filter_map(Item::parse).collect();
     }

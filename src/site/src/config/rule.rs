@@ -7,7 +7,7 @@ use tagwarden_model::text::closest;
 use tagwarden_model::{Name, Relation, Span, worded};
 
 use super::portal::HOW_TO_TELL_DIRECTION;
-use super::{ClassId, EpcisContext, PlaceId, Site, Table, named_tables};
+use super::{ClassId, EpcisContext, PlaceId, Site, Size, Table, named_tables};
 use crate::rule::{
     Context, Domain, Draft, Expr, Key, Leaf, Operator, Part, Topic, Vocabulary, family, resolve_all,
 };
@@ -39,6 +39,18 @@ pub struct Pairing {
 
 /// Enough for a quarter of a million tags at once, in about 100 MB.
 const DEFAULT_MAX_WAITING: usize = 250_000;
+
+/// For the partial matches of all rules. It grows with a `max_waiting` that is above the default.
+const DEFAULT_MEMORY: usize = 200_000_000;
+
+/// `[limits] rule_memory`.
+pub(super) fn read_memory(root: &Table<'_>, rules: &[Rule]) -> usize {
+    let given = (root.get::<Table<'_>>("limits")).and_then(|it| it.get::<Size>("rule_memory"));
+    let caps = rules.iter().map(|rule| rule.expr.limits.max_waiting);
+    let largest = caps.filter(|&cap| cap != usize::MAX).max().unwrap_or(0);
+    let usual = largest.saturating_mul(DEFAULT_MEMORY / DEFAULT_MAX_WAITING);
+    given.map_or(usual.max(DEFAULT_MEMORY), |size| size.0 as usize)
+}
 
 /// Fills in the site's rules, and the pairs of classes that they name.
 pub(super) fn read_all(root: &Table<'_>, site: &mut Site) {

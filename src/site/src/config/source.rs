@@ -69,6 +69,20 @@ impl Source {
         self.path.parent().unwrap_or(Path::new("")).join(path)
     }
 
+    /// The same for a path that the daemon writes. A systemd unit may let it write only in its
+    /// state directory, and a new file then goes there.
+    pub fn resolve_to_write(&self, path: impl AsRef<Path>) -> PathBuf {
+        let beside = self.resolve(&path);
+        let folder = beside.ancestors().skip(1).find(|it| it.exists());
+        let is_refused = |folder| rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_err();
+        match systemd_state_directory() {
+            Some(state) if !beside.exists() && is_refused(folder.unwrap_or(Path::new("."))) => {
+                state.join(path)
+            }
+            _ => beside,
+        }
+    }
+
     /// Parses the TOML and gives its top table to `read`, whose value counts only if no error was
     /// reported.
     pub fn check<T>(self, read: impl FnOnce(&Table<'_>) -> T) -> Result<Checked<T>, Invalid> {
@@ -119,7 +133,18 @@ impl Source {
     }
 }
 
+/// The first of the unit's `StateDirectory=` entries.
+pub fn systemd_state_directory() -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("STATE_DIRECTORY")?)
+        .find(|path| !path.as_os_str().is_empty())
+}
+
 impl Item<'_> {
+    pub fn path_to_write(self) -> Option<PathBuf> {
+        self.read::<PathBuf>()?;
+        Some(self.document.source.resolve_to_write(self.read::<&str>()?))
+    }
+
     /// Reads the file that this value names, and keeps it with the [`Source`].
     pub fn include(self) -> Option<(PathBuf, Vec<u8>)> {
         let path: PathBuf = self.read()?;

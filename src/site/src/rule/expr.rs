@@ -25,6 +25,8 @@ pub struct Expr {
     pub longest: Span,
     pub depth: usize,
     pub fingerprint: Fingerprint,
+    /// Equal for nodes that differ only in bounds, so that what one remembers suits the other.
+    pub shape: Fingerprint,
 }
 
 #[derive(Debug)]
@@ -104,13 +106,13 @@ impl Expr {
                 .position(|known| family(known) == family(variable))
         };
         let families: Vec<_> = variables.iter().map(first_of_family).collect();
-        let wiring: Vec<_> = operands
-            .iter()
-            .map(|operand| (operand.expr.fingerprint, operand.slots.as_slice()))
-            .collect();
-        let fingerprint = Fingerprint::of_node(&operator, &wiring, bound, &families, limits);
+        let digest = |operator: &Operator, of_operand: fn(&Self) -> Fingerprint, limits| {
+            let wiring = (operands.iter()).map(|it| (of_operand(&it.expr), it.slots.as_slice()));
+            Fingerprint::of_node(operator, &Vec::from_iter(wiring), bound, &families, limits)
+        };
         Arc::new(Self {
-            fingerprint,
+            fingerprint: digest(&operator, |it| it.fingerprint, limits),
+            shape: digest(&operator.without_bounds(), |it| it.shape, Limits::NONE),
             depth: operands
                 .iter()
                 .map(|operand| operand.expr.depth + 1)

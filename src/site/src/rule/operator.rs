@@ -91,6 +91,20 @@ impl Operator {
         }
     }
 
+    /// The same operator, less the settings that do not decide what it remembers.
+    pub(super) fn without_bounds(&self) -> Self {
+        let mut operator = self.clone();
+        match &mut operator {
+            Self::NotAfter(span) | Self::NotBefore(span) => *span = Span::ZERO,
+            Self::Window {
+                gives: Gives::Count(counting),
+                ..
+            } => (counting.min, counting.max) = (None, None),
+            _ => {}
+        }
+        operator
+    }
+
     /// Whether the operator binds the variables of the operand at `position`.
     pub fn binds(&self, position: usize) -> bool {
         match self {

@@ -4,10 +4,11 @@
 
 mod journal;
 mod line;
+mod queue;
 mod repeats;
 
 use std::io::{IsTerminal, Write, stderr};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 use tracing::level_filters::LevelFilter;
@@ -20,6 +21,7 @@ use tracing_subscriber::util::SubscriberInitExt;
 
 use journal::Journald;
 use line::{Fields, Line};
+use queue::Queue;
 use repeats::Repeats;
 
 static LOG: OnceLock<Mutex<Log>> = OnceLock::new();
@@ -67,8 +69,13 @@ pub fn init(options: &Options, is_quiet: bool) -> Result<(), String> {
         Some(Format::Plain) => Sink::plain(),
         None => Journald::behind_stderr().map_or_else(Sink::plain, Sink::Journal),
     };
-    let repeats = Repeats::default();
-    LOG.get_or_init(|| Mutex::new(Log { sink, repeats }));
+    LOG.get_or_init(|| {
+        Mutex::new(Log {
+            sink: sink.into(),
+            queue: None,
+            repeats: Repeats::default(),
+        })
+    });
     // Libraries retry aloud and may print credentials, and their failures reach us as errors.
     let ours = Targets::new().with_targets([("tagwarden", level), ("llrp", level)]);
     tracing_subscriber::registry()
@@ -92,11 +99,27 @@ fn setting<T: clap::ValueEnum>(flag: Option<T>, variable: &str) -> Result<Option
     })
 }
 
+/// From now on, whoever logs does not wait for the line to be written.
+pub fn never_block() -> std::io::Result<()> {
+    if let Some(mut log) = log() {
+        let sink = Arc::clone(&log.sink);
+        log.queue = Some(Queue::start(move |line| sink.write(line))?);
+    }
+    Ok(())
+}
+
+/// How many lines have been dropped because nothing was reading the log.
+pub fn dropped_lines() -> u64 {
+    log()
+        .and_then(|log| Some(log.queue.as_ref()?.dropped))
+        .unwrap_or(0)
+}
+
 /// Writes the repeats that have been held back for long enough.
 pub fn release_repeats() {
     if let Some(mut log) = log() {
         let due = log.repeats.due(Instant::now());
-        due.iter().for_each(|line| log.sink.write(line));
+        due.into_iter().for_each(|line| log.write(line));
     }
 }
 
@@ -104,7 +127,8 @@ pub fn release_repeats() {
 pub fn finish() {
     if let Some(mut log) = log() {
         let held = log.repeats.drain();
-        held.iter().for_each(|line| log.sink.write(line));
+        held.into_iter().for_each(|line| log.write(line));
+        log.queue.iter().for_each(Queue::finish);
     }
 }
 
@@ -113,8 +137,18 @@ fn log() -> Option<MutexGuard<'static, Log>> {
 }
 
 struct Log {
-    sink: Sink,
+    sink: Arc<Sink>,
+    queue: Option<Queue>,
     repeats: Repeats,
+}
+
+impl Log {
+    fn write(&mut self, line: Line) {
+        match &mut self.queue {
+            Some(queue) => queue.push(line),
+            None => self.sink.write(&line),
+        }
+    }
 }
 
 enum Sink {
@@ -171,7 +205,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Collector {
                 .repeats
                 .admit(event.metadata().name(), line, Instant::now())
         {
-            log.sink.write(&line);
+            log.write(line);
         }
     }
 }

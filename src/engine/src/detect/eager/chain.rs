@@ -31,6 +31,7 @@ const INSTANT: Span = Span::from_micros(1);
 pub struct Chain {
     /// The occurrences of leaves that the base has not taken.
     links: VecDeque<(NodeId, Occurrence)>,
+    links_weight: usize,
     long: Option<Box<Long>>,
     /// How many matches of each end and content have been announced, among those not yet settled.
     announced: BTreeMap<(Time, Id), u32>,
@@ -75,17 +76,21 @@ pub struct Workbench<'a> {
     pub watermark: Time,
     pub lateness: Span,
     pub records: &'a mut Vec<Record>,
+    /// The bytes that further provisional records may take.
+    pub room: &'a mut usize,
+    pub passed_over: &'a mut u64,
 }
 
 impl Workbench<'_> {
-    /// When to see whether an instant has settled, unless it has. A detector may be overdue.
+    /// When to see whether an instant has settled, unless it has. It is overdue while a detector
+    /// waits for an edge, or a source is drained, and is then looked at less and less often.
     fn settling_time(&self, instant: Time) -> Option<Time> {
         const OVERDUE_POLL: Span = Span::from_secs(1);
         let usual = instant + self.lateness + INSTANT;
         (instant >= self.watermark).then_some(if usual > self.now {
             usual
         } else {
-            self.now + OVERDUE_POLL
+            self.now + OVERDUE_POLL.max(self.now - usual)
         })
     }
 }
@@ -114,8 +119,10 @@ impl Chain {
     }
 
     pub fn restore(graph: &Graph, stored: v2::Chain) -> Self {
+        let links: VecDeque<(NodeId, Occurrence)> = stored.links.load();
         Self {
-            links: stored.links.load(),
+            links_weight: links.iter().map(|(_, link)| link.weight()).sum(),
+            links,
             long: stored.long.map(|long| {
                 Box::new(Long {
                     base: Run::restore(graph, long.base),
@@ -129,7 +136,15 @@ impl Chain {
         }
     }
 
+    pub fn weight(&self) -> usize {
+        let runs = (self.long.iter()).flat_map(|long| long.run.iter().chain([&long.base]));
+        let matchers: usize = runs.map(|run| run.matcher.weight()).sum();
+        let announced = self.announced.len() * 2 * size_of::<(Time, Id)>();
+        size_of::<Self>() + self.links_weight + matchers + announced
+    }
+
     pub fn insert(&mut self, leaf: NodeId, occurrence: Occurrence) {
+        self.links_weight += occurrence.weight();
         self.idle_since = None;
         if let Some(long) = &mut self.long {
             long.run.take_if(|run| run.reached >= occurrence.end);
@@ -233,7 +248,8 @@ impl Chain {
             bench.scratch.clear();
         }
         let settled = std::mem::take(&mut long.base.taken);
-        self.links.drain(..settled);
+        let settled_links = self.links.drain(..settled);
+        self.links_weight -= settled_links.map(|(_, it)| it.weight()).sum::<usize>();
         run.taken -= settled;
         long.run = Some(run);
     }
@@ -243,6 +259,10 @@ impl Chain {
         let mut found: BTreeMap<Id, u32> = BTreeMap::new();
         let mut content = Vec::new();
         for (rule, occurrence) in bench.scratch.matches(bench.graph) {
+            if *bench.room == 0 {
+                *bench.passed_over += 1;
+                continue;
+            }
             let detection = bench.graph.rules[rule].detection(occurrence, Status::Provisional);
             let first = Id::of_detection(&detection, &mut content);
             let ordinal = *found
@@ -252,6 +272,7 @@ impl Chain {
             let announced = self.announced.entry((instant, first)).or_default();
             if ordinal == *announced {
                 *announced += 1;
+                *bench.room = bench.room.saturating_sub(detection.weight());
                 bench.records.push(Record {
                     id: first.nth(ordinal),
                     body: Body::Detection(detection),

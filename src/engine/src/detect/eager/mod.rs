@@ -28,7 +28,14 @@ use super::{Graph, Outages};
 pub struct Eager {
     lateness: Span,
     rules: Vec<EagerRule>,
+    /// For the chains of all rules together.
+    most_bytes: usize,
+    /// Events and matches that were left to the settled stages for want of room.
+    pub passed_over: u64,
 }
+
+/// Chains and unresolved records may each take this part of the rules' memory again.
+const SHARE_OF_MEMORY: usize = 4;
 
 struct EagerRule {
     /// Of this rule alone.
@@ -51,6 +58,7 @@ struct Chains {
     by_key: HashMap<Values, Chain>,
     timers: BTreeMap<Timer, Values>,
     timers_set: u64,
+    weight: usize,
 }
 
 impl Eager {
@@ -59,6 +67,8 @@ impl Eager {
         Self {
             lateness: site.max_lateness,
             rules: rules.map(|rule| EagerRule::new(site, rule)).collect(),
+            most_bytes: site.rule_memory / SHARE_OF_MEMORY,
+            passed_over: 0,
         }
     }
 
@@ -90,13 +100,18 @@ impl Eager {
         eager
     }
 
-    /// Rules that are unchanged keep their chains.
+    /// Rules that are unchanged but for their bounds keep their chains.
     pub fn reload(&mut self, site: &Site) {
-        let old = std::mem::replace(self, Self::new(site)).rules.into_iter();
-        let mut chains: HashMap<_, _> = old.map(|rule| (rule.identity(), rule.chains)).collect();
+        let old = std::mem::replace(self, Self::new(site));
+        let chains = old
+            .rules
+            .into_iter()
+            .map(|rule| (rule.shape(), rule.chains));
+        let mut chains: HashMap<_, _> = chains.collect();
         for rule in &mut self.rules {
-            rule.chains = chains.remove(&rule.identity()).unwrap_or_default();
+            rule.chains = chains.remove(&rule.shape()).unwrap_or_default();
         }
+        self.passed_over = old.passed_over;
     }
 
     pub fn is_empty(&self) -> bool {
@@ -122,20 +137,28 @@ impl Eager {
 
     /// Puts an event in its chains, whatever its time. Call [`Self::announce`] afterwards.
     pub fn take(&mut self, event: &Arc<Event>) {
+        let mut weight: usize = self.rules.iter().map(|rule| rule.chains.weight).sum();
+        let fair_share = self.most_bytes / self.rules.len().max(1);
         for rule in &mut self.rules {
-            rule.take(event);
+            let before = rule.chains.weight;
+            let is_full = weight > self.most_bytes && before > fair_share;
+            self.passed_over += rule.take(event, is_full);
+            weight = weight - before + rule.chains.weight;
         }
     }
 
     /// Adds a `provisional` record for each match that has become whole by `now`. Instants before
-    /// the `watermark` are settled, so nothing in them is announced.
+    /// the `watermark` are settled, so nothing in them is announced. Records that are not yet
+    /// resolved weigh `unresolved`.
     pub fn announce(
         &mut self,
         now: Time,
         watermark: Time,
         outages: &dyn Outages,
+        unresolved: usize,
         records: &mut Vec<Record>,
     ) {
+        let mut room = self.most_bytes.saturating_sub(unresolved);
         for EagerRule {
             graph,
             essential,
@@ -157,6 +180,8 @@ impl Eager {
                 watermark,
                 lateness: self.lateness,
                 records,
+                room: &mut room,
+                passed_over: &mut self.passed_over,
             };
             for key in touched.drain(..) {
                 chains.visit(key, &mut bench);
@@ -167,7 +192,9 @@ impl Eager {
 
 impl EagerRule {
     fn new(site: &Site, rule: &Rule) -> Self {
-        let (graph, key) = (Graph::new(site, [rule]), Key::of(&rule.expr));
+        let (mut graph, key) = (Graph::new(site, [rule]), Key::of(&rule.expr));
+        // A chain has two matchers.
+        graph.most_bytes /= 2 * SHARE_OF_MEMORY;
         Self {
             keys: graph
                 .nodes
@@ -190,21 +217,36 @@ impl EagerRule {
         (root.name.clone(), self.graph.nodes[root.node].identity)
     }
 
-    fn take(&mut self, event: &Arc<Event>) {
+    fn shape(&self) -> (Name, Vec<Fingerprint>) {
+        let shapes = self.graph.nodes.iter().map(|node| node.shape);
+        (self.graph.rules[0].name.clone(), shapes.collect())
+    }
+
+    /// Returns how many times the event was passed over. A chain that misses one is given up.
+    fn take(&mut self, event: &Arc<Event>, is_full: bool) -> u64 {
+        let mut passed_over = 0;
         self.graph.index.for_each_match(event, |leaf, occurrence| {
-            let key = project(&occurrence.values, &self.keys[leaf]);
-            if self.chains.by_key.len() >= self.max_chains && !self.chains.by_key.contains_key(&key) {
+            let (key, chains) = (project(&occurrence.values, &self.keys[leaf]), &mut self.chains);
+            if is_full || chains.by_key.len() >= self.max_chains && !chains.by_key.contains_key(&key) {
                 if let Some(count) = self.full_log.hit(event.time) {
-                    warn!(rule = %self.graph.rules[0].name, count, "an eager rule has `max_waiting` keys; matches of new ones wait until they are settled");
+                    warn!(rule = %self.graph.rules[0].name, count, "an eager rule has `max_waiting` keys, or its share of limits.rule_memory; further matches wait until they are settled");
                 }
-                return;
+                passed_over += 1;
+                return chains.remove(&key);
             }
-            let chain = self.chains.by_key.entry(key.clone());
-            chain.or_insert_with(|| Chain::with_capacity(self.essential.len())).insert(leaf, occurrence);
+            let chain = chains.by_key.entry(key.clone()).or_insert_with(|| {
+                let chain = Chain::with_capacity(self.essential.len());
+                chains.weight += chain.weight();
+                chain
+            });
+            chains.weight -= chain.weight();
+            chain.insert(leaf, occurrence);
+            chains.weight += chain.weight();
             if self.touched.last() != Some(&key) {
                 self.touched.push(key);
             }
         });
+        passed_over
     }
 }
 
@@ -231,6 +273,7 @@ impl Chains {
         let timer = |(key, chain): (&Values, &Chain)| Some((chain.timer?, key.clone()));
         Self {
             timers: by_key.iter().filter_map(timer).collect(),
+            weight: by_key.values().map(Chain::weight).sum(),
             by_key,
             timers_set: stored.timers_set,
         }
@@ -248,7 +291,9 @@ impl Chains {
             return;
         };
         let armed = chain.timer.filter(|timer| timer.at > bench.now);
+        let before = chain.weight();
         let wanted = chain.visit(bench);
+        self.weight = self.weight - before + chain.weight();
         // A timer that is too early is left alone: it costs one visit, and saves moving it.
         if armed
             .zip(wanted)
@@ -264,7 +309,14 @@ impl Chains {
         }
         match chain.timer {
             Some(timer) => drop(self.timers.insert(timer, key)),
-            None => drop(self.by_key.remove(&key)),
+            None => self.remove(&key),
+        }
+    }
+
+    fn remove(&mut self, key: &Values) {
+        if let Some(chain) = self.by_key.remove(key) {
+            self.weight -= chain.weight();
+            chain.timer.map(|timer| self.timers.remove(&timer));
         }
     }
 }

@@ -11,6 +11,7 @@ pub struct Provisionals {
     unresolved: BTreeMap<Key, Entry>,
     /// The same, by the last instant at which a settled match could still confirm them.
     by_deadline: BTreeMap<(Time, Id), Key>,
+    weight: usize,
 }
 
 /// Ordered so that the records of one rule and bindings lie together, by their end.
@@ -60,6 +61,8 @@ impl Provisionals {
 
     fn insert(&mut self, id: Id, detection: Detection, deadline: Time) {
         let key = Key::of(&detection, id);
+        self.remove(&key);
+        self.weight += detection.weight();
         self.unresolved.insert(
             key,
             Entry {
@@ -68,6 +71,17 @@ impl Provisionals {
             },
         );
         self.by_deadline.insert((deadline, id), key);
+    }
+
+    fn remove(&mut self, key: &Key) -> Option<Entry> {
+        let entry = self.unresolved.remove(key)?;
+        self.by_deadline.remove(&(entry.deadline, key.id));
+        self.weight -= entry.detection.weight();
+        Some(entry)
+    }
+
+    pub fn weight(&self) -> usize {
+        self.weight
     }
 
     pub fn save(&self) -> impl Iterator<Item = v2::Provisional> {
@@ -119,7 +133,7 @@ impl Provisionals {
             .filter(|due| due.key().0 <= now)
         {
             let key = due.remove();
-            if let Some(Entry { detection, .. }) = self.unresolved.remove(&key) {
+            if let Some(Entry { detection, .. }) = self.remove(&key) {
                 records.push(Record {
                     id: key.id,
                     body: Body::Detection(Detection {
@@ -161,9 +175,7 @@ impl Provisionals {
     }
 
     fn resolve(&mut self, key: Key) -> Id {
-        if let Some(entry) = self.unresolved.remove(&key) {
-            self.by_deadline.remove(&(entry.deadline, key.id));
-        }
+        self.remove(&key);
         key.id
     }
 }

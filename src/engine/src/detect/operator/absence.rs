@@ -123,10 +123,8 @@ impl Operator for NotBefore {
             let from = c.start - self.look_back;
             if !self.forbidden.occurred(seen, &values, from, c.start) {
                 let mut evidence = c.evidence.clone();
-                evidence.uncertain |=
-                    self.forbidden
-                        .blindness
-                        .could_hide(turn.outages, &values, from, c.start);
+                evidence.uncertain |= from < turn.remembers_since
+                    || (self.forbidden.blindness).could_hide(turn.outages, &values, from, c.start);
                 turn.make(Occurrence {
                     start: c.start,
                     end: c.end,

@@ -14,7 +14,7 @@ use ahash::{HashMap, HashSet};
 use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::{Span, Time};
 
-use crate::detect::occurrence::{Occurrence, Value, Values, project};
+use crate::detect::occurrence::{Occurrence, Value, Values, project, values_weight};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LaneId {
@@ -85,6 +85,8 @@ pub struct Lanes {
     directories: [Directory; 2],
     timers: BTreeSet<(Time, LaneId)>,
     forks: usize,
+    /// Of the open windows' openers, and of the values that name the lanes.
+    weight: usize,
     /// The lanes whose window ended in this instant.
     ended: Vec<LaneId>,
 }
@@ -102,6 +104,7 @@ impl Lanes {
             directories: keys.map(directory),
             timers: BTreeSet::new(),
             forks: 0,
+            weight: 0,
             ended: Vec::new(),
         };
         stored.into_iter().for_each(|lane| lanes.restore(lane));
@@ -119,11 +122,13 @@ impl Lanes {
         };
         self.timers
             .extend(lane.open.as_ref().map(|open| (open.timer, id.clone())));
+        self.weight += lane.open.as_ref().map_or(0, |open| open.opener.weight());
         self.enter(&id.group);
         let group = self.groups.entry(id.group).or_default();
         if id.fork.is_empty() {
             group.shared = lane;
         } else {
+            self.weight += lane_weight(&id.fork);
             group.forks.insert(id.fork, lane);
             self.forks += 1;
         }
@@ -145,6 +150,18 @@ impl Lanes {
 
     pub fn len(&self) -> usize {
         self.groups.len() + self.forks
+    }
+
+    pub fn weight(&self) -> usize {
+        self.weight
+    }
+
+    /// Gives up the window whose timer is next.
+    pub fn drop_next(&mut self) {
+        if let Some((_, id)) = self.timers.first() {
+            self.end(id.clone(), Time::MIN);
+            self.sweep();
+        }
     }
 
     pub fn next_timer(&self) -> Option<&(Time, LaneId)> {
@@ -188,6 +205,7 @@ impl Lanes {
     /// Puts a group that is about to be made in the directories.
     fn enter(&mut self, values: &Values) {
         if !self.groups.contains_key(values) {
+            self.weight += lane_weight(values);
             for Directory { key, groups } in &mut self.directories {
                 if let Some(key) = key {
                     groups
@@ -210,6 +228,7 @@ impl Lanes {
             .chain(forks)
             .filter(|(_, lane)| lane.open.is_none())
         {
+            self.weight += opener.weight();
             lane.open = Some(Open {
                 opener: opener.clone(),
                 limit,
@@ -246,6 +265,7 @@ impl Lanes {
         let open = if let Some(lane) = group.lane_mut(&id.fork) {
             lane.last_ended = Some(now);
             let open = lane.open.take()?;
+            self.weight -= open.opener.weight();
             self.timers.remove(&(open.timer, id.clone()));
             open
         } else {
@@ -258,6 +278,7 @@ impl Lanes {
                 },
             );
             self.forks += 1;
+            self.weight += lane_weight(&id.fork);
             open
         };
         self.ended.push(id);
@@ -276,13 +297,15 @@ impl Lanes {
             };
             let before = group.forks.len();
             if id.fork.is_empty() {
-                group.forks.retain(|_, lane| lane.open.is_some());
+                let closed = group.forks.extract_if(.., |_, lane| lane.open.is_none());
+                self.weight -= closed.map(|(fork, _)| lane_weight(&fork)).sum::<usize>();
             } else if group
                 .forks
                 .get(&id.fork)
                 .is_some_and(|lane| lane.open.is_none())
             {
                 group.forks.remove(&id.fork);
+                self.weight -= lane_weight(&id.fork);
             }
             self.forks -= before - group.forks.len();
             if group.forks.is_empty() {
@@ -293,6 +316,7 @@ impl Lanes {
 
     fn forget(&mut self, values: &Values) {
         self.groups.remove(values);
+        self.weight -= lane_weight(values);
         for Directory { key, groups } in &mut self.directories {
             let Some(key) = key.as_ref().map(|key| project(values, key)) else {
                 continue;
@@ -305,6 +329,13 @@ impl Lanes {
             }
         }
     }
+}
+
+/// A lane has an entry in a table, in the timers and perhaps in the directories.
+fn lane_weight(values: &[Value]) -> usize {
+    let texts = values.iter().filter(|it| matches!(it, Value::Text(_)));
+    let texts = texts.map(|it| values_weight(std::slice::from_ref(it)));
+    size_of::<Group>() + 2 * size_of::<LaneId>() + texts.sum::<usize>()
 }
 
 mirrors! {

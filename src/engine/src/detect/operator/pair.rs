@@ -15,7 +15,7 @@ use super::absence::Forbidden;
 use super::traits::{self, Operator};
 use super::turn::Turn;
 use crate::detect::link::{Link, Merge, own_positions};
-use crate::detect::occurrence::{Occurrence, Values, project};
+use crate::detect::occurrence::{Occurrence, Values, project, values_weight};
 use crate::detect::outages::Blindness;
 use crate::detect::store::{Handle, Store};
 
@@ -41,6 +41,7 @@ pub struct Memory {
     sides: [Store<Waiter>; 2],
     /// The size of all the waiters' `used_for`.
     marks: usize,
+    marks_weight: usize,
     forbidden: Store<Occurrence>,
 }
 
@@ -54,6 +55,10 @@ struct Waiter {
 #[derive(Clone, Debug, Default)]
 struct Marks(HashSet<Values>);
 
+fn mark_weight(own: &Values) -> usize {
+    2 * size_of::<Values>() + size_of::<Marks>() + values_weight(own)
+}
+
 impl AsRef<Occurrence> for Waiter {
     fn as_ref(&self) -> &Occurrence {
         &self.occurrence
@@ -63,6 +68,11 @@ impl AsRef<Occurrence> for Waiter {
 impl Waiter {
     fn marks(&self) -> usize {
         self.used_for.as_ref().map_or(0, |marks| marks.0.len())
+    }
+
+    fn marks_weight(&self) -> usize {
+        let marks = self.used_for.iter().flat_map(|marks| &marks.0);
+        marks.map(mark_weight).sum()
     }
 
     fn is_used_for(&self, own: &Values) -> bool {
@@ -96,6 +106,23 @@ impl traits::Memory for Memory {
         self.waiters() + self.forbidden.len()
     }
 
+    fn weight(&self) -> usize {
+        let [left, right] = &self.sides;
+        left.weight() + right.weight() + self.marks_weight + self.forbidden.weight()
+    }
+
+    fn drop_oldest(&mut self) {
+        match self.waiters() {
+            0 => drop(self.forbidden.pop_oldest()),
+            _ => self.drop_oldest_waiter(),
+        }
+    }
+
+    fn compact(&mut self) {
+        self.sides.iter_mut().for_each(Store::compact);
+        self.forbidden.compact();
+    }
+
     fn save(&self) -> v2::Memory {
         let side = |side: usize| self.sides[side].oldest_first().map(Save::save).collect();
         v2::Memory {
@@ -111,26 +138,38 @@ impl Memory {
         self.sides[LEFT].len() + self.sides[RIGHT].len() + self.marks
     }
 
+    fn push(&mut self, side: usize, waiter: Waiter) {
+        self.marks += waiter.marks();
+        self.marks_weight += waiter.marks_weight();
+        self.sides[side].push(waiter);
+    }
+
+    fn forget_marks(&mut self, gone: &Waiter) {
+        self.marks -= gone.marks();
+        self.marks_weight -= gone.marks_weight();
+    }
+
     fn remove(&mut self, side: usize, handle: Handle) {
-        self.marks -= self.sides[side].remove(handle).marks();
+        let waiter = self.sides[side].remove(handle);
+        self.forget_marks(&waiter);
     }
 
     fn reclaim_ended_before(&mut self, time: Time) {
-        for side in &mut self.sides {
-            while let Some(waiter) = side.pop_ended_before(time) {
-                self.marks -= waiter.marks();
+        for side in [LEFT, RIGHT] {
+            while let Some(waiter) = self.sides[side].pop_ended_before(time) {
+                self.forget_marks(&waiter);
             }
         }
     }
 
-    fn drop_oldest(&mut self) {
+    fn drop_oldest_waiter(&mut self) {
         let oldest = self
             .sides
             .iter_mut()
             .min_by_key(|side| side.oldest().map_or(Time::MAX, |oldest| oldest.end));
-        self.marks -= oldest
-            .and_then(Store::pop_oldest)
-            .map_or(0, |waiter| waiter.marks());
+        if let Some(waiter) = oldest.and_then(Store::pop_oldest) {
+            self.forget_marks(&waiter);
+        }
     }
 }
 
@@ -183,8 +222,7 @@ impl Pair {
             occurrence: newcomer.clone(),
             used_for: served.marks,
         };
-        memory.marks += waiter.marks();
-        memory.sides[side].push(waiter);
+        memory.push(side, waiter);
     }
 
     /// Walks the newcomer's chain of partners from the oldest, reclaiming the dead on the way.
@@ -306,6 +344,7 @@ impl Pair {
                 .0
                 .insert(own.clone());
             memory.marks += 1;
+            memory.marks_weight += mark_weight(own);
         }
     }
 }
@@ -314,22 +353,17 @@ impl Operator for Pair {
     type Memory = Memory;
 
     fn memory(&self, stored: v2::Memory) -> Memory {
-        let sides = [(LEFT, stored.left), (RIGHT, stored.right)].map(|(side, waiters)| {
-            Store::holding(
-                self.key(side),
-                waiters.into_iter().map(Load::<Waiter>::load),
-            )
-        });
-        Memory {
-            marks: sides
-                .iter()
-                .flat_map(Store::oldest_first)
-                .map(Waiter::marks)
-                .sum(),
-            sides,
+        let mut memory = Memory {
+            sides: [LEFT, RIGHT].map(|side| Store::new(self.key(side))),
+            marks: 0,
+            marks_weight: 0,
             forbidden: (self.forbidden.as_ref())
                 .map_or_else(|| Store::new(&[]), |it| it.restore(stored.others)),
+        };
+        for (side, waiters) in [(LEFT, stored.left), (RIGHT, stored.right)] {
+            (waiters.into_iter()).for_each(|waiter| memory.push(side, waiter.load()));
         }
+        memory
     }
 
     fn run(&self, memory: &mut Memory, turn: &mut Turn<'_>) -> Option<Time> {
@@ -360,7 +394,7 @@ impl Operator for Pair {
             };
             self.receive(side, newcomer, memory, turn);
             while memory.waiters() > turn.limits.max_waiting {
-                memory.drop_oldest();
+                memory.drop_oldest_waiter();
                 turn.losses.dropped += 1;
             }
         }

@@ -26,6 +26,15 @@ pub trait Memory: Any + Debug + Send {
     /// How much counts towards `max_waiting`.
     fn len(&self) -> usize;
 
+    /// About how many bytes that takes.
+    fn weight(&self) -> usize;
+
+    /// Gives up the oldest of what waits, which must be something.
+    fn drop_oldest(&mut self);
+
+    /// Gives back the room of what has gone.
+    fn compact(&mut self) {}
+
     fn save(&self) -> v2::Memory;
 
     /// Whether it is as good as new whenever nothing waits in it.
@@ -40,6 +49,12 @@ impl Memory for () {
         0
     }
 
+    fn weight(&self) -> usize {
+        0
+    }
+
+    fn drop_oldest(&mut self) {}
+
     fn save(&self) -> v2::Memory {
         v2::Memory::default()
     }
@@ -48,6 +63,18 @@ impl Memory for () {
 impl Memory for Store<Occurrence> {
     fn len(&self) -> usize {
         self.len()
+    }
+
+    fn weight(&self) -> usize {
+        self.weight()
+    }
+
+    fn drop_oldest(&mut self) {
+        self.pop_oldest();
+    }
+
+    fn compact(&mut self) {
+        self.compact();
     }
 
     fn save(&self) -> v2::Memory {

@@ -24,6 +24,13 @@ pub struct Turn<'a> {
     /// The occurrences of all the nodes before this one.
     pub below: &'a [Vec<Occurrence>],
     pub made: &'a mut Vec<Occurrence>,
+    /// The bytes that the matches of this instant may still take, at this node and those after it.
+    pub room: &'a mut usize,
+    /// How many times over an occurrence of this node is in memory: once, and once for each rule
+    /// that it completes.
+    pub copies: usize,
+    /// The node knows nothing of what happened before this.
+    pub remembers_since: Time,
     pub losses: Losses,
 }
 
@@ -37,13 +44,18 @@ impl<'a> Turn<'a> {
 
     /// Whether the cap leaves room to make another occurrence. If not, one is counted as dropped.
     pub(super) fn has_room(&mut self) -> bool {
-        let has_room = self.made.len() < self.limits.max_waiting;
+        /// So that one rule's flood does not silence the others.
+        const ALWAYS_MADE: usize = 16;
+
+        let made = self.made.len();
+        let has_room = made < self.limits.max_waiting && (made < ALWAYS_MADE || *self.room > 0);
         self.losses.dropped += u64::from(!has_room);
         has_room
     }
 
     pub(super) fn make(&mut self, occurrence: Occurrence) {
         if self.has_room() {
+            *self.room = (self.room).saturating_sub(occurrence.weight_as_match() * self.copies);
             self.made.push(occurrence);
         }
     }

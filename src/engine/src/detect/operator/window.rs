@@ -63,6 +63,21 @@ impl traits::Memory for Memory {
         self.lanes.len() + self.contents.len()
     }
 
+    fn weight(&self) -> usize {
+        self.lanes.weight() + self.contents.weight()
+    }
+
+    fn drop_oldest(&mut self) {
+        match self.contents.weight() > self.lanes.weight() {
+            true => drop(self.contents.pop_oldest()),
+            false => self.lanes.drop_next(),
+        }
+    }
+
+    fn compact(&mut self) {
+        self.contents.compact();
+    }
+
     fn save(&self) -> v2::Memory {
         v2::Memory {
             lanes: self.lanes.save(),
@@ -338,13 +353,8 @@ impl Operator for Window {
         }
 
         memory.lanes.sweep();
-        while let Some((_, id)) = memory
-            .lanes
-            .next_timer()
-            .filter(|_| memory.lanes.len() > turn.limits.max_waiting)
-        {
-            memory.lanes.end(id.clone(), now);
-            memory.lanes.sweep();
+        while memory.lanes.len() > turn.limits.max_waiting {
+            memory.lanes.drop_next();
             turn.losses.dropped += 1;
         }
         turn.trim(

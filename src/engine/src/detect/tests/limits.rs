@@ -230,3 +230,33 @@ fn absence_is_uncertain_only_where_a_reader_was_down() {
     doubts.sort();
     assert_eq!(doubts, [("east".into(), false), ("west".into(), true)]);
 }
+
+#[test]
+fn large_events_are_bounded_in_bytes_by_every_operator() {
+    let large = |name: &str, count: i64| {
+        let fields = [
+            ("x", count.to_string()),
+            ("y", count.to_string()),
+            ("note", "n".repeat(50_000)),
+        ];
+        let fields = fields.map(|(key, value)| (key.into(), value.into())).into();
+        let fact = Fact::Outside(tagwarden_model::OutsideEvent::new(name.into(), fields));
+        Input::Event(Event::exact(millis(count), fact))
+    };
+    for when in REMEMBERING
+        .iter()
+        .filter(|when| !when.starts_with("not(5s"))
+    {
+        let mut trial = Trial::of(&format!(
+            "limits.rule_memory = '1MB'\n{}",
+            rule("r", when, "")
+        ));
+        for count in 0..200 {
+            trial.give(millis(count), large(["a", "b"][count as usize % 2], count));
+        }
+        trial.give(millis(2500), Input::Tick);
+        let stored = tagwarden_format::Checkpoint::of(|out| trial.0.save(out)).size();
+        assert!(stored < 1_100_000, "{when}: {stored}");
+        assert!(trial.0.detector().counts()[0].dropped > 0, "{when}");
+    }
+}

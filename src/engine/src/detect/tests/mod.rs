@@ -3,6 +3,7 @@
 mod eager;
 mod limits;
 mod manual;
+mod witnesses;
 
 use std::sync::Arc;
 

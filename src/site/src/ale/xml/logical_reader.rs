@@ -16,6 +16,9 @@ const PROPERTIES: [&str; 4] = [
     LOST_TIMEOUT,
 ];
 
+/// Properties that Fosstrak's and Oliot's files give every reader, and that change nothing.
+const REMARKS: [&str; 2] = ["Description", "ReaderType"];
+
 pub fn read_logical_reader(spec: Element<'_>) -> Result<LogicalReader, String> {
     let readers: Vec<_> = spec
         .list("readers")
@@ -57,6 +60,7 @@ pub fn read_properties(parent: Element<'_>) -> Result<Smoothing, String> {
             OBSERVED_TIME => smoothing.observed_time = span?,
             GLIMPSED_TIMEOUT => smoothing.glimpsed_timeout = span?,
             LOST_TIMEOUT => smoothing.lost_timeout = span?,
+            name if REMARKS.contains(&name) => {}
             _ => return Err(unknown("property", &name, PROPERTIES)),
         }
     }

@@ -8,6 +8,9 @@ use super::{Element, GTIN_PATTERN, OUTPUTS, TIMES_PROFILE, parse};
 use crate::ale::fault::unknown;
 use crate::ale::field::Field;
 
+/// Oliot's name for the statistics that an implementation gives unasked. Here there are none.
+const DEFAULT_PROFILE: &str = "default";
+
 pub fn read_spec_file(bytes: &[u8]) -> Result<Spec, String> {
     parse(bytes, |root| match root.name() {
         "ECSpec" => read_spec(root),
@@ -131,22 +134,17 @@ fn read_report(report: Element<'_>) -> Result<ReportSpec, String> {
     if let Some(output) = report.child("output") {
         read_output(output, &mut spec)?;
     }
-    if let Some(profile) = report
-        .list("statProfileNames")
-        .find(|profile| profile.text() != TIMES_PROFILE)
-    {
-        return Err(profile.error(unknown(
-            "statistics profile",
-            &profile.text(),
-            [TIMES_PROFILE],
-        )));
+    let mut profiles = report.list("statProfileNames");
+    let is_known = |name: &str| [TIMES_PROFILE, DEFAULT_PROFILE].contains(&name);
+    if let Some(profile) = profiles.find(|profile| !is_known(&profile.text())) {
+        let name = profile.text();
+        return Err(profile.error(unknown("statistics profile", &name, [TIMES_PROFILE])));
     }
-    spec.output.extend(
-        report
-            .list("statProfileNames")
-            .next()
-            .map(|_| Detail::Times),
-    );
+    // Statistics are about members, and are no output by themselves.
+    let has_output = !(spec.output.is_empty() && spec.fields.is_empty());
+    if has_output && (report.list("statProfileNames")).any(|it| it.text() == TIMES_PROFILE) {
+        spec.output.push(Detail::Times);
+    }
     Ok(spec)
 }
 
@@ -219,7 +217,7 @@ fn read_field(parent: Element<'_>) -> Result<(Option<Name>, Option<Name>), Strin
     let shown = name.as_deref().unwrap_or(Field::EPC);
     let natural = if shown == Field::EPC { "epc" } else { "uint" };
     match field.value("datatype") {
-        Some(datatype) if datatype != natural => Err(field.error(format!(
+        Some(datatype) if !datatype.eq_ignore_ascii_case(natural) => Err(field.error(format!(
             "datatype `{datatype}` is not supported for field `{shown}`"
         ))),
         _ => Ok((name, field.value("format"))),

@@ -1,4 +1,4 @@
-use tagwarden_model::{Spec, Time};
+use tagwarden_model::{Detail, Spec, Time};
 
 use super::*;
 
@@ -131,4 +131,54 @@ fn characters_that_xml_cannot_hold_are_replaced() {
         parse(written.as_bytes(), |root| root.text()).unwrap(),
         "b\u{FFFD}\u{FFFD}\u{FFFD}c"
     );
+}
+
+#[test]
+fn the_words_of_oliots_files_are_understood() {
+    let with = |output: &str, profiles: &str| {
+        let profiles =
+            format!("<extension><statProfileNames>{profiles}</statProfileNames></extension>");
+        let spec = SPEC.replace(
+            r#"<output includeEPC="true"/>"#,
+            &format!("{output}{profiles}"),
+        );
+        read_spec_file(spec.as_bytes())
+            .unwrap()
+            .reports
+            .remove(0)
+            .output
+    };
+    let (epc, times) = (
+        r#"<output includeEPC="true"/>"#,
+        "<statProfileName>TagTimestamps</statProfileName>",
+    );
+    assert_eq!(
+        with(epc, "<statProfileName>default</statProfileName>"),
+        [Detail::Epc]
+    );
+    assert_eq!(with(epc, times), [Detail::Epc, Detail::Times]);
+    assert_eq!(
+        with("<output/>", times),
+        [],
+        "statistics alone are no output"
+    );
+
+    let field = "<fieldspec><fieldname>epc</fieldname><datatype>EPC</datatype></fieldspec>";
+    let grouped = SPEC.replace(
+        "<output",
+        &format!("<groupSpec><extension>{field}</extension></groupSpec><output"),
+    );
+    assert!(read_spec_file(grouped.as_bytes()).is_ok());
+
+    let property =
+        |name: &&str| format!("<property><name>{name}</name><value>by the door</value></property>");
+    let reader = |names: &[&str]| {
+        let properties = String::from_iter(names.iter().map(property));
+        let spec = format!(
+            "<LRSpec><isComposite>true</isComposite><properties>{properties}</properties></LRSpec>"
+        );
+        parse(spec.as_bytes(), read_logical_reader).unwrap()
+    };
+    assert!(reader(&["Description", "ReaderType"]).is_ok());
+    assert!(reader(&["Colour"]).is_err());
 }

@@ -37,7 +37,9 @@ pub fn write_reports(xml: &mut Writer, report: &Report, site: &str) {
         for set in &report.reports {
             xml.element("report", |xml| {
                 xml.attribute("reportName", &set.name);
-                for each in &set.groups {
+                // The default group stands in an empty report, so that it has a count of 0.
+                let default = set.groups.is_empty().then(Group::default);
+                for each in set.groups.iter().chain(&default) {
                     xml.element("group", |xml| group(xml, set, each));
                 }
             });

@@ -1,21 +1,16 @@
 //! The daemon's side of ALE: callers who wait for an answer, and subscribers who get reports.
 
-mod send;
-mod subscribers;
-#[cfg(test)]
-mod tests;
-
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ahash::HashMap;
 use tagwarden_engine::Input;
 use tagwarden_engine::ale::{Answer, Message};
 use tagwarden_model::{Call, Ticket};
-use tagwarden_site::Site;
+use tagwarden_output::subscriber_stream;
 use tagwarden_site::ale::Exception;
-use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::sync::{Semaphore, oneshot};
 
-pub use self::subscribers::Subscribers;
+use super::subscribers::Subscribers;
 use super::{Handle, Unavailable};
 
 /// Each holds a connection, and half of those are left for everything else.
@@ -28,11 +23,11 @@ pub struct Clients {
 }
 
 impl Clients {
-    pub fn new(sites: watch::Receiver<Arc<Site>>) -> Self {
+    pub fn new() -> Self {
         Self {
             waiting: Mutex::default(),
             polls: Semaphore::new(MOST_POLLS),
-            subscribers: Subscribers::new(sites),
+            subscribers: Subscribers::new(),
         }
     }
 }
@@ -74,8 +69,14 @@ impl Handle {
                         let _ = reply.send(answer);
                     }
                 }
-                Message::Notification { uri, report } => clients.subscribers.notify(uri, report),
-                Message::Unsubscribed { spec, uri } => clients.subscribers.dismiss(spec, uri),
+                Message::Notification { uri, report } => {
+                    clients
+                        .subscribers
+                        .serve(subscriber_stream(&report.spec, &uri), self);
+                }
+                Message::Unsubscribed { spec, uri } => {
+                    clients.subscribers.dismiss(&subscriber_stream(&spec, &uri))
+                }
             }
         }
     }
@@ -102,6 +103,6 @@ impl Drop for Caller<'_> {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

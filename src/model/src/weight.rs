@@ -1,0 +1,73 @@
+//! About how many bytes of memory a value takes, for the limits that are in bytes.
+//!
+//! What a value shares with others is counted in full, because storing it ends the sharing.
+
+use crate::{Body, Detection, Event, Fact, Name, Record, Report, Straggler};
+
+/// The most that a [`Name`] holds without an allocation.
+const INLINE_TEXT: usize = 23;
+
+/// What an allocation costs beside its contents.
+const ALLOCATION: usize = 32;
+
+const TAG: usize = size_of::<tagwarden_epc::Epc>();
+
+pub fn text_weight(text: &str) -> usize {
+    match text.len() {
+        ..=INLINE_TEXT => 0,
+        length => ALLOCATION + length,
+    }
+}
+
+fn pairs_weight(pairs: &[(Name, Name)]) -> usize {
+    let texts = (pairs.iter()).map(|(name, value)| text_weight(name) + text_weight(value));
+    size_of_val(pairs) + texts.sum::<usize>()
+}
+
+impl Event {
+    pub fn weight(&self) -> usize {
+        let own = match &self.fact {
+            Fact::Outside(event) => text_weight(&event.name) + pairs_weight(event.fields()),
+            _ => 0,
+        };
+        ALLOCATION + size_of::<Self>() + own
+    }
+}
+
+impl Detection {
+    pub fn weight(&self) -> usize {
+        let evidence: usize = self.evidence.iter().map(|event| event.weight()).sum();
+        let periods = self.periods.as_deref().map_or(0, size_of_val);
+        size_of::<Self>() + pairs_weight(&self.bindings) + periods + evidence
+    }
+}
+
+impl Report {
+    pub fn weight(&self) -> usize {
+        let groups = self.reports.iter().flat_map(|set| &set.groups);
+        let tags: usize = groups.map(|group| 1 + group.members.len()).sum();
+        size_of::<Self>() + tags * TAG
+    }
+}
+
+impl Record {
+    pub fn weight(&self) -> usize {
+        let own = match &self.body {
+            Body::Read { .. } => 0,
+            Body::Event(event) => event.weight(),
+            Body::Detection(detection) => detection.weight(),
+            Body::Late(late) => match &late.what {
+                Straggler::Event(event) => event.weight(),
+                Straggler::Read { .. } => size_of_val(&**late),
+            },
+            Body::Health(health) => health.reason.as_deref().map_or(0, text_weight),
+            Body::Relay(relay) => relay.events.iter().map(|event| event.weight()).sum(),
+            Body::Verdict(verdict) => {
+                let missing = verdict.missing.iter().map(|it| ALLOCATION + it.len());
+                missing.sum::<usize>() + verdict.extra.len() * TAG
+            }
+            Body::Report(report) => report.weight(),
+        };
+        size_of::<Self>() + own
+    }
+}
