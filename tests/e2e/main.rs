@@ -10,6 +10,7 @@ mod demo;
 mod doors;
 mod durability;
 mod epc;
+mod faults;
 mod golden;
 mod http;
 mod inspect;

@@ -8,9 +8,11 @@ mod support;
 mod ale;
 mod backlog;
 mod brokers;
+mod clock;
 mod decode;
 mod doors;
 mod epcis;
+mod floods;
 mod llrpkit;
 mod location;
 mod operations;
@@ -18,6 +20,7 @@ mod pallets;
 mod places;
 mod simulator;
 mod tag_data;
+mod wear;
 mod wireshark;
 
 /// A file of the corpus, which must exist.

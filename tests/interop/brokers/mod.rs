@@ -2,7 +2,9 @@
 
 mod cluster;
 mod mqtt;
+mod mqtt_faults;
 mod nats;
+mod nats_faults;
 
 use std::net::TcpStream;
 use std::process::Command;
@@ -51,6 +53,47 @@ fn post_scans(daemon: &Served, numbers: std::ops::Range<u32>) {
             1
         );
     }
+}
+
+/// An output for detections, beside stdout for `health` records.
+fn output(url: &str, keys: &str) -> String {
+    format!(
+        "[[output]]\nname = 'broker'\nurl = '{url}'\nrecords = ['detection']\n{keys}\n[[output]]\nurl = 'stdout:'\nrecords = ['health']\n"
+    )
+}
+
+fn start(folder: &Folder, tables: &str) -> Served {
+    folder.write("site.toml", format!("{SCANS}{tables}"));
+    Served::start(folder)
+}
+
+fn scan(n: u32, padding: usize) -> String {
+    json!({"event": "scan", "n": n, "note": "x".repeat(padding)}).to_string()
+}
+
+/// Passes connections on to a port, and what clients send at 25 kB a second. Returns its own port.
+fn slow_link(to: u16) -> u16 {
+    use std::io::{Read, Write};
+
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let mut server = TcpStream::connect(("127.0.0.1", to)).unwrap();
+            let (mut from, mut back) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+            std::thread::spawn(move || std::io::copy(&mut from, &mut back));
+            std::thread::spawn(move || {
+                let mut piece = [0; 2500];
+                while let Ok(length @ 1..) = client.read(&mut piece)
+                    && server.write_all(&piece[..length]).is_ok()
+                {
+                    std::thread::sleep(std::time::Duration::from_micros(40 * length as u64));
+                }
+                server.shutdown(std::net::Shutdown::Both)
+            });
+        }
+    });
+    port
 }
 
 fn numbers(detections: &[Value]) -> Vec<u32> {

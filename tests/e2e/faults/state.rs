@@ -1,0 +1,92 @@
+use std::fs;
+
+use super::*;
+use crate::support::free_port;
+
+fn files(folder: &Folder) -> Vec<String> {
+    let entries = fs::read_dir(folder.path("state")).unwrap();
+    let mut names =
+        Vec::from_iter(entries.map(|it| it.unwrap().file_name().into_string().unwrap()));
+    names.sort();
+    names
+}
+
+#[test]
+fn a_clean_stop_leaves_one_whole_file_whose_loss_is_shown() {
+    let (folder, served) = start(&wms(&format!("http://127.0.0.1:{}/", free_port())));
+    post(&served, &stale_events(0..2000));
+    served.daemon.stop().exited(0);
+    assert_eq!(files(&folder), ["lock", "state.db"]);
+
+    folder.write("state/state.db", "");
+    let served = Served::start(&folder);
+    served.wait_until_shown("damage", "the database lacks its last");
+    assert!(
+        folder
+            .run(["status", "--clear"])
+            .exited(0)
+            .stdout
+            .contains(" is ok")
+    );
+}
+
+#[test]
+fn a_backup_of_a_running_daemon_has_its_backlog_and_partial_matches() {
+    let port = free_port();
+    let rule = "rule = [{ name = 'r', when = 'seq(event(a), event(b))', within = '1h' }]\n";
+    let tables = format!("{rule}{}", wms(&format!("http://127.0.0.1:{port}/")));
+    let (folder, served) = start(&tables);
+    post(&served, &(stale_events(0..500) + r#"{"event": "a"}"#));
+    folder.run(["backup", "copy.db"]).exited(0);
+    assert!(
+        folder
+            .run(["backup", "absent/copy.db"])
+            .exited(1)
+            .stderr
+            .contains("cannot write absent/copy.db")
+    );
+    drop(served);
+
+    fs::remove_dir_all(folder.path("state")).unwrap();
+    fs::create_dir(folder.path("state")).unwrap();
+    fs::rename(folder.path("copy.db"), folder.path("state/state.db")).unwrap();
+    let (receiver, served) = (Receiver::start(port, |_| "200 OK"), Served::start(&folder));
+    assert_eq!(
+        numbers(&receiver.wait_for(|all| all.len() >= 500)),
+        Vec::from_iter(0..500)
+    );
+    post(&served, r#"{"event": "b"}"#);
+    served
+        .daemon
+        .wait_for_records("detection", |it| it.len() == 1);
+    served.wait_until_ok();
+}
+
+#[test]
+fn a_clean_restart_makes_nothing_late() {
+    let (folder, served) = start(
+        "ordering.max_lateness = '1h'
+        rule = [{ name = 'alarm', when = 'not(1h, event(released), event(left))', within = '1h' }]",
+    );
+    let released = json!({"event": "released", "time": jiff::Timestamp::now().to_string()});
+    post(&served, r#"{"event": "left"}"#);
+    assert_eq!(served.daemon.stop().exited(0).records("detection").len(), 0);
+    assert_eq!(
+        post(&Served::start(&folder), &released.to_string())["late"],
+        0
+    );
+}
+
+#[test]
+fn events_beyond_the_limits_in_bytes_are_refused() {
+    let (_folder, served) = start("ordering.max_lateness = '1h'");
+    let large = json!({"event": "a", "note": "x".repeat(15_000_000)}).to_string();
+    let answers = Vec::from_iter((0..9).map(|_| served.post_events(&large).status));
+    assert_eq!(answers[7..], [200, 503]);
+    served.wait_until_shown("overload", "outside events are being refused");
+    let many = served.post_events(&"{\"event\":\"a\"}\n".repeat(600_000));
+    assert!(
+        many.status == 413 && many.body.contains("send them in parts"),
+        "{many:?}"
+    );
+}
