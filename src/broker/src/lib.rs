@@ -28,7 +28,7 @@ pub struct Message {
 }
 
 pub enum PublishError {
-    /// The broker will never take a message of this size. Says by which limit.
+    /// The broker will never take this message, or may not take one of these. Says by which limit.
     TooLarge(String),
     Failed(anyhow::Error),
 }

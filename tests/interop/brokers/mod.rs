@@ -78,19 +78,20 @@ fn slow_link(to: u16) -> u16 {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     std::thread::spawn(move || {
-        for mut client in listener.incoming().flatten() {
-            let mut server = TcpStream::connect(("127.0.0.1", to)).unwrap();
-            let (mut from, mut back) = (server.try_clone().unwrap(), client.try_clone().unwrap());
-            std::thread::spawn(move || std::io::copy(&mut from, &mut back));
-            std::thread::spawn(move || {
-                let mut piece = [0; 2500];
-                while let Ok(length @ 1..) = client.read(&mut piece)
-                    && server.write_all(&piece[..length]).is_ok()
-                {
-                    std::thread::sleep(std::time::Duration::from_micros(40 * length as u64));
-                }
-                server.shutdown(std::net::Shutdown::Both)
-            });
+        for client in listener.incoming().flatten() {
+            let server = TcpStream::connect(("127.0.0.1", to)).unwrap();
+            for (from, to) in [(&client, &server), (&server, &client)] {
+                let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                std::thread::spawn(move || {
+                    let mut piece = [0; 2500];
+                    while let Ok(length @ 1..) = from.read(&mut piece)
+                        && to.write_all(&piece[..length]).is_ok()
+                    {
+                        std::thread::sleep(std::time::Duration::from_micros(40 * length as u64));
+                    }
+                    to.shutdown(std::net::Shutdown::Both)
+                });
+            }
         }
     });
     port

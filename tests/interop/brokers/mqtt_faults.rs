@@ -57,22 +57,23 @@ fn source(url: &str, keys: &str) -> String {
 
 #[test]
 fn a_record_over_the_brokers_limit_is_a_dead_letter_and_the_rest_arrive_once() {
-    let folder = Folder::with(&[]);
-    let broker = Mosquitto::start(
-        &folder,
-        free_port(),
+    for settings in [
         "max_packet_size 5000\nretain_available false",
-    );
-    let (listener, daemon) = (
-        broker.listen(),
-        start(&folder, &output(&broker.url("north"), "")),
-    );
-    daemon.post_events(&[scan(0, 1), scan(1, 9000), scan(2, 1)].join("\n"));
-    daemon.wait_until_shown("refused", "1 records for `broker`");
-    assert_eq!(
-        numbers(&listener.wait_for_records("detection", |it| it.len() >= 2)),
-        [0, 2]
-    );
+        "message_size_limit 5000",
+    ] {
+        let folder = Folder::with(&[]);
+        let broker = Mosquitto::start(&folder, free_port(), settings);
+        let (listener, daemon) = (
+            broker.listen(),
+            start(&folder, &output(&broker.url("north"), "")),
+        );
+        daemon.post_events(&[scan(0, 1), scan(1, 9000), scan(2, 1), scan(3, 1)].join("\n"));
+        daemon.wait_until_shown("refused", "refused or skipped: 1");
+        assert_eq!(
+            numbers(&listener.wait_for_records("detection", |it| it.len() >= 3)),
+            [0, 2, 3]
+        );
+    }
 }
 
 #[test]

@@ -121,7 +121,7 @@ fn a_record_over_the_streams_limit_is_a_dead_letter_and_the_rest_arrive_once() {
         start(&folder, &output(&nats.url("north"), "")),
     );
     daemon.post_events(&[scan(0, 1), scan(1, 9000), scan(2, 1)].join("\n"));
-    daemon.wait_until_shown("refused", "1 records for `broker`");
+    daemon.wait_until_shown("refused", "refused or skipped: 1");
     assert_eq!(
         (numbers(&heard()), nats.stored("north")),
         (vec![0, 1, 2], 2)
@@ -141,6 +141,56 @@ fn a_large_record_crosses_a_slow_link() {
     );
     daemon.post_events(&scan(0, 400_000));
     wait_for_delivery(&daemon, 1);
+}
+
+#[test]
+fn a_large_event_crosses_a_slow_link() {
+    let folder = Folder::with(&[]);
+    let nats = Nats::start(&folder, "");
+    let slow = slow_link(nats.port).to_string();
+    let daemon = start(
+        &folder,
+        &nats.source("wms").replace(&nats.port.to_string(), &slow),
+    );
+    daemon.daemon.wait_for_log("the source is connected");
+    nats.with(async |it| {
+        it.publish("wms", scan(0, 400_000).into())
+            .await
+            .unwrap()
+            .await
+            .unwrap()
+    });
+    nats.publish("wms", 1);
+    assert_eq!(wait_for_scans(&daemon, 2), [0, 1]);
+    assert!(!daemon.daemon.stderr().contains("failing"));
+}
+
+#[test]
+fn a_wildcard_that_only_overlaps_a_stream_gets_its_own_messages() {
+    let folder = Folder::with(&[]);
+    let nats = Nats::start(&folder, "");
+    nats.make_stream("loads", "wms.loads.>", -1);
+    let daemon = start(&folder, &nats.source("wms.*.north"));
+    daemon.daemon.wait_for_log("the source is connected");
+    nats.publish("wms.loads.south", 0);
+    nats.publish("wms.loads.north", 1);
+    assert_eq!(wait_for_scans(&daemon, 1), [1]);
+}
+
+#[test]
+fn a_wider_subject_gets_what_was_waiting_for_the_narrow_one() {
+    let folder = Folder::with(&[]);
+    let nats = Nats::start(&folder, "");
+    nats.make_stream("wms", "wms.>", -1);
+    let daemon = start(&folder, &nats.source("wms.a")).daemon;
+    daemon.wait_for_log("the source is connected");
+    daemon.stop().exited(0);
+    nats.publish("wms.b", 0);
+    nats.publish("wms.a", 1);
+    assert_eq!(
+        wait_for_scans(&start(&folder, &nats.source("wms.*")), 1),
+        [1]
+    );
 }
 
 #[test]

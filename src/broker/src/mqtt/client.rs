@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::socket::Dialler;
 use super::{Driver, LARGEST_PACKET, WINDOW, explain};
-use crate::in_time;
+use crate::{PublishError, in_time};
 
 pub enum Client {
     V5(v5::AsyncClient),
@@ -34,7 +34,7 @@ pub struct Connection {
 }
 
 /// Completes when the broker has acknowledged a message.
-pub type Acknowledgement = BoxFuture<'static, anyhow::Result<()>>;
+pub type Acknowledgement = BoxFuture<'static, Result<(), PublishError>>;
 
 impl Request<'_> {
     pub async fn connect_v5(&self) -> anyhow::Result<Connection> {
@@ -133,8 +133,13 @@ impl Client {
                         .wait_completion_async()
                         .await
                         .map_err(|error| match error {
+                            v5::PublishNoticeError::V5PubAck(
+                                v5::PubAckReason::PayloadFormatInvalid,
+                            ) => PublishError::TooLarge(
+                                "the broker takes no message of this size or form".into(),
+                            ),
                             v5::PublishNoticeError::V5PubAck(reason) => {
-                                anyhow!("the broker denied the message: {reason:?}")
+                                anyhow!("the broker denied the message: {reason:?}").into()
                             }
                             error => error.into(),
                         })

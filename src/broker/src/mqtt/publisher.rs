@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
+use futures_util::FutureExt;
 use tagwarden_site::Broker;
 use tagwarden_system::backoff::transfer_time;
 use tokio::net::TcpStream;
@@ -18,6 +19,7 @@ pub struct Publisher {
     /// The topic and message that say that the daemon has gone.
     will: (String, String),
     retains_status: bool,
+    largest_taken: usize,
 }
 
 impl Publisher {
@@ -57,6 +59,7 @@ impl Publisher {
             keepalive: Duration::from_secs(keepalive.into()),
             will,
             retains_status,
+            largest_taken: 0,
         })
     }
 
@@ -65,7 +68,7 @@ impl Publisher {
         transfer_time(bytes) <= self.keepalive
     }
 
-    /// Succeeds once the broker has acknowledged them all. If one is too large, none is sent.
+    /// Succeeds once the broker has acknowledged them all. If one of several may be too large, none is sent.
     /// After any other error, drop the publisher.
     pub async fn publish(&mut self, messages: Vec<Vec<u8>>) -> Result<(), PublishError> {
         /// The type, the length, the topic's length, the packet's number and no properties.
@@ -77,7 +80,14 @@ impl Publisher {
             largest_packet,
         } = &mut self.connection;
         let largest = LARGEST_MESSAGE.min(largest_packet.saturating_sub(HEADER + self.topic.len()));
-        if messages.iter().any(|message| message.len() > largest) {
+        let longest = messages.iter().map(Vec::len).max().unwrap_or(0);
+        // A limit that the broker has not stated would make the others in the batch repeat.
+        if messages.len() > 1 && longest > self.largest_taken {
+            return Err(PublishError::TooLarge(
+                "a message of a new size goes alone".into(),
+            ));
+        }
+        if longest > largest {
             let limit = format!("a message to this broker may have at most {largest} bytes");
             return Err(PublishError::TooLarge(limit));
         }
@@ -93,9 +103,10 @@ impl Publisher {
                     awaited.push(client.publish(&self.topic, message, false).await?);
                 }
                 for acknowledgement in awaited {
-                    in_time_for(bytes, acknowledgement).await?;
+                    in_time_for(bytes, acknowledgement.map(anyhow::Ok)).await??;
                 }
             }
+            self.largest_taken = self.largest_taken.max(longest);
             Ok(())
         };
         tokio::select! {
@@ -113,12 +124,12 @@ impl Publisher {
     /// A broker sends the will only for a connection that breaks, so a clean close sends it too.
     pub async fn close(self) -> anyhow::Result<()> {
         let ((topic, message), client) = (self.will, self.connection.client);
-        in_time(
-            client
-                .publish(&topic, message.into(), self.retains_status)
-                .await?,
-        )
-        .await?;
+        let acknowledgement = client
+            .publish(&topic, message.into(), self.retains_status)
+            .await?;
+        if in_time(acknowledgement.map(anyhow::Ok)).await?.is_err() {
+            bail!("the broker has not taken the status");
+        }
         client.disconnect().await?;
         in_time(self.connection.driver).await.map(drop)
     }

@@ -14,6 +14,10 @@ use tokio_rustls::TlsConnector;
 
 use super::LARGEST_PACKET;
 
+const PUBACK: u8 = 0x40;
+const PACKET_TOO_LARGE: u8 = 0x95;
+const PAYLOAD_FORMAT_INVALID: u8 = 0x99;
+
 #[derive(Clone)]
 pub struct Dialler {
     tls: Option<(TlsConnector, ServerName<'static>)>,
@@ -78,7 +82,19 @@ async fn pass_packets(
         }
         header.push(rest as u8);
         to.write_all(&header).await?;
-        tokio::io::copy_buf(&mut (&mut from).take(kept), &mut to).await?;
+        let mut passed = 0;
+        // Mosquitto answers a message over its `message_size_limit` with a reason that the standard
+        // does not allow there, and that the client cannot read.
+        if header[0] == PUBACK && kept >= 3 {
+            to.write_u16(from.read_u16().await?).await?;
+            let reason = match from.read_u8().await? {
+                PACKET_TOO_LARGE => PAYLOAD_FORMAT_INVALID,
+                reason => reason,
+            };
+            to.write_u8(reason).await?;
+            passed = 3;
+        }
+        tokio::io::copy_buf(&mut (&mut from).take(kept - passed), &mut to).await?;
         tokio::io::copy_buf(&mut (&mut from).take(length - kept), &mut tokio::io::sink()).await?;
     }
 }

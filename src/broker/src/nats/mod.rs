@@ -1,6 +1,7 @@
 //! NATS JetStream. Each value here is one connection; whoever holds it makes the next.
 
 mod publisher;
+mod pull;
 mod subscriber;
 
 use std::time::Duration;

@@ -4,35 +4,30 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context as _, anyhow};
 use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
-use async_nats::jetstream::{self, Context};
+use async_nats::jetstream::stream::{ConsumerErrorKind, Stream};
+use async_nats::jetstream::{self, Context, ErrorCode};
+use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream, SelectAll};
-use futures_util::{StreamExt, TryStreamExt};
 use tagwarden_model::Time;
 use tagwarden_site::{Broker, Nats};
 use tokio::time::Instant;
 
+use super::pull::{WINDOW, pull};
 use super::{Connection, stream_names, streams_of};
 use crate::{Message, in_time};
 
 /// A message that has not been acknowledged after this long is delivered again.
 const REDELIVERY: Duration = Duration::from_secs(5);
 
-/// Each pull is renewed this often, so that one lost with a server is soon replaced.
-const PULL_TIME: Duration = Duration::from_secs(2);
-
 /// How often to look for new streams.
 const SEARCH_INTERVAL: Duration = Duration::from_secs(5);
-
-const WINDOW: usize = 256;
-
-/// A pull asks for about this much, if its messages are like the first.
-const PULL_BYTES: usize = 16 << 20;
 
 /// What one pull gave, and the position of its consumer.
 type Pulled = anyhow::Result<(usize, Vec<jetstream::Message>)>;
 
 pub struct Subscriber {
     connection: Connection,
+    broker: Broker,
     config: pull::Config,
     consumers: Vec<Consumer>,
     pulls: SelectAll<BoxStream<'static, Pulled>>,
@@ -46,6 +41,8 @@ struct Consumer {
     consumer: PullConsumer,
     /// Tells its stream from an earlier one of the same name, whose sequence numbers it repeats.
     stream_identity: String,
+    /// The subject of the consumer that it has replaced, and how far that one had got.
+    predecessor: Option<(Broker, u64)>,
 }
 
 impl Subscriber {
@@ -61,6 +58,7 @@ impl Subscriber {
         let start = ordered_since.and_then(|age| SystemTime::now().checked_sub(age));
         let config = pull::Config {
             durable_name: Some(name.into()),
+            description: Some(broker.topic.clone()),
             filter_subject: broker.topic.clone(),
             deliver_policy: start.map_or(DeliverPolicy::All, |start| DeliverPolicy::ByStartTime {
                 start_time: start.into(),
@@ -76,6 +74,7 @@ impl Subscriber {
         } = connection.clone();
         let mut subscriber = Self {
             connection,
+            broker: broker.clone(),
             config,
             consumers: Vec::new(),
             pulls: SelectAll::new(),
@@ -100,24 +99,33 @@ impl Subscriber {
             }
             let stream = (jetstream.get_stream(&stream).await)
                 .map_err(|error| anyhow!("the stream `{stream}` is not ready: {error}"))?;
-            match stream.consumer_info(&name).await {
-                Ok(old) if old.config.filter_subject == self.config.filter_subject => {
-                    self.is_new = false
+            let mut predecessor = None;
+            if let Ok(old) = stream.consumer_info(&name).await {
+                let topic = Some(old.config.filter_subject).filter(|it| !it.is_empty());
+                let topic = topic.or(old.config.description).unwrap_or_default();
+                if topic == self.broker.topic {
+                    self.is_new = false;
+                } else {
+                    in_time(stream.delete_consumer(&name)).await?;
+                    let mut source = self.broker.clone();
+                    source.topic = topic;
+                    predecessor = Some((source, old.ack_floor.stream_sequence));
                 }
-                Ok(_) => _ = in_time(stream.delete_consumer(&name)).await?,
-                Err(_) => {}
             }
-            let consumer = in_time(stream.get_or_create_consumer(&name, self.config.clone())).await;
-            let (consumer, info) = (
-                consumer.context("cannot take up the consumer")?,
-                stream.cached_info(),
-            );
+            let info = stream.cached_info();
+            let consumer =
+                in_time(Box::pin(consumer_on(&stream, &name, self.config.clone()))).await;
+            let consumer = consumer.with_context(|| {
+                format!("cannot take up the consumer on `{}`", info.config.name)
+            })?;
             let position = self.consumers.len();
-            let pulls = stream::repeat(consumer.clone())
-                .then(move |it| async move { Ok((position, in_time(pull(&it)).await?)) });
+            let pulls = stream::repeat((jetstream.clone(), consumer.clone())).then(
+                move |(jetstream, it)| async move { Ok((position, pull(&jetstream, &it).await?)) },
+            );
             self.pulls.push(pulls.boxed());
             self.consumers.push(Consumer {
                 consumer,
+                predecessor,
                 stream_identity: format!(
                     "{} {}",
                     info.config.name,
@@ -139,20 +147,31 @@ impl Subscriber {
             .iter()
             .map(|it| it.consumer.cached_info().created)
             .min();
-        let identity = &self.consumers[position].stream_identity;
-        let message = |message: &jetstream::Message| {
-            let info = message.info().ok();
-            let stored = info.as_ref().map(|info| info.published);
-            let micros = stored
-                .filter(|_| stored < made)
-                .map(|it| it.unix_timestamp_nanos() / 1000);
-            Message {
-                payload: message.payload.clone(),
-                id: info.map(|info| format!("{identity} {}", info.stream_sequence)),
-                stored_earlier: micros.map(|micros| Time::from_micros(micros as i64)),
-            }
-        };
-        let received = messages.iter().map(message).collect();
+        let Consumer {
+            stream_identity: identity,
+            predecessor,
+            ..
+        } = &self.consumers[position];
+        let message =
+            |message: &jetstream::Message| {
+                let info = message.info().ok();
+                let stored = info.as_ref().map(|info| info.published);
+                let was_awaited = predecessor.as_ref().zip(info.as_ref()).is_some_and(
+                    |((source, done), info)| {
+                        info.stream_sequence > *done && source.covers(&message.subject)
+                    },
+                );
+                let micros = stored
+                    .filter(|_| stored < made && !was_awaited)
+                    .map(|it| it.unix_timestamp_nanos() / 1000);
+                Message {
+                    payload: message.payload.clone(),
+                    id: info.map(|info| format!("{identity} {}", info.stream_sequence)),
+                    stored_earlier: micros.map(|micros| Time::from_micros(micros as i64)),
+                }
+            };
+        let wanted = messages.iter().filter(|it| self.broker.covers(&it.subject));
+        let received = wanted.map(message).collect();
         self.unacknowledged.extend(messages);
         Ok(received)
     }
@@ -184,35 +203,17 @@ impl Subscriber {
     }
 }
 
-/// Waits for one message, then takes any others that are there already.
-async fn pull(consumer: &PullConsumer) -> anyhow::Result<Vec<jetstream::Message>> {
-    let first = consumer
-        .batch()
-        .max_messages(1)
-        .expires(PULL_TIME)
-        .messages()
-        .await?;
-    let mut messages: Vec<_> = first
-        .try_collect()
-        .await
-        .map_err(anyhow::Error::from_boxed)?;
-    let is_ordered = consumer.cached_info().config.max_ack_pending == 1;
-    if messages.is_empty() {
-        // Silence is also what a deleted consumer and a lost connection look like.
-        consumer.get_info().await?;
-    } else if !is_ordered && messages[0].info().is_ok_and(|info| info.pending > 0) {
-        let most = (PULL_BYTES / messages[0].payload.len().max(1)).clamp(1, WINDOW - 1);
-        let more = consumer
-            .fetch()
-            .max_messages(most)
-            .expires(PULL_TIME)
-            .messages()
-            .await?;
-        messages.extend(
-            more.try_collect::<Vec<_>>()
-                .await
-                .map_err(anyhow::Error::from_boxed)?,
-        );
+/// Servers before 2.10 refuse a filter that only overlaps the stream's subjects. The consumer then
+/// takes the whole stream.
+async fn consumer_on(
+    stream: &Stream,
+    name: &str,
+    mut config: pull::Config,
+) -> anyhow::Result<PullConsumer> {
+    let is_about_the_filter = |kind| matches!(kind, ConsumerErrorKind::JetStream(it) if it.error_code() == ErrorCode::CONSUMER_FILTER_NOT_SUBSET);
+    match stream.get_or_create_consumer(name, config.clone()).await {
+        Err(error) if is_about_the_filter(error.kind()) => config.filter_subject.clear(),
+        consumer => return Ok(consumer?),
     }
-    Ok(messages)
+    Ok(stream.get_or_create_consumer(name, config).await?)
 }

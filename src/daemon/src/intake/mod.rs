@@ -97,7 +97,9 @@ impl Intake {
         let mut subscriber = self.connect().await?;
         let mut is_proven = false;
         loop {
-            let received = match self.standing.is_draining() || !is_proven {
+            // A NATS pull ends by itself, and only that shows the source to work.
+            let is_mqtt = matches!(subscriber, Subscriber::Mqtt(_));
+            let received = match is_mqtt && (self.standing.is_draining() || !is_proven) {
                 true => timeout(QUIET, subscriber.receive())
                     .await
                     .ok()
@@ -150,7 +152,7 @@ impl Intake {
                 Kind::Session.trouble(
                     &self.standing.name,
                     format!("the broker has lost the session of {label}; what was sent while the daemon was away is missing"),
-                    "turn on the broker's persistence, and have the senders repeat their events",
+                    "have the senders repeat their events; see that the broker keeps sessions and consumers",
                 )
             });
         }
