@@ -72,7 +72,7 @@ impl Handle {
                 Message::Notification { uri, report } => {
                     clients
                         .subscribers
-                        .serve(subscriber_stream(&report.spec, &uri), self);
+                        .serve(subscriber_stream(&report.spec, &uri), &uri, self);
                 }
                 Message::Unsubscribed { spec, uri } => {
                     clients.subscribers.dismiss(&subscriber_stream(&spec, &uri))

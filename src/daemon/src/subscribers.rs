@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use ahash::{HashMap, HashSet};
+use ahash::HashMap;
 use futures_util::future::join_all;
 use tagwarden_engine::Engine;
 use tagwarden_model::Name;
@@ -44,22 +44,25 @@ impl Subscribers {
     /// Takes up the reports that an earlier run has left.
     pub fn resume(&self, engine: &Engine, daemon: &Handle) {
         let subscriptions = engine.ale_directory().subscriptions();
-        let subscribed =
-            HashSet::from_iter(subscriptions.map(|(spec, uri)| subscriber_stream(spec, uri)));
+        let subscribed: HashMap<_, _> = subscriptions
+            .map(|(spec, uri)| (subscriber_stream(spec, uri), uri))
+            .collect();
         for name in daemon.outbox().all_statuses().into_iter().map(|it| it.name) {
-            if subscriber_of(&name).is_some()
+            if let Some(uri) = subscribed.get(&name) {
+                self.serve(name, uri, daemon);
+            } else if let Some(shown) = subscriber_of(&name)
                 && daemon.site().outputs.iter().all(|it| it.name != name)
             {
-                self.serve(name.clone(), daemon);
-                if !subscribed.contains(&name) {
-                    self.dismiss(&name);
-                }
+                // It has left. Its last reports get one more try, if the name has its whole URI.
+                let uri = if shown.contains('#') { "" } else { shown };
+                self.serve(name.clone(), uri, daemon);
+                self.dismiss(&name);
             }
         }
     }
 
     /// Makes sure that a stream is being delivered.
-    pub fn serve(&self, name: Name, daemon: &Handle) {
+    pub fn serve(&self, name: Name, uri: &str, daemon: &Handle) {
         let mut running = lock(&self.running);
         if running
             .get(&name)
@@ -72,6 +75,7 @@ impl Subscribers {
         let outbox = Arc::clone(daemon.outbox());
         let delivery = Delivery::to_subscriber(
             &name,
+            uri,
             Arc::clone(&outbox),
             daemon.sites(),
             daemon.state_dir(),

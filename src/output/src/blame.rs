@@ -14,6 +14,9 @@ use super::{Failure, Outbox, Sink, blocking};
 /// So many records are tried in their order. Beyond those, only the newest is.
 const TRIED_IN_ORDER: u64 = 100;
 
+/// So many records in a row are blamed on the strength of one that was accepted.
+const FIRST_RUN: u64 = 16;
+
 #[derive(Default)]
 pub struct Blame {
     /// A record that has been accepted ahead of its turn, to show that the receiver works.
@@ -24,13 +27,24 @@ pub struct Blame {
     sent_ahead: BTreeSet<Mark>,
     /// The last that was tried in its order.
     tried: Mark,
+    /// How many have been blamed in a row, and how many the proof is good for.
+    run: u64,
+    run_that_is_covered: u64,
 }
 
 impl Blame {
     /// Whether the record that ends at `mark`, and that has just been refused alone, is to blame.
     pub fn is_on_the_record(&mut self, mark: Mark) -> bool {
         self.is_untested = false;
-        self.proof.is_some_and(|proof| mark < proof)
+        // One acceptance may be a fluke, so a long run of refusals needs it again and again.
+        if self.run >= self.run_that_is_covered.max(FIRST_RUN)
+            && let Some(proof) = self.proof.take()
+        {
+            self.sent_ahead.remove(&proof);
+        }
+        let is_to_blame = self.proof.is_some_and(|proof| mark < proof);
+        self.run += u64::from(is_to_blame);
+        is_to_blame
     }
 
     /// The receiver has accepted records in their turn.
@@ -40,7 +54,7 @@ impl Blame {
         if std::mem::take(&mut self.is_untested) {
             self.sent_ahead.retain(|&mark| Some(mark) != proof);
         }
-        self.tried = Mark::default();
+        (self.tried, self.run) = (Mark::default(), 0);
     }
 
     /// How many of the records that end at `marks` come before one that has been sent already.
@@ -95,6 +109,7 @@ impl Blame {
             Ok(()) => {
                 self.sent_ahead.insert(mark);
                 (self.proof, self.is_untested) = (Some(mark), true);
+                self.run_that_is_covered = self.run * 2;
                 Some(true)
             }
             Err(Failure::Refused(_) | Failure::TooLarge(_)) => None,

@@ -87,11 +87,12 @@ impl Delivery {
     /// For the stream of an ALE subscriber.
     pub fn to_subscriber(
         name: &Name,
+        uri: &str,
         outbox: Arc<Outbox>,
         site: watch::Receiver<Arc<Site>>,
         state_dir: Option<&Path>,
     ) -> Self {
-        let sink = SubscriberSink::new(subscriber_of(name).unwrap_or_default(), site);
+        let sink = SubscriberSink::new(uri, site);
         Self::to_sink(name, outbox, Box::new(sink), state_dir)
     }
 
@@ -178,15 +179,19 @@ impl Delivery {
     }
 
     async fn attempt(&mut self, batch: &[Record], end: Mark) -> Result<(), Failure> {
+        let start = self.stream.outbox.position(&self.stream.name);
         let mut sending = self.sink.send(batch);
         let sent = match timeout(STALLED_AFTER, &mut sending).await {
             Ok(sent) => sent,
             Err(_) => {
                 (self.stream).note_failure(
                     "it has been busy with one batch for a minute",
-                    RECEIVER_REMEDY,
+                    RECORD_REMEDY,
                 );
-                (&mut sending).await
+                tokio::select! {
+                    sent = &mut sending => sent,
+                    () = self.stream.is_skipped_beyond(start) => return Ok(()),
+                }
             }
         };
         drop(sending);
@@ -259,6 +264,12 @@ impl Delivery {
 }
 
 impl Stream {
+    async fn is_skipped_beyond(&self, start: Mark) {
+        while self.outbox.position(&self.name) <= start {
+            self.wake.skipped.notified().await;
+        }
+    }
+
     fn note_delivery(&self, end: Mark) {
         let delivered = self.outbox.advance(&self.name, end);
         (self.outbox).update_status(&self.name, |status| status.delivered += delivered);
@@ -281,7 +292,9 @@ impl Stream {
         let name = &self.name;
         (self.outbox).update_status(name, |status| status.failure = Some(reason.into()));
         let message = match subscriber_of(name) {
-            Some(_) => format!("cannot reach an ALE subscriber: `{name}`: {reason}"),
+            Some(_) => format!(
+                "cannot reach an ALE subscriber, or it takes no reports: `{name}`: {reason}"
+            ),
             None => format!("the output is failing: `{name}`: {reason}"),
         };
         self.outbox

@@ -259,7 +259,7 @@ fn health(health: &Health) -> String {
 
 fn doubt(uncertain: bool) -> &'static str {
     if uncertain {
-        " (uncertain: an antenna was blind)"
+        " (uncertain: not all of that time was watched)"
     } else {
         ""
     }

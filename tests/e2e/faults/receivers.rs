@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -58,7 +59,7 @@ fn dead_letters_are_shown_across_a_restart_until_they_are_sent_again() {
     served.daemon.stop().exited(0);
 
     let served = Served::start(&folder);
-    served.wait_until_shown("refused", "6 records for `wms`");
+    served.wait_until_shown("refused", "refused or skipped: 6");
     mend();
     assert_eq!(outbox(&folder, "resend wms"), "resent 6 records\n");
     assert_eq!(
@@ -73,9 +74,26 @@ fn a_long_run_of_bad_records_does_not_hold_up_the_good() {
     let (receiver, _) = faulty("400 Bad Request", |n| *n < 150);
     let (_folder, served) = start(&wms(&receiver.url()));
     post(&served, &stale_events(0..160));
-    let mut received = numbers(&receiver.wait_for(|all| all.len() == 10));
-    received.sort_unstable();
-    assert_eq!(received, Vec::from_iter(150..160));
+    let distinct = |all: &[Value]| BTreeSet::from_iter(numbers(all));
+    let received = distinct(&receiver.wait_for(|all| distinct(all).len() == 10));
+    assert_eq!(received, BTreeSet::from_iter(150..160));
+}
+
+#[test]
+fn one_acceptance_does_not_cost_the_whole_backlog() {
+    let mut has_accepted = false;
+    let receiver = Receiver::start(0, move |post| {
+        match numbers(&post.records()) == [299] && !std::mem::replace(&mut has_accepted, true) {
+            true => "200 OK",
+            false => "400 Bad Request",
+        }
+    });
+    let (folder, served) = start(&wms(&receiver.url()));
+    post(&served, &stale_events(0..300));
+    served.wait_until_shown("refused", "refused or skipped: 16");
+    served.wait_until_shown("output", "answered 400");
+    let listed: Value = serde_json::from_str(&outbox(&folder, "--json")).unwrap();
+    assert_eq!(listed[1]["waiting"], 284);
 }
 
 #[test]
@@ -110,7 +128,7 @@ fn the_backlog_of_an_output_that_has_gone_is_shown_until_it_is_discarded() {
     post(&served, &stale_events(0..3));
     folder.write("site.toml", site(""));
     folder.run(["reload"]).exited(0);
-    served.wait_until_shown("unsent", "3 records are kept for `wms`");
+    served.wait_until_shown("unsent", "its records are kept: 3");
     assert_eq!(outbox(&folder, "discard wms"), "discarded 3 records\n");
     served.wait_until_ok();
 }

@@ -180,12 +180,12 @@ impl Outbox {
             match refused_by(name) {
                 Some(name) => refused.push(Kind::Refused.trouble(
                     name,
-                    format!("{count} records for `{name}` were refused or skipped, and are dead letters"),
+                    format!("`{name}` has dead letters, which were refused or skipped: {count}"),
                     "see `tagwarden outbox list`; then `resend` or `discard` them",
                 )),
                 None => unsent.push(Kind::Unsent.trouble(
                     name,
-                    format!("{count} records are kept for `{name}`, an output that is no longer configured"),
+                    format!("`{name}` is no longer configured, and its records are kept: {count}"),
                     "to send them, give an output this `name`; or use `tagwarden outbox discard`",
                 )),
             }

@@ -142,7 +142,8 @@ fn parse(url: Item<'_>, table: &Table<'_>) -> Option<Url> {
     }
 }
 
-fn without_secrets(url: &Url) -> Name {
+/// A URL as it may be shown: with no user, password or query.
+pub fn without_secrets(url: &Url) -> Name {
     let place = &url[url::Position::BeforeHost..url::Position::AfterPath];
     format!("{}://{place}", url.scheme()).into()
 }
