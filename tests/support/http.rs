@@ -100,8 +100,12 @@ impl Served {
     }
 
     #[track_caller]
+    /// But for the stale events that tests make records with.
     pub fn wait_until_ok(&self) {
-        self.wait_for("/status", |status| status["state"] == "ok");
+        self.wait_for("/status", |status| {
+            let warnings = status["warnings"].as_array().unwrap();
+            status["state"] == "ok" || warnings.len() == 1 && warnings[0]["kind"] == "lateness"
+        });
     }
 
     /// The most memory that the daemon has had, in bytes.

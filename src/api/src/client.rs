@@ -38,10 +38,28 @@ impl Client {
         let sockets = runtime()?.block_on(async { socket::find(config) })?;
         let mut clients: Vec<Self> = sockets.into_iter().map(|socket| Self { socket }).collect();
         match clients.len() {
-            0 => bail!(none_found(config)),
+            0 => config
+                .and_then(Self::through_link)
+                .with_context(|| none_found(config)),
             1 => Ok(clients.remove(0)),
             _ => Self::nearest(clients),
         }
+    }
+
+    /// A socket is named after the file that the configuration's path led to at the start, and a
+    /// link may lead elsewhere since.
+    fn through_link(config: &Path) -> Option<Self> {
+        let file = config.canonicalize().ok()?;
+        let sockets = runtime()
+            .ok()?
+            .block_on(async { socket::find(None) })
+            .ok()?;
+        let is_its = |status: Status| {
+            Path::new(&status.config)
+                .canonicalize()
+                .is_ok_and(|it| it == file)
+        };
+        (sockets.into_iter().map(|socket| Self { socket })).find(|it| it.status().is_ok_and(is_its))
     }
 
     fn nearest(clients: Vec<Self>) -> anyhow::Result<Self> {

@@ -4,6 +4,7 @@
 //! makes a read late. The queue is bounded by the reads that it holds. When it is full, senders
 //! wait, and a reader's task counts what it cannot pass on as an overflow.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,10 @@ const CAPACITY: u32 = 2_000_000;
 /// A command takes about as much memory as this many reads.
 const COMMAND_WEIGHT: usize = 4;
 
+/// How often the time is looked at, and the gap between two looks that shows a pause.
+const HEARTBEAT: Duration = Duration::from_millis(500);
+const SHORTEST_PAUSE: Duration = Duration::from_secs(3);
+
 /// Is answered once the command is stored.
 pub type Reply = oneshot::Sender<Result<Receipt, Unavailable>>;
 
@@ -36,6 +41,8 @@ pub enum Command {
     StopRecording(RecordingReply),
     /// The system's clock has stepped by this much, or the machine has slept.
     ClockStep(Span),
+    /// The whole process has stood still for this long.
+    Pause(Span),
 }
 
 impl Command {
@@ -69,6 +76,7 @@ struct Queue {
     commands: Vec<(Time, Command)>,
     weight: usize,
     is_closed: bool,
+    has_heartbeat: bool,
     /// The latest stamp, and a moment no later than its taking.
     latest: Option<(Time, Instant)>,
 }
@@ -150,17 +158,38 @@ impl Inbox {
         self.stepped.notified().await;
     }
 
+    /// Looks at the time on a thread of its own while `work` runs, so that a pause of the process
+    /// can be told from an engine that is only busy.
+    pub fn with_heartbeat(&self, work: impl FnOnce()) {
+        self.stamp(&mut self.queue());
+        self.queue().has_heartbeat = true;
+        std::thread::scope(|scope| {
+            let (_working, ended) = mpsc::channel::<()>();
+            scope.spawn(move || {
+                while ended.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+                    self.stamp(&mut self.queue());
+                }
+            });
+            work();
+        });
+    }
+
     fn stamp(&self, queue: &mut Queue) -> Time {
         let before = Instant::now();
         let now = tagwarden_system::clock::now();
-        if let Some((latest, taken)) = queue.latest.replace((now, before))
-            && (now < latest || now - latest > SMALLEST_STEP)
+        let Some((latest, taken)) = queue.latest.replace((now, before)) else {
+            return now;
+        };
+        if (now < latest || now - latest > SMALLEST_STEP)
             && let step = now - latest - taken.elapsed().into()
             && (now < latest || step > SMALLEST_STEP)
         {
             queue.commands.push((now, Command::ClockStep(step)));
             self.filled.notify_one();
             self.stepped.notify_one();
+        } else if queue.has_heartbeat && before - taken > SHORTEST_PAUSE {
+            queue.commands.push((now, Command::Pause(now - latest)));
+            self.filled.notify_one();
         }
         now
     }

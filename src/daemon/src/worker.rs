@@ -4,12 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tagwarden_engine::{Arrival, Engine, Input, Outcome};
-use tagwarden_model::{Body, HealthState, Record, Span, Time};
+use tagwarden_model::{Body, Record, Span, Time};
 use tagwarden_site::Site;
 use tagwarden_system::clock;
 use tagwarden_system::trouble::Kind;
 use tokio::sync::oneshot;
-use tracing::warn;
 
 use super::commit_timer::CommitTimer;
 use super::durable::{DurableEngine, notice};
@@ -82,7 +81,8 @@ impl Worker {
         std::thread::Builder::new()
             .name("engine".into())
             .spawn(move || {
-                self.work(&site);
+                let handle = self.handle.clone();
+                handle.inbox().with_heartbeat(|| self.work(&site));
                 drop(done.send(self.durable));
             })?;
         Ok(ended)
@@ -211,6 +211,7 @@ impl Worker {
                 drop(reply.send(self.change_recording(|it, engine| it.stop(engine.now()))));
             }
             Command::ClockStep(step) => self.follow_clock(at, step),
+            Command::Pause(length) => self.note_pause(at, length),
         }
         if self.durable.uncommitted_bytes() >= COMMIT_BYTES {
             self.commit();
@@ -231,12 +232,27 @@ impl Worker {
         );
         self.input(at, Input::Start);
         if step > by {
-            let reason = format!("the system's clock jumped {step} ahead; readers reconnect");
-            warn!("{reason}");
-            self.input(at, notice(HealthState::Up, reason));
+            let message = format!(
+                "the system's clock jumped {step} ahead; readers reconnect, and windows that ran out meanwhile have closed"
+            );
+            let remedy = "check that the clock is right, and keep it so with NTP";
+            (self.durable.troubles()).lose(1, |_| Kind::Clock.trouble("ahead", &message, remedy));
         }
         self.caught_up = at;
         self.commit();
+    }
+
+    /// What was sent during a pause is late, unless the engine would have waited that long anyway.
+    fn note_pause(&mut self, until: Time, length: Span) {
+        if length > self.durable.engine().site().max_lateness {
+            let from = until - length;
+            self.input(self.durable.engine().now(), Input::Downtime { from, until });
+            let message = format!(
+                "the daemon stood still for {length}, so what was sent meanwhile may be late"
+            );
+            let remedy = "check the machine's load and swap, and whether it was paused";
+            (self.durable.troubles()).lose(1, |_| Kind::Clock.trouble("pause", &message, remedy));
+        }
     }
 
     /// Each id is noted with its event, since a flood of records may be committed part-way.

@@ -21,6 +21,8 @@ pub struct Advice {
 pub struct Lateness {
     advice: Option<Advice>,
     last_late: Time,
+    /// How many came too late for any setting.
+    pub stale: u64,
 }
 
 impl Lateness {
@@ -34,6 +36,7 @@ impl Lateness {
         let with_margin = delay + Span::from_micros(delay.micros() / 10);
         let mut settings = SETTINGS.into_iter().map(Span::from_millis);
         let Some(setting) = settings.find(|&setting| setting >= with_margin) else {
+            self.stale += 1;
             return;
         };
         let standing = self.advice(Span::ZERO, now);
@@ -68,6 +71,7 @@ mod tests {
         };
         assert_eq!(setting(2, now), Some(Span::from_secs(8)));
         assert_eq!(setting(8, now), None);
+        assert_eq!(lateness.stale, 1);
         assert_eq!(setting(2, now + MEMORY), None);
     }
 }

@@ -37,7 +37,8 @@ pub async fn run(monitor: Monitor) {
         let snapshot = Arc::new(snapshot);
         let (sampler, sampled) = (monitor.clone(), Arc::clone(&snapshot));
         (monitor.search(move |history| sampler.sample(&sampled, history))).await;
-        losses.note(&snapshot, monitor.daemon.troubles());
+        let stale = monitor.observed().lateness.stale;
+        losses.note(&snapshot, stale, monitor.daemon.troubles());
         logged.summarise(&monitor.status_from(&snapshot));
         tagwarden_system::logging::release_repeats();
     }

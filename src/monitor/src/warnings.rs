@@ -71,7 +71,7 @@ pub struct Losses {
 }
 
 impl Losses {
-    pub fn note(&mut self, snapshot: &Snapshot, troubles: &Troubles) {
+    pub fn note(&mut self, snapshot: &Snapshot, stale: u64, troubles: &Troubles) {
         let mut note = |kind: Kind, subject: &str, count: u64, what: &str, remedy: &str| {
             let known = self
                 .known
@@ -123,6 +123,13 @@ impl Losses {
             stats.from_the_future,
             "reads and events that were stamped over an hour ahead, and not used",
             "check the sender's clock; `late` records hold them",
+        );
+        note(
+            Kind::Lateness,
+            "stale",
+            stale,
+            "reads and events that came minutes after their time or later, and were not used",
+            "check the sender's clock and time zone, or set `time = \"arrival\"`; `late` records hold them",
         );
         note(
             Kind::Lateness,

@@ -57,6 +57,12 @@ impl Database {
         refuse_newer(version_in_header(path).unwrap_or(0))?;
         let mut database = Self::connect(path, OpenFlags::default())?;
         let format = database.format()?;
+        // SQLite takes a file for read-only if its header names a write version that it does not know.
+        if database.is_readonly(rusqlite::MAIN_DB)?
+            && File::options().write(true).open(path).is_ok()
+        {
+            return Err(Error::Damaged("its header forbids writing".into()));
+        }
         let mut copy = None;
         if format == Some(1) {
             drop(database);

@@ -150,3 +150,14 @@ fn under_a_unit_that_cannot_write_beside_its_configuration_files_go_to_its_state
     set_mode(0o755).unwrap();
     assert!(folder.path("var/state/state.db").exists() && folder.path("var/out.jsonl").exists());
 }
+
+#[test]
+fn a_reload_follows_a_link_that_now_leads_to_another_file() {
+    let folder = Folder::with(&[("1.toml", &site("")), ("2.toml", &site(RULE))]);
+    std::os::unix::fs::symlink("1.toml", folder.path("site.toml")).unwrap();
+    let served = Served::start(&folder);
+    fs::remove_file(folder.path("site.toml")).unwrap();
+    std::os::unix::fs::symlink("2.toml", folder.path("site.toml")).unwrap();
+    folder.run(["reload", "--config", "site.toml"]).exited(0);
+    served.wait_for("/status", |it| it["rules"].as_array().unwrap().len() == 1);
+}

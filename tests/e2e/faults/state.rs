@@ -90,3 +90,37 @@ fn events_beyond_the_limits_in_bytes_are_refused() {
         "{many:?}"
     );
 }
+
+#[test]
+fn a_header_that_forbids_writing_is_damage() {
+    let (folder, served) = start("");
+    served.daemon.stop().exited(0);
+    let mut bytes = fs::read(folder.path("state/state.db")).unwrap();
+    bytes[18] ^= 1;
+    folder.write("state/state.db", bytes);
+    let served = Served::start(&folder);
+    served.wait_until_shown("damage", "damaged");
+    post(&served, r#"{"event": "a"}"#);
+}
+
+#[test]
+fn events_too_old_for_any_max_lateness_are_shown() {
+    let (_folder, served) = start("");
+    post(&served, &stale_events(0..3));
+    served.wait_until_shown("lateness", "and were not used: 3");
+}
+
+#[test]
+fn a_pause_of_the_process_is_shown_and_makes_an_absence_uncertain() {
+    let (_folder, served) =
+        start("rule = [{ name = 'r', when = 'not(event(a), event(b), 3s)', within = '1h' }]");
+    post(&served, r#"{"event": "a"}"#);
+    served.daemon.signal("STOP");
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    served.daemon.signal("CONT");
+    let alarms = served
+        .daemon
+        .wait_for_records("detection", |it| it.len() == 1);
+    assert_eq!(alarms[0]["uncertain"], true);
+    served.wait_until_shown("clock", "the daemon stood still");
+}

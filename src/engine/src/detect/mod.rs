@@ -105,8 +105,21 @@ impl Detector {
     ) -> Vec<(Fingerprint, Time)> {
         let old = std::mem::replace(self, Self::new(site));
         let predecessors = self.graph.predecessors(&old.graph);
-        let remembered = |(node, predecessor): (&Node, &Option<NodeId>)| {
+        // Whether an operand, at any depth, may now have matches that it would have missed before.
+        // Operands come before their parents.
+        let mut has_wider_operand = Vec::with_capacity(predecessors.len());
+        for node in &self.graph.nodes {
+            let is_wider = |&id: &NodeId| {
+                let within = self.graph.nodes[id].expr.limits.within;
+                has_wider_operand[id]
+                    || predecessors[id]
+                        .is_some_and(|it| old.graph.nodes[it].expr.limits.within < within)
+            };
+            has_wider_operand.push(node.operands.iter().any(is_wider));
+        }
+        let remembered = |(id, node): (NodeId, &Node)| {
             node.look_back()?;
+            let predecessor = predecessors[id].filter(|_| !has_wider_operand[id]);
             let since = predecessor.map_or(at, |id| {
                 let before = &old.graph.nodes[id];
                 let forgotten = (before.look_back().filter(|&it| Some(it) < node.look_back()))
@@ -115,7 +128,7 @@ impl Detector {
             });
             Some((node.identity, since))
         };
-        let remembered = (self.graph.nodes.iter().zip(&predecessors)).filter_map(remembered);
+        let remembered = self.graph.nodes.iter().enumerate().filter_map(remembered);
         let remembered = remembered.collect();
         for rule in &self.graph.rules {
             let is_new = |&part: &NodeId| {

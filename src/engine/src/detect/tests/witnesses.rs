@@ -90,6 +90,23 @@ fn what_waited_in_a_broker_during_a_restart_is_in_time() {
 }
 
 #[test]
+fn an_operand_that_may_now_take_longer_makes_an_absence_uncertain() {
+    let site = |within| {
+        format!(
+            "rule = [
+            {{ name = 'ok', when = 'seq(event(x, n), event(y, n))', within = '{within}' }},
+            {{ name = 'r', when = 'not(4h, ok, event(shipped, n))', within = '9h' }}]"
+        )
+    };
+    let mut rig = Rig::new(&site("1s"));
+    rig.input(0, downtime(Time::MIN, 0));
+    assert_eq!(ship(&mut rig, 9 * HOUR, 1), [false]);
+    rig.input(10 * HOUR, Input::Reload(Site::of(&site("1h"))));
+    assert_eq!(ship(&mut rig, 11 * HOUR, 1), [true]);
+    assert_eq!(ship(&mut rig, 15 * HOUR, 1), [false]);
+}
+
+#[test]
 fn a_rule_keeps_what_still_applies_when_its_bounds_change() {
     for emit in ["emit = 'settled'", "emit = 'eager'"] {
         let records = 1 + usize::from(emit.contains("eager"));
