@@ -15,6 +15,7 @@ mod golden;
 mod http;
 mod inspect;
 mod jobs;
+mod keys;
 mod loads;
 mod location;
 mod outputs;

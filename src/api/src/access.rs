@@ -6,14 +6,17 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
+use axum::extract::FromRequestParts;
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::digest::{Digest, SHA256, digest};
 use subtle::ConstantTimeEq;
-use tagwarden_site::{Api, Secret, ServerIdentity};
+use tagwarden_model::Name;
+use tagwarden_site::{Api, Role, Secret, ServerIdentity};
 use tagwarden_system::pem;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
@@ -23,57 +26,151 @@ use super::Failure;
 /// The secrets that `[api]` names, as they were when last read.
 #[derive(Clone)]
 pub struct Access {
-    /// Digests are compared, so that not even the token's length shows in the time taken.
-    token: Option<Digest>,
+    /// With none, everyone on this machine may do everything.
+    keys: Vec<Key>,
+    anyone: Caller,
     pub tls: Option<TlsAcceptor>,
-    /// Is cancelled when the token is replaced, and ends the streams that it opened.
+}
+
+#[derive(Clone)]
+struct Key {
+    /// Digests are compared, so that not even the token's length shows in the time taken.
+    digest: Digest,
+    caller: Caller,
+}
+
+/// Who has sent a request. By default, someone who needed no key.
+#[derive(Clone)]
+pub struct Caller {
+    /// Of an `[[api.key]]`.
+    pub key: Option<Name>,
+    role: Role,
+    /// Is cancelled when the token is withdrawn, and ends the streams that it opened.
     pub revoked: CancellationToken,
+}
+
+impl Default for Caller {
+    fn default() -> Self {
+        Self::new(None, Role::Admin)
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Caller {
+    type Rejection = std::convert::Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Self::Rejection> {
+        Ok(parts.extensions.get().cloned().unwrap_or_default())
+    }
+}
+
+impl Caller {
+    fn new(key: Option<Name>, role: Role) -> Self {
+        let revoked = CancellationToken::new();
+        Self { key, role, revoked }
+    }
+
+    /// The error says what is lacking.
+    pub fn require(&self, needed: Role) -> Result<(), String> {
+        let (key, role) = (self.key.as_deref().unwrap_or_default(), self.role);
+        match role >= needed {
+            true => Ok(()),
+            false => Err(format!(
+                "the key `{key}` has the role `{role}`, and this needs `{needed}`"
+            )),
+        }
+    }
+
+    fn described(&self) -> String {
+        (self.key.as_ref()).map_or("the token of [api]".into(), |name| {
+            format!("the key `{name}`")
+        })
+    }
+}
+
+/// The least role for a request. A SOAP request names its operation in its body, so it is judged
+/// again once that has been read.
+pub fn role_for(method: &Method, path: &str) -> Role {
+    match Vec::from_iter(path.split('/').skip(1))[..] {
+        _ if method.is_safe() => Role::Read,
+        ["services", _] | ["ale", "immediate"] | ["ale", "specs", _, "poll"] => Role::Read,
+        ["events"] | ["loads"] | ["ale", "triggers", _] => Role::Post,
+        _ => Role::Admin,
+    }
 }
 
 impl Access {
     pub fn load(api: &Api) -> anyhow::Result<Self> {
+        let named =
+            (api.keys.iter()).map(|it| (&it.token, Caller::new(Some(it.name.clone()), it.role)));
+        let mut keys: Vec<Key> = Vec::new();
+        for (secret, caller) in api
+            .token
+            .iter()
+            .map(|it| (it, Caller::default()))
+            .chain(named)
+        {
+            let digest = read_token(secret, &caller.described())?;
+            if let Some(twin) = keys.iter().find(|it| it.digest.as_ref() == digest.as_ref()) {
+                bail!(
+                    "{} is the same as {}; give each its own",
+                    caller.described(),
+                    twin.caller.described()
+                );
+            }
+            keys.push(Key { digest, caller });
+        }
         Ok(Self {
-            token: api.token.as_ref().map(read_token).transpose()?,
+            keys,
+            anyone: Caller::default(),
             tls: api.tls.as_ref().map(read_identity).transpose()?,
-            revoked: CancellationToken::new(),
         })
     }
 
+    /// The streams of a token that is still there go on, since every role may read.
     pub fn renew(&mut self, renewed: Self) {
         let old = std::mem::replace(self, renewed);
-        if old.token.as_ref().map(Digest::as_ref) == self.token.as_ref().map(Digest::as_ref) {
-            self.revoked = old.revoked;
-        } else {
-            old.revoked.cancel();
+        match self.keys.is_empty() {
+            true => self.anyone = old.anyone,
+            false => old.anyone.revoked.cancel(),
+        }
+        for Key { digest, caller } in old.keys {
+            match (self.keys.iter_mut()).find(|it| it.digest.as_ref() == digest.as_ref()) {
+                Some(kept) => kept.caller.revoked = caller.revoked,
+                None => caller.revoked.cancel(),
+            }
         }
     }
 
-    /// An `open` route tells nothing about the site, so it needs no token, and any page may link
-    /// to it.
-    pub fn check(&self, headers: &HeaderMap, open: bool) -> Result<(), Failure> {
-        let forbidden = |message| Err(Failure::new(StatusCode::FORBIDDEN, message));
+    /// A route that needs no role tells nothing about the site, so any page may link to it.
+    pub fn check(&self, headers: &HeaderMap, needed: Option<Role>) -> Result<Caller, Failure> {
+        let forbidden = |message: &str| Err(Failure::new(StatusCode::FORBIDDEN, message));
         let host = headers.get(HOST).map(|host| host.to_str().unwrap_or(""));
-        if self.token.is_none() && !host.is_none_or(names_loopback) {
+        if self.keys.is_empty() && !host.is_none_or(names_loopback) {
             return forbidden(
                 "the Host header is not a loopback address; other names need api.token_file",
             );
         }
-        if open {
-            return Ok(());
-        }
+        let Some(needed) = needed else {
+            return Ok(Caller::new(None, Role::Read));
+        };
         if comes_from_another_site(headers, host) {
             return forbidden("requests from other web pages are refused");
         }
-        let Some(token) = &self.token else {
-            return Ok(());
-        };
-        let offered = offered_token(headers).map(|offered| digest(&SHA256, &offered));
-        let problem = match offered {
-            Some(offered) if offered.as_ref().ct_eq(token.as_ref()).into() => return Ok(()),
-            Some(_) => "the token is wrong",
-            None => "send the token in a header: Authorization: Bearer TOKEN",
-        };
-        Err(Failure::new(StatusCode::UNAUTHORIZED, problem))
+        if self.keys.is_empty() {
+            return Ok(self.anyone.clone());
+        }
+        let unauthorized = |message: &str| Failure::new(StatusCode::UNAUTHORIZED, message);
+        let offered = offered_token(headers).ok_or_else(|| {
+            unauthorized("send the token in a header: Authorization: Bearer TOKEN")
+        })?;
+        let offered = digest(&SHA256, &offered);
+        let key = (self.keys.iter())
+            .find(|key| offered.as_ref().ct_eq(key.digest.as_ref()).into())
+            .ok_or_else(|| unauthorized("the token is wrong"))?;
+        match key.caller.require(needed) {
+            Ok(()) => Ok(key.caller.clone()),
+            Err(lack) => forbidden(&lack),
+        }
     }
 }
 
@@ -112,11 +209,13 @@ fn offered_token(headers: &HeaderMap) -> Option<Vec<u8>> {
     }
 }
 
-fn read_token(secret: &Secret) -> anyhow::Result<Digest> {
-    let token = secret.reveal().context("cannot use the token of [api]")?;
+fn read_token(secret: &Secret, whose: &str) -> anyhow::Result<Digest> {
+    let token = secret
+        .reveal()
+        .with_context(|| format!("cannot use {whose}"))?;
     ensure!(
         token.bytes().all(|byte| byte.is_ascii_graphic()),
-        "the token of [api] must be one word of ASCII, such as `openssl rand -hex 32` prints"
+        "{whose} must be one word of ASCII, such as `openssl rand -hex 32` prints"
     );
     Ok(digest(&SHA256, token.as_bytes()))
 }
@@ -139,15 +238,18 @@ mod tests {
 
     fn status(token: Option<&str>, headers: &[(&'static str, &str)]) -> u16 {
         let access = Access {
-            token: token.map(|token| digest(&SHA256, token.as_bytes())),
+            keys: Vec::from_iter(token.map(|token| Key {
+                digest: digest(&SHA256, token.as_bytes()),
+                caller: Caller::default(),
+            })),
+            anyone: Caller::default(),
             tls: None,
-            revoked: CancellationToken::new(),
         };
         let mut map = HeaderMap::new();
         for (name, value) in headers {
             map.insert(*name, value.parse().unwrap());
         }
-        let refusal = access.check(&map, false).err();
+        let refusal = access.check(&map, Some(Role::Read)).err();
         refusal.map_or(200, |failure| failure.status.as_u16())
     }
 

@@ -1,5 +1,7 @@
 //! `POST /events`
 
+use std::collections::BTreeSet;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -10,15 +12,16 @@ use tagwarden_ingest::files::{Timing, parse_events};
 use tagwarden_model::Time;
 use tagwarden_site::EventTime;
 use tokio::sync::Semaphore;
-use tracing::warn;
+use tracing::{info, warn};
 use utoipa::ToSchema;
 
+use super::access::Caller;
 use super::limits::BODY_BYTES;
 use super::openapi::schemas::OutsideEvents;
 use super::{Context, Failure};
 
 /// Events take several times the memory of their text, so only so much text is events at once.
-static PARSED: Semaphore = Semaphore::const_new(BODY_BYTES);
+pub static PARSED: Semaphore = Semaphore::const_new(BODY_BYTES);
 
 #[derive(Serialize, ToSchema)]
 pub struct Receipt {
@@ -36,21 +39,41 @@ pub struct Receipt {
 #[utoipa::path(post, path = "/events", operation_id = "postEvents",
     request_body(content((OutsideEvents = "application/json"), (String = "application/x-ndjson"))),
     responses((status = OK, description = "What became of them.", body = Receipt)))]
-pub async fn post(State(context): State<Context>, body: Bytes) -> Result<Json<Receipt>, Failure> {
+pub async fn post(
+    State(context): State<Context>,
+    caller: Caller,
+    body: Bytes,
+) -> Result<Json<Receipt>, Failure> {
     let time = context.daemon.site().api.time;
     let _turn = PARSED.acquire_many(body.len() as u32).await;
     let submissions = tokio::task::spawn_blocking(move || parse(&body, time))
         .await
         .map_err(Failure::unavailable)??;
+    let events = first_names(&submissions);
     let receipt = context.daemon.submit_whole(submissions).await?;
     if let Some(cause) = receipt.refusal {
         return Err(refuse(cause));
+    }
+    if let Some(key) = caller.key {
+        info!(%key, events, "outside events were posted");
     }
     Ok(Json(Receipt {
         accepted: receipt.accepted,
         duplicates: receipt.duplicates,
         late: receipt.late,
     }))
+}
+
+/// Without their fields, so that the log holds back the repeats of a busy sender.
+fn first_names(submissions: &[Submission]) -> String {
+    const MOST: usize = 5;
+    const LONGEST: usize = 40;
+
+    let names = BTreeSet::from_iter(submissions.iter().map(|it| it.event.fact.word()));
+    let short = names
+        .into_iter()
+        .map(|it| &it[..it.floor_char_boundary(LONGEST)]);
+    Vec::from_iter(short.take(MOST)).join(",")
 }
 
 fn refuse(cause: String) -> Failure {

@@ -5,7 +5,6 @@ use std::io::Write;
 use std::sync::Arc;
 
 use ahash::HashSet;
-use axum::Extension;
 use axum::body::Body as HttpBody;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
@@ -18,8 +17,8 @@ use tagwarden_model::{Body, Id, Record, Status};
 use tagwarden_output::Plain;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
-use tokio_util::sync::CancellationToken;
 
+use super::access::Caller;
 use super::filter::Filter;
 use super::inspect::{Format, TEXT};
 use super::{Context, Failure};
@@ -33,7 +32,7 @@ use super::{Context, Failure};
         content((String = "application/x-ndjson"), (String = "text/plain")))))]
 pub async fn follow(
     State(context): State<Context>,
-    revoked: Option<Extension<CancellationToken>>,
+    caller: Caller,
     query: Result<Query<Vec<(String, String)>>, QueryRejection>,
 ) -> Result<Response, Failure> {
     let filter = Filter::new(&query?, &context.daemon.site()).map_err(Failure::bad_request)?;
@@ -54,8 +53,7 @@ pub async fn follow(
     let live = stream::unfold(follower, async |mut follower| {
         Some((follower.next().await?, follower))
     });
-    let Extension(revoked) = revoked.unwrap_or_default();
-    let live = live.take_until(revoked.cancelled_owned());
+    let live = live.take_until(caller.revoked.cancelled_owned());
     let lines = stream::iter([recent]).chain(live).map(Ok::<_, Infallible>);
     Ok(([(CONTENT_TYPE, kind)], HttpBody::from_stream(lines)).into_response())
 }

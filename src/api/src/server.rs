@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tracing::{info, warn};
 
-use super::access::Access;
+use super::access::{Access, role_for};
 use super::connection::Connections;
 use super::socket::Socket;
 use super::{Context, control, instruct_browsers, is_open, limits, outbox, recording, router};
@@ -153,10 +153,15 @@ async fn guard(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let access = access.borrow().clone();
-    let Err(failure) = access.check(request.headers(), is_open(request.uri().path())) else {
-        request.extensions_mut().insert(access.revoked);
-        return next.run(request).await;
+    let path = request.uri().path();
+    let needed = (!is_open(path)).then(|| role_for(request.method(), path));
+    let checked = access.borrow().check(request.headers(), needed);
+    let failure = match checked {
+        Ok(caller) => {
+            request.extensions_mut().insert(caller);
+            return next.run(request).await;
+        }
+        Err(failure) => failure,
     };
     warn!(cause = failure.message, "refused an HTTP request");
     let mut response = failure.into_response();

@@ -10,20 +10,26 @@ use axum::http::request::Parts;
 use tagwarden_daemon::{Handle, Unavailable};
 use tagwarden_engine::ale::Directory;
 use tagwarden_model::{Call, LogicalReader, Name, Report, Spec};
-use tagwarden_site::Site;
 use tagwarden_site::ale::{Exception, Fault, Target};
+use tagwarden_site::{Role, Site};
+use tracing::info;
 
 use super::Context;
+use super::access::Caller;
 
 const STANDARD_VERSION: &str = "1.1";
 
-struct Service(Handle);
+struct Service(Handle, Caller);
 
 impl FromRequestParts<Context> for Service {
     type Rejection = std::convert::Infallible;
 
-    async fn from_request_parts(_: &mut Parts, context: &Context) -> Result<Self, Self::Rejection> {
-        Ok(Self(context.daemon.clone()))
+    async fn from_request_parts(
+        parts: &mut Parts,
+        context: &Context,
+    ) -> Result<Self, Self::Rejection> {
+        let caller = Caller::from_request_parts(parts, context).await?;
+        Ok(Self(context.daemon.clone(), caller))
     }
 }
 
@@ -31,16 +37,36 @@ fn unavailable(cause: Unavailable) -> Fault {
     Exception::Implementation.because(cause.to_string())
 }
 
+/// The role that a call needs, and what it does to the thing of which name.
+fn effect(call: &Call) -> (Role, Option<(&'static str, Name)>) {
+    let (role, what, name) = match call {
+        Call::Poll { .. } | Call::Immediate { .. } | Call::Abandon => return (Role::Read, None),
+        Call::Trigger { name } => (Role::Post, "fired a trigger", name),
+        Call::Define { name, .. } => (Role::Admin, "defined a spec", name),
+        Call::Undefine { name } => (Role::Admin, "undefined a spec", name),
+        Call::Subscribe { name, .. } => (Role::Admin, "subscribed to a spec", name),
+        Call::Unsubscribe { name, .. } => (Role::Admin, "unsubscribed from a spec", name),
+        Call::Reader { name, .. } => (Role::Admin, "changed a logical reader", name),
+    };
+    (role, Some((what, name.clone())))
+}
+
 impl Service {
     /// Gives a report for a poll or an immediate.
     async fn call(&self, call: Call) -> Result<Option<Arc<Report>>, Fault> {
+        let (role, change) = effect(&call);
+        (self.1.require(role)).map_err(|lack| Exception::Security.because(lack))?;
         match &call {
             Call::Subscribe { uri, .. } => drop(Target::parse(uri, &self.0.site().ale)?),
             // A subscriber can leave even if it would no longer be allowed.
             Call::Unsubscribe { uri, .. } => drop(Target::check_syntax(uri)?),
             _ => {}
         }
-        self.0.call_ale(call).await.map_err(unavailable)?
+        let report = self.0.call_ale(call).await.map_err(unavailable)??;
+        if let (Some(key), Some((what, name))) = (&self.1.key, change) {
+            info!(%key, %name, "an ALE client has {what}");
+        }
+        Ok(report)
     }
 
     async fn look<T: Send + 'static>(

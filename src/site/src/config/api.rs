@@ -3,17 +3,36 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
-use tagwarden_model::worded;
+use tagwarden_model::{Name, worded};
 
-use super::{Item, Secret, Table};
+use super::{Item, Secret, Table, named_tables};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Api {
     pub listen: Option<SocketAddr>,
+    /// It allows everything.
     pub token: Option<Secret>,
+    pub keys: Vec<ApiKey>,
     pub tls: Option<ServerIdentity>,
     pub time: EventTime,
 }
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ApiKey {
+    pub name: Name,
+    pub role: Role,
+    pub token: Secret,
+}
+
+worded! {
+    /// What a key allows. Each allows what the earlier ones do.
+    pub enum Role {
+        Read = "read",
+        Post = "post",
+        Admin = "admin",
+    }
+}
+crate::words!(Role);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ServerIdentity {
@@ -38,7 +57,9 @@ pub(super) fn read(root: &Table<'_>) -> Api {
     };
     let listen = table.get("listen").and_then(read_address);
     let token = Secret::from_keys(&table, "token_file", "token_credential");
-    if listen.is_some_and(|address| !address.ip().to_canonical().is_loopback()) && token.is_none() {
+    let keys = named_tables(&table, "key");
+    let is_open = token.is_none() && keys.is_empty();
+    if listen.is_some_and(|address| !address.ip().to_canonical().is_loopback()) && is_open {
         table.problems().error_with_help(
             table.position("listen"),
             "an address that other machines can reach needs a `token_file`",
@@ -48,9 +69,23 @@ pub(super) fn read(root: &Table<'_>) -> Api {
     Api {
         listen,
         token,
+        keys: keys.into_iter().filter_map(read_key).collect(),
         tls: read_identity(&table),
         time: table.get("time").unwrap_or_default(),
     }
+}
+
+fn read_key((name, table): (Name, Table<'_>)) -> Option<ApiKey> {
+    let token = Secret::from_keys(&table, "token_file", "token_credential");
+    if token.is_none() {
+        let message = "a key needs a `token_file` or a `token_credential`";
+        table.problems().error(table.at.clone(), message);
+    }
+    Some(ApiKey {
+        name,
+        role: table.require("role")?,
+        token: token?,
+    })
 }
 
 fn read_address(item: Item<'_>) -> Option<SocketAddr> {
@@ -99,5 +134,13 @@ mod tests {
     fn mistakes_are_named() {
         assert!(Site::errors_of("api.listen = '8084'").contains("an IP address and a port"));
         assert!(Site::errors_of("api.cert_file = 'a.pem'").contains("TLS needs `key_file`"));
+        for (keys, message) in [
+            ("role = 'read'", "needs a `token_file`"),
+            ("token_file = 't'", "`role`"),
+            ("token_file = 't'\nrole = 'reed'", "did you mean `read`?"),
+        ] {
+            let errors = Site::errors_of(&format!("[[api.key]]\nname = 'a'\n{keys}"));
+            assert!(errors.contains(message), "{errors}");
+        }
     }
 }
