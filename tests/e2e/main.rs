@@ -29,6 +29,7 @@ mod rules;
 mod score;
 mod shipped;
 mod simulate;
+mod spreadsheets;
 mod systemd;
 mod tune;
 mod upgrade;

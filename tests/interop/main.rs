@@ -18,6 +18,7 @@ mod location;
 mod operations;
 mod pallets;
 mod places;
+mod postgres;
 mod simulator;
 mod tag_data;
 mod wear;

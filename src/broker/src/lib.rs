@@ -81,7 +81,8 @@ fn login(broker: &Broker) -> anyhow::Result<Option<(String, String)>> {
         .map(|username| (username, password.unwrap_or_default())))
 }
 
-fn tls_config(tls: &BrokerTls) -> anyhow::Result<ClientConfig> {
+/// Reads the certificates.
+pub fn tls_config(tls: &BrokerTls) -> anyhow::Result<ClientConfig> {
     let roots = match &tls.ca_file {
         Some(path) => pem::authorities(path)?,
         None => {

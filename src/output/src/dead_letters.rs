@@ -31,6 +31,7 @@ impl DeadLetters {
             file: path.map(|path| RotatingFile {
                 path,
                 rotation: Rotation::default(),
+                heading: Vec::new(),
             }),
         }
     }

@@ -8,7 +8,7 @@ use tagwarden_site::ale;
 use tagwarden_site::{Format, Identifiers, Output, Site};
 use tokio::sync::watch;
 
-use crate::epcis;
+use crate::{epcis, spreadsheet};
 
 #[derive(Clone)]
 pub struct Encoder {
@@ -44,6 +44,7 @@ impl Encoder {
         match self.format {
             Format::Json => "application/x-ndjson",
             Format::Epcis => epcis::MEDIA_TYPE,
+            Format::Csv => "text/csv; charset=utf-8",
             Format::AleXml => "text/xml; charset=utf-8",
         }
     }
@@ -51,7 +52,7 @@ impl Encoder {
     /// The most records that one message can hold.
     pub fn capacity(&self) -> usize {
         match self.format {
-            Format::Json | Format::Epcis => usize::MAX,
+            Format::Json | Format::Epcis | Format::Csv => usize::MAX,
             Format::AleXml => 1,
         }
     }
@@ -67,6 +68,7 @@ impl Encoder {
                     out.push(b'\n');
                 }
             }
+            Format::Csv => out = spreadsheet::rows(records, &self.site().time_zone.0),
             Format::AleXml => {
                 for record in records {
                     if let Body::Report(report) = &record.body {
@@ -92,10 +94,18 @@ impl Encoder {
         message.pop().map(|_| message)
     }
 
+    /// What a file begins with.
+    pub fn heading(&self) -> Vec<u8> {
+        match self.format {
+            Format::Csv => spreadsheet::heading(),
+            _ => Vec::new(),
+        }
+    }
+
     /// A message for each record, for a file or a stream.
     pub fn lines(&self, records: &[Record]) -> Vec<u8> {
         match self.format {
-            Format::Json => self.encode(records),
+            Format::Json | Format::Csv => self.encode(records),
             _ => records.chunks(1).flat_map(|one| self.encode(one)).collect(),
         }
     }

@@ -23,6 +23,7 @@ impl FileSink {
         let file = RotatingFile {
             path: destination.path.clone(),
             rotation: destination.rotation,
+            heading: encoder.heading(),
         };
         Self { file, encoder }
     }
@@ -40,6 +41,8 @@ impl Sink for FileSink {
 pub struct RotatingFile {
     pub path: PathBuf,
     pub rotation: Rotation,
+    /// What each new file begins with.
+    pub heading: Vec<u8>,
 }
 
 impl RotatingFile {
@@ -62,6 +65,9 @@ impl RotatingFile {
         if length > 0 && length + lines.len() as u64 > self.rotation.size.0 {
             self.rotate()?;
             file = self.open()?;
+        }
+        if file.metadata()?.len() == 0 {
+            file.write_all(&self.heading)?;
         }
         file.write_all(lines)?;
         file.sync_data()
@@ -121,6 +127,9 @@ fn mend_last_line(file: &mut File) -> io::Result<u64> {
     let is_cut_short = serde_json::from_slice::<serde::de::IgnoredAny>(&last_line).is_err();
     if last_line.starts_with(b"{") && is_cut_short {
         file.set_len(length - last_line.len() as u64)?;
+    } else if memchr::memchr_iter(b'"', &last_line).count() % 2 == 1 {
+        // In CSV, a quote that is left open would swallow the rows after it.
+        file.write_all(b"\"\n")?;
     } else {
         file.write_all(b"\n")?;
     }
@@ -140,6 +149,7 @@ mod tests {
                 size: Size(size),
                 keep: 2,
             },
+            heading: Vec::new(),
         }
     }
 
@@ -164,6 +174,7 @@ mod tests {
             ("{", "{}\n"),
             ("{\"a\":1}", "{\"a\":1}\n{}\n"),
             ("notes", "notes\n{}\n"),
+            ("a,\"b", "a,\"b\"\n{}\n"),
         ] {
             fs::write(&file.path, before).unwrap();
             file.write(b"{}\n").unwrap();

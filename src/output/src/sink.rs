@@ -7,15 +7,15 @@ use tagwarden_model::Record;
 use tagwarden_site::{Destination, Output, Protocol};
 
 use super::{
-    Encoder, file::FileSink, http::HttpSink, mqtt::MqttSink, nats::NatsSink, stdout::StdoutSink,
-    tcp::TcpSink,
+    Encoder, file::FileSink, http::HttpSink, mqtt::MqttSink, nats::NatsSink,
+    postgres::PostgresSink, stdout::StdoutSink, tcp::TcpSink,
 };
 
 /// Sends records somewhere. Order, retries, positions and dead letters are the caller's work.
 pub trait Sink: Send {
     /// Succeeds only when the far end has every one of the records, as surely as its protocol can
     /// tell. It connects when it needs to, and gives up on a far end that is silent. The future
-    /// is dropped early only when the sink itself is about to be.
+    /// is dropped early only when the sink itself is about to be, or after it has stalled.
     fn send<'a>(&'a mut self, records: &'a [Record]) -> BoxFuture<'a, Result<(), Failure>>;
 
     /// The most records that it should be given at once.
@@ -65,6 +65,7 @@ pub fn open(output: &Output, encoder: Encoder) -> anyhow::Result<Box<dyn Sink>> 
         Destination::File(file) => Box::new(FileSink::new(file, encoder)),
         Destination::Http(http) => Box::new(HttpSink::new(http, encoder)?),
         Destination::Tcp(address) => Box::new(TcpSink::new(address, encoder)),
+        Destination::Postgres(server) => Box::new(PostgresSink::new(server, encoder)?),
         Destination::Broker(broker) => {
             tagwarden_broker::verify(broker)?;
             match &broker.protocol {

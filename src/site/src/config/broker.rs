@@ -291,7 +291,7 @@ impl Nats {
 }
 
 impl BrokerTls {
-    fn read(table: &Table<'_>, is_wanted: bool) -> Option<Self> {
+    pub(super) fn read(table: &Table<'_>, is_wanted: bool) -> Option<Self> {
         let tls = Self {
             ca_file: table.get("ca_file"),
             identity: table.get("cert_file").zip(table.get("key_file")),
@@ -304,7 +304,7 @@ impl BrokerTls {
         if !is_wanted && (tls.ca_file.is_some() || tls.identity.is_some()) {
             table.problems().error(
                 table.at.clone(),
-                "certificates need TLS: use mqtts:, or `tls = true` with nats:",
+                "certificates need TLS: use mqtts:, or `tls = true` with nats: and postgres:",
             );
         }
         is_wanted.then_some(tls)

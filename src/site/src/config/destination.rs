@@ -6,7 +6,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use tagwarden_model::{Name, Span};
 use url::Url;
 
-use super::{Broker, Item, Secret, Size, Table};
+use super::{Broker, Item, Postgres, Secret, Size, Table};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Destination {
@@ -16,10 +16,11 @@ pub enum Destination {
     /// `host:port`
     Tcp(String),
     Broker(Box<Broker>),
+    Postgres(Box<Postgres>),
 }
 
-const SCHEMES: [&str; 8] = [
-    "stdout", "file", "http", "https", "tcp", "mqtt", "mqtts", "nats",
+const SCHEMES: [&str; 9] = [
+    "stdout", "file", "http", "https", "tcp", "mqtt", "mqtts", "nats", "postgres",
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -74,6 +75,7 @@ impl Destination {
             Self::Http(http) => without_secrets(&http.url),
             Self::Tcp(address) => format!("tcp://{address}").into(),
             Self::Broker(broker) => broker.label.clone(),
+            Self::Postgres(server) => server.label.clone(),
         }
     }
 
@@ -105,6 +107,9 @@ impl Destination {
             "mqtt" | "mqtts" | "nats" => {
                 Some(Self::Broker(Broker::read(url, table, false)?.into()))
             }
+            "postgres" | "postgresql" => Some(Self::Postgres(
+                Postgres::read(parse(url, table)?, table).into(),
+            )),
             "tcp" => {
                 let parsed = parse(url, table)?;
                 match (parsed.host_str(), parsed.port()) {
@@ -130,7 +135,7 @@ fn parse(url: Item<'_>, table: &Table<'_>) -> Option<Url> {
                 problems.warning(
                     at,
                     "a password in `url` is copied into the state directory and recordings",
-                    "use `username` with `password_file` or `password_credential`",
+                    "give it with `password_file` or `password_credential`, and over HTTP with `username`",
                 );
             }
             Some(url)

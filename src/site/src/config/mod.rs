@@ -16,6 +16,7 @@ mod manifest;
 mod output;
 mod place;
 mod portal;
+mod postgres;
 mod problem;
 mod reader;
 mod report;
@@ -25,6 +26,7 @@ mod size;
 mod source;
 mod table;
 mod template;
+mod zone;
 
 use std::path::{Path, PathBuf};
 
@@ -44,6 +46,7 @@ pub use manifest::*;
 pub use output::*;
 pub use place::*;
 pub use portal::{Beams, Portal};
+pub use postgres::Postgres;
 pub use problem::Problems;
 pub use reader::*;
 pub use report::Ale;
@@ -53,6 +56,7 @@ pub use size::Size;
 pub use source::{Invalid, Source, systemd_state_directory};
 pub use table::{Document, FromItem, Item, Table};
 pub use template::Template;
+pub use zone::Zone;
 
 #[derive(Debug, Default)]
 pub struct Site {
@@ -61,6 +65,8 @@ pub struct Site {
     pub warnings: Vec<String>,
     pub name: Name,
     pub state_dir: Option<PathBuf>,
+    /// For times that people read. Records stay in UTC.
+    pub time_zone: Zone,
     /// The longest that an input waits to be stored, unless somebody is waiting for that.
     pub commit_within: Span,
     /// The longest delay that is waited for.
@@ -132,6 +138,8 @@ impl Site {
                 .unwrap_or(Self::DEFAULT_NAME.into()),
             state_dir: (general.as_ref().and_then(|table| table.get("state_dir")))
                 .and_then(Item::path_to_write),
+            time_zone: (general.as_ref().and_then(|table| table.get("time_zone")))
+                .unwrap_or_default(),
             commit_within: (general
                 .as_ref()
                 .and_then(|table| table.get("commit_within")))

@@ -26,6 +26,7 @@ worded! {
         Json = "json",
         Epcis = "epcis",
         AleXml = "ale-xml",
+        Csv = "csv",
     }
 }
 crate::words!(Format);
@@ -45,12 +46,28 @@ impl Format {
     /// Whether the format has a form for this type of record.
     fn carries(self, record_type: RecordType) -> bool {
         match self {
-            Self::Json => true,
+            Self::Json | Self::Csv => true,
             Self::AleXml => record_type == RecordType::Report,
             Self::Epcis => matches!(record_type, RecordType::Event | RecordType::Detection),
         }
     }
 }
+
+/// What the `event` field of an `event` record can be.
+const EVENT_WORDS: [&str; 12] = [
+    "inside",
+    "outside",
+    "near",
+    "far",
+    "with",
+    "without",
+    "passed",
+    "gpi",
+    "expected",
+    "unexpected",
+    "cleared",
+    "verdict",
+];
 
 /// The records that an output wants.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,6 +77,8 @@ pub struct Selection {
     pub rules: Option<Vec<Name>>,
     /// Narrows detections only. Absent means all.
     pub status: Option<Vec<Status>>,
+    /// Narrows `event` records only. Absent means all.
+    pub events: Option<Vec<Name>>,
 }
 
 impl Selection {
@@ -74,6 +93,7 @@ impl Selection {
                 .collect(),
             rules: None,
             status: None,
+            events: None,
         }
     }
 
@@ -86,6 +106,8 @@ impl Selection {
                 Body::Detection(detection) => {
                     allows(&self.rules, &detection.rule) && allows(&self.status, &detection.status)
                 }
+                Body::Event(event) => (self.events.as_ref())
+                    .is_none_or(|words| words.iter().any(|it| it == event.fact.word())),
                 _ => true,
             }
     }
@@ -161,6 +183,15 @@ fn read_one(table: &Table<'_>, site: &Site) -> Option<Output> {
     let dead_letters = table.get("dead_letters").and_then(Item::path_to_write);
     let identifiers = (format == Format::Epcis).then(|| table.get("identifiers"));
     let destination = Destination::read(table)?;
+    let mistake = match (format, &destination) {
+        (Format::Csv, Destination::File(_)) | (Format::Json, _) => None,
+        (Format::Csv, _) => Some("CSV is written only to a `file:` output"),
+        (_, Destination::Postgres(_)) => Some("a PostgreSQL output stores records as JSON"),
+        _ => None,
+    };
+    if let Some(message) = mistake {
+        table.problems().error(table.position("format"), message);
+    }
     Some(Output {
         name: name.unwrap_or_else(|| destination.label()),
         destination,
@@ -182,18 +213,28 @@ fn read_selection(table: &Table<'_>, format: Format, site: &Site) -> Selection {
         position_of(&name, "rule", site.rule_names.iter(), table.problems())?;
         Some(name.into_inner())
     };
+    let event = |item: Item<'_>| {
+        let (word, words) = (item.read()?, EVENT_WORDS.map(Name::new_static));
+        position_of(&word, "event", words.iter(), table.problems())?;
+        Some(word.into_inner())
+    };
     let selection = Selection {
+        events: read_choice(table, "events", event),
         records: read_choice(table, "records", record_type)
             .unwrap_or_else(|| Selection::usual(format).records),
         rules: read_choice(table, "rules", rule),
         status: read_choice(table, "status", |item| item.read()),
     };
-    for key in ["rules", "status"] {
-        if table.has(key) && !selection.records.contains(&RecordType::Detection) {
+    for (key, kind) in [
+        ("rules", RecordType::Detection),
+        ("status", RecordType::Detection),
+        ("events", RecordType::Event),
+    ] {
+        if table.has(key) && !selection.records.contains(&kind) {
             table.problems().warning(
                 table.position(key),
-                format!("`{key}` narrows detections, and this output gets none"),
-                "add \"detection\" to `records`",
+                format!("`{key}` narrows {kind}s, and this output gets none"),
+                format!("add \"{kind}\" to `records`"),
             );
         }
     }
@@ -267,6 +308,18 @@ mod tests {
             (
                 "url = 'stdout:'\nformat = 'epcis'\nrecords = ['late']",
                 "has no `late`",
+            ),
+            ("url = 'stdout:'\nevents = ['pased']", "`passed`?"),
+            ("url = 'stdout:'\nformat = 'csv'", "only to a `file:`"),
+            ("url = 'postgres://a/b'\nformat = 'epcis'", "as JSON"),
+            ("url = 'postgres:///b'", "needs a host"),
+            (
+                "url = 'postgres://a/b?sslmode=prefer'",
+                "`require` or `disable`",
+            ),
+            (
+                "url = 'postgres://a/b'\ntable = 'a; drop'",
+                "letters, digits",
             ),
             ("url = 'stdout:'\nbatch = 0", "at least one"),
             ("url = 'stdout:'\nkeep = 3", "unknown key `keep`"),

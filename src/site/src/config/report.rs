@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use tagwarden_model::{FieldSpec, FilterSpec, LogicalReader, Name, ReportSpec, Smoothing, Spec};
 use toml::de::DeValue;
 
-use super::{Item, Site, Table, named_tables};
+use super::{Item, Site, Table, Zone, named_tables};
 use crate::ale::{self, AllowedHost, Readers};
 
 #[derive(Debug)]
@@ -40,6 +40,7 @@ impl Default for Ale {
 
 /// Fills in `site.ale`. Reports refer to nearly everything else, so they are read last.
 pub(super) fn read_into(site: &mut Site, root: &Table<'_>) {
+    site.ale.time_zone = site.time_zone.0.clone();
     if let Some(table) = root.get::<Table<'_>>("ale") {
         read_settings(&mut site.ale, &table);
     }
@@ -49,18 +50,9 @@ pub(super) fn read_into(site: &mut Site, root: &Table<'_>) {
 }
 
 fn read_settings(ale: &mut Ale, table: &Table<'_>) {
-    let zone = |item: Item<'_>| {
-        let zone = TimeZone::get(item.read()?).ok();
-        zone.or_else(|| {
-            item.refuse(
-                "expected a zone from this machine's time zone database, like \"Europe/Berlin\"",
-            )
-        })
-    };
-    ale.time_zone = table
-        .get("time_zone")
-        .and_then(zone)
-        .unwrap_or(TimeZone::UTC);
+    if let Some(Zone(zone)) = table.get("time_zone") {
+        ale.time_zone = zone;
+    }
     ale.subscriber_dir = table.get("subscriber_dir").and_then(Item::path_to_write);
     let fosstrak = table.list::<Item<'_>>("fosstrak_subscribers").into_iter();
     ale.fosstrak_subscribers = fosstrak.filter_map(Item::parse).collect();

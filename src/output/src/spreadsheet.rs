@@ -1,0 +1,112 @@
+//! Records as rows of CSV that a spreadsheet shows as they are.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::{Map, Value};
+use tagwarden_model::Record;
+use tagwarden_model::json::ToJson;
+use tagwarden_model::text::Printable;
+
+/// The fields that have a column each. The others share `details`, as JSON.
+const FIELDS: [&str; 15] = [
+    "type",
+    "event",
+    "rule",
+    "status",
+    "element_string",
+    "uri",
+    "epc",
+    "place",
+    "portal",
+    "direction",
+    "load",
+    "at",
+    "ok",
+    "uncertain",
+    "id",
+];
+
+/// Without the byte order mark, Excel takes the file for Windows-1252.
+pub fn heading() -> Vec<u8> {
+    format!("\u{FEFF}time,{},utc,details\r\n", FIELDS.join(",")).into()
+}
+
+pub fn rows(records: &[Record], zone: &TimeZone) -> Vec<u8> {
+    let mut writer = csv::WriterBuilder::new()
+        .terminator(csv::Terminator::CRLF)
+        .from_writer(Vec::new());
+    for record in records {
+        writer
+            .write_record(row(record, zone))
+            .expect("rows are of one length, and go to memory");
+    }
+    writer.into_inner().expect("rows go to memory")
+}
+
+fn row(record: &Record, zone: &TimeZone) -> Vec<String> {
+    let mut fields: Map<String, Value> =
+        serde_json::from_str(&record.to_json()).unwrap_or_default();
+    let mut take = |name: &str| match fields.get(name)? {
+        Value::String(_) => fields.shift_remove(name)?.as_str().map(String::from),
+        Value::Bool(_) => fields.shift_remove(name).map(|flag| flag.to_string()),
+        _ => None,
+    };
+    let utc = take("time").or_else(|| take("end")).unwrap_or_default();
+    let local = (utc.parse::<Timestamp>()).map(|time| {
+        time.to_zoned_datetime(zone.clone())
+            .strftime("%F %T")
+            .to_string()
+    });
+    let mut cells = vec![local.unwrap_or_default()];
+    cells.extend(FIELDS.map(|name| as_text(&take(name).unwrap_or_default())));
+    let details = (!fields.is_empty()).then(|| Value::Object(fields).to_string());
+    cells.extend([utc, details.unwrap_or_default()]);
+    cells
+}
+
+/// An apostrophe goes before what a spreadsheet would run as a formula, or change as a number.
+fn as_text(text: &str) -> String {
+    /// Spreadsheets show a longer number with an exponent.
+    const LONGEST_NUMBER: usize = 11;
+
+    let is_number = text.starts_with(|it: char| it.is_ascii_digit()) && text.parse::<f64>().is_ok();
+    let is_kept =
+        text.len() <= LONGEST_NUMBER && text.parse::<u64>().is_ok_and(|it| it.to_string() == text);
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
+    let mark = if is_formula || is_number && !is_kept {
+        "'"
+    } else {
+        ""
+    };
+    format!("{mark}{}", Printable(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_stays_text() {
+        for kept in [
+            "door-1",
+            "4711",
+            "3074257BF7194E4000001A85",
+            "(00)106141412345678908",
+        ] {
+            assert_eq!(as_text(kept), kept);
+        }
+        for marked in [
+            "=1+1",
+            " @SUM(A1)",
+            "-2",
+            "+49",
+            "106141412345678908",
+            "007",
+            "31E4",
+            "1.10",
+        ] {
+            assert_eq!(as_text(marked), format!("'{marked}"));
+        }
+        assert!(!as_text("a\n=1").contains('\n'));
+    }
+}
