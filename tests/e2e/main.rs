@@ -28,6 +28,7 @@ mod replay;
 mod rules;
 mod score;
 mod shipped;
+mod shipping_notices;
 mod simulate;
 mod spreadsheets;
 mod systemd;

@@ -19,6 +19,7 @@ mod operations;
 mod pallets;
 mod places;
 mod postgres;
+mod shipping_notices;
 mod simulator;
 mod tag_data;
 mod wear;

@@ -85,7 +85,7 @@ impl Client {
     }
 
     pub fn status(&self) -> anyhow::Result<Status> {
-        serde_json::from_reader(self.request(Method::GET, "/status", &[])?)
+        serde_json::from_reader(self.request(Method::GET, "/status", &[], Vec::new())?)
             .context("cannot read the answer; restart the daemon if it is of another version")
     }
 
@@ -95,12 +95,13 @@ impl Client {
         method: Method,
         path: &str,
         query: &[(&str, &str)],
+        body: Vec<u8>,
     ) -> anyhow::Result<impl BufRead + use<>> {
         // The socket alone decides where the request goes.
         let url = Url::parse_with_params(&format!("http://localhost{path}"), query)?;
         let runtime = runtime()?;
         let response = runtime
-            .block_on(self.send(method, url))
+            .block_on(self.send(method, url, body))
             .with_context(|| format!("no answer from the daemon at {}", self.socket.display()))?;
         let status = response.status();
         let body = BufReader::new(Body {
@@ -117,7 +118,7 @@ impl Client {
         Err(Refusal { status, message }.into())
     }
 
-    async fn send(&self, method: Method, url: Url) -> anyhow::Result<Response> {
+    async fn send(&self, method: Method, url: Url, body: Vec<u8>) -> anyhow::Result<Response> {
         let client = tagwarden_system::tls::http_client()
             .unix_socket(self.socket.as_path())
             .tls_certs_only([])
@@ -126,7 +127,7 @@ impl Client {
             .iter()
             .any(|it| url.path().starts_with(it));
         let patience = if copies { COPYING_TIME } else { ANSWER_TIME };
-        let sent = timeout(patience, client.request(method, url).send()).await;
+        let sent = timeout(patience, client.request(method, url).body(body).send()).await;
         // The outer layers of the error only name the made-up URL.
         sent.map_err(|_| io::Error::from(io::ErrorKind::TimedOut))?
             .map_err(|error| anyhow!("{}", anyhow::Error::new(error).root_cause()))

@@ -11,6 +11,7 @@ mod failure;
 mod filter;
 mod inspect;
 mod limits;
+pub mod loads;
 mod openapi;
 pub mod outbox;
 mod page;
@@ -47,6 +48,7 @@ pub struct Context {
 fn described_routes() -> OpenApiRouter<Context> {
     OpenApiRouter::new()
         .routes(routes!(events::post))
+        .routes(routes!(loads::open))
         .routes(routes!(inspect::status))
         .routes(routes!(inspect::tag))
         .routes(routes!(inspect::graph))

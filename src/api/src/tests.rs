@@ -58,6 +58,7 @@ fn the_description_has_every_operation_with_its_parameters_and_answers() {
     }
     let expected = [
         "post /events postEvents body 200 default",
+        "post /loads openLoads at load shipment level body 200 default",
         "get /status getStatus 200 default",
         "get /tag getTag epc format 200 default",
         "get /records followRecords type rule place epc recent format 200 default",

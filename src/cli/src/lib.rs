@@ -5,6 +5,7 @@ mod check;
 mod decode;
 mod demo;
 mod epc;
+mod loads;
 mod manual;
 mod outbox;
 mod playback;
@@ -62,6 +63,7 @@ enum Command {
     Where(whereabouts::Args),
     Record(record::Args),
     Reload(reload::Args),
+    Loads(loads::Args),
     Outbox(outbox::Args),
     Backup(backup::Args),
     Manual(manual::Args),
@@ -90,6 +92,7 @@ pub fn main() -> ExitCode {
         Command::Where(args) => whereabouts::run(&args),
         Command::Record(args) => record::run(&args),
         Command::Reload(args) => reload::run(&args),
+        Command::Loads(args) => loads::run(&args),
         Command::Outbox(args) => outbox::run(&args),
         Command::Backup(args) => backup::run(&args),
         Command::Manual(args) => manual::run(&args),

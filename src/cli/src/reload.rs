@@ -19,7 +19,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let answer = args.daemon.find()?.request(Method::POST, "/reload", &[]);
+    let answer = args
+        .daemon
+        .find()?
+        .request(Method::POST, "/reload", &[], Vec::new());
     answer.map_err(|error| match error.downcast_ref::<Refusal>() {
         Some(refusal) if refusal.status == 400 => {
             let lines = refusal

@@ -31,14 +31,24 @@ impl DaemonArg {
         self.request(Method::GET, path, query)
     }
 
-    /// A request that the daemon finds ill-formed is a mistake on the command line.
     pub fn request(
         &self,
         method: Method,
         path: &str,
         query: &[(&str, &str)],
     ) -> anyhow::Result<impl BufRead + use<>> {
-        let answer = self.find()?.request(method, path, query);
+        self.send(method, path, query, Vec::new())
+    }
+
+    /// A request that the daemon finds ill-formed is a mistake on the command line.
+    pub fn send(
+        &self,
+        method: Method,
+        path: &str,
+        query: &[(&str, &str)],
+        body: Vec<u8>,
+    ) -> anyhow::Result<impl BufRead + use<>> {
+        let answer = self.find()?.request(method, path, query, body);
         answer.map_err(|error| match error.downcast_ref::<Refusal>() {
             Some(refusal) if refusal.status == 400 => Usage(refusal.to_string()).into(),
             _ => error,

@@ -1,6 +1,8 @@
 //! Outside events on their way in: how many may come, and what times they get.
 
 use ahash::HashSet;
+use tagwarden_engine::manifest::{Blockage, Refusal};
+use tagwarden_model::text::Printable;
 use tagwarden_model::{Event, Name, Time};
 use tagwarden_system::trouble::Kind;
 
@@ -60,7 +62,7 @@ pub fn review(durable: &DurableEngine) {
 }
 
 /// Why the engine would refuse one of the events that are not retries, if they arrived `at`.
-pub fn objection(durable: &DurableEngine, at: Time, events: &[Submission]) -> Option<String> {
+pub fn objection(durable: &DurableEngine, at: Time, events: &[Submission]) -> Option<Refusal> {
     let mut ids = HashSet::default();
     let is_new = |submission: &&Submission| {
         (submission.id.clone()).is_none_or(|id| !durable.has_seen(&id) && ids.insert(id))
@@ -69,4 +71,28 @@ pub fn objection(durable: &DurableEngine, at: Time, events: &[Submission]) -> Op
     durable
         .engine()
         .objection(new.map(|it| it.clone().dated(at)))
+}
+
+/// The doors at which a load has been refused, for as long as the load in its way is there.
+#[derive(Default)]
+pub struct BlockedDoors(Vec<Blockage>);
+
+impl BlockedDoors {
+    pub fn note(&mut self, blockage: Option<Blockage>) {
+        self.0.extend(blockage.filter(|it| !self.0.contains(it)));
+    }
+
+    pub fn review(&mut self, durable: &DurableEngine) {
+        self.0.retain(|it| durable.engine().is_still_so(it));
+        let trouble = |Blockage { door, holder }: &Blockage| {
+            Kind::Door.trouble(
+                door,
+                format!("the load `{}` still has `{door}`, so the next one was refused", Printable(holder)),
+                "use `tagwarden loads close` and send the next load again; or give the manifest `close_after` or `on_conflict`",
+            )
+        };
+        durable
+            .troubles()
+            .set(Kind::Door, self.0.iter().map(trouble));
+    }
 }

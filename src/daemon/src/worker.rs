@@ -17,6 +17,7 @@ use super::observer::Observer;
 use super::publisher::Publisher;
 use super::readers::Routes;
 use super::recording::Recording;
+use super::submissions::BlockedDoors;
 use super::{Handle, Receipt, Submission, Unavailable};
 use super::{start, submissions};
 
@@ -41,6 +42,7 @@ pub struct Worker {
     /// The end of the last batch. Nothing that is still to come arrived before this.
     caught_up: Time,
     commit_timer: CommitTimer,
+    blocked_doors: BlockedDoors,
     reviewed: Time,
     /// The start is over when this has settled.
     started: Time,
@@ -65,6 +67,7 @@ impl Worker {
             replies: Vec::new(),
             caught_up: Time::MIN,
             commit_timer: CommitTimer::new(),
+            blocked_doors: BlockedDoors::default(),
             reviewed: Time::MIN,
             started: Time::MIN,
             moved_back: Span::ZERO,
@@ -160,6 +163,7 @@ impl Worker {
         }
         self.durable.outbox().review();
         submissions::review(&self.durable);
+        self.blocked_doors.review(&self.durable);
         self.tell_troubles(false);
     }
 
@@ -192,10 +196,14 @@ impl Worker {
                 self.input(at, Input::Tick);
                 match submissions::objection(&self.durable, at, &events) {
                     None => return self.obey(at, Command::Submit(events, reply)),
-                    refusal => drop(reply.send(Ok(Receipt {
-                        refusal,
-                        ..Receipt::default()
-                    }))),
+                    Some(refusal) => {
+                        self.blocked_doors.note(refusal.blockage);
+                        let refusal = Some(refusal.cause);
+                        drop(reply.send(Ok(Receipt {
+                            refusal,
+                            ..Receipt::default()
+                        })));
+                    }
                 }
             }
             Command::Commit(reply) => {
@@ -262,7 +270,12 @@ impl Worker {
         for submission in events {
             if (submission.id.as_ref()).is_none_or(|id| self.durable.is_first_sight(id)) {
                 receipt.accepted += 1;
+                let refused = self.durable.engine().stats().refused_notices;
                 self.input(at, Input::Event(submission.dated(at)));
+                let stats = self.durable.engine().stats();
+                if stats.refused_notices > refused {
+                    self.blocked_doors.note(stats.last_blockage.clone());
+                }
             } else {
                 receipt.duplicates += 1;
             }

@@ -171,7 +171,8 @@ fn check_digits(text: &str) -> Result<(), Fault> {
 }
 
 /// GS1's check digit: weights of 3 and 1 from the right, made up to a multiple of ten.
-fn check_digit(digits: impl DoubleEndedIterator<Item = u8>) -> char {
+/// GS1's check digit for some ASCII digits.
+pub fn check_digit(digits: impl DoubleEndedIterator<Item = u8>) -> char {
     let weighted = digits.rev().zip([3, 1].into_iter().cycle());
     let sum: u32 = weighted
         .map(|(digit, weight)| u32::from(digit - b'0') * weight)

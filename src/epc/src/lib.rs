@@ -31,7 +31,7 @@ mod tests;
 mod value;
 
 pub use error::Error;
-pub use gs1::parse_gtin;
+pub use gs1::{check_digit, parse_gtin};
 pub use identifier::{Encoding, Identifier};
 use identity::Identity;
 pub use identity::TagKey;

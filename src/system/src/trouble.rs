@@ -19,6 +19,7 @@ worded! {
         Barrier = "barrier",
         Clock = "clock",
         Damage = "damage",
+        Door = "door",
         Edge = "edge",
         Lateness = "lateness",
         Load = "load",

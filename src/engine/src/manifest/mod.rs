@@ -26,9 +26,10 @@ use tagwarden_model::text::Printable;
 use tagwarden_model::{Event, Fact, Judgement, Moment, Name, Spot, Time, Verdict};
 use tagwarden_site::{Manifest, Site};
 
+pub use self::list::MOST_ENTRIES;
 use self::load::Load;
 use self::registry::Change;
-pub use self::registry::{LoadRegistry, Notice};
+pub use self::registry::{Blockage, LoadRegistry, Notice, Refusal};
 use self::station::Station;
 use crate::locate::Locator;
 
@@ -39,8 +40,10 @@ pub struct Manifests {
     /// Each instant's in the order that they were accepted.
     notices: BTreeMap<Time, Vec<Notice>>,
     stations: BTreeMap<Spot, Station>,
-    /// When the first close that is waiting gives up.
-    closing: Option<Time>,
+    /// When the first close that is waiting gives up, or the first idle load is closed.
+    deadline: Option<Time>,
+    /// Whether any close is waiting. Every moment asks.
+    is_closing: bool,
 }
 
 /// What a step concluded, besides its events.
@@ -49,7 +52,9 @@ pub struct Findings {
     pub verdicts: Vec<Verdict>,
     /// The loads that a gate closed, of which the registry must be told.
     pub departed: Vec<Name>,
-    /// The loads that had already left their gate when a notice came to change them.
+    /// The loads that were closed for being idle.
+    pub idle: Vec<Name>,
+    /// The loads that had already gone when a notice came to change them.
     pub too_late: Vec<Name>,
 }
 
@@ -80,7 +85,7 @@ impl Manifests {
     }
 
     pub fn deadline(&self) -> Option<Time> {
-        Time::earliest([self.notices.keys().next().copied(), self.closing])
+        Time::earliest([self.notices.keys().next().copied(), self.deadline])
     }
 
     /// The first `most` loads at each door or gate.
@@ -102,8 +107,7 @@ impl Manifests {
     pub fn step(&mut self, moment: &mut Moment, site: &Site, locator: &Locator) -> Findings {
         let is_quiet = site.manifests.is_empty()
             || (moment.events.is_empty() && locator.ended_periods().is_empty());
-        if is_quiet && self.closing.is_none() && self.deadline().is_none_or(|due| due > moment.time)
-        {
+        if is_quiet && !self.is_closing && self.deadline().is_none_or(|due| due > moment.time) {
             return Findings::default();
         }
         self.advance(moment, site, locator, false)
@@ -152,18 +156,32 @@ impl Manifests {
             }
         }
         for station in self.stations.values_mut() {
+            findings.idle.extend(station.close_if_idle(&mut step));
             station.finish_closing(last, &mut step);
         }
-        self.closing = self.stations.values().filter_map(Station::deadline).min();
+        self.review();
         moment.events.extend(step.events.into_iter().map(Arc::new));
         findings.verdicts = step.verdicts;
         findings
+    }
+
+    fn review(&mut self) {
+        self.deadline = self.stations.values().filter_map(Station::deadline).min();
+        self.is_closing = self.stations.values().any(Station::is_closing);
     }
 
     /// `None` if it comes too late to change anything.
     fn apply(&mut self, notice: &Notice, step: &mut Step<'_>) -> Option<()> {
         let Notice { load: name, at, .. } = notice;
         match &notice.change {
+            // It was closed for being idle while the notice was on its way.
+            Change::Amend {
+                from: from @ Spot::Portal(_),
+                list: Some(list),
+            } if !self.station(from).has_open(name) => {
+                let load = Load::new(name.clone(), Arc::clone(list), step.now);
+                self.station(at).receive(load, step);
+            }
             Change::Open(list) => {
                 let load = Load::new(name.clone(), Arc::clone(list), step.now);
                 self.station(at).receive(load, step);
@@ -175,7 +193,7 @@ impl Manifests {
                 }
                 self.station(at).receive(load, step);
             }
-            Change::Amend { list: None, .. } => {}
+            Change::Amend { list: None, .. } => self.station(at).has_open(name).then_some(())?,
             Change::Amend {
                 list: Some(list), ..
             } => {
@@ -207,9 +225,12 @@ impl Manifests {
         }
     }
 
+    /// For something that happens there.
     fn station(&mut self, at: &Spot) -> &mut Station {
         let station = self.stations.entry(at.clone());
-        station.or_insert_with(|| Station::new(at.clone()))
+        let station = station.or_insert_with(|| Station::new(at.clone()));
+        station.note_activity();
+        station
     }
 }
 
@@ -264,7 +285,7 @@ impl tagwarden_format::Load<Manifests> for v2::Loads {
             let station: Station = station.load();
             live.stations.insert(station.at.clone(), station);
         }
-        live.closing = live.stations.values().filter_map(Station::deadline).min();
+        live.review();
         live
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::text::suggestion;
 use tagwarden_model::{Name, OutsideEvent, Span, Spot, Time};
-use tagwarden_site::Site;
+use tagwarden_site::{OnConflict, Site};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::list::List;
@@ -43,6 +43,30 @@ pub enum Change {
     Open(Arc<List>),
     Amend { from: Spot, list: Option<Arc<List>> },
     Close,
+}
+
+/// Why a notice cannot be accepted.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Refusal {
+    pub cause: String,
+    /// Present if the notice is sound, and another load has its door.
+    pub blockage: Option<Blockage>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Blockage {
+    pub door: Name,
+    pub holder: Name,
+}
+
+impl<T: Into<String>> From<T> for Refusal {
+    fn from(cause: T) -> Self {
+        let cause = cause.into();
+        Self {
+            cause,
+            blockage: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -82,14 +106,30 @@ impl LoadRegistry {
         sent: Time,
         time: Time,
         site: &Site,
-    ) -> Result<Option<Notice>, String> {
+    ) -> Result<Option<Notice>, Refusal> {
         let word = &event.name;
         let load = (event.field("load")).ok_or_else(|| format!("{word}: there is no `load`"))?;
         let booked = match word.as_str() {
             OPEN => self.open(load, event, sent, time, site),
             _ => self.close(load, sent, time),
         };
-        booked.map_err(|cause| format!("{word} for {}: {cause}", shown(load)))
+        booked.map_err(|refusal| Refusal {
+            cause: format!("{word} for {}: {}", shown(load), refusal.cause),
+            ..refusal
+        })
+    }
+
+    /// The load that has a door.
+    pub fn holder_of(&self, door: &Name) -> Option<&Name> {
+        let is_there = |booking: &Booking| matches!(&booking.at, Spot::Portal(at) if at == door);
+        (self.open.iter()).find_map(|(load, booking)| is_there(booking).then_some(load))
+    }
+
+    /// Notes that a load had gone by `time`, unless a later notice has yet to take effect.
+    pub fn retire_unless_renewed(&mut self, load: &Name, time: Time) {
+        if self.open.get(load).is_some_and(|it| it.time <= time) {
+            self.retire(load, time);
+        }
     }
 
     /// Notes that a load has been closed, as one at a gated place is by its gate.
@@ -119,11 +159,9 @@ impl LoadRegistry {
         sent: Time,
         time: Time,
         site: &Site,
-    ) -> Result<Option<Notice>, String> {
+    ) -> Result<Option<Notice>, Refusal> {
         if load.len() > LONGEST_NAME {
-            return Err(format!(
-                "a load's name is at most {LONGEST_NAME} bytes long"
-            ));
+            return Err(format!("a load's name is at most {LONGEST_NAME} bytes long").into());
         }
         let digest = digest(event);
         if self.is_stale(load, digest, sent) {
@@ -140,7 +178,8 @@ impl LoadRegistry {
         let entries = (list.as_deref().map(List::entries))
             .or(before.as_ref().map(|before| before.entries))
             .unwrap_or(0);
-        self.check_room(load, &at, entries)?;
+        let replaced = self.load_to_replace(load, &at, site)?;
+        self.check_room(load, entries)?;
 
         let mut time = time;
         let change = match before {
@@ -152,6 +191,9 @@ impl LoadRegistry {
             None => Change::Open(list.map_or_else(|| counted_list(&at, site), Ok)?),
         };
         let time = self.in_turn(&at, time);
+        if let Some(replaced) = replaced {
+            self.retire(&replaced, time);
+        }
         let booking = Booking {
             at: at.clone(),
             time,
@@ -178,16 +220,37 @@ impl LoadRegistry {
     }
 
     /// A portal has one load at a time. At a gated place loads queue, as cartons do on its belt.
-    fn check_room(&self, load: &Name, at: &Spot, entries: usize) -> Result<(), String> {
-        let others = || self.open.iter().filter(|(other, _)| *other != load);
-        if let Spot::Portal(door) = at
-            && let Some((other, _)) = others().find(|(_, booking)| booking.at == *at)
+    fn load_to_replace(
+        &self,
+        load: &Name,
+        at: &Spot,
+        site: &Site,
+    ) -> Result<Option<Name>, Refusal> {
+        let (Spot::Portal(door), Some(holder)) =
+            (at, self.holder_of(at.name()).filter(|it| *it != load))
+        else {
+            return Ok(None);
+        };
+        if site
+            .manifest_at(at)
+            .is_some_and(|it| it.on_conflict == OnConflict::Replace)
         {
-            let other = shown(other);
-            return Err(format!(
-                "`{door}` is taken by the load {other}; close or move that first"
-            ));
+            return Ok(Some(holder.clone()));
         }
+        Err(Refusal {
+            cause: format!(
+                "`{door}` is taken by the load {}; close or move that first",
+                shown(holder)
+            ),
+            blockage: Some(Blockage {
+                door: door.clone(),
+                holder: holder.clone(),
+            }),
+        })
+    }
+
+    fn check_room(&self, load: &Name, entries: usize) -> Result<(), String> {
+        let others = || self.open.iter().filter(|(other, _)| *other != load);
         if others().count() >= MOST_OPEN {
             return Err(format!("{MOST_OPEN} loads are open, which is the limit"));
         }
@@ -199,7 +262,7 @@ impl LoadRegistry {
         Ok(())
     }
 
-    fn close(&mut self, load: &Name, sent: Time, time: Time) -> Result<Option<Notice>, String> {
+    fn close(&mut self, load: &Name, sent: Time, time: Time) -> Result<Option<Notice>, Refusal> {
         let Some(booking) = self.open.get(load).cloned() else {
             let is_repeat = self.closed.contains_key(load);
             return is_repeat

@@ -38,6 +38,8 @@ pub(super) struct Station {
     alarms: Alarms,
     /// How many loads have come to a gated place with no `load-open` to name them.
     unnamed: u64,
+    /// When the open loads are closed, unless something happens first.
+    idle_until: Option<Time>,
 }
 
 impl Station {
@@ -49,6 +51,7 @@ impl Station {
             not_before: None,
             alarms: Alarms::default(),
             unnamed: 0,
+            idle_until: None,
         }
     }
 
@@ -58,12 +61,51 @@ impl Station {
     }
 
     pub fn deadline(&self) -> Option<Time> {
-        let (closed, _) = self.closing.front()?;
-        Some(self.not_before.unwrap_or(*closed + LONGEST_WAIT))
+        let closing = (self.closing.front())
+            .map(|(closed, _)| self.not_before.unwrap_or(*closed + LONGEST_WAIT));
+        Time::earliest([closing, self.idle_until])
     }
 
-    /// Takes in a load that is new or has moved here, with the tags that got here before it.
+    /// Starts the idle time again, as of the next [`Self::close_if_idle`].
+    pub fn note_activity(&mut self) {
+        self.idle_until = None;
+    }
+
+    /// Returns the loads that it has closed.
+    pub fn close_if_idle(&mut self, step: &mut Step<'_>) -> Vec<Name> {
+        let patience = step
+            .site
+            .manifest_at(&self.at)
+            .and_then(|it| it.close_after);
+        let patience = patience.filter(|_| !self.open.is_empty());
+        self.idle_until = patience.map(|span| self.idle_until.unwrap_or(step.now + span));
+        if self.idle_until.take_if(|due| *due <= step.now).is_none() {
+            return Vec::new();
+        }
+        let names = Vec::from_iter(self.open.iter().map(|load| load.name.clone()));
+        self.close_all(step.now);
+        names
+    }
+
+    fn close_all(&mut self, now: Time) {
+        self.closing
+            .extend(self.open.drain(..).map(|load| (now, load)));
+    }
+
+    pub fn is_closing(&self) -> bool {
+        !self.closing.is_empty()
+    }
+
+    pub fn has_open(&self, name: &Name) -> bool {
+        self.position(name).is_some()
+    }
+
+    /// Takes in a load that is new or has moved here, with the tags that got here before it. At a
+    /// portal it replaces any other.
     pub fn receive(&mut self, mut load: Load, step: &mut Step<'_>) {
+        if matches!(self.at, Spot::Portal(_)) {
+            self.close_all(step.now);
+        }
         load.arrived = step.now;
         for (passed, stray) in self.alarms.strays() {
             if load.wants(&stray) || step.now - passed <= STRAYS_BELONG {
@@ -239,5 +281,5 @@ impl Station {
 }
 
 mirrors! {
-    struct v2::Station => Station { at, open, closing, not_before, alarms, unnamed }
+    struct v2::Station => Station { at, open, closing, not_before, alarms, unnamed, idle_until }
 }

@@ -4,11 +4,11 @@ use tagwarden_model::{Event, Fact, LateReason, OutsideEvent};
 use tracing::warn;
 
 use super::Engine;
-use crate::manifest::{LoadRegistry, Notice, Progress};
+use crate::manifest::{Blockage, LoadRegistry, Notice, Progress, Refusal};
 
 impl Engine {
     /// Why one of `events` would be refused, if they all arrived now and in this order.
-    pub fn objection(&self, events: impl IntoIterator<Item = Event>) -> Option<String> {
+    pub fn objection(&self, events: impl IntoIterator<Item = Event>) -> Option<Refusal> {
         let mut registry = None;
         events.into_iter().find_map(|event| {
             let registry = self
@@ -16,6 +16,10 @@ impl Engine {
                 .map(|_| registry.get_or_insert_with(|| self.stages.registry.clone()))?;
             self.book_at(registry, &event).err()
         })
+    }
+
+    pub fn is_still_so(&self, blockage: &Blockage) -> bool {
+        self.stages.registry.holder_of(&blockage.door) == Some(&blockage.holder)
     }
 
     /// The loads that have no verdict yet, as of the settled time, up to `most` at each door or gate.
@@ -37,7 +41,8 @@ impl Engine {
                 self.stages.manifests.schedule(notice.clone());
             }
             Ok(None) => {}
-            Err(cause) => {
+            Err(Refusal { cause, blockage }) => {
+                self.stats.last_blockage.clone_from(blockage);
                 self.stats.refused_notices += 1;
                 warn!(sent = %event.time, "refused {cause}");
             }
@@ -58,7 +63,7 @@ impl Engine {
         &self,
         registry: &mut LoadRegistry,
         event: &Event,
-    ) -> Result<Option<Notice>, String> {
+    ) -> Result<Option<Notice>, Refusal> {
         let Some(told) = self.about_a_load(event) else {
             return Ok(None);
         };

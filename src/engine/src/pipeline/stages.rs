@@ -202,8 +202,13 @@ impl Stages {
         for load in &findings.departed {
             self.registry.retire(load, instant);
         }
+        for load in &findings.idle {
+            warn!(load = %Printable(load), "a load has been idle for `close_after`, and is closed");
+            self.registry.retire_unless_renewed(load, instant);
+        }
         for load in &findings.too_late {
-            warn!(load = %Printable(load), "a load had left its gate before its amendment came");
+            self.registry.retire_unless_renewed(load, instant);
+            warn!(load = %Printable(load), "a load had gone before its amendment came");
         }
         for verdict in findings.verdicts {
             self.record(instant, Body::Verdict(Box::new(verdict)), outcome);

@@ -11,6 +11,8 @@ pub struct Stats {
     pub outside_events: u64,
     /// `load-open` and `load-close` events that got as far as the engine and were refused there.
     pub refused_notices: u64,
+    /// What was in the way of the last of those, if anything was.
+    pub last_blockage: Option<crate::manifest::Blockage>,
     /// Times that relays of an edge were found to be missing.
     pub relay_gaps: u64,
     pub late: u64,

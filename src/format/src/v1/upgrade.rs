@@ -250,6 +250,7 @@ impl Load<v2::Station> for state::Station {
             not_before: self.not_before.load(),
             alarms: without_keys(self.alarms).map(Load::load).collect(),
             unnamed: self.unnamed,
+            idle_until: None,
         }
     }
 }

@@ -73,6 +73,8 @@ stored! {
         4 alarms: Vec<Alarm>,
         /// How many loads have come with no `load-open` to name them.
         5 unnamed: u64,
+        /// When its loads are closed, unless something happens first.
+        6 idle_until: Option<Micros>,
     }
 
     struct OpenLoad {

@@ -39,6 +39,7 @@ pub use message::{SentEvent, Timing, parse_events};
 use pace::Paced;
 use readers::ReaderNames;
 use row::RowReader;
+pub use table::SEPARATORS;
 pub use time::parse as parse_time;
 use traffic::CapturedInputs;
 

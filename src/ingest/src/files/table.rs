@@ -10,7 +10,7 @@ use super::faults::{BadRow, FileFaults, quoted};
 use super::lines::{Lines, is_comment, trim};
 use super::row::{Columns, RowReader};
 
-const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
+pub const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
 /// How far down the header is looked for.
 const MOST_TITLE_LINES: u64 = 100;

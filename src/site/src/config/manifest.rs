@@ -1,6 +1,6 @@
 //! `[[manifest]]`: where loads are checked against what they should hold.
 
-use tagwarden_model::{Antenna, Direction, Name, Spot};
+use tagwarden_model::{Antenna, Direction, Name, Span, Spot, worded};
 use toml::Spanned;
 
 use super::portal::HOW_TO_TELL_DIRECTION;
@@ -17,7 +17,21 @@ pub struct Manifest {
     pub class: Option<ClassId>,
     /// How many tags make a load at a gated place, when no list is sent for it.
     pub count: Option<u32>,
+    /// Loads are closed when nothing has happened at their door or gate for this long.
+    pub close_after: Option<Span>,
+    pub on_conflict: OnConflict,
 }
+
+worded! {
+    /// What becomes of a load for a door that another load has.
+    #[derive(Default)]
+    pub enum OnConflict {
+        #[default]
+        Refuse = "refuse",
+        Replace = "replace",
+    }
+}
+crate::words!(OnConflict);
 
 impl Site {
     pub fn manifest_at(&self, spot: &Spot) -> Option<&Manifest> {
@@ -53,7 +67,13 @@ pub(super) fn read_all(root: &Table<'_>, site: &Site) -> Vec<Manifest> {
                 .and_then(|class| position_of(&class, "class", classes, problems))
                 .map(ClassId),
             count: table.get("count"),
+            close_after: table.get("close_after"),
+            on_conflict: table.get("on_conflict").unwrap_or_default(),
         };
+        if manifest.close_after == Some(Span::ZERO) {
+            let message = "`close_after` cannot be zero; leave it out to keep loads open";
+            problems.error(table.position("close_after"), message);
+        }
         let portal = manifest.at.iter().find(|at| matches!(at, Spot::Portal(_)));
         if let Some(portal) = portal.filter(|_| manifest.count.is_some()) {
             problems.error_with_help(

@@ -1,4 +1,5 @@
 mod cartons;
+mod forgotten;
 mod refusals;
 mod trucks;
 
@@ -86,7 +87,7 @@ impl Dock {
         let cause = self.rig.engine.objection([event.clone()]);
         let before = self.rig.engine.stats().refused_notices;
         self.input(Input::Event(event));
-        let cause = cause.unwrap_or_else(|| panic!("{json} was accepted"));
+        let cause = cause.unwrap_or_else(|| panic!("{json} was accepted")).cause;
         assert_eq!(self.rig.engine.stats().refused_notices, before + 1);
         cause
     }

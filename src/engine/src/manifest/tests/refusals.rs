@@ -74,7 +74,13 @@ fn a_batch_is_judged_against_its_own_earlier_notices() {
         engine.objection([first.clone(), closing, second.clone()]),
         None
     );
-    assert!(engine.objection([first, second]).unwrap().contains("taken"));
+    assert!(
+        engine
+            .objection([first, second])
+            .unwrap()
+            .cause
+            .contains("taken")
+    );
 }
 
 #[test]

@@ -1,0 +1,63 @@
+//! Loads whose `load-close` never comes.
+
+use super::*;
+
+fn dock(keys: &str) -> Dock {
+    let site = SITE.replace("class = \"goods\"", &format!("class = \"goods\"\n{keys}"));
+    Dock {
+        rig: Rig::new(&site),
+        now: 0,
+    }
+}
+
+#[test]
+fn an_idle_load_is_closed_and_frees_its_door() {
+    let mut dock = dock("close_after = '10m'");
+    dock.send(open("L1", "door-1", &[1, 2, 3]))
+        .wait(500)
+        .out(1)
+        .wait(500)
+        .out(2)
+        .wait(500);
+    assert_eq!(dock.verdicts(), json!([]));
+    assert_eq!(
+        dock.wait(100).verdicts(),
+        json!([["L1", "door-1", false, 2, [uri(3)], []]])
+    );
+    dock.send(close("L1"))
+        .send(open("L2", "door-1", &[4]))
+        .out(4)
+        .send(close("L2"));
+    assert_eq!(dock.verdicts()[1], json!(["L2", "door-1", true, 1, [], []]));
+}
+
+#[test]
+fn an_amendment_that_meets_the_timeout_keeps_the_door_checked() {
+    // One of these comes after the load's time is up, and before that has settled.
+    for seconds in 57..64 {
+        let mut dock = dock("close_after = '1m'");
+        dock.send(open("L1", "door-1", &[1]));
+        dock.now += (seconds - 1) * 1000;
+        dock.send(open("L1", "door-1", &[2]))
+            .wait(5)
+            .out(2)
+            .send(close("L1"));
+        let verdicts = dock.verdicts();
+        let last = verdicts.as_array().unwrap().last().unwrap();
+        assert_eq!(*last, json!(["L1", "door-1", true, 1, [], []]), "{seconds}");
+    }
+}
+
+#[test]
+fn a_new_load_replaces_the_one_at_its_door_if_it_is_sound() {
+    let mut dock = dock("on_conflict = 'replace'");
+    dock.send(open("L1", "door-1", &[1, 2]));
+    dock.refuse(&open_with("L2", "door-1", json!(["no tag"])));
+    dock.out(1).send(open("L2", "door-1", &[3])).wait(5).out(3);
+    dock.send(close("L1")).send(close("L2"));
+    let expected = json!([
+        ["L1", "door-1", false, 1, [uri(2)], []],
+        ["L2", "door-1", true, 1, [], []]
+    ]);
+    assert_eq!(dock.verdicts(), expected);
+}

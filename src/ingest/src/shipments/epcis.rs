@@ -1,0 +1,251 @@
+//! An EPCIS document, as 2.0's JSON or as XML.
+
+use ahash::{HashMap, HashSet};
+use serde::Deserialize;
+use tagwarden_epc::Identifier;
+use tagwarden_site::ale::xml::{self, Element};
+
+use super::{Shipment, goods, shown, tag};
+
+/// Packing goes no deeper, unless the document has a thing packed in itself.
+const DEEPEST: usize = 32;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Event {
+    action: String,
+    biz_step: String,
+    #[serde(rename = "parentID")]
+    parent: Option<String>,
+    #[serde(alias = "childEPCs")]
+    epc_list: Vec<String>,
+    #[serde(alias = "childQuantityList")]
+    quantity_list: Vec<Quantity>,
+    biz_transaction_list: Vec<Transaction>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Quantity {
+    epc_class: String,
+    quantity: Option<serde_json::Number>,
+    uom: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Transaction {
+    #[serde(default, rename = "type")]
+    kind: String,
+    biz_transaction: String,
+}
+
+pub fn from_json(text: &str) -> Result<Shipment, String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Document {
+        epcis_body: Body,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Body {
+        event_list: Vec<Event>,
+    }
+
+    let document: Document =
+        serde_json::from_str(text).map_err(|error| format!("not an EPCIS document: {error}"))?;
+    shipment(&document.epcis_body.event_list)
+}
+
+pub fn from_xml(bytes: &[u8]) -> Result<Shipment, String> {
+    let events = xml::parse(bytes, |root| {
+        Some(Vec::from_iter(
+            root.child("EPCISBody")?.list("EventList").map(xml_event),
+        ))
+    })?;
+    shipment(&events.ok_or("not an EPCIS document: it has no `EPCISBody`")?)
+}
+
+fn xml_event(event: Element<'_>) -> Event {
+    let text = |element: Element<'_>, name| element.value(name).map(String::from);
+    let quantity = |it: Element<'_>| Quantity {
+        epc_class: text(it, "epcClass").unwrap_or_default(),
+        quantity: text(it, "quantity").and_then(|it| it.parse().ok()),
+        uom: text(it, "uom"),
+    };
+    let transaction = |it: Element<'_>| Transaction {
+        kind: it.attribute("type").unwrap_or_default().into(),
+        biz_transaction: it.text(),
+    };
+    Event {
+        action: text(event, "action").unwrap_or_default(),
+        biz_step: text(event, "bizStep").unwrap_or_default(),
+        parent: text(event, "parentID"),
+        epc_list: (event.list("epcList").chain(event.list("childEPCs")))
+            .map(Element::text)
+            .collect(),
+        quantity_list: (event
+            .list("quantityList")
+            .chain(event.list("childQuantityList")))
+        .map(quantity)
+        .collect(),
+        biz_transaction_list: event.list("bizTransactionList").map(transaction).collect(),
+    }
+}
+
+/// A term of the Core Business Vocabulary, from its URN, its web address or its bare word.
+fn term(text: &str) -> &str {
+    text.rsplit([':', '-', '/']).next().unwrap_or(text)
+}
+
+/// The shipping events say what goes, or all of them if there are none. Aggregations say what is
+/// in what.
+fn shipment(events: &[Event]) -> Result<Shipment, String> {
+    let is_shipping =
+        |event: &Event| ["shipping", "departing", "loading"].contains(&term(&event.biz_step));
+    let has_shipping = events.iter().any(is_shipping);
+    let going = (events.iter()).filter(|it| {
+        if has_shipping {
+            is_shipping(it)
+        } else {
+            it.action != "DELETE"
+        }
+    });
+    let packing = Packing::of(events);
+
+    let mut shipment = Shipment {
+        name: name(going.clone().chain(events)),
+        ..Shipment::default()
+    };
+    let top = shipment.add(None);
+    let mut listed = Vec::new();
+    for event in going {
+        match &event.parent {
+            Some(parent) => listed.push(parent.as_str()),
+            None => {
+                listed.extend(event.epc_list.iter().map(String::as_str));
+                shipment.units[top]
+                    .goods
+                    .extend(event.quantity_list.iter().map(line));
+            }
+        }
+    }
+    let all = HashSet::from_iter(listed.iter().copied());
+    let (mut waiting, mut seen) = (Vec::new(), HashSet::default());
+    for id in listed.into_iter().rev() {
+        if !packing.holders(id)?.iter().any(|it| all.contains(it)) {
+            waiting.push((id, top));
+        }
+    }
+    while let Some((id, parent)) = waiting.pop() {
+        if seen.insert(id) {
+            let unit = shipment.add(Some(parent));
+            shipment.units[unit].tags.push(tag(id));
+            if let Some((children, quantities)) = packing.contents.get(id) {
+                let still_in = children
+                    .iter()
+                    .rev()
+                    .filter(|it| packing.parents.get(*it) == Some(&id));
+                waiting.extend(still_in.map(|&child| (child, unit)));
+                shipment.units[unit]
+                    .goods
+                    .extend(quantities.iter().copied().map(line));
+            }
+        }
+    }
+    Ok(shipment)
+}
+
+/// What is in what once all the events have happened, in the document's order.
+#[derive(Default)]
+struct Packing<'a> {
+    parents: HashMap<&'a str, &'a str>,
+    /// It may list children that have been taken out since.
+    contents: HashMap<&'a str, (Vec<&'a str>, Vec<&'a Quantity>)>,
+}
+
+impl<'a> Packing<'a> {
+    fn of(events: &'a [Event]) -> Self {
+        let mut packing = Self::default();
+        for event in events {
+            let Some(parent) = event.parent.as_deref() else {
+                continue;
+            };
+            let (children, quantities) = packing.contents.entry(parent).or_default();
+            let named = event.epc_list.iter().map(String::as_str);
+            if event.action != "DELETE" {
+                children.extend(named.clone());
+                // An observation says again what an addition has said.
+                if event.action == "OBSERVE" && !event.quantity_list.is_empty() {
+                    quantities.clear();
+                }
+                quantities.extend(&event.quantity_list);
+                packing.parents.extend(named.map(|child| (child, parent)));
+            } else if event.epc_list.is_empty() && event.quantity_list.is_empty() {
+                quantities.clear();
+                children
+                    .drain(..)
+                    .for_each(|child| _ = packing.parents.remove(child));
+            } else {
+                let gone = HashSet::from_iter(event.quantity_list.iter().map(|it| &it.epc_class));
+                if !gone.is_empty() {
+                    quantities.retain(|it| !gone.contains(&it.epc_class));
+                }
+                named.for_each(|child| _ = packing.parents.remove(child));
+            }
+        }
+        packing
+    }
+
+    fn holders(&self, id: &str) -> Result<Vec<&'a str>, String> {
+        let parent = |id: &str| self.parents.get(id).copied();
+        let holders =
+            Vec::from_iter(std::iter::successors(parent(id), |it| parent(it)).take(DEEPEST));
+        match holders.len() {
+            DEEPEST => Err(format!("{} is packed in a circle", shown(id))),
+            _ => Ok(holders),
+        }
+    }
+}
+
+/// The despatch advice's number, or else the bill of lading's.
+fn name<'a>(events: impl Iterator<Item = &'a Event> + Clone) -> Option<String> {
+    let transactions = events.flat_map(|it| &it.biz_transaction_list);
+    let of_kind = |kind| transactions.clone().find(|it| term(&it.kind) == kind);
+    let id = &["desadv", "bol"]
+        .into_iter()
+        .find_map(of_kind)?
+        .biz_transaction;
+    id.rsplit([':', '/'])
+        .find(|it| !it.is_empty())
+        .map(String::from)
+}
+
+fn line(quantity: &Quantity) -> Result<serde_json::Value, String> {
+    let class = &quantity.epc_class;
+    let count = quantity.quantity.as_ref().map(ToString::to_string);
+    let line = match quantity.uom {
+        Some(_) => Err("it is measured, not counted".into()),
+        None => goods(gtin_of(class).as_deref(), count.as_deref()),
+    };
+    line.map_err(|cause| format!("{}: {cause}", shown(class)))
+}
+
+/// From a pattern, a lot or a Digital Link.
+fn gtin_of(class: &str) -> Option<String> {
+    let urn = ["urn:epc:idpat:sgtin:", "urn:epc:class:lgtin:"]
+        .iter()
+        .find_map(|it| class.strip_prefix(it));
+    let link = match urn.map(|it| it.splitn(3, '.')) {
+        Some(mut parts) => {
+            let one = format!("urn:epc:id:sgtin:{}.{}.0", parts.next()?, parts.next()?);
+            Identifier::parse(&one).ok()?.digital_link()?
+        }
+        None => class.into(),
+    };
+    link.split_once("/01/")?
+        .1
+        .split(['/', '?'])
+        .next()
+        .map(String::from)
+}
