@@ -144,7 +144,14 @@ fn loads(notice: &[u8], parameters: &Parameters, site: &Site) -> Result<Vec<Open
 
 fn event(load: &OpenedLoad) -> Submission {
     let expect = Value::from(load.expect.as_slice()).to_string();
-    let fields = [("load", &load.load), ("at", &load.at), ("expect", &expect)];
+    // With this it is never passed over as a repeat, which its sender would take for success.
+    let received = tagwarden_system::clock::now().to_string();
+    let fields = [
+        ("load", &load.load),
+        ("at", &load.at),
+        ("expect", &expect),
+        ("received", &received),
+    ];
     let fields = fields.map(|(name, value)| (name.into(), value.into()));
     let told = OutsideEvent::new("load-open".into(), fields.into());
     Submission {

@@ -84,6 +84,11 @@ impl Manifests {
         self.notices.entry(notice.time).or_default().push(notice);
     }
 
+    pub fn reload(&mut self, old: &Site, new: &Site, now: Time) {
+        (self.stations.values_mut()).for_each(|station| station.reload(old, new, now));
+        self.review();
+    }
+
     pub fn deadline(&self) -> Option<Time> {
         Time::earliest([self.notices.keys().next().copied(), self.deadline])
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tagwarden_epc::Epc;
 use tagwarden_format::{mirrors, v2};
 use tagwarden_model::{Event, Fact, Judgement, Name, Span, Spot, Time};
-use tagwarden_site::Manifest;
+use tagwarden_site::{Manifest, Site};
 
 use super::Step;
 use super::alarms::Alarms;
@@ -71,13 +71,21 @@ impl Station {
         self.idle_until = None;
     }
 
+    /// Starts the idle time again at `now`, if a reload has changed how long it is.
+    pub fn reload(&mut self, old: &Site, new: &Site, now: Time) {
+        if self.patience(old) != self.patience(new) {
+            self.idle_until = self.patience(new).map(|span| now + span);
+        }
+    }
+
+    fn patience(&self, site: &Site) -> Option<Span> {
+        let manifest = site.manifest_at(&self.at).filter(|_| !self.open.is_empty());
+        manifest?.close_after
+    }
+
     /// Returns the loads that it has closed.
     pub fn close_if_idle(&mut self, step: &mut Step<'_>) -> Vec<Name> {
-        let patience = step
-            .site
-            .manifest_at(&self.at)
-            .and_then(|it| it.close_after);
-        let patience = patience.filter(|_| !self.open.is_empty());
+        let patience = self.patience(step.site);
         self.idle_until = patience.map(|span| self.idle_until.unwrap_or(step.now + span));
         if self.idle_until.take_if(|due| *due <= step.now).is_none() {
             return Vec::new();

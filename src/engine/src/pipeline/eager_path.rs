@@ -78,6 +78,7 @@ impl EagerPath {
     }
 
     pub fn reload(&mut self, site: &Arc<Site>, settled: &Stages, watermark: Time) {
+        (self.manifests).reload(&self.site, site, self.moment.time.max(watermark));
         self.site = Arc::clone(site);
         self.eager.reload(site);
         if let Some(locator) = &mut self.locator {

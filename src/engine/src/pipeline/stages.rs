@@ -95,6 +95,7 @@ impl Stages {
 
     /// The instants from the `watermark` on have yet to be settled, and it is now `at`.
     pub fn reload(&mut self, site: &Arc<Site>, watermark: Time, at: Time) {
+        self.manifests.reload(&self.site, site, at);
         self.site = Arc::clone(site);
         self.locator.reload(Arc::clone(site));
         self.watchers = Watchers::new(site);

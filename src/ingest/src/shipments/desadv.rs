@@ -1,13 +1,15 @@
 //! EDIFACT's despatch advice, as EANCOM has it too.
 
 use super::segments::{self, Delimiters, Hierarchy, Segment, details};
-use super::{RangeBudget, Shipment, goods, shown};
+use super::{NOT_WHOLE, RangeBudget, Shipment, goods, shown};
 
 const SSCC_QUALIFIERS: [&str; 2] = ["BJ", "AW"];
 /// The book trade gives an ISBN, which is a GTIN, as `IB` or with no type.
 const GTIN_TYPES: [&str; 5] = ["SRV", "EN", "UP", "IB", ""];
 const DESPATCHED: &str = "12";
-const CANCELLATION: &str = "1";
+/// Cancellation, addition, deletion and change.
+const PARTIAL_FUNCTIONS: [&str; 4] = ["1", "2", "3", "4"];
+const SUB_LINE: &str = "1";
 /// A `PIA` with this function identifies the product, and does not only describe it.
 const IDENTIFICATION: &str = "5";
 
@@ -43,14 +45,24 @@ fn shipment(message: &[Segment], budget: &mut RangeBudget) -> Result<Shipment, S
         )));
     }
     let (mut shipment, mut levels) = (Shipment::default(), Hierarchy::default());
-    let (mut unit, mut has_lines) = (shipment.add(None), false);
+    // The present level of packing, its latest main line, and whichever unit is the latest.
+    let mut level = shipment.add(None);
+    let (mut main_line, mut unit, mut packs) = (level, level, Vec::new());
     for (at, segment) in message.iter().enumerate() {
         match segment.tag() {
-            "BGM" if segment.get(3) == CANCELLATION => {
-                return Err(segment.error("it cancels its shipment; close that load instead"));
+            "BGM" if PARTIAL_FUNCTIONS.contains(&segment.get(3)) => {
+                return Err(segment.error(NOT_WHOLE));
             }
             "BGM" => shipment.name = Some(segment.get(2).into()),
-            "CPS" => (unit, has_lines) = (levels.add(segment, &mut shipment)?, false),
+            "CPS" => {
+                level = levels.add(segment, &mut shipment)?;
+                (main_line, unit) = (level, level);
+                packs.extend(
+                    shipment.units[level]
+                        .parent
+                        .map(|_| (level, segment.place())),
+                );
+            }
             "GIN" if SSCC_QUALIFIERS.contains(&segment.get(1)) => {
                 for range in (2..segment.element_count()).filter(|&it| !segment.get(it).is_empty())
                 {
@@ -65,18 +77,19 @@ fn shipment(message: &[Segment], budget: &mut RangeBudget) -> Result<Shipment, S
             "LIN" => {
                 // A line's own `GIN` names the packs that it alone is in.
                 let rest = details(message, at, ["LIN", "CPS"]);
-                let level = if has_lines {
-                    shipment.units[unit].parent
+                if segment.get(4) == SUB_LINE {
+                    unit = shipment.add(Some(main_line));
                 } else {
-                    Some(unit)
-                };
-                (unit, has_lines) = (shipment.add(level), true);
+                    unit = shipment.add(Some(level));
+                    main_line = unit;
+                }
                 let line = line(segment, rest).map_err(|cause| segment.error(cause));
                 shipment.units[unit].goods.push(line);
             }
             _ => {}
         }
     }
+    shipment.refuse_empty(packs);
     Ok(shipment)
 }
 

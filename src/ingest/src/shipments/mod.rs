@@ -8,6 +8,7 @@ mod segments;
 mod tests;
 mod x12;
 
+use ahash::HashSet;
 use serde_json::{Value, json};
 use tagwarden_engine::manifest::MOST_ENTRIES;
 use tagwarden_epc::{Identifier, check_digit, parse_gtin};
@@ -41,6 +42,36 @@ struct Unit {
     goods: Vec<Result<Value, String>>,
 }
 
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Holdings {
+    tags: bool,
+    goods: bool,
+}
+
+impl std::ops::BitOr for Holdings {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self {
+            tags: self.tags || other.tags,
+            goods: self.goods || other.goods,
+        }
+    }
+}
+
+impl Unit {
+    fn holdings(&self) -> Holdings {
+        Holdings {
+            tags: !self.tags.is_empty(),
+            goods: !self.goods.is_empty(),
+        }
+    }
+}
+
+/// What is said of a notice that cancels or amends an earlier one.
+const NOT_WHOLE: &str =
+    "it cancels or changes an earlier notice; send the whole list, or close the load";
+
 /// Tells the format from the content. The error says what is wrong, and where.
 pub fn read(bytes: &[u8]) -> Result<Vec<Shipment>, String> {
     let text = tagwarden_encoding::decode(bytes);
@@ -49,14 +80,19 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Shipment>, String> {
         (start.strip_prefix(tag))
             .is_some_and(|rest| rest.starts_with(|it: char| !it.is_alphanumeric()))
     };
-    let shipments = match start.chars().next() {
+    let mut shipments = match start.chars().next() {
         None => return Err("the notice is empty".into()),
-        Some('{') => vec![epcis::from_json(start)?],
-        Some('<') => vec![epcis::from_xml(bytes)?],
+        Some('{') => epcis::from_json(start)?,
+        Some('<') => epcis::from_xml(bytes)?,
         _ if ["ISA", "GS*", "ST*"].iter().any(|it| start.starts_with(it)) => x12::read(start)?,
         _ if ["UNA", "UNB", "UNH"].into_iter().any(begins_with) => desadv::read(start)?,
         _ => pick_list::read(&text)?,
     };
+    // A later notice for a shipment replaces an earlier one.
+    let mut names = HashSet::default();
+    shipments.reverse();
+    shipments.retain(|it| it.name.clone().is_none_or(|name| names.insert(name)));
+    shipments.reverse();
     match shipments.is_empty() {
         true => Err("the notice has no shipment".into()),
         false => Ok(shipments),
@@ -66,36 +102,54 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Shipment>, String> {
 impl Shipment {
     /// The entries of a `load-open`'s `expect`. Goods that are in no tagged pack are at every level.
     pub fn expected(&self, level: Level) -> Result<Vec<Value>, String> {
-        let count = self.units.len();
-        // Whether something that holds it is tagged, and whether it holds tags, and goods.
-        let (mut is_covered, mut holds_tags) = (vec![false; count], vec![false; count]);
-        let mut holds_goods = Vec::from_iter(self.units.iter().map(|it| !it.goods.is_empty()));
-        let children =
-            (self.units.iter().enumerate()).filter_map(|(at, unit)| Some((at, unit.parent?)));
-        for (at, parent) in children.clone() {
-            is_covered[at] = is_covered[parent] || !self.units[parent].tags.is_empty();
-        }
-        for (at, parent) in children.rev() {
-            holds_tags[parent] |= holds_tags[at] || !self.units[at].tags.is_empty();
-            holds_goods[parent] |= holds_goods[at];
-        }
-        let mut entries = Vec::new();
-        for (at, unit) in self.units.iter().enumerate() {
-            let is_loose = !is_covered[at] && unit.tags.is_empty();
+        let (above, below) = self.surroundings();
+        let (mut entries, mut listed) = (Vec::new(), HashSet::default());
+        for ((unit, above), below) in self.units.iter().zip(above).zip(below) {
+            let own = unit.holdings();
+            let is_loose = !(above | own | below).tags && !above.goods;
             let (takes_tags, takes_goods) = match level {
-                Level::Outer => (!is_covered[at], is_loose),
-                Level::Inner => (!holds_tags[at], is_loose),
-                Level::Items => (!holds_tags[at] && !holds_goods[at], true),
+                Level::Outer => (!above.tags, is_loose),
+                Level::Inner => (!below.tags, is_loose),
+                Level::Items => (!below.tags && !(above | own | below).goods, !below.goods),
             };
-            let tags =
-                (unit.tags.iter().filter(|_| takes_tags)).map(|it| it.clone().map(Value::from));
-            for entry in tags.chain(unit.goods.iter().filter(|_| takes_goods).cloned()) {
-                entries.push(entry?);
+            for tag in (unit.tags.iter()).filter(|&it| takes_tags && listed.insert(it)) {
+                entries.push(tag.clone()?.into());
+            }
+            for line in unit.goods.iter().filter(|_| takes_goods) {
+                entries.push(line.clone()?);
             }
         }
         match entries.is_empty() {
             true => Err("the notice lists no SSCC, EPC or GTIN".into()),
             false => Ok(entries),
+        }
+    }
+
+    /// For each unit, what the units that hold it have, and what those in it have.
+    fn surroundings(&self) -> (Vec<Holdings>, Vec<Holdings>) {
+        let mut above = vec![Holdings::default(); self.units.len()];
+        let mut below = above.clone();
+        let children =
+            (self.units.iter().enumerate()).filter_map(|(at, it)| Some((at, it.parent?)));
+        for (at, parent) in children.clone() {
+            above[at] = above[parent] | self.units[parent].holdings();
+        }
+        for (at, parent) in children.rev() {
+            below[parent] = below[parent] | below[at] | self.units[at].holdings();
+        }
+        (above, below)
+    }
+
+    /// Makes an error of each of the `packs` that has neither a number nor contents, since the list
+    /// would lack it in silence. Each comes with its place in the notice.
+    fn refuse_empty(&mut self, packs: Vec<(usize, String)>) {
+        let (_, below) = self.surroundings();
+        for (at, place) in packs {
+            if below[at] | self.units[at].holdings() == Holdings::default() {
+                self.units[at].goods.push(Err(format!(
+                    "{place}: the pack has neither an SSCC nor items"
+                )));
+            }
         }
     }
 

@@ -8,7 +8,8 @@ use crate::files::{SEPARATORS, split_cells};
 /// In lower case, without spaces or punctuation. The first that is there is taken.
 const LOAD: [&str; 5] = ["load", "shipment", "delivery", "loadid", "shipmentid"];
 const SSCC: [&str; 4] = ["sscc", "sscc18", "palletsscc", "nve"];
-const TAG: [&str; 3] = ["epc", "tag", "pallet"];
+const PALLET: [&str; 1] = ["pallet"];
+const TAG: [&str; 2] = ["epc", "tag"];
 const GTIN: [&str; 5] = ["gtin", "gtin14", "ean", "ean13", "upc"];
 const QUANTITY: [&str; 3] = ["quantity", "qty", "count"];
 
@@ -16,7 +17,9 @@ const MOST_TITLE_LINES: usize = 20;
 
 struct Columns {
     separator: u8,
+    width: usize,
     load: Option<usize>,
+    pallet: Option<usize>,
     sscc: Option<usize>,
     tag: Option<usize>,
     gtin: Option<usize>,
@@ -37,30 +40,47 @@ impl Columns {
         };
         let columns = Self {
             separator,
+            width: names.len(),
             load: find(&LOAD),
+            pallet: find(&PALLET),
             sscc: find(&SSCC),
             tag: find(&TAG),
             gtin: find(&GTIN),
             quantity: find(&QUANTITY),
         };
-        columns
-            .sscc
+        (columns
+            .pallet
+            .or(columns.sscc)
             .or(columns.tag)
-            .or(columns.gtin)
-            .map(|_| columns)
+            .or(columns.gtin))
+        .map(|_| columns)
+    }
+
+    fn known(&self) -> usize {
+        let all = [
+            self.load,
+            self.pallet,
+            self.sscc,
+            self.tag,
+            self.gtin,
+            self.quantity,
+        ];
+        all.iter().flatten().count()
     }
 }
 
 pub fn read(text: &str) -> Result<Vec<Shipment>, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let mut lines = (1..).zip(text.split_inclusive('\n'));
-    let (mut line, columns) = (lines.by_ref().take(MOST_TITLE_LINES))
-        .find_map(|(number, line)| Some((number, Columns::of(line)?)))
+    let lines = text.split_inclusive('\n');
+    // A title may have one of the words too.
+    let (mut line, columns) = ((1..=MOST_TITLE_LINES).zip(lines.clone()))
+        .filter_map(|(number, line)| Some((number, Columns::of(line)?)))
+        .min_by_key(|(_, columns)| std::cmp::Reverse(columns.known()))
         .ok_or("this is not X12, EDIFACT or EPCIS; as a pick list, it needs a column `sscc` or `epc`, or `gtin` and `quantity`")?;
-    let mut rest = &text[text.len() - lines.map(|(_, it)| it.len()).sum::<usize>()..];
+    let mut rest = &text[lines.take(line).map(str::len).sum::<usize>()..];
 
     let (mut shipments, mut positions) = (Vec::<Shipment>::new(), HashMap::default());
-    let mut current = 0;
+    let (mut current, mut follows_packed_goods) = (0, false);
     while !rest.is_empty() {
         let at = line + 1;
         let error = |cause: String| format!("line {at}: {cause}");
@@ -71,12 +91,16 @@ pub fn read(text: &str) -> Result<Vec<Shipment>, String> {
         if cells.iter().all(|it| it.is_empty()) {
             continue;
         }
+        if cells.iter().skip(columns.width).any(|it| !it.is_empty()) {
+            return Err(error("the row has more cells than the heading".into()));
+        }
         // These are how a spreadsheet is made to keep digits as text.
         let cell = |column: Option<usize>| {
             Some(cells.get(column?)?.trim_matches(['=', '"', '\''])).filter(|it| !it.is_empty())
         };
         // A load's name holds for the rows below it too.
         let name = cell(columns.load).map(String::from);
+        let before = current;
         if name.is_some() || shipments.is_empty() {
             current = *positions.entry(name.clone()).or_insert_with(|| {
                 shipments.push(Shipment {
@@ -87,13 +111,22 @@ pub fn read(text: &str) -> Result<Vec<Shipment>, String> {
             });
         }
         let shipment = &mut shipments[current];
-        let unit = shipment.add(None);
+        let within = [cell(columns.sscc).map(sscc), cell(columns.tag).map(any_tag)];
+        // Beside a better column, `pallet` may be only a running number.
+        let is_alone = within.iter().all(Option::is_none);
+        let pallet = (cell(columns.pallet).map(any_pallet)).filter(|it| it.is_ok() || is_alone);
+        let (mut unit, mut is_packed) = (shipment.add(None), false);
+        for id in [pallet].into_iter().chain(within).flatten() {
+            (unit, is_packed) = (shipment.add(Some(unit)), true);
+            shipment.units[unit].tags.push(id.map_err(error));
+        }
+        let has_goods = cell(columns.gtin).is_some();
+        if follows_packed_goods && current == before && !is_packed {
+            return Err(error("the row has no pack, so it may or may not be in the one above; repeat that, or put loose items first".into()));
+        }
+        follows_packed_goods = is_packed && has_goods;
         let unit = &mut shipment.units[unit];
-        let id = cell(columns.sscc)
-            .map(sscc)
-            .or_else(|| cell(columns.tag).map(any_tag));
-        unit.tags.extend(id.map(|it| it.map_err(error)));
-        if cell(columns.gtin).is_some() || unit.tags.is_empty() {
+        if has_goods || !is_packed {
             let line = match cell(columns.quantity) {
                 Some(text) if may_be_thousands(text) => Err(format!(
                     "the quantity {} may or may not be thousands; write digits only",
@@ -117,6 +150,15 @@ fn any_tag(text: &str) -> Result<String, String> {
     match text.len() < SHORTEST_EPC && text.bytes().all(|it| it.is_ascii_digit()) {
         true => sscc(text),
         false => tag(text),
+    }
+}
+
+/// A short word such as `A1` would pass for hex.
+fn any_pallet(text: &str) -> Result<String, String> {
+    if text.len() < 18 {
+        sscc(text)
+    } else {
+        any_tag(text)
     }
 }
 

@@ -87,7 +87,19 @@ pub fn split(text: &str, delimiters: &Delimiters) -> Result<Vec<Segment>, String
             segments.extend(Some(Segment { number, elements }).filter(|it| !it.tag().is_empty()));
         }
     }
-    Ok(segments)
+    // Split by another's delimiters, an interchange runs on from its header in one piece.
+    let runs_on = |segment: &&Segment| {
+        let (tag, pieces) = (segment.tag(), segment.elements.iter().flatten().count());
+        let mut headers = [("ISA", 17), ("UNA", 3), ("UNB", usize::MAX)].into_iter();
+        headers.any(|(header, most)| tag.starts_with(header) && (tag != header || pieces > most))
+    };
+    match segments.iter().find(runs_on) {
+        Some(segment) => Err(format!(
+            "segment {} begins an interchange with other delimiters; send it by itself",
+            segment.number
+        )),
+        None => Ok(segments),
+    }
 }
 
 /// Each message, from its header to before its trailer. Counts are not checked, because real

@@ -68,9 +68,111 @@ fn a_file_may_hold_several_shipments() {
     }
 }
 
+fn epcis(events: &[Value]) -> String {
+    json!({"epcisBody": {"eventList": events}}).to_string()
+}
+
+fn going(step: &str, name: &str, tag: &str) -> Value {
+    json!({"bizStep": step, "epcList": [tag], "bizTransactionList": [{"type": "desadv", "bizTransaction": name}],
+        "quantityList": [{"epcClass": format!("https://id.gs1.org/01/{GTIN}"), "quantity": 12}]})
+}
+
+#[test]
+fn nothing_is_counted_twice_or_for_another_shipment() {
+    let events = [
+        ("loading", "A", PALLET),
+        ("shipping", "A", PALLET),
+        ("shipping", "B", CARTONS[0]),
+    ];
+    let text = epcis(&events.map(|(step, name, tag)| going(step, name, tag)));
+    assert_eq!(
+        lists(&text, Level::Outer),
+        Ok(json!([
+            ["A", [line(), PALLET]],
+            ["B", [line(), CARTONS[0]]]
+        ]))
+    );
+
+    let replaced =
+        X12.replace("00006141410000000012", CARTONS[0]) + &X12.replace("BSN|00", "BSN|05");
+    assert_eq!(lists(&replaced, Level::Outer), lists(X12, Level::Outer));
+
+    let items = json!({"gtin": "05410738000152", "quantity": 24});
+    for cases in [
+        "ST*856~BSN*00*S~HL*1**P~LIN**UK*80614141123458~SN1**12~HL*2*1*I~LIN**EN*5410738000152~SN1**24~SE~",
+        "UNH+1+DESADV'BGM+351+S'LIN+1++80614141123458:EN'QTY+12:12'LIN+2++5410738000152:EN+1:1'QTY+12:24'UNT'",
+    ] {
+        assert_eq!(lists(cases, Level::Outer), Ok(json!([["S", [line()]]])));
+        assert_eq!(lists(cases, Level::Items), Ok(json!([["S", [items]]])));
+    }
+    let item_above_pack =
+        format!("ST*856~BSN*00*S~HL*1**I~LIN**UK*{GTIN}~SN1**12~HL*2*1*P~MAN*GM*{PALLET}~SE~");
+    assert_eq!(
+        lists(&item_above_pack, Level::Outer),
+        Ok(json!([["S", [PALLET]]]))
+    );
+    assert_eq!(
+        lists(&item_above_pack, Level::Items),
+        Ok(json!([["S", [line()]]]))
+    );
+}
+
+#[test]
+fn lines_may_be_wrapped_anywhere() {
+    let text = X12.replace('\n', "");
+    for width in 5..110 {
+        let wrapped = text
+            .as_bytes()
+            .chunks(width)
+            .collect::<Vec<_>>()
+            .join(&b"\r\n"[..]);
+        assert_eq!(
+            lists(&String::from_utf8(wrapped).unwrap(), Level::Inner),
+            lists(X12, Level::Inner),
+            "{width}"
+        );
+    }
+}
+
+#[test]
+fn a_pick_lists_columns_nest() {
+    let rows = CARTONS
+        .map(|carton| format!("A,{PALLET},{carton}\n"))
+        .concat();
+    let text = format!("Pallet,Dock 4\nload,pallet,sscc\n{rows}");
+    assert_eq!(lists(&text, Level::Outer), Ok(json!([["A", [PALLET]]])));
+    assert_eq!(lists(&text, Level::Inner), Ok(json!([["A", CARTONS]])));
+    assert_eq!(
+        lists(&text.replace(PALLET, "A1"), Level::Outer),
+        Ok(json!([["A", CARTONS]]))
+    );
+}
+
 #[test]
 fn mistakes_are_named() {
     for (text, message) in [
+        (X12.to_owned() + &X12.replace('|', "*"), "other delimiters"),
+        (
+            DESADV.to_owned() + &DESADV.replace('+', "|"),
+            "other delimiters",
+        ),
+        (
+            X12.replace("SE|", "HL|5|1|P~MAN|CP|7~SE|"),
+            "neither an SSCC nor items",
+        ),
+        (
+            epcis(&["shipping", "void_shipping"].map(|it| going(it, "A", PALLET))),
+            "event 2: it cancels",
+        ),
+        (
+            epcis(&["A", "B"].map(|it| going("shipping", it, PALLET))),
+            "in two shipments",
+        ),
+        (format!("gtin,qty\n{GTIN},1,200"), "more cells"),
+        (
+            format!("sscc,gtin,qty\n{PALLET},{GTIN},5\n,{GTIN},7"),
+            "line 3: the row has no pack",
+        ),
         (X12.replace("|856|", "|850|"), "`850` is not a ship notice"),
         (X12.replace("SE|", "CTT|"), "may have been cut short"),
         (X12.replace("BSN|00", "BSN|01"), "cancels"),

@@ -2,11 +2,34 @@
 
 use super::*;
 
+fn site(keys: &str) -> String {
+    SITE.replace("class = \"goods\"", &format!("class = \"goods\"\n{keys}"))
+}
+
 fn dock(keys: &str) -> Dock {
-    let site = SITE.replace("class = \"goods\"", &format!("class = \"goods\"\n{keys}"));
     Dock {
-        rig: Rig::new(&site),
+        rig: Rig::new(&site(keys)),
         now: 0,
+    }
+}
+
+#[test]
+fn a_reload_gives_open_loads_the_new_idle_time() {
+    let [short, long] = ["close_after = '1m'", "close_after = '1h'"];
+    for (old, new, verdicts) in [
+        ("", short, 1),
+        (long, short, 1),
+        (short, long, 0),
+        (short, "", 0),
+    ] {
+        let mut dock = dock(old);
+        dock.send(open("L1", "door-1", &[1])).wait(10);
+        dock.input(Input::Reload(Site::of(&site(new)))).wait(100);
+        assert_eq!(
+            dock.verdicts().as_array().unwrap().len(),
+            verdicts,
+            "{old} to {new}"
+        );
     }
 }
 
