@@ -49,12 +49,12 @@ pub async fn post(
     let submissions = tokio::task::spawn_blocking(move || parse(&body, time))
         .await
         .map_err(Failure::unavailable)??;
-    let events = first_names(&submissions);
+    let logged = caller.key.map(|key| (key, first_names(&submissions)));
     let receipt = context.daemon.submit_whole(submissions).await?;
     if let Some(cause) = receipt.refusal {
         return Err(refuse(cause));
     }
-    if let Some(key) = caller.key {
+    if let Some((key, events)) = logged {
         info!(%key, events, "outside events were posted");
     }
     Ok(Json(Receipt {

@@ -7,8 +7,9 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tagwarden_daemon::Submission;
+use tagwarden_engine::manifest::spot_named;
 use tagwarden_ingest::shipments::{self, Level};
-use tagwarden_model::text::{Printable, suggestion};
+use tagwarden_model::text::Printable;
 use tagwarden_model::{Event, Fact, OutsideEvent, Spot, Time};
 use tagwarden_site::Site;
 use tracing::{info, warn};
@@ -95,14 +96,7 @@ fn loads(notice: &[u8], parameters: &Parameters, site: &Site) -> Result<Vec<Open
         shipment,
         level,
     } = parameters;
-    let Some(spot) = site.load_spots().find(|it| it.name() == at) else {
-        let help = suggestion(at, site.load_spots().map(|it| it.name().as_str()));
-        let help = help.map_or(String::new(), |help| format!("; {help}"));
-        return Err(format!(
-            "no manifest checks loads at `{}`{help}",
-            Printable(at)
-        ));
-    };
+    let spot = spot_named(at, site)?;
     let mut shipments = shipments::read(notice)?;
     let (count, names) = (
         shipments.len(),

@@ -29,7 +29,7 @@ use tagwarden_site::{Manifest, Site};
 pub use self::list::MOST_ENTRIES;
 use self::load::Load;
 use self::registry::Change;
-pub use self::registry::{Blockage, LoadRegistry, Notice, Refusal};
+pub use self::registry::{Blockage, LoadRegistry, Notice, Refusal, spot_named};
 use self::station::Station;
 use crate::locate::Locator;
 

@@ -296,7 +296,8 @@ impl LoadRegistry {
     }
 }
 
-fn spot_named(name: &Name, site: &Site) -> Result<Spot, String> {
+/// The portal or gated place of this name at which loads are checked.
+pub fn spot_named(name: &str, site: &Site) -> Result<Spot, String> {
     let spot = site.load_spots().find(|spot| spot.name() == name);
     spot.cloned().ok_or_else(|| {
         let known = site.load_spots().map(|spot| spot.name().as_str());

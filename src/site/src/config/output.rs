@@ -53,22 +53,6 @@ impl Format {
     }
 }
 
-/// What the `event` field of an `event` record can be.
-const EVENT_WORDS: [&str; 12] = [
-    "inside",
-    "outside",
-    "near",
-    "far",
-    "with",
-    "without",
-    "passed",
-    "gpi",
-    "expected",
-    "unexpected",
-    "cleared",
-    "verdict",
-];
-
 /// The records that an output wants.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Selection {
@@ -214,7 +198,7 @@ fn read_selection(table: &Table<'_>, format: Format, site: &Site) -> Selection {
         Some(name.into_inner())
     };
     let event = |item: Item<'_>| {
-        let (word, words) = (item.read()?, EVENT_WORDS.map(Name::new_static));
+        let (word, words) = (item.read()?, Vec::from_iter(crate::rule::recorded_events()));
         position_of(&word, "event", words.iter(), table.problems())?;
         Some(word.into_inner())
     };

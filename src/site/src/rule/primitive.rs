@@ -33,6 +33,12 @@ pub(super) const WORDS: [&str; 13] = [
     "verdict",
 ];
 
+/// What the `event` field of an `event` record can be. Outside events are not echoed.
+pub(crate) fn recorded_events() -> impl Iterator<Item = Name> {
+    let own = WORDS.into_iter().filter(|&word| word != "event");
+    own.map(Name::new_static)
+}
+
 /// What an argument turned out to be.
 enum Argument {
     Constant(Part, Name),
