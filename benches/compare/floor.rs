@@ -19,12 +19,18 @@ pub struct Floor {
     simulator: Background,
     /// Gives its last line. Something must read them all, or the simulator stalls on a full pipe.
     last_words: Receiver<Option<io::Result<String>>>,
-    api: String,
+    pub api: String,
 }
 
 impl Floor {
     /// `more` is added to the configuration, and `stdout` gets the daemon's.
     pub fn start(readers: u64, tags_per_reader: u64, more: &str, stdout: Stdio) -> Result<Self> {
+        let _ = fs::remove_dir_all(scratch("state"));
+        Self::resume(readers, tags_per_reader, more, stdout)
+    }
+
+    /// The same on the state directory as it is.
+    pub fn resume(readers: u64, tags_per_reader: u64, more: &str, stdout: Stdio) -> Result<Self> {
         let line = format!(
             "simulate --listen 127.0.0.1:0 --antennas 1 --readers {readers} --tags {tags_per_reader} --rate {READS_PER_READER}"
         );
@@ -57,7 +63,6 @@ impl Floor {
         let (sender, last_words) = mpsc::channel();
         std::thread::spawn(move || sender.send(simulator_says.last()));
 
-        let _ = fs::remove_dir_all(scratch("state"));
         let mut run = Command::new(TAGWARDEN);
         run.args(["run", "--config"])
             .arg(measure::write("site.toml", site)?);

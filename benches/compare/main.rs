@@ -9,6 +9,7 @@ mod disorder;
 mod flink;
 mod floor;
 mod growth;
+mod history;
 mod lamp;
 mod latency;
 mod measure;
@@ -22,7 +23,7 @@ use anyhow::{Result, ensure};
 
 type Experiment = fn() -> Result<()>;
 
-const EXPERIMENTS: [(&str, Experiment); 8] = [
+const EXPERIMENTS: [(&str, Experiment); 9] = [
     ("flink", flink::compare),
     ("reports", reports::compare),
     ("daemon", daemon::compare),
@@ -31,6 +32,7 @@ const EXPERIMENTS: [(&str, Experiment); 8] = [
     ("latency", latency::compare),
     ("growth", growth::compare),
     ("lamp", lamp::compare),
+    ("history", history::compare),
 ];
 
 fn main() -> Result<()> {

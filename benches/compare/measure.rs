@@ -135,15 +135,22 @@ impl Background {
 
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.0.id()))?;
         let fields: Vec<&str> = stat.rsplit(") ").next().unwrap_or("").split(' ').collect();
-        let status = fs::read_to_string(format!("/proc/{}/status", self.0.id()))?;
-        let peak = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"))
-            .context("the process has ended")?;
         Ok(Cost {
             seconds: (fields[11].parse::<f64>()? + fields[12].parse::<f64>()?) / TICKS_PER_SECOND,
-            megabytes: peak.parse::<f64>()? / 1024.0,
+            megabytes: self.megabytes("VmHWM:")?,
         })
+    }
+
+    /// The memory that it has now.
+    pub fn resident_megabytes(&self) -> Result<f64> {
+        self.megabytes("VmRSS:")
+    }
+
+    fn megabytes(&self, key: &str) -> Result<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.0.id()))?;
+        let kilobytes =
+            (status.lines()).find_map(|line| line.strip_prefix(key)?.trim().strip_suffix(" kB"));
+        Ok(kilobytes.context("the process has ended")?.parse::<f64>()? / 1024.0)
     }
 }
 

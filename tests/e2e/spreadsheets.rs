@@ -54,7 +54,8 @@ fn each_csv_file_has_a_heading_local_times_and_only_the_chosen_events() {
     );
     let all = ["all.csv.1", "all.csv"].map(read);
     assert!(
-        all.iter().all(|it| it.starts_with("\u{FEFF}time,type,")),
+        all.iter()
+            .all(|it| it.starts_with("\u{FEFF}time,label,type,")),
         "{all:?}"
     );
     assert_eq!(all.concat().matches(",event,verdict,").count(), 3);

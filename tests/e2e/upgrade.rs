@@ -1,5 +1,6 @@
 //! The binary on state directories that the first release wrote.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::time::{Duration, Instant};
 
@@ -113,4 +114,27 @@ fn nothing_is_changed_if_the_copy_cannot_be_made() {
         fs::read(folder.path("state/state.db")).unwrap()
             == sample("rules-stopped", "state/state.db")
     );
+}
+
+#[test]
+fn the_stock_of_the_first_release_is_there_at_once() {
+    for name in ["warehouse-stopped", "warehouse-killed"] {
+        let folder = copy_of(name);
+        let stock = Served::start(&folder).get("/stock?limit=10000").json();
+        let known: serde_json::Map<_, _> =
+            serde_json::from_slice(&sample(name, "where.json")).unwrap();
+        let known = Vec::from_iter(known.into_values());
+        let places = |tags: &[Value]| {
+            let placed = tags.iter().filter(|it| it["place"].is_string());
+            BTreeSet::from_iter(
+                placed.map(|it| ["epc", "place", "container"].map(|field| it[field].to_string())),
+            )
+        };
+        assert!(!places(&known).is_empty(), "{name}");
+        assert_eq!(
+            places(stock["items"].as_array().unwrap()),
+            places(&known),
+            "{name}"
+        );
+    }
 }

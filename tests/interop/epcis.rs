@@ -1,8 +1,9 @@
-//! EPCIS output against GS1's JSON Schema.
+//! EPCIS output and queries, against GS1's JSON Schema and OpenEPCIS's client.
 
 use std::process::Command;
 
 use crate::corpus;
+use crate::support::http::{API, Served};
 use crate::support::receiver::Receiver;
 use crate::support::simulator::simulate;
 use crate::support::{Finished, Folder, Running, repository};
@@ -61,4 +62,32 @@ fn what_the_daemon_posts_is_valid() {
     let posts = receiver.posts();
     assert!(posts[0].head.contains("content-type: application/ld+json"));
     validate(&posts.into_iter().map(|post| post.body).collect::<String>()).exited(0);
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn openepcis_pages_through_the_events_and_the_answers_are_valid() {
+    let (_simulator, addresses) = simulate(1, ["--tags", "20", "--antennas", "1"]);
+    let site = format!(
+        "reader = [{{ name = 'dock', address = '{}' }}]
+         [[place]]
+         name = 'hall'
+         [[place]]
+         name = 'room'
+         parent = 'hall'
+         antennas = ['dock:1']
+         leave_after = '1h'
+         epcis = {{ read_point = 'urn:epc:id:sgln:0614141.00777.1', biz_step = 'storing', disposition = 'active' }}
+         {API}key = [{{ name = 'partner', role = 'read', token_file = 'key' }}]",
+        addresses[0]
+    );
+    let folder = Folder::with(&[("site.toml", &site), ("key", "sesame")]);
+    let served = Served::start(&folder);
+    (served.daemon).wait_for_records("event", |all| {
+        all.iter().filter(|it| it["event"] == "inside").count() == 40
+    });
+    let mut client = Command::new("python3");
+    client.arg(repository("tests/interop/epcis_client.py"));
+    client.args([&format!("http://{}", served.address), "sesame", "20"]);
+    validate(&Running::start(&mut client).wait().exited(0).stdout).exited(0);
 }

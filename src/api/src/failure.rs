@@ -6,6 +6,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use tagwarden_daemon::Unavailable;
+use tagwarden_history as history;
 use utoipa::ToSchema;
 
 /// Answers with `{"error": message}`.
@@ -50,6 +51,15 @@ impl From<QueryRejection> for Failure {
 impl From<Unavailable> for Failure {
     fn from(cause: Unavailable) -> Self {
         Self::unavailable(cause)
+    }
+}
+
+impl From<history::Error> for Failure {
+    fn from(cause: history::Error) -> Self {
+        match cause {
+            history::Error::TooEarly(_) => Self::bad_request(cause),
+            _ => Self::unavailable(cause),
+        }
     }
 }
 

@@ -1,13 +1,13 @@
 //! The query of `GET /records`. A record must suit every parameter; one that is repeated offers
 //! alternatives.
 
-use tagwarden_model::text::suggestion;
-use tagwarden_model::{Antenna, Body, Event, Fact, Name, Record, RecordType, Worded};
+use tagwarden_model::{Antenna, Body, Event, Name, Record, RecordType, Worded};
 use tagwarden_monitor::TagMatcher;
-use tagwarden_site::{PlaceId, Site};
+use tagwarden_site::Site;
 use utoipa::IntoParams;
 
 use super::inspect::Format;
+use super::lists::request::known;
 
 const MOST_RECENT: usize = 1000;
 
@@ -59,7 +59,7 @@ impl Filter {
             "place" => self.add_spot(value, site)?,
             "epc" => self
                 .tags
-                .push(value.parse().map_err(|error| format!("{error}"))?),
+                .push(TagMatcher::new(value, &site.catalog).map_err(|error| error.to_string())?),
             "recent" => {
                 let count = value.parse().ok().filter(|&count| count <= MOST_RECENT);
                 self.recent = count.ok_or(format!("recent is a number up to {MOST_RECENT}"))?;
@@ -86,11 +86,7 @@ impl Filter {
         let portals = site.portals.iter().map(|portal| portal.name.as_str());
         known("place or portal", name, places.chain(portals))?;
         self.spots.push(name.into());
-        for (id, place) in (0..).map(PlaceId).zip(&site.places) {
-            if site.lineage(id).any(|above| site.place(above).name == name) {
-                self.spots.push(place.name.clone());
-            }
-        }
+        self.spots.extend(site.names_within(name).cloned());
         Ok(())
     }
 
@@ -118,21 +114,8 @@ fn any_or_none<T>(choices: &[T], suits: impl Fn(&T) -> bool) -> bool {
     choices.is_empty() || choices.iter().any(suits)
 }
 
-fn known<'a>(kind: &str, word: &str, all: impl IntoIterator<Item = &'a str>) -> Result<(), String> {
-    let all: Vec<&str> = all.into_iter().collect();
-    if all.contains(&word) {
-        return Ok(());
-    }
-    let advice = suggestion(word, all).unwrap_or("the site has none".into());
-    Err(format!("unknown {kind} `{word}`; {advice}"))
-}
-
 fn is_at(spot: &Name, body: &Body, site: &Site) -> bool {
-    let happened_there = |event: &Event| match &event.fact {
-        Fact::Place { place: name, .. } | Fact::Passed { portal: name, .. } => name == spot,
-        Fact::Judged { at, .. } | Fact::Verdict { at, .. } => at.name() == spot,
-        _ => false,
-    };
+    let happened_there = |event: &Event| event.fact.spot() == Some(spot);
     match body {
         Body::Read { reader, read } => site.reader_id(reader).is_some_and(|reader| {
             let port = read.antenna;

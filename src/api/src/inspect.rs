@@ -19,7 +19,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::openapi::schemas::Tag;
 use super::{Context, Failure};
 
-const JSON: &str = "application/json";
+pub const JSON: &str = "application/json";
 pub const TEXT: &str = "text/plain; charset=utf-8";
 
 /// `text` is for people, and its wording may change.
@@ -84,13 +84,13 @@ pub async fn graph(State(context): State<Context>) -> Json<Description> {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct TagQuery {
-    /// Hex or its last digits, an EPC URI, an element string, a Digital Link or an SSCC.
+    /// A label, hex or the last digits of either, an EPC URI, an element string or a Digital Link.
     epc: String,
     #[serde(default)]
     format: Format,
 }
 
-/// Where a tag is, and why. 404 if it has not been heard lately.
+/// Where a tag is, and why. 404 if nothing is known of it.
 #[utoipa::path(get, path = "/tag", operation_id = "getTag", params(TagQuery),
     responses((status = OK, description = "The tag.",
         content((Tag = "application/json"), (String = "text/plain")))))]

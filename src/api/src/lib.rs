@@ -6,11 +6,13 @@ mod ale;
 pub mod client;
 mod connection;
 mod control;
+mod epcis;
 mod events;
 mod failure;
 mod filter;
 mod inspect;
 mod limits;
+mod lists;
 pub mod loads;
 mod openapi;
 pub mod outbox;
@@ -48,7 +50,10 @@ pub struct Context {
 fn described_routes() -> OpenApiRouter<Context> {
     OpenApiRouter::new()
         .routes(routes!(events::post))
-        .routes(routes!(loads::open))
+        .routes(routes!(loads::open, lists::loads::list))
+        .routes(routes!(lists::loads::one))
+        .routes(routes!(lists::stock::get))
+        .routes(routes!(lists::history::get))
         .routes(routes!(inspect::status))
         .routes(routes!(inspect::tag))
         .routes(routes!(inspect::graph))
@@ -64,6 +69,7 @@ fn router(extra: Router<Context>) -> Router<Context> {
     Router::from(described_routes())
         .merge(extra)
         .merge(ale::soap::routes())
+        .merge(epcis::routes())
         .merge(page::routes())
         .fallback(async || {
             Failure::new(

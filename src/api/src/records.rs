@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use ahash::HashSet;
 use axum::body::Body as HttpBody;
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, State};
+use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use tagwarden_daemon::Subscription;
+use tagwarden_history::Stored;
 use tagwarden_model::json::ToJson;
 use tagwarden_model::{Body, Id, Record, Status};
+use tagwarden_monitor::with_earlier;
 use tagwarden_output::Plain;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
@@ -21,6 +22,8 @@ use tokio::sync::broadcast::error::RecvError;
 use super::access::Caller;
 use super::filter::Filter;
 use super::inspect::{Format, TEXT};
+use super::lists::history::Records;
+use super::lists::request::{Cursor, Parameters};
 use super::{Context, Failure};
 
 /// Records as they are made, until either side closes.
@@ -33,9 +36,9 @@ use super::{Context, Failure};
 pub async fn follow(
     State(context): State<Context>,
     caller: Caller,
-    query: Result<Query<Vec<(String, String)>>, QueryRejection>,
+    Parameters(parameters): Parameters,
 ) -> Result<Response, Failure> {
-    let filter = Filter::new(&query?, &context.daemon.site()).map_err(Failure::bad_request)?;
+    let filter = Filter::new(&parameters, &context.daemon.site()).map_err(Failure::bad_request)?;
     let kind = match filter.format {
         Format::Json => "application/x-ndjson",
         Format::Text => TEXT,
@@ -49,7 +52,7 @@ pub async fn follow(
         sent_as_recent: HashSet::default(),
         context,
     };
-    let recent = follower.recent().await;
+    let recent = follower.recent(parameters).await;
     let live = stream::unfold(follower, async |mut follower| {
         Some((follower.next().await?, follower))
     });
@@ -63,21 +66,42 @@ struct RecordStream {
     filter: Arc<Filter>,
     records: Subscription,
     reads: Option<Receiver<Arc<[Record]>>>,
-    /// The history and the live records overlap.
+    /// The earlier records and the live records overlap.
     sent_as_recent: HashSet<(Id, Option<Status>)>,
 }
 
 impl RecordStream {
-    async fn recent(&mut self) -> Vec<u8> {
+    /// The records to begin with. While the history cannot be read, they are only of this run.
+    async fn recent(&mut self, parameters: Vec<(String, String)>) -> Vec<u8> {
         let (filter, site) = (Arc::clone(&self.filter), self.context.daemon.site());
-        let search = self.context.monitor.search(move |history| {
-            let found = history.records(filter.recent, |record| filter.admits(record, &site));
-            found.into_iter().cloned().collect::<Vec<_>>()
+        let stored = match filter.recent {
+            0 => Vec::new(),
+            _ => self.stored(parameters).await.unwrap_or_default(),
+        };
+        let search = self.context.monitor.search(move |recent| {
+            let found = recent.records(filter.recent, |record| filter.admits(record, &site));
+            with_earlier(found, &stored, filter.recent)
         });
         let records = search.await;
         let lines = self.lines(records.iter());
-        self.sent_as_recent = records.iter().map(identity).collect();
+        self.sent_as_recent = records.iter().map(Record::identity).collect();
         lines
+    }
+
+    /// Newest first. Reads and reports are only ever followed.
+    async fn stored(&self, mut parameters: Vec<(String, String)>) -> Result<Vec<Stored>, Failure> {
+        parameters.retain(|(name, _)| name != "recent" && name != "format");
+        parameters.push(("order".into(), "newest".into()));
+        let cursor = Cursor::new("records", parameters, None).map_err(Failure::bad_request)?;
+        let search = Records::new(cursor, &self.context).await?.search;
+        let (filter, site) = (Arc::clone(&self.filter), self.context.daemon.site());
+        let page = self.context.daemon.history().read_on(move |history| {
+            history.records(&search, None, filter.recent, |Stored { record, .. }| {
+                !matches!(record.body, Body::Read { .. } | Body::Report(_))
+                    && filter.admits(record, &site)
+            })
+        });
+        Ok(page.await?.items)
     }
 
     /// The next lines, or nothing once the daemon stops.
@@ -108,7 +132,7 @@ impl RecordStream {
     fn lines<'a>(&self, records: impl Iterator<Item = &'a Record>) -> Vec<u8> {
         let (site, mut lines) = (&*self.context.daemon.site(), Vec::new());
         for record in records {
-            if !self.filter.admits(record, site) || self.sent_as_recent.contains(&identity(record))
+            if !self.filter.admits(record, site) || self.sent_as_recent.contains(&record.identity())
             {
                 continue;
             }
@@ -127,12 +151,5 @@ fn gap(missed: u64, what: &str) -> Vec<u8> {
     match missed {
         0 => Vec::new(),
         _ => format!("{{\"error\":\"{missed} {what} came too fast and were skipped\"}}\n").into(),
-    }
-}
-
-fn identity(record: &Record) -> (Id, Option<Status>) {
-    match &record.body {
-        Body::Detection(detection) => (record.id, Some(detection.status)),
-        _ => (record.id, None),
     }
 }

@@ -164,7 +164,10 @@ async fn guard(
         Err(failure) => failure,
     };
     warn!(cause = failure.message, "refused an HTTP request");
-    let mut response = failure.into_response();
+    let mut response = match request.uri().path().starts_with("/epcis/") {
+        true => super::epcis::Problem(failure).into_response(),
+        false => failure.into_response(),
+    };
     if response.status() == StatusCode::UNAUTHORIZED {
         // SOAP clients send a password only when asked. A browser would open a prompt of its own.
         let is_soap = request.uri().path().starts_with("/services/");

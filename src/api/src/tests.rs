@@ -26,8 +26,8 @@ fn no_route_bypasses_the_description() {
     let mut routes = BTreeSet::new();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     routed(&source, &mut routes);
-    // SOAP is described by the standard's WSDL.
-    routes.retain(|path| !path.starts_with("/services/"));
+    // The standards describe these.
+    routes.retain(|path| !path.starts_with("/services/") && !path.starts_with("/epcis/"));
     // The description is of the TCP listener, which lacks these.
     routes.retain(|path| !path.starts_with("/outbox"));
     assert_eq!(
@@ -59,6 +59,10 @@ fn the_description_has_every_operation_with_its_parameters_and_answers() {
     let expected = [
         "post /events postEvents body 200 default",
         "post /loads openLoads at load shipment level body 200 default",
+        "get /loads getLoads state ok at load from to limit cursor format 200 default",
+        "get /loads/{name} getLoad name 200 default",
+        "get /stock getStock place class gtin older_than group_by at limit cursor format 200 default",
+        "get /history getHistory epc type event rule place portal load from to order limit cursor format 200 default",
         "get /status getStatus 200 default",
         "get /tag getTag epc format 200 default",
         "get /records followRecords type rule place epc recent format 200 default",

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use super::running::DaemonArg;
 
-/// Copy a running daemon's state to one file
+/// Copy a running daemon's state and history to one file
 ///
 /// To restore it, stop the daemon, empty its state directory, and put the file there as state.db.
 #[derive(clap::Args)]

@@ -5,6 +5,8 @@ mod check;
 mod decode;
 mod demo;
 mod epc;
+mod history;
+mod listing;
 mod loads;
 mod manual;
 mod outbox;
@@ -20,6 +22,7 @@ mod scoring;
 mod service;
 mod simulate;
 mod status;
+mod stock;
 mod tail;
 mod tune;
 mod tuning;
@@ -61,9 +64,11 @@ enum Command {
     Status(status::Args),
     Tail(tail::Args),
     Where(whereabouts::Args),
+    Stock(stock::Args),
+    History(history::Args),
+    Loads(loads::Args),
     Record(record::Args),
     Reload(reload::Args),
-    Loads(loads::Args),
     Outbox(outbox::Args),
     Backup(backup::Args),
     Manual(manual::Args),
@@ -92,6 +97,8 @@ pub fn main() -> ExitCode {
         Command::Where(args) => whereabouts::run(&args),
         Command::Record(args) => record::run(&args),
         Command::Reload(args) => reload::run(&args),
+        Command::Stock(args) => stock::run(&args),
+        Command::History(args) => history::run(&args),
         Command::Loads(args) => loads::run(&args),
         Command::Outbox(args) => outbox::run(&args),
         Command::Backup(args) => backup::run(&args),

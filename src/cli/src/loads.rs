@@ -9,18 +9,33 @@ use tagwarden_api::loads::OpenedLoads;
 use tagwarden_model::text::Printable;
 
 use super::Usage;
-use super::running::DaemonArg;
+use super::listing::{Listing, TIMES};
 
-/// Open a load from a shipping notice, or close one
+/// List the open and the closed loads, or show, open or close one
 #[derive(clap::Args)]
+#[command(after_help = TIMES)]
 pub struct Args {
     #[command(subcommand)]
-    action: Action,
-    /// Print JSON
-    #[arg(long, global = true)]
-    json: bool,
+    action: Option<Action>,
+    /// Show this load with all its tags
+    name: Option<String>,
+    /// Only the open or the closed ones
+    #[arg(long, value_parser = ["open", "closed"])]
+    state: Option<String>,
+    /// Only the closed ones that were right, or with `false` wrong
+    #[arg(long, num_args = 0..=1, default_missing_value = "true", value_parser = ["true", "false"])]
+    ok: Option<String>,
+    /// Only those at this portal or gated place
+    #[arg(long, value_name = "DOOR")]
+    at: Vec<String>,
+    /// Only those that are open, or were closed from this time on
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
+    /// Only those that were closed before this time
+    #[arg(long, value_name = "TIME")]
+    to: Option<String>,
     #[command(flatten)]
-    daemon: DaemonArg,
+    listing: Listing,
 }
 
 #[derive(clap::Subcommand)]
@@ -52,16 +67,33 @@ struct Notice {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     match &args.action {
-        Action::Open(notice) => open(args, notice),
-        Action::Close { load } => {
+        None => list(args),
+        Some(Action::Open(notice)) => open(args, notice),
+        Some(Action::Close { load }) => {
             let event = json!({ "event": "load-close", "load": load }).to_string();
-            (args.daemon).send(Method::POST, "/events", &[], event.into())?;
-            Ok(match args.json {
+            (args.listing.daemon).send(Method::POST, "/events", &[], event.into())?;
+            Ok(match args.listing.json {
                 true => writeln!(stdout(), "{}", json!({ "closed": load })),
                 false => writeln!(stdout(), "closed {}", Printable(load)),
             }?)
         }
     }
+}
+
+fn list(args: &Args) -> anyhow::Result<()> {
+    let filters = [
+        ("state", args.state.as_slice()),
+        ("ok", args.ok.as_slice()),
+        ("at", &args.at),
+        ("from", args.from.as_slice()),
+        ("to", args.to.as_slice()),
+    ];
+    let Some(name) = &args.name else {
+        return args.listing.print("/loads", &filters);
+    };
+    let escaped = String::from_iter(name.bytes().map(|byte| format!("%{byte:02X}")));
+    args.listing
+        .print_one(&format!("/loads/{escaped}"), &filters)
 }
 
 fn open(args: &Args, notice: &Notice) -> anyhow::Result<()> {
@@ -70,9 +102,13 @@ fn open(args: &Args, notice: &Notice) -> anyhow::Result<()> {
     let mut query = vec![("at", notice.at.as_str()), ("level", &notice.level)];
     query.extend(notice.load.as_deref().map(|it| ("load", it)));
     query.extend(notice.shipment.as_deref().map(|it| ("shipment", it)));
-    let opened: OpenedLoads =
-        serde_json::from_reader(args.daemon.send(Method::POST, "/loads", &query, body)?)?;
-    if args.json {
+    let opened: OpenedLoads = serde_json::from_reader(args.listing.daemon.send(
+        Method::POST,
+        "/loads",
+        &query,
+        body,
+    )?)?;
+    if args.listing.json {
         return Ok(writeln!(stdout(), "{}", json!(opened))?);
     }
     for it in &opened.loads {

@@ -34,6 +34,7 @@ impl Playback {
             outcome.records.clear();
             outcome.outputs.clear();
             outcome.ale.clear();
+            outcome.unpacked.clear();
         };
         (self.engine).handle_draining(arrival, &mut self.outcome, &mut drain);
         drain(&mut self.outcome);

@@ -18,7 +18,7 @@ use crate::playback::Playback;
 /// Show where a tag is, how it was read lately, and the reason for each decision about it
 #[derive(clap::Args)]
 pub struct Args {
-    /// Hex or its last digits, an EPC URI, a GS1 element string or Digital Link, or an SSCC
+    /// A label, hex or the last digits of either, an EPC URI, a GS1 element string or Digital Link
     epc: String,
     #[command(flatten)]
     daemon: DaemonArg,
@@ -54,8 +54,9 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 }
 
 fn replay(args: &Args, config: &ConfigArg) -> anyhow::Result<()> {
-    let mut trace = TagTrace::of(&args.epc).map_err(|error| Usage(error.to_string()))?;
     let site = Arc::new(config.load()?);
+    let mut trace =
+        TagTrace::of(&args.epc, &site.catalog).map_err(|error| Usage(error.to_string()))?;
     let faults = Faults::new(|message| super::say(message));
     let arrivals = files::open_all(&args.replay, &site, &faults, &Position::default())?;
     let mut playback = Playback::new(site);

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use tagwarden_engine::{Arrival, Input};
 use tagwarden_engine::{BEHAVIOUR, Engine, Outcome};
+use tagwarden_history::{History, Writer};
 use tagwarden_model::{HealthState, Time};
 use tagwarden_output::{Outbox, Router};
 use tagwarden_site::Site;
@@ -27,6 +28,8 @@ pub struct DurableEngine {
     keeper: Keeper,
     crash_loop: CrashLoop,
     recovered: Recovered,
+    /// Until somebody takes it, to set it to work.
+    pub history_writer: Option<Writer>,
 }
 
 impl DurableEngine {
@@ -76,9 +79,11 @@ impl DurableEngine {
             (opened, _) => opened?,
         };
         outbox.configure(site);
+        let (recorder, writer) = History::open(site, store, &troubles)?;
         Ok(Self {
             memory,
-            keeper: Keeper::new(journal, Router::new(site), outbox.into()),
+            keeper: Keeper::new(journal, Router::new(site), outbox.into(), recorder),
+            history_writer: Some(writer),
             crash_loop,
             recovered,
         })
@@ -120,6 +125,10 @@ impl DurableEngine {
 
     pub fn outbox(&self) -> &Arc<Outbox> {
         &self.keeper.outbox
+    }
+
+    pub fn history(&self) -> &History {
+        &self.keeper.recorder.history
     }
 
     pub fn troubles(&self) -> &Troubles {
@@ -202,6 +211,11 @@ impl DurableEngine {
     ) -> u64 {
         let (keeper, engine) = (&mut self.keeper, &mut self.memory.engine);
         let is_reload = matches!(arrival.input, Input::Reload(_));
+        match &arrival.input {
+            Input::Reads { reader, reads } => keeper.recorder.hear(reader, reads, arrival.at),
+            Input::Shift(_) => keeper.recorder.history.queue().ask_for_census(),
+            _ => {}
+        }
         let mut flow = Flow::new(arrival.at, outcome, stored);
         engine.handle_draining(arrival, outcome, &mut |it| {
             keeper.take(it, &mut flow, publish)
@@ -215,6 +229,7 @@ impl DurableEngine {
             keeper.router.flush(&keeper.outbox);
             keeper.router = Router::new(engine.site());
             keeper.outbox.configure(engine.site());
+            keeper.recorder.reload(engine.site());
         }
         flow.count
     }
@@ -227,6 +242,7 @@ impl DurableEngine {
 
     /// Stores everything so far if that can be done, and releases its records.
     pub fn commit(&mut self, now: Time) {
+        self.keeper.recorder.count(&self.memory.engine, now);
         self.keeper.commit(Some(&self.memory), now);
     }
 

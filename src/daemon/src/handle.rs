@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tagwarden_engine::Engine;
 use tagwarden_engine::Input;
+use tagwarden_history::History;
 use tagwarden_model::Record;
 use tagwarden_output::{Outbox, OutputStatus};
 use tagwarden_site::Site;
@@ -63,6 +64,7 @@ struct Shared {
     clients: Clients,
     tasks: Tasks,
     outbox: Arc<Outbox>,
+    history: History,
     site: watch::Receiver<Arc<Site>>,
     live: Broadcast,
     reloads: mpsc::Sender<ReloadReply>,
@@ -77,6 +79,7 @@ impl Handle {
     pub(super) fn new(
         site: watch::Receiver<Arc<Site>>,
         outbox: Arc<Outbox>,
+        history: History,
         state: Option<(PathBuf, Arc<Store>)>,
         reloads: mpsc::Sender<ReloadReply>,
     ) -> Self {
@@ -85,6 +88,7 @@ impl Handle {
             clients: Clients::new(),
             tasks: Tasks::default(),
             outbox,
+            history,
             site,
             live: Broadcast::new(),
             reloads,
@@ -173,14 +177,15 @@ impl Handle {
         self.request(Command::Commit).await.map(drop)
     }
 
-    /// A copy of the database with all that has happened so far. `None` without a state directory.
+    /// A copy of the database and the history, with all that has happened so far. `None` without a state directory.
     pub async fn backup(&self) -> anyhow::Result<Option<File>> {
         let Some((_, store)) = self.0.state.clone() else {
             return Ok(None);
         };
         self.commit().await?;
+        let history = self.history().clone();
         Ok(Some(
-            tokio::task::spawn_blocking(move || store.copy()).await??,
+            tokio::task::spawn_blocking(move || store.copy(|| history.copy())).await??,
         ))
     }
 
@@ -189,6 +194,10 @@ impl Handle {
             .state
             .as_ref()
             .map(|(directory, _)| directory.as_path())
+    }
+
+    pub fn history(&self) -> &History {
+        &self.0.history
     }
 
     pub fn troubles(&self) -> &Troubles {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use tagwarden_engine::{Arrival, Engine, Input};
 use tagwarden_format::{Item, Save, v2};
+use tagwarden_history::Queue;
 use tagwarden_output::Outbox;
 use tagwarden_store::{self as store, Commit, Progress, Store};
 
@@ -23,6 +24,28 @@ const SMALLEST_JOURNAL: usize = if cfg!(test) { 4 << 10 } else { 8 << 20 };
 pub struct Memory {
     pub engine: Engine,
     pub event_ids: EventIds,
+}
+
+/// Where the records wait that are committed with their causes.
+#[derive(Clone, Copy)]
+pub struct Backlogs<'a> {
+    pub outbox: &'a Outbox,
+    pub history: &'a Queue,
+}
+
+impl Backlogs<'_> {
+    fn commit_with(self, progress: Progress<'_>, store: &Store) -> Result<(), store::Error> {
+        let is_checkpoint = matches!(progress, Progress::Checkpoint(_));
+        self.outbox.store_with(is_checkpoint, |backlogs| {
+            (self.history).store_with(|history| {
+                store.commit(Commit {
+                    progress,
+                    backlogs,
+                    history,
+                })
+            })
+        })
+    }
 }
 
 pub struct Journal {
@@ -102,10 +125,10 @@ impl Journal {
         self.allowance = None;
     }
 
-    /// Stores the new entries or a checkpoint, together with the outbox's changes.
-    pub fn commit(&mut self, memory: &Memory, outbox: &Outbox) -> Result<(), store::Error> {
+    /// Stores the new entries or a checkpoint, together with the changes to the backlogs.
+    pub fn commit(&mut self, memory: &Memory, backlogs: Backlogs<'_>) -> Result<(), store::Error> {
         if self.allowance.is_some_and(|it| self.pending.len() < it) {
-            return self.commit_entries(outbox);
+            return self.commit_entries(backlogs);
         }
         self.break_off();
         let size = Cell::new(0);
@@ -114,22 +137,20 @@ impl Journal {
             memory.engine.save(out);
             size.set(out.size());
         });
-        outbox.store_with(true, |backlogs| {
-            self.store.commit(Commit { progress, backlogs })
-        })?;
+        backlogs.commit_with(progress, &self.store)?;
         self.allowance = Some(allowance_after(size.get()));
         Ok(())
     }
 
     /// The same while the engine is busy, and no checkpoint can be taken.
-    pub fn commit_entries(&mut self, outbox: &Outbox) -> Result<(), store::Error> {
+    pub fn commit_entries(&mut self, backlogs: Backlogs<'_>) -> Result<(), store::Error> {
         let lacking = || store::Error::Other("an earlier commit has failed".into());
         let allowance = self.allowance.take().ok_or_else(lacking)?;
-        if self.has_acknowledged || outbox.has_unstored() {
-            let progress = Progress::Journal(&self.pending);
-            outbox.store_with(false, |backlogs| {
-                self.store.commit(Commit { progress, backlogs })
-            })?;
+        if self.has_acknowledged
+            || backlogs.outbox.has_unstored()
+            || backlogs.history.has_unstored()
+        {
+            backlogs.commit_with(Progress::Journal(&self.pending), &self.store)?;
             self.allowance = Some(allowance.saturating_sub(self.pending.len()));
             self.clear();
             return Ok(());

@@ -1,4 +1,4 @@
-//! Puts what the engine makes in the outbox, and commits it with the inputs that caused it.
+//! Puts what the engine makes in the outbox and the history, and commits it with the inputs that caused it.
 //!
 //! One input can make more records than fit in memory. They are then committed in parts while the
 //! engine is still at work, each with a note in the journal of how many that makes.
@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use tagwarden_engine::Outcome;
 use tagwarden_engine::ale::Message;
+use tagwarden_history::Recorder;
 use tagwarden_model::{Span, Time};
 use tagwarden_output::{Outbox, Router};
 use tagwarden_store as store;
 use tagwarden_system::trouble::{Kind, Troubles};
 
-use super::journal::{Journal, Memory};
+use super::journal::{Backlogs, Journal, Memory};
 
 const STORE_RETRY: Span = Span::from_secs(5);
 
@@ -30,6 +31,7 @@ pub struct Keeper {
     pub journal: Option<Journal>,
     pub router: Router,
     pub outbox: Arc<Outbox>,
+    pub recorder: Recorder,
     failure: Option<Failure>,
     /// Of the records since the last commit.
     pub weight: usize,
@@ -74,11 +76,17 @@ impl Flow {
 }
 
 impl Keeper {
-    pub fn new(journal: Option<Journal>, router: Router, outbox: Arc<Outbox>) -> Self {
+    pub fn new(
+        journal: Option<Journal>,
+        router: Router,
+        outbox: Arc<Outbox>,
+        recorder: Recorder,
+    ) -> Self {
         Self {
             journal,
             router,
             outbox,
+            recorder,
             failure: None,
             weight: 0,
         }
@@ -91,12 +99,16 @@ impl Keeper {
 
     /// Takes what has been added to the outcome.
     pub fn take(&mut self, outcome: &mut Outcome, flow: &mut Flow, publish: Publish<'_>) {
+        for unpacked in outcome.unpacked.drain(..) {
+            self.recorder.add_unpacked(unpacked, flow.at);
+        }
         loop {
             if let Some(record) = outcome.records.get(flow.records) {
                 flow.records += 1;
                 self.weight += record.weight();
                 if flow.is_new() {
                     self.router.add(record, &self.outbox);
+                    self.recorder.add(record, flow.at);
                 }
             } else if let Some(message) = outcome.ale.get(flow.messages) {
                 flow.messages += 1;
@@ -126,6 +138,7 @@ impl Keeper {
                 .ale
                 .drain(..std::mem::take(&mut flow.messages))
                 .collect(),
+            unpacked: Vec::new(),
         };
         self.weight = 0;
         if flow.count <= flow.stored_before {
@@ -146,6 +159,7 @@ impl Keeper {
         self.weight = 0;
         self.router.flush(&self.outbox);
         self.outbox.trim();
+        self.recorder.flush();
         let is_resting =
             |it: &Failure| memory.is_none() || (it.since..it.since + STORE_RETRY).contains(&now);
         match &mut self.journal {
@@ -156,19 +170,25 @@ impl Keeper {
             },
         }
         self.outbox.release();
+        self.recorder.release();
     }
 
     pub fn store(&mut self, memory: Option<&Memory>) -> Result<(), store::Error> {
         let Some(journal) = &mut self.journal else {
             return Ok(());
         };
+        let backlogs = Backlogs {
+            outbox: &self.outbox,
+            history: self.recorder.history.queue(),
+        };
         let Some(memory) = memory else {
-            return journal.commit_entries(&self.outbox);
+            return journal.commit_entries(backlogs);
         };
         if journal.store.is_damaged() {
             replace_database(journal, &self.outbox.troubles)?;
+            backlogs.history.ask_for_census();
         }
-        journal.commit(memory, &self.outbox)
+        journal.commit(memory, backlogs)
     }
 
     fn note_success(&mut self) {

@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! reader tasks ─┬─ Inbox ─ Worker ─ DurableEngine ─ Outbox ─ delivery tasks
-//! source tasks ─┤
-//!       Handle ─┘          (the engine's thread)
+//! source tasks ─┤                  │
+//!       Handle ─┘                  └─ the history's queue ─ its writer
 //! ```
 //!
 //! The [`Daemon`] itself only starts, reloads and stops these.
@@ -102,6 +102,7 @@ pub fn verify(site: &Arc<Site>) -> anyhow::Result<()> {
 pub struct Daemon {
     supervisor: Supervisor,
     worker: Worker,
+    history_writer: tagwarden_history::Writer,
     signals: Signals,
     reloads: mpsc::Receiver<ReloadReply>,
     is_reloadable: bool,
@@ -113,7 +114,7 @@ impl Daemon {
         let signals = Signals::listen(options.reloadable)?;
         let site = Arc::new(site);
         let state_dir = options.state_dir.as_deref();
-        let durable = DurableEngine::open(&site, state_dir).with_context(|| {
+        let mut durable = DurableEngine::open(&site, state_dir).with_context(|| {
             let directory = options.state_dir.clone().unwrap_or_default();
             format!("cannot use the state in {}", directory.display())
         })?;
@@ -128,6 +129,7 @@ impl Daemon {
         let handle = Handle::new(
             current_site,
             Arc::clone(durable.outbox()),
+            durable.history().clone(),
             state,
             reload_sender,
         );
@@ -139,6 +141,10 @@ impl Daemon {
             recording.start_with_run(plan, durable.engine())?;
         }
         let readers = Readers::new(&handle);
+        let history_writer = durable
+            .history_writer
+            .take()
+            .context("the history has a writer")?;
         let worker = Worker::new(durable, &handle, readers.routes(), recording);
         let supervisor = Supervisor {
             sources: Sources::new(handle.clone()),
@@ -152,6 +158,7 @@ impl Daemon {
         Ok(Self {
             supervisor,
             worker,
+            history_writer,
             signals,
             reloads,
             is_reloadable: options.reloadable,
@@ -177,6 +184,7 @@ impl Daemon {
         let mut supervisor = self.supervisor;
         supervisor.readers.start_missing(&site);
         let mut engine = self.worker.spawn(Arc::clone(&site))?;
+        let mut history = tokio::task::spawn_blocking(|| self.history_writer.run(clock::now));
         supervisor.outputs.apply(&site).await;
         supervisor.sources.apply(&site, self.is_restart);
         handle.announce(Phase::Running);
@@ -201,6 +209,7 @@ impl Daemon {
                 () = supervisor.outputs.all_closed() => break,
                 () = handle.inbox().clock_stepped() => supervisor.reconnect().await,
                 _ = &mut engine => anyhow::bail!(ENGINE_FAILED),
+                _ = &mut history => anyhow::bail!(HISTORY_FAILED),
             }
         }
 
@@ -212,7 +221,9 @@ impl Daemon {
         supervisor.readers.close().await;
         handle.inbox().close();
         let durable = engine.await.ok().context(ENGINE_FAILED)?;
-        tokio::join!(
+        handle.history().queue().close();
+        let (_, (), ()) = tokio::join!(
+            tokio::time::timeout(HISTORY_FINISHING_TIME, history),
             supervisor.outputs.finish(),
             handle.clients().subscribers.finish()
         );
@@ -227,6 +238,12 @@ impl Daemon {
 const RELAY_INTERVAL: Duration = Duration::from_millis(200);
 
 const ENGINE_FAILED: &str = "the engine has failed; what was stored is intact for the next start";
+
+const HISTORY_FAILED: &str =
+    "the history has met a bug; what was stored is intact for the next start";
+
+/// What it has not taken in by then waits in the store.
+const HISTORY_FINISHING_TIME: Duration = Duration::from_secs(5);
 
 const TASK_FAILED: &str =
     "a reader, source or output has met a bug; what was stored is intact for the next start";

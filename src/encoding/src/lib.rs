@@ -4,6 +4,9 @@
 //! [`decode_lines`] takes any line that is still not UTF-8 for Windows-1252. [`decode`] does both
 //! for text that is all in memory.
 
+pub mod cells;
+pub mod sheet;
+
 use std::borrow::Cow;
 use std::io::{self, Cursor, Read};
 

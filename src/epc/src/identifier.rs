@@ -84,6 +84,14 @@ impl Identifier {
         }
     }
 
+    /// As [`Epc::gtin`].
+    pub fn gtin(&self) -> Option<String> {
+        match &self.0 {
+            Form::Bits(epc) => epc.gtin(),
+            Form::Identity(identity) => identity.gtin(),
+        }
+    }
+
     /// The tag's bits, when the text determines them.
     pub fn epc(&self) -> Option<Epc> {
         match &self.0 {

@@ -72,6 +72,18 @@ impl Epc {
         Some(self.identity()?.gs1()?.element_string())
     }
 
+    /// What is printed on the thing: an SSCC's 18 digits, another GS1 key's element string, or hex.
+    pub fn printed(&self) -> String {
+        let printed = self.element_string().unwrap_or_else(|| self.to_string());
+        (printed.strip_prefix("(00)").map(String::from)).unwrap_or(printed)
+    }
+
+    /// The serial that goes with [`Self::gtin`].
+    pub fn serial(&self) -> Option<String> {
+        let identity = self.identity().filter(|it| it.gtin().is_some())?;
+        Some(identity.gs1()?.serial.as_str().into())
+    }
+
     /// The canonical GS1 Digital Link, if the tag carries a GS1 key.
     pub fn digital_link(&self) -> Option<String> {
         Some(self.identity()?.gs1()?.digital_link())

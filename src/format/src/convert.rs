@@ -16,7 +16,7 @@ pub trait Load<L> {
     fn load(self) -> L;
 }
 
-/// Implements [`Load`] for types that match by the names of their fields and variants. A struct's
+/// Implements [`Load`] for types that match by the names of their fields and variants. The
 /// fields that were not stored follow, with their values, after a semicolon.
 #[macro_export]
 macro_rules! loads {
@@ -31,7 +31,9 @@ macro_rules! loads {
         $crate::loads!($($rest)*);
     };
     (enum $stored:ty => $live:ty {
-        $($variant:ident $(($($item:ident),+))? $({ $($field:ident),+ })?),+ $(,)?
+        $($variant:ident $(($($item:ident),+))?
+            $({ $($field:ident),+ $(; $($new:ident: $value:expr),+)? })?
+        ),+ $(,)?
     } $($rest:tt)*) => {
         impl $crate::Load<$live> for $stored {
             fn load(self) -> $live {
@@ -39,7 +41,7 @@ macro_rules! loads {
                 match self {
                     $(Self::$variant $(($($item),+))? $({ $($field),+ })? => Live::$variant
                         $(($($crate::Load::load($item)),+))?
-                        $({ $($field: $crate::Load::load($field)),+ })?,)+
+                        $({ $($field: $crate::Load::load($field),)+ $($($new: $value,)+)? })?,)+
                 }
             }
         }

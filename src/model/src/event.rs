@@ -83,6 +83,8 @@ pub enum Fact {
         tag: Epc,
         judgement: Judgement,
         at: Spot,
+        /// `None` if no load was open.
+        load: Option<Name>,
     },
     /// A load has been closed. The details are in the `verdict` record.
     Verdict {
@@ -100,6 +102,15 @@ impl Fact {
             | Self::Passed { tag, .. }
             | Self::Judged { tag, .. } => Some(tag),
             Self::Outside(_) | Self::Gpi { .. } | Self::Verdict { .. } => None,
+        }
+    }
+
+    /// The name of the place or portal where it happened.
+    pub fn spot(&self) -> Option<&Name> {
+        match self {
+            Self::Place { place: name, .. } | Self::Passed { portal: name, .. } => Some(name),
+            Self::Judged { at, .. } | Self::Verdict { at, .. } => Some(at.name()),
+            Self::Outside(_) | Self::Gpi { .. } | Self::Pair { .. } => None,
         }
     }
 

@@ -12,6 +12,16 @@ pub struct Record {
     pub body: Body,
 }
 
+impl Record {
+    /// What a repeat has in common with it, and no other record has.
+    pub fn identity(&self) -> (Id, Option<Status>) {
+        match &self.body {
+            Body::Detection(detection) => (self.id, Some(detection.status)),
+            _ => (self.id, None),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Body {
     Read { reader: Name, read: Read },
@@ -49,6 +59,20 @@ impl Body {
             Self::Late(_) => RecordType::Late,
             Self::Health(_) => RecordType::Health,
             Self::Relay(_) => RecordType::Relay,
+        }
+    }
+
+    /// The one time that it is shown and searched under.
+    pub fn time(&self) -> Time {
+        match self {
+            Self::Read { read, .. } => read.time,
+            Self::Event(event) => event.time,
+            Self::Detection(found) => found.end,
+            Self::Report(cycle) => cycle.end,
+            Self::Verdict(closed) => closed.end,
+            Self::Late(late) => late.arrival,
+            Self::Health(health) => health.time,
+            Self::Relay(relay) => relay.until,
         }
     }
 }
@@ -96,6 +120,8 @@ pub struct Verdict {
     pub missing: Vec<String>,
     pub extra: Vec<Epc>,
     pub uncertain: bool,
+    /// The tags that `matched` counts. They are for the history, and are not in the record's JSON.
+    pub loaded: Vec<Epc>,
 }
 
 /// Something that the engine could not put in order, and so did not use.

@@ -64,7 +64,7 @@ impl Record {
             Body::Relay(relay) => relay.events.iter().map(|event| event.weight()).sum(),
             Body::Verdict(verdict) => {
                 let missing = verdict.missing.iter().map(|it| ALLOCATION + it.len());
-                missing.sum::<usize>() + verdict.extra.len() * TAG
+                missing.sum::<usize>() + (verdict.extra.len() + verdict.loaded.len()) * TAG
             }
             Body::Report(report) => report.weight(),
         };

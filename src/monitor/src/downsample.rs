@@ -1,15 +1,15 @@
-//! Thins out the reads that go into the history.
+//! Thins out the reads that go into the recent past.
 
 use tagwarden_model::preload::{self, Leads};
 use tagwarden_model::{Name, Read, Rssi, Span, Time};
 
-use super::history::{History, PastRead};
+use super::recent::{PastRead, Recent};
 
 /// Picks the reads that are worth keeping. Parked tags make nearly all of a site's reads, and
-/// would push a passage out of the history within seconds.
+/// would push a passage out of the recent past within seconds.
 pub struct Downsampler {
     hasher: ahash::RandomState,
-    /// By the hash of tag and antenna. A collision only costs room in the history.
+    /// By the hash of tag and antenna. A collision only costs room in the recent past.
     slots: Vec<LastKept>,
 }
 
@@ -41,14 +41,14 @@ impl Downsampler {
     /// More than the noise of a tag at rest.
     const CHANGE: Rssi = Rssi(500);
 
-    pub fn add(&mut self, reader: &Name, reads: &[Read], history: &mut History) {
+    pub fn add(&mut self, reader: &Name, reads: &[Read], recent: &mut Recent) {
         let reader_hash = self.hasher.hash_one(reader);
         let hash = |read: &Read| self.hasher.hash_one((reader_hash, read.antenna, &read.epc));
         let hashes = Leads::from_iter(reads.iter().map(hash));
         preload::fetch((hashes.iter()).map(|&hash| self.slots[hash as usize % Self::SLOTS].hash));
         for (read, hash) in reads.iter().zip(hashes) {
             if let Some(heard_since) = self.keep(hash, read) {
-                history.reads.push(PastRead {
+                recent.reads.push(PastRead {
                     time: read.time,
                     epc: read.epc.clone(),
                     reader: reader.clone(),
@@ -95,15 +95,15 @@ mod tests {
 
     #[test]
     fn a_tag_is_followed_closely_until_it_rests() {
-        let (mut downsampler, mut history) = (Downsampler::default(), History::default());
+        let (mut downsampler, mut recent) = (Downsampler::default(), Recent::default());
         let read = |millis| {
             let rssi = Rssi::from_dbm(if millis < 65_000 { -60.0 } else { -50.0 });
             let epc = Epc::from_bytes(&[1, 2]);
             Read::single(Time::from_millis(millis), epc, 1, Some(rssi))
         };
         let reads: Vec<Read> = (0..66_000).step_by(10).map(read).collect();
-        downsampler.add(&"dock".into(), &reads, &mut history);
-        let times = history.reads.iter().map(|read| read.time.micros() / 1000);
+        downsampler.add(&"dock".into(), &reads, &mut recent);
+        let times = recent.reads.iter().map(|read| read.time.micros() / 1000);
         let (early, later): (Vec<_>, Vec<_>) = times.partition(|&millis| millis < 10_000);
         assert_eq!(early.len(), 100);
         assert_eq!(later, [19_900, 29_900, 39_900, 49_900, 59_900, 65_000]);

@@ -2,13 +2,16 @@
 
 mod antennas;
 mod downsample;
-mod history;
+
+mod labels;
 mod lateness;
+mod lookup;
 mod matcher;
 mod metrics;
 mod observer;
 mod poll;
 mod rate;
+mod recent;
 mod ring;
 mod status;
 mod systemd;
@@ -25,15 +28,17 @@ use tagwarden_model::{Name, Record, Time};
 use tokio::sync::broadcast;
 
 use self::antennas::Antennas;
-pub use self::history::History;
+pub use self::labels::{Labels, ListEntry};
 use self::lateness::Lateness;
+pub use self::lookup::LookupError;
 pub use self::matcher::TagMatcher;
 use self::observer::Counts;
 pub use self::observer::Observer;
 use self::rate::Rate;
+pub use self::recent::{Recent, with_earlier};
 pub use self::status::*;
 pub use self::table::Table;
-pub use self::tag::LookupError;
+pub use self::tag::attributes_of;
 pub use self::tag_trace::TagTrace;
 
 #[derive(Clone)]
@@ -50,7 +55,7 @@ pub struct Monitor {
 /// What the [`Observer`] gathers. The engine's thread waits for this lock, so hold it briefly.
 #[derive(Default)]
 struct Observed {
-    history: History,
+    recent: Recent,
     counts: Counts,
     lateness: Lateness,
 }
@@ -81,13 +86,13 @@ impl Monitor {
         monitor
     }
 
-    /// Runs `search` on a copy of the history, on a thread where it can delay no reader.
+    /// Runs `search` on a copy of the recent past, on a thread where it can delay no reader.
     pub async fn search<T: Send + 'static>(
         &self,
-        search: impl FnOnce(&History) -> T + Send + 'static,
+        search: impl FnOnce(&Recent) -> T + Send + 'static,
     ) -> T {
-        let history = self.observed().history.clone();
-        let found = tokio::task::spawn_blocking(move || search(&history)).await;
+        let recent = self.observed().recent.clone();
+        let found = tokio::task::spawn_blocking(move || search(&recent)).await;
         match found.map_err(tokio::task::JoinError::try_into_panic) {
             Ok(found) => found,
             Err(Ok(panic)) => std::panic::resume_unwind(panic),

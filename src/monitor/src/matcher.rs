@@ -1,61 +1,125 @@
-//! A tag as a person names it: in any standard form, or by the last digits on its label.
+//! A tag as a person names it: in any standard form, by its label, or by the last digits on it.
 
-use std::str::FromStr;
-
-use tagwarden_epc::{self as epc, Encoding, Epc, Identifier, TagKey};
+use tagwarden_epc::{self as epc, Encoding, Epc, Identifier, TagKey, parse_gtin};
+use tagwarden_history::{self as history, Reader, Term};
 use tagwarden_model::{Body, Event, Fact, Record, Straggler};
+use tagwarden_site::Catalog;
 
-/// Recognises the tag that a person has named, in EPCs and in records.
+/// Recognises the tags that a person has named, in EPCs and in records.
+#[derive(Clone, Default)]
 pub struct TagMatcher {
-    identity: Option<(Identifier, TagKey)>,
+    identities: Vec<(Identifier, TagKey)>,
     /// Upper-case hex digits, when there are too few to be an ordinary EPC.
     ending: Option<String>,
+    /// Any tag of these products.
+    gtins: Vec<String>,
 }
 
-impl FromStr for TagMatcher {
-    type Err = epc::Error;
+impl TagMatcher {
+    /// More tags than this are too many to choose from.
+    pub const MOST: usize = 100;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
+    pub fn new(text: &str, catalog: &Catalog) -> Result<Self, epc::Error> {
         /// Fewer digits match too much, and 18 are an SSCC.
         const ENDING_DIGITS: std::ops::Range<usize> = 3..18;
 
         let text = text.trim();
+        let mut matcher = Self::by_name(text, catalog);
+        if !matcher.identities.is_empty() || !matcher.gtins.is_empty() {
+            return Ok(matcher);
+        }
         let is_ending =
             ENDING_DIGITS.contains(&text.len()) && text.bytes().all(|c| c.is_ascii_hexdigit());
-        let identifier = match Identifier::parse(text) {
-            Err(error) if !is_ending => return Err(error),
-            parsed => parsed.ok(),
-        };
-        Ok(Self {
-            identity: identifier.map(|identifier| (identifier.clone(), identifier.key())),
-            ending: is_ending.then(|| text.to_ascii_uppercase()),
-        })
+        matcher.ending = is_ending.then(|| text.to_ascii_uppercase());
+        matcher
+            .gtins
+            .extend(parse_gtin(text.strip_prefix("GTIN").unwrap_or(text)));
+        match Identifier::parse(text) {
+            Ok(identifier) => matcher.add(identifier),
+            Err(error) if !is_ending && matcher.gtins.is_empty() => return Err(error),
+            Err(_) => {}
+        }
+        Ok(matcher)
     }
-}
 
-impl TagMatcher {
+    /// For the name of a thing or a product, or a product's with `#` and a serial.
+    fn by_name(text: &str, catalog: &Catalog) -> Self {
+        let named = |name: &str| {
+            let name = name.trim().to_lowercase();
+            move |(_, other): &(&str, &str)| {
+                other.chars().flat_map(char::to_lowercase).eq(name.chars())
+            }
+        };
+        let mut matcher = Self {
+            gtins: catalog
+                .products()
+                .filter(named(text))
+                .map(|it| it.0.into())
+                .collect(),
+            ..Self::default()
+        };
+        let things = catalog
+            .assets()
+            .filter(named(text))
+            .map(|it| it.0.to_owned());
+        let serials = text
+            .rsplit_once('#')
+            .into_iter()
+            .flat_map(|(name, serial)| {
+                catalog
+                    .products()
+                    .filter(named(name))
+                    .map(move |(gtin, _)| format!("(01){gtin}(21){serial}"))
+            });
+        things
+            .chain(serials)
+            .flat_map(|it| Identifier::parse(&it))
+            .for_each(|it| matcher.add(it));
+        matcher
+    }
+
     pub fn exactly(epc: &Epc) -> Self {
-        let identifier = Identifier::parse(&epc.uri()).ok();
+        let identity = Identifier::parse(&epc.uri()).map(|identifier| (identifier, epc.key()));
         Self {
-            identity: identifier.map(|identifier| (identifier, epc.key())),
-            ending: None,
+            identities: identity.into_iter().collect(),
+            ..Self::default()
         }
     }
 
+    fn add(&mut self, identifier: Identifier) {
+        let key = identifier.key();
+        self.identities.push((identifier, key));
+    }
+
     pub fn is(&self, epc: &Epc) -> bool {
-        let ends_so = |ending: &String| epc.to_string().ends_with(ending);
-        self.identity
-            .as_ref()
-            .is_some_and(|(_, key)| *key == epc.key())
-            || self.ending.as_ref().is_some_and(ends_so)
+        self.is_exactly(epc)
+            || self
+                .ending
+                .as_ref()
+                .is_some_and(|it| epc.printed().ends_with(it))
+            || !self.gtins.is_empty() && epc.gtin().is_some_and(|it| self.gtins.contains(&it))
+    }
+
+    /// By its identity or the end of its hex, which go before the looser ways.
+    pub fn is_exactly(&self, epc: &Epc) -> bool {
+        self.identities.iter().any(|(_, key)| *key == epc.key())
+            || self
+                .ending
+                .as_ref()
+                .is_some_and(|it| epc.to_string().ends_with(it))
+    }
+
+    /// The tag's bits, if they were given.
+    pub fn bits(&self) -> Option<Epc> {
+        match &self.identities[..] {
+            [(identifier, _)] => identifier.epc(),
+            _ => None,
+        }
     }
 
     /// The bits that a tag of this identity is likely to hold. An identity leaves open the filter
     /// value, and often the length of the company prefix.
     pub fn encodings(&self) -> Vec<Epc> {
-        let Some((identifier, _)) = &self.identity else {
-            return Vec::new();
-        };
         let lengths = [None].into_iter().chain((6..=12).map(Some));
         let choices = lengths.flat_map(|company_digits| {
             (0..8).map(move |filter| Encoding {
@@ -64,8 +128,37 @@ impl TagMatcher {
                 company_digits,
             })
         });
-        let encoded = choices.filter_map(|encoding| identifier.encode(encoding).ok());
-        identifier.epc().into_iter().chain(encoded).collect()
+        let mut encodings = Vec::new();
+        for (identifier, _) in self.identities.iter().take(Self::MOST) {
+            encodings.extend(identifier.epc());
+            encodings.extend(choices.clone().filter_map(|it| identifier.encode(it).ok()));
+        }
+        encodings
+    }
+
+    /// The tags that the history knows of and that are meant, up to one more than [`Self::MOST`].
+    pub fn tags_in(&self, history: &Reader) -> Result<Vec<Epc>, history::Error> {
+        let mut tags = history.known_tags(self.encodings())?;
+        if self.ending.is_some() || !self.gtins.is_empty() {
+            tags.extend(self.with_ending(history, &self.gtins)?);
+        }
+        Ok(tags)
+    }
+
+    /// Any of these finds its records in the history. `None` if too many tags have its ending.
+    pub fn terms(&self, history: &Reader) -> Result<Option<Vec<Term>>, history::Error> {
+        let ending = self.ending.as_ref().map(|_| self.with_ending(history, &[]));
+        let ending = ending.transpose()?.unwrap_or_default();
+        let keys =
+            (self.identities.iter().map(|(_, key)| key.clone())).chain(ending.iter().map(Epc::key));
+        let terms = keys
+            .map(|it| Term::tag(&it))
+            .chain(self.gtins.iter().map(|it| Term::gtin(it)));
+        Ok((ending.len() <= Self::MOST).then(|| terms.collect()))
+    }
+
+    fn with_ending(&self, history: &Reader, or_of: &[String]) -> Result<Vec<Epc>, history::Error> {
+        history.tags_like(self.ending.as_deref(), or_of, Self::MOST + 1)
     }
 
     pub fn appears_in(&self, record: &Record) -> bool {
@@ -88,7 +181,17 @@ impl TagMatcher {
                     .flat_map(|group| &group.members)
                     .any(|epc| self.is(epc))
             }
-            Body::Verdict(verdict) => verdict.extra.iter().any(|epc| self.is(epc)),
+            Body::Verdict(verdict) => {
+                verdict
+                    .extra
+                    .iter()
+                    .chain(&verdict.loaded)
+                    .any(|epc| self.is(epc))
+                    || verdict
+                        .missing
+                        .iter()
+                        .any(|it| self.is_named_by(it.trim_matches('"')))
+            }
             Body::Late(late) => match &late.what {
                 Straggler::Read { read, .. } => self.is(&read.epc),
                 Straggler::Event(event) => self.takes_part_in(event),
@@ -110,7 +213,7 @@ impl TagMatcher {
 
     fn is_named_by(&self, text: &str) -> bool {
         let has_key = |key: &TagKey| Identifier::parse(text).is_ok_and(|id| id.key() == *key);
-        self.identity.as_ref().is_some_and(|(_, key)| has_key(key))
+        self.identities.iter().any(|(_, key)| has_key(key))
     }
 }
 
@@ -128,12 +231,14 @@ mod tests {
             "(00)106141412345678908",
             " 106141412345678908 ",
         ] {
-            let wanted: TagMatcher = text.parse().unwrap();
+            let wanted: TagMatcher = TagMatcher::new(text, &Catalog::default()).unwrap();
             assert!(wanted.is(&pallet) && !wanted.is(&other), "{text}");
             assert!(wanted.encodings().contains(&pallet), "{text}");
         }
-        let ending: TagMatcher = "2d2000000".parse().unwrap();
-        assert!(ending.is(&pallet) && !ending.is(&other));
-        assert!("my pallet".parse::<TagMatcher>().is_err());
+        for ending in ["2d2000000", "678908"] {
+            let wanted = TagMatcher::new(ending, &Catalog::default()).unwrap();
+            assert!(wanted.is(&pallet) && !wanted.is(&other), "{ending}");
+        }
+        assert!(TagMatcher::new("my pallet", &Catalog::default()).is_err());
     }
 }

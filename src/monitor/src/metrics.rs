@@ -73,6 +73,10 @@ impl Monitor {
             "Occurrences that wait in the parse graph.",
         )
         .sample(&[], snapshot.waiting);
+        page.family("history_records", "Records in the history.")
+            .sample(&[], status.history.records);
+        page.family("history_bytes", "What the history and the stock take.")
+            .sample(&[], status.history.bytes);
         page.readers(&status);
         page.edges(&status);
         page.results(&status);

@@ -79,7 +79,7 @@ impl daemon::Observer for Observer {
             return;
         };
         self.downsampler
-            .add(reader, reads, &mut self.monitor.observed().history);
+            .add(reader, reads, &mut self.monitor.observed().recent);
         if self.monitor.live_reads.receiver_count() > 0 {
             self.broadcast_reads(reader, reads);
         }
@@ -89,7 +89,7 @@ impl daemon::Observer for Observer {
         let observed = &mut *self.monitor.observed();
         for record in records {
             observed.counts.note(&record.body);
-            observed.history.note_record(record);
+            observed.recent.note_record(record);
             if let Body::Late(late) = &record.body {
                 observed.lateness.note(late);
             }

@@ -11,7 +11,7 @@ use tracing::info;
 use super::antennas::Sample;
 use super::status::Snapshot;
 use super::warnings::Losses;
-use super::{History, Monitor, Status, systemd};
+use super::{Monitor, Recent, Status, systemd};
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(1);
 /// Soon enough to show that a start went well; after that, rare enough for a quiet journal.
@@ -36,7 +36,7 @@ pub async fn run(monitor: Monitor) {
         }
         let snapshot = Arc::new(snapshot);
         let (sampler, sampled) = (monitor.clone(), Arc::clone(&snapshot));
-        (monitor.search(move |history| sampler.sample(&sampled, history))).await;
+        (monitor.search(move |recent| sampler.sample(&sampled, recent))).await;
         let stale = monitor.observed().lateness.stale;
         losses.note(&snapshot, stale, monitor.daemon.troubles());
         logged.summarise(&monitor.status_from(&snapshot));
@@ -45,7 +45,7 @@ pub async fn run(monitor: Monitor) {
 }
 
 impl Monitor {
-    fn sample(&self, snapshot: &Snapshot, history: &History) {
+    fn sample(&self, snapshot: &Snapshot, recent: &Recent) {
         let (site, now) = (&snapshot.site, tagwarden_system::clock::now());
         let trends = &mut *self.trends();
         let mut samples = Vec::new();
@@ -62,7 +62,7 @@ impl Monitor {
                 excused: is_down || health.antennas_down.contains(&port),
             }));
         }
-        trends.antennas.sample(site, now, &samples, history);
+        trends.antennas.sample(site, now, &samples, recent);
     }
 }
 

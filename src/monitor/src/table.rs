@@ -22,6 +22,14 @@ impl Table {
         }
     }
 
+    /// The rows alone, or with the heading, and no blank line before them.
+    pub fn lines(&self, with_heading: bool) -> String {
+        let text = self.to_string();
+        text.split_inclusive('\n')
+            .skip(if with_heading { 1 } else { 2 })
+            .collect()
+    }
+
     pub fn row(&mut self, cells: &[&dyn fmt::Display]) {
         let escape = |cell: &&dyn fmt::Display| Printable(&cell.to_string()).to_string();
         self.rows.push(cells.iter().map(escape).collect());

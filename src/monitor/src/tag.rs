@@ -4,36 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use ahash::HashSet;
-use tagwarden_daemon::Unavailable;
-use tagwarden_engine::Engine;
 use tagwarden_engine::locate::Explanation;
-use tagwarden_epc::{self as epc, Epc};
-use tagwarden_model::json::{ToJson, array, object};
-use tagwarden_model::text::{Printable, alternatives};
-use tagwarden_model::{Antenna, Body, Name, Record, Rssi, Span, Time};
+use tagwarden_epc::Epc;
+use tagwarden_history::Stored;
+use tagwarden_model::json::{ToJson, Written, array, object};
+use tagwarden_model::text::Printable;
+use tagwarden_model::{Antenna, Body, Direction, Fact, Name, Record, Rssi, Span, Time};
 use tagwarden_output::Plain;
 use tagwarden_site::Site;
 
-use super::history::PastRead;
+use super::recent::PastRead;
 use super::status::served_by;
 use super::table::Table;
-use super::{History, Monitor, TagMatcher};
+use super::{Labels, Recent, TagMatcher, with_earlier};
 
 const MOST_READS: usize = 1000;
-const MOST_RECORDS: usize = 30;
-
-#[derive(Debug, thiserror::Error)]
-pub enum LookupError {
-    #[error(transparent)]
-    NotATag(#[from] epc::Error),
-    #[error("no reader has heard this tag lately")]
-    Unknown,
-    #[error("that could be {0}")]
-    Ambiguous(String),
-    #[error(transparent)]
-    Unavailable(#[from] Unavailable),
-}
+pub(super) const MOST_RECORDS: usize = 30;
 
 pub struct TagReport {
     site: Arc<Site>,
@@ -43,72 +29,96 @@ pub struct TagReport {
     records: Vec<Record>,
 }
 
-impl Monitor {
-    pub async fn look_up(&self, text: &str) -> Result<TagReport, LookupError> {
-        let wanted: TagMatcher = text.parse()?;
-        let guesses = wanted.encodings();
-        let heard = self.search(move |all| only_tag(all, &wanted)).await?;
-        let explain = move |engine: &Engine| explain(engine, heard, guesses);
-        let (epc, located) = self.daemon.inspect(explain).await??;
-        let site = self.daemon.site();
-        let report = move |history: &History| TagReport::new(site, epc, located, history);
-        Ok(self.search(report).await)
-    }
-}
-
-/// What the engine knows of the tag that was `heard`, or else of the first guess that it knows.
-pub(super) fn explain(
-    engine: &Engine,
-    heard: Option<Epc>,
-    guesses: Vec<Epc>,
-) -> Result<(Epc, Explanation), LookupError> {
-    let locator = engine.locator();
-    let Some(epc) = heard else {
-        let known = |epc: Epc| locator.explain(&epc).map(|located| (epc, located));
-        return guesses
-            .into_iter()
-            .find_map(known)
-            .ok_or(LookupError::Unknown);
-    };
-    let located = locator.explain(&epc).unwrap_or_default();
-    Ok((epc, located))
+/// The last passage of a tag that is in no place.
+struct Departure<'a> {
+    time: Time,
+    portal: &'a Name,
+    load: Option<&'a Name>,
 }
 
 /// The news of each case on a pallet would crowd out the pallet's own.
-fn is_of_a_companion(record: &Record, epc: &Epc) -> bool {
+pub(super) fn is_of_a_companion(record: &Record, epc: &Epc) -> bool {
     matches!(&record.body, Body::Event(event) if event.fact.tag() != Some(epc))
 }
 
-pub(super) fn only_tag(history: &History, wanted: &TagMatcher) -> Result<Option<Epc>, LookupError> {
-    let distinct: HashSet<&Epc> = history.tags().collect();
-    let found: BTreeSet<&Epc> = distinct.into_iter().filter(|epc| wanted.is(epc)).collect();
-    let exact = wanted.encodings().into_iter().next();
-    if found.len() <= 1 {
-        return Ok(found.first().copied().cloned());
-    }
-    exact
-        .filter(|epc| found.contains(epc))
-        .map(Some)
-        .ok_or_else(|| {
-            let names: Vec<String> = found.iter().map(|epc| epc.to_string()).collect();
-            LookupError::Ambiguous(alternatives(names.iter().map(String::as_str)))
-        })
-}
-
 impl TagReport {
-    pub(super) fn new(site: Arc<Site>, epc: Epc, located: Explanation, history: &History) -> Self {
-        let reads = history.reads.last(MOST_READS, |read| read.epc == epc);
+    /// The `stored` records come newest first. Their reads and reasons stand in for those that the
+    /// recent past and the engine no longer have.
+    pub(super) fn new(
+        site: Arc<Site>,
+        epc: Epc,
+        mut located: Explanation,
+        recent: &Recent,
+        stored: Vec<Stored>,
+    ) -> Self {
         let wanted = TagMatcher::exactly(&epc);
-        let records = history.records(MOST_RECORDS, |record| {
+        let records = recent.records(MOST_RECORDS, |record| {
             !is_of_a_companion(record, &epc) && wanted.appears_in(record)
         });
+        let lately = recent.reads.last(MOST_READS, |read| read.epc == epc);
+        let first_read = lately
+            .iter()
+            .map(|read| read.time)
+            .min()
+            .unwrap_or(Time::MAX);
+        let kept = stored
+            .iter()
+            .rev()
+            .flat_map(|it| &it.reads)
+            .filter(|it| it.time < first_read);
+        let kept = kept.map(|read| PastRead {
+            time: read.time,
+            epc: epc.clone(),
+            reader: read.reader.clone(),
+            antenna: read.antenna,
+            rssi: read.rssi,
+            is_newcomer: false,
+        });
+        let mut reasons =
+            Vec::from_iter(stored.iter().filter_map(|it| passage_as_reason(&it.record)));
+        let is_told = |time: Time| {
+            (located.reasons.iter())
+                .any(|(at, _)| (*at..=*at + Span::from_millis(1)).contains(&time))
+        };
+        reasons.retain(|(time, _)| !is_told(*time));
+        located.reasons.extend(reasons);
+        located.reasons.sort_by_key(|(time, _)| *time);
         Self {
-            reads: reads.into_iter().cloned().collect(),
-            records: records.into_iter().cloned().collect(),
+            reads: kept.chain(lately.into_iter().cloned()).collect(),
+            records: with_earlier(records, &stored, MOST_RECORDS),
             site,
             epc,
             located,
         }
+    }
+
+    fn departure(&self) -> Option<Departure<'_>> {
+        let mut load = None;
+        for record in self
+            .records
+            .iter()
+            .rev()
+            .filter(|_| self.located.place.is_none())
+        {
+            let Body::Event(event) = &record.body else {
+                continue;
+            };
+            match &event.fact {
+                Fact::Judged { load: named, .. } => load = load.or(named.as_ref()),
+                Fact::Passed {
+                    portal, direction, ..
+                } => {
+                    let has_left = *direction != Some(Direction::In);
+                    return has_left.then_some(Departure {
+                        time: event.since,
+                        portal,
+                        load,
+                    });
+                }
+                _ => {}
+            }
+        }
+        None
     }
 
     fn serves(&self, reader: &Name, port: u16) -> Vec<String> {
@@ -123,7 +133,7 @@ impl TagReport {
 
     /// The reads as unbroken spells at one antenna, in the order that they began.
     fn spells(&self) -> Vec<Vec<&PastRead>> {
-        /// Longer than the history leaves between the reads of a tag at rest.
+        /// Longer than the recent past leaves between the reads of a tag at rest.
         const BREAK: Span = Span::from_secs(15);
 
         let mut spells: Vec<Vec<&PastRead>> = Vec::new();
@@ -141,6 +151,37 @@ impl TagReport {
         }
         spells
     }
+}
+
+fn passage_as_reason(record: &Record) -> Option<(Time, String)> {
+    let Body::Event(event) = &record.body else {
+        return None;
+    };
+    let Fact::Passed {
+        portal, direction, ..
+    } = &event.fact
+    else {
+        return None;
+    };
+    let way = direction.map(|way| format!(" {way}")).unwrap_or_default();
+    let sure = event
+        .confidence
+        .map(|it| format!(", with a confidence of {}", it.fraction()));
+    Some((
+        event.time,
+        format!("passed{way} through {portal}{}", sure.unwrap_or_default()),
+    ))
+}
+
+/// A tag's `attributes`, as a JSON object.
+pub fn attributes_of(epc: &Epc, site: &Site) -> impl ToJson {
+    Written(|out: &mut Vec<u8>| {
+        object(out, |json| {
+            for (column, value) in site.catalog.attributes(epc) {
+                json.entry(column, value);
+            }
+        });
+    })
 }
 
 impl ToJson for TagReport {
@@ -168,9 +209,26 @@ impl ToJson for TagReport {
             });
         });
         let contents: Vec<String> = self.located.contents.iter().map(Epc::uri).collect();
+        let left = self.departure().map(|it| {
+            Written(move |out: &mut Vec<u8>| {
+                object(out, |json| {
+                    json.field("time", &it.time)
+                        .field("portal", it.portal)
+                        .optional("load", it.load);
+                });
+            })
+        });
+        let mut labels = Labels::new(&self.site.catalog);
+        let others = self.located.container.iter().chain(&self.located.contents);
+        others.chain([&self.epc]).for_each(|it| labels.add_tag(it));
+        self.records.iter().for_each(|it| labels.add_record(it));
         object(out, |json| {
             json.field("epc", &self.epc)
                 .field("uri", &self.epc.uri())
+                .field("label", &self.site.catalog.label(&self.epc))
+                .optional("class", self.site.class_of(&self.epc).map(|it| &it.name))
+                .field("attributes", &attributes_of(&self.epc, &self.site))
+                .optional("left", left)
                 .optional("element_string", self.epc.element_string())
                 .optional("place", self.located.place.as_ref())
                 .optional("since", self.located.since)
@@ -180,7 +238,8 @@ impl ToJson for TagReport {
                 .field("reasons", &reasons)
                 .field("antennas", &antennas)
                 .field("reads", &reads)
-                .field("records", &self.records);
+                .field("records", &self.records)
+                .field("labels", &labels);
         });
     }
 }
@@ -194,9 +253,10 @@ impl fmt::Display for TagReport {
             reasons.row(&[&time_of_day(*time), reason]);
         }
         write!(f, "{reasons}")?;
-        let (mut records, site) = (Table::new(&["RECORDS"]), &self.site);
+        let (mut records, site) = (Table::new(&["DATE", "RECORDS"]), &self.site);
         for record in &self.records {
-            records.row(&[&Plain { record, site }]);
+            let date = jiff::Timestamp::from(record.body.time()).strftime("%F");
+            records.row(&[&date, &Plain { record, site }]);
         }
         write!(f, "{records}")
     }
@@ -206,6 +266,15 @@ impl TagReport {
     fn write_standing(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut line = |name: &str, value: String| writeln!(f, "{name:10} {}", Printable(&value));
         line("tag", format!("{} ({})", self.epc.uri(), self.epc))?;
+        let catalog = &self.site.catalog;
+        line("label", catalog.unique_label(&self.epc))?;
+        for (column, value) in catalog
+            .attributes(&self.epc)
+            .iter()
+            .filter(|it| it.0 != "name")
+        {
+            line("attribute", format!("{column}: {value}"))?;
+        }
         if !self.site.classes.is_empty() {
             let classes = self
                 .site
@@ -222,8 +291,15 @@ impl TagReport {
             (Some(place), Some(since)) => line("place", format!("{place}, since {since}"))?,
             (place, _) => line("place", place.as_deref().unwrap_or("none").into())?,
         }
+        if let Some(Departure { time, portal, load }) = self.departure() {
+            let load = load.map(|it| format!(", on load {it}")).unwrap_or_default();
+            line("left", format!("through {portal} at {time}{load}"))?;
+        }
         if let Some(container) = &self.located.container {
-            line("container", container.uri())?;
+            line(
+                "container",
+                format!("{} ({})", container.uri(), catalog.unique_label(container)),
+            )?;
         }
         if !self.located.contents.is_empty() {
             line("holds", format!("{} tags", self.located.contents.len()))?;

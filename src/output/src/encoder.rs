@@ -44,7 +44,7 @@ impl Encoder {
         match self.format {
             Format::Json => "application/x-ndjson",
             Format::Epcis => epcis::MEDIA_TYPE,
-            Format::Csv => "text/csv; charset=utf-8",
+            Format::Csv => spreadsheet::MEDIA_TYPE,
             Format::AleXml => "text/xml; charset=utf-8",
         }
     }
@@ -68,7 +68,7 @@ impl Encoder {
                     out.push(b'\n');
                 }
             }
-            Format::Csv => out = spreadsheet::rows(records, &self.site().time_zone.0),
+            Format::Csv => out = spreadsheet::records(records, &self.site()),
             Format::AleXml => {
                 for record in records {
                     if let Body::Report(report) = &record.body {
@@ -97,7 +97,7 @@ impl Encoder {
     /// What a file begins with.
     pub fn heading(&self) -> Vec<u8> {
         match self.format {
-            Format::Csv => spreadsheet::heading(),
+            Format::Csv => spreadsheet::heading_of_records(),
             _ => Vec::new(),
         }
     }

@@ -11,7 +11,7 @@ mod blame;
 mod dead_letters;
 mod delivery;
 mod encoder;
-mod epcis;
+pub mod epcis;
 mod file;
 mod handling;
 mod http;
@@ -23,7 +23,7 @@ mod postgres;
 mod printer;
 mod router;
 mod sink;
-mod spreadsheet;
+pub mod spreadsheet;
 mod stdout;
 mod subscriber;
 mod tcp;
@@ -36,7 +36,7 @@ pub use handling::Handling;
 pub use outbox::{
     Outbox, OutputStatus, refused_by, refused_stream, subscriber_of, subscriber_stream,
 };
-pub use plain::{Plain, plain_line};
+pub use plain::{Plain, plain_line, tag_in};
 pub use printer::Printer;
 use router::EncodedRecords;
 pub use router::Router;

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use tagwarden_epc::Epc;
+use tagwarden_epc::{Encoding, Epc, Identifier};
 use tagwarden_model::text::Printable;
 use tagwarden_model::{
     Body, Detection, Direction, Event, Fact, Health, Judgement, Late, LateReason, Record, Relation,
@@ -10,7 +10,7 @@ use tagwarden_model::{
 };
 use tagwarden_site::Site;
 
-/// A record in words, with tags called by their class.
+/// A record in words, with tags called by their class and label.
 pub struct Plain<'a> {
     pub record: &'a Record,
     pub site: &'a Site,
@@ -24,24 +24,11 @@ pub fn plain_line(time: Time, kind: &str, sentence: &str) -> String {
 impl Display for Plain<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = self.record.body.record_type().word();
-        f.write_str(&plain_line(self.time(), kind, &self.sentence()))
+        f.write_str(&plain_line(self.record.body.time(), kind, &self.sentence()))
     }
 }
 
 impl Plain<'_> {
-    pub fn time(&self) -> Time {
-        match &self.record.body {
-            Body::Read { read, .. } => read.time,
-            Body::Event(event) => event.time,
-            Body::Detection(found) => found.end,
-            Body::Report(cycle) => cycle.end,
-            Body::Verdict(closed) => closed.end,
-            Body::Late(late) => late.arrival,
-            Body::Health(health) => health.time,
-            Body::Relay(relay) => relay.until,
-        }
-    }
-
     /// An event about a tag as it would be said of several, to follow their number: "cases left".
     pub fn about_several(&self) -> Option<String> {
         let Body::Event(event) = &self.record.body else {
@@ -51,7 +38,7 @@ impl Plain<'_> {
         Some(self.clause(&subject, Number::Several, event))
     }
 
-    fn sentence(&self) -> String {
+    pub fn sentence(&self) -> String {
         match &self.record.body {
             Body::Read { reader, read } => {
                 let strength = read.rssi.map(|rssi| format!(" at {} dBm", rssi.dbm()));
@@ -59,7 +46,7 @@ impl Plain<'_> {
                 format!("{tag} read by {reader}:{}{strength}", read.antenna)
             }
             Body::Event(event) => self.event(event),
-            Body::Detection(found) => detection(found),
+            Body::Detection(found) => self.detection(found),
             Body::Report(cycle) => report(cycle),
             Body::Verdict(closed) => verdict(closed),
             Body::Late(late) => self.late(late),
@@ -69,12 +56,15 @@ impl Plain<'_> {
     }
 
     fn class_of(&self, epc: &Epc) -> &str {
-        let class = self.site.classes.iter().find(|class| class.contains(epc));
-        class.map_or("tag", |class| &class.name)
+        self.site.class_of(epc).map_or("tag", |class| &class.name)
     }
 
     fn tag(&self, epc: &Epc) -> String {
-        format!("{} {}", self.class_of(epc), short_uri(&epc.uri()))
+        format!(
+            "{} {}",
+            self.class_of(epc),
+            self.site.catalog.unique_label(epc)
+        )
     }
 
     /// What a container's class holds, in the plural.
@@ -160,6 +150,32 @@ impl Plain<'_> {
         sentence + doubt(event.uncertain)
     }
 
+    fn detection(&self, detection: &Detection) -> String {
+        let bindings = detection
+            .bindings
+            .iter()
+            .map(|(variable, value)| format!("{variable} {}", self.value(value)));
+        let details: Vec<String> = bindings
+            .chain(detection.count.map(|count| format!("count {count}")))
+            .collect();
+        let separator = if details.is_empty() { "" } else { ": " };
+        let status = match detection.status {
+            Status::Confirmed => String::new(),
+            status => format!(" ({status})"),
+        };
+        format!(
+            "{}{status}{separator}{}{}",
+            detection.rule,
+            details.join(", "),
+            doubt(detection.uncertain)
+        )
+    }
+
+    /// A tag by its label, and any other value as it is.
+    fn value(&self, value: &str) -> String {
+        tag_in(value).map_or_else(|| value.into(), |epc| self.site.catalog.unique_label(&epc))
+    }
+
     fn late(&self, late: &Late) -> String {
         let what = match &late.what {
             Straggler::Read { reader, read } => {
@@ -192,27 +208,6 @@ fn verb(relation: Relation, number: Number) -> &'static str {
         Relation::With => "moved with",
         Relation::Without => "parted from",
     }
-}
-
-fn detection(detection: &Detection) -> String {
-    let bindings = detection
-        .bindings
-        .iter()
-        .map(|(variable, value)| format!("{variable} {}", short_uri(value)));
-    let details: Vec<String> = bindings
-        .chain(detection.count.map(|count| format!("count {count}")))
-        .collect();
-    let separator = if details.is_empty() { "" } else { ": " };
-    let status = match detection.status {
-        Status::Confirmed => String::new(),
-        status => format!(" ({status})"),
-    };
-    format!(
-        "{}{status}{separator}{}{}",
-        detection.rule,
-        details.join(", "),
-        doubt(detection.uncertain)
-    )
 }
 
 fn report(report: &Report) -> String {
@@ -265,11 +260,12 @@ fn doubt(uncertain: bool) -> &'static str {
     }
 }
 
-/// `0614141.812345.6789` for `urn:epc:id:sgtin:0614141.812345.6789`.
-fn short_uri(uri: &str) -> &str {
-    let identity = || Some(uri.strip_prefix("urn:epc:id:")?.split_once(':')?.1);
-    let raw = || Some(uri.strip_prefix("urn:epc:raw:")?.rsplit_once(".x")?.1);
-    identity().or_else(raw).unwrap_or(uri)
+/// The tag that a detection's variable is bound to, if it is one.
+pub fn tag_in(value: &str) -> Option<Epc> {
+    let identifier = Identifier::parse(Some(value).filter(|it| it.starts_with("urn:epc:"))?);
+    identifier
+        .and_then(|it| it.encode(Encoding::default()))
+        .ok()
 }
 
 fn plural(noun: &str) -> String {

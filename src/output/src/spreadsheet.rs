@@ -1,11 +1,13 @@
-//! Records as rows of CSV that a spreadsheet shows as they are.
+//! CSV that a spreadsheet shows as it is, and records as rows of it.
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use serde_json::{Map, Value};
-use tagwarden_model::Record;
 use tagwarden_model::json::ToJson;
 use tagwarden_model::text::Printable;
+use tagwarden_model::{Body, Record, Time};
+use tagwarden_site::Site;
+
+use crate::plain::tag_in;
 
 /// The fields that have a column each. The others share `details`, as JSON.
 const FIELDS: [&str; 15] = [
@@ -26,24 +28,45 @@ const FIELDS: [&str; 15] = [
     "id",
 ];
 
+pub const MEDIA_TYPE: &str = "text/csv; charset=utf-8";
+
 /// Without the byte order mark, Excel takes the file for Windows-1252.
-pub fn heading() -> Vec<u8> {
-    format!("\u{FEFF}time,{},utc,details\r\n", FIELDS.join(",")).into()
+pub fn heading<'a>(columns: impl IntoIterator<Item = &'a str>) -> Vec<u8> {
+    let heading = table([columns.into_iter().map(as_text).collect()]);
+    ["\u{FEFF}".as_bytes(), &heading].concat()
 }
 
-pub fn rows(records: &[Record], zone: &TimeZone) -> Vec<u8> {
+/// The rows must be of one length, and any cell that holds a user's text must be [`as_text`].
+pub fn table(rows: impl IntoIterator<Item = Vec<String>>) -> Vec<u8> {
     let mut writer = csv::WriterBuilder::new()
         .terminator(csv::Terminator::CRLF)
         .from_writer(Vec::new());
-    for record in records {
-        writer
-            .write_record(row(record, zone))
-            .expect("rows are of one length, and go to memory");
+    for row in rows {
+        (writer.write_record(row)).expect("rows are of one length, and go to memory");
     }
     writer.into_inner().expect("rows go to memory")
 }
 
-fn row(record: &Record, zone: &TimeZone) -> Vec<String> {
+/// In the site's zone, and in the form that spreadsheets take for a time.
+pub fn local_time(time: Time, site: &Site) -> String {
+    let local = Timestamp::from(time).to_zoned_datetime(site.time_zone.0.clone());
+    local.strftime("%F %T").to_string()
+}
+
+pub fn heading_of_records() -> Vec<u8> {
+    heading(
+        ["time", "label"]
+            .into_iter()
+            .chain(FIELDS)
+            .chain(["utc", "details"]),
+    )
+}
+
+pub fn records<'a>(records: impl IntoIterator<Item = &'a Record>, site: &Site) -> Vec<u8> {
+    table(records.into_iter().map(|record| row(record, site)))
+}
+
+fn row(record: &Record, site: &Site) -> Vec<String> {
     let mut fields: Map<String, Value> =
         serde_json::from_str(&record.to_json()).unwrap_or_default();
     let mut take = |name: &str| match fields.get(name)? {
@@ -52,12 +75,15 @@ fn row(record: &Record, zone: &TimeZone) -> Vec<String> {
         _ => None,
     };
     let utc = take("time").or_else(|| take("end")).unwrap_or_default();
-    let local = (utc.parse::<Timestamp>()).map(|time| {
-        time.to_zoned_datetime(zone.clone())
-            .strftime("%F %T")
-            .to_string()
-    });
-    let mut cells = vec![local.unwrap_or_default()];
+    let local = utc.parse().map(|time| local_time(time, site));
+    let tag = match &record.body {
+        Body::Read { read, .. } => Some(read.epc.clone()),
+        Body::Event(event) => event.fact.tag().cloned(),
+        Body::Detection(found) => found.bindings.iter().find_map(|(_, it)| tag_in(it)),
+        _ => None,
+    };
+    let label = tag.map(|it| as_text(&site.catalog.label(&it)));
+    let mut cells = vec![local.unwrap_or_default(), label.unwrap_or_default()];
     cells.extend(FIELDS.map(|name| as_text(&take(name).unwrap_or_default())));
     let details = (!fields.is_empty()).then(|| Value::Object(fields).to_string());
     cells.extend([utc, details.unwrap_or_default()]);
@@ -65,7 +91,7 @@ fn row(record: &Record, zone: &TimeZone) -> Vec<String> {
 }
 
 /// An apostrophe goes before what a spreadsheet would run as a formula, or change as a number.
-fn as_text(text: &str) -> String {
+pub fn as_text(text: &str) -> String {
     /// Spreadsheets show a longer number with an exponent.
     const LONGEST_NUMBER: usize = 11;
 

@@ -48,6 +48,7 @@ impl Bench {
         if let Some(store) = &self.store {
             let commit = |backlogs: &[_]| {
                 store.commit(Commit {
+                    history: tagwarden_store::Batches::NONE,
                     progress: Progress::Journal(&[]),
                     backlogs,
                 })

@@ -10,6 +10,7 @@ use rusqlite::{Connection, OpenFlags};
 use tagwarden_format::FORMAT;
 
 use crate::backlogs::{self, Backlog, Chunk};
+use crate::batches::{self, Batches};
 use crate::error::{Error, refuse_newer};
 use crate::journal::{self, Progress};
 use crate::migrate;
@@ -32,12 +33,14 @@ pub struct Commit<'a> {
     pub progress: Progress<'a>,
     /// Each with the chunks that are new to it.
     pub backlogs: &'a [(Backlog, Vec<Chunk>)],
+    pub history: Batches<'a>,
 }
 
 impl Commit<'_> {
     /// Whether losing it would cost more than sending some records again.
     pub(crate) fn is_an_entry(&self) -> bool {
         !matches!(self.progress, Progress::Journal([]))
+            || !self.history.new.is_empty()
             || self.backlogs.iter().any(|(_, new)| !new.is_empty())
     }
 }
@@ -89,6 +92,7 @@ impl Database {
                  COMMIT;"
             ))?;
         }
+        database.execute_batch(batches::SCHEMA)?;
         Ok(database)
     }
 
@@ -124,6 +128,7 @@ impl Database {
         for (backlog, chunks) in commit.backlogs {
             backlogs::write(&transaction, backlog, chunks)?;
         }
+        batches::write(&transaction, commit.history)?;
         if commit.is_an_entry() {
             journal::write(&transaction, entry, commit.progress)?;
         }
@@ -138,6 +143,7 @@ impl Database {
         let _ = damaged.execute_batch("PRAGMA writable_schema = ON");
         let transaction = self.0.transaction()?;
         let lost = backlogs::salvage(&damaged, &transaction)?;
+        batches::salvage(&damaged, &transaction)?;
         transaction.commit()?;
         lost.map_or(Ok(()), Err)
     }
@@ -152,4 +158,12 @@ fn version_in_header(path: &Path) -> Option<u32> {
     File::open(path).ok()?.read_exact(&mut header).ok()?;
     let field = |at: usize| header[at..].first_chunk().copied().map(u32::from_be_bytes);
     field(USER_VERSION_AT).filter(|_| field(APPLICATION_ID_AT) == Some(APPLICATION_ID))
+}
+
+/// Failing to write the copy says nothing of the database, so it is never taken for damage.
+pub fn copy_into(connection: &Connection, path: &Path) -> Result<(), Error> {
+    let copied = connection.execute("VACUUM INTO ?", [path.to_string_lossy()]);
+    copied
+        .map(drop)
+        .map_err(|error| Error::Other(error.to_string()))
 }

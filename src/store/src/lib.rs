@@ -1,11 +1,14 @@
-//! The state directory: a checkpoint, a journal of the inputs since, and the outputs' backlogs.
+//! The state directory: a checkpoint, a journal of the inputs since, and the backlogs of the
+//! outputs and the history.
 //!
-//! All three change in one SQLite transaction, so whatever a crash leaves is a state that the
+//! They all change in one SQLite transaction, so whatever a crash leaves is a state that the
 //! daemon was really in. Each has a file here for its tables, and a field in a [`Commit`].
 
 mod backlogs;
+mod batches;
 mod blob;
 mod database;
+mod enclosure;
 mod error;
 mod journal;
 mod lock;
@@ -17,31 +20,34 @@ mod tail;
 #[cfg(test)]
 mod tests;
 
-use std::fs::{self, File};
-use std::io;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tagwarden_format::Checkpoint;
+use tagwarden_model::Time;
 
 pub use self::backlogs::{Backlog, CHUNK_OVERHEAD, Chunk, Mark};
-pub use self::database::Commit;
+pub use self::batches::{Batch, Batches};
 use self::database::Database;
-pub use self::error::Error;
+pub use self::database::{Commit, copy_into};
+pub use self::error::{Error, refuse_newer};
 pub use self::journal::Progress;
 use self::lock::Lock;
-pub use self::paths::suffixed;
-use self::paths::unused_name;
+pub use self::paths::{keep_aside, suffixed, unnamed_copy};
 pub use self::site::stored_site;
 use self::tail::Tail;
 
 const DATABASE: &str = "state.db";
+const HISTORY: &str = "history.db";
 
 pub struct Store {
     path: PathBuf,
     /// Absent from when damage is found until the file has been replaced.
     database: Mutex<Option<Database>>,
     end: Mutex<End>,
+    /// Copies are made under one name, and so one at a time.
+    copying: Mutex<()>,
     lock: Lock,
     lost_entries: u64,
 }
@@ -58,7 +64,10 @@ impl Store {
     pub fn open(directory: &Path) -> Result<Self, Error> {
         let lock = Lock::take(directory)?;
         let path = directory.join(DATABASE);
-        let opened = Database::open(&path).and_then(|it| Ok((journal::last_entry(&it)?, it)));
+        let opened = Database::open(&path).and_then(|it| {
+            enclosure::take_out(&it, &directory.join(HISTORY))?;
+            Ok((journal::last_entry(&it)?, it))
+        });
         let (entry, database) = match opened {
             Err(damage @ Error::Damaged(_)) => {
                 tracing::debug!(%damage, "the database cannot be opened");
@@ -72,6 +81,7 @@ impl Store {
             path,
             database: Mutex::new(database),
             end: Mutex::new(End { entry, tail }),
+            copying: Mutex::default(),
             lock,
             lost_entries: lost_entries.cast_unsigned(),
         })
@@ -128,6 +138,21 @@ impl Store {
         self.with(|database| backlogs::mark_from(database, output, bytes))
     }
 
+    /// The history's batches that follow `stamp`, until they hold `enough` bytes.
+    pub fn batches(&self, stamp: Time, enough: usize) -> Result<Vec<Batch>, Error> {
+        self.with(|database| batches::after(database, stamp, enough))
+    }
+
+    /// The last stamp among the batches that follow `stamp`, or else that one, and their bytes.
+    pub fn extent_of_batches(&self, stamp: Time) -> Result<(Time, u64), Error> {
+        self.with(|database| batches::extent(database, stamp))
+    }
+
+    /// The history is a database of its own, so that its queries and its size cost commits nothing.
+    pub fn history_path(&self) -> PathBuf {
+        self.path.with_file_name(HISTORY)
+    }
+
     /// Returns once all of it is on disk, or else changes nothing.
     pub fn commit(&self, commit: Commit<'_>) -> Result<(), Error> {
         let entry = self.end().entry + 1;
@@ -141,17 +166,13 @@ impl Store {
         Ok(())
     }
 
-    /// A copy of the database as it stands, in a file that has no name. Commits wait meanwhile.
-    pub fn copy(&self) -> Result<File, Error> {
-        let path = suffixed(&self.path, ".copy");
-        self.with(|database| {
-            let _ = fs::remove_file(&path);
-            let copied = database.execute("VACUUM INTO ?", [path.to_string_lossy()]);
-            let file = File::open(&path);
-            let _ = fs::remove_file(&path);
-            // Failing to write the copy says nothing of the database.
-            copied.map_err(|error| Error::Other(error.to_string()))?;
-            Ok(file?)
+    /// A copy of the database as it stands, in a file that has no name. Commits wait meanwhile, but
+    /// not for the copy of the `history`, which is made afterwards and so lacks no batch.
+    pub fn copy(&self, history: impl FnOnce() -> Result<File, Error>) -> Result<File, Error> {
+        let _turn = self.copying.lock();
+        unnamed_copy(&self.path, |path| {
+            self.with(|database| copy_into(database, path))?;
+            enclosure::enclose(path, history()?)
         })
     }
 
@@ -175,7 +196,11 @@ impl Store {
     pub fn replace(&self) -> Result<Option<PathBuf>, Error> {
         let mut database = self.database();
         *database = None;
-        let kept = self.path.exists().then(|| self.keep_aside()).transpose()?;
+        let kept = self
+            .path
+            .exists()
+            .then(|| keep_aside(&self.path))
+            .transpose()?;
         let mut end = self.end();
         end.entry = 0;
         end.tail.remove();
@@ -185,18 +210,6 @@ impl Store {
             && let Err(error) = fresh.salvage(kept)
         {
             tracing::warn!(%error, "not every undelivered record could be saved from the damage");
-        }
-        Ok(kept)
-    }
-
-    /// The log goes first: beside a new database, it would be thrown away.
-    fn keep_aside(&self) -> io::Result<PathBuf> {
-        let kept = unused_name(&self.path, "damaged-");
-        for suffix in ["-wal", ""] {
-            match fs::rename(suffixed(&self.path, suffix), suffixed(&kept, suffix)) {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-                _ => {}
-            }
         }
         Ok(kept)
     }

@@ -1,10 +1,18 @@
+use std::fs;
+
 use bytes::Bytes;
 use tagwarden_format::{FORMAT, Writer, v2};
 
 use super::*;
 
 fn commit(store: &Store, progress: Progress<'_>, backlogs: &[(Backlog, Vec<Chunk>)]) {
-    store.commit(Commit { progress, backlogs }).unwrap();
+    store
+        .commit(Commit {
+            progress,
+            backlogs,
+            history: Batches::NONE,
+        })
+        .unwrap();
 }
 
 fn backlog_of(payloads: &[&'static [u8]], delivered: u64) -> (Backlog, Vec<Chunk>) {

@@ -12,11 +12,11 @@ fn files(folder: &Folder) -> Vec<String> {
 }
 
 #[test]
-fn a_clean_stop_leaves_one_whole_file_whose_loss_is_shown() {
+fn a_clean_stop_leaves_whole_files_and_the_states_loss_is_shown() {
     let (folder, served) = start(&wms(&format!("http://127.0.0.1:{}/", free_port())));
     post(&served, &stale_events(0..2000));
     served.daemon.stop().exited(0);
-    assert_eq!(files(&folder), ["lock", "state.db"]);
+    assert_eq!(files(&folder), ["history.db", "lock", "state.db"]);
 
     folder.write("state/state.db", "");
     let served = Served::start(&folder);
@@ -60,6 +60,26 @@ fn a_backup_of_a_running_daemon_has_its_backlog_and_partial_matches() {
         .daemon
         .wait_for_records("detection", |it| it.len() == 1);
     served.wait_until_ok();
+    let stored = served.get("/history?type=late&limit=1000").json();
+    assert_eq!(
+        numbers(stored["items"].as_array().unwrap()),
+        Vec::from_iter(0..500)
+    );
+}
+
+#[test]
+fn a_damaged_history_is_kept_aside_and_the_daemon_goes_on() {
+    let (folder, served) = start("");
+    served.daemon.stop().exited(0);
+    folder.write(
+        "state/history.db",
+        "not a database, but long enough to have its header".repeat(9),
+    );
+    let served = Served::start(&folder);
+    served.wait_until_shown("damage", "history.db.damaged-1");
+    post(&served, &stale_events(0..3));
+    let stored = served.get("/history?type=late").json();
+    assert_eq!(numbers(stored["items"].as_array().unwrap()), [0, 1, 2]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! `GET /openapi.json`: the description of the routes, made from their handlers and types.
 
+pub mod lists;
 pub mod schemas;
 
 use std::sync::LazyLock;

@@ -57,6 +57,12 @@ pub struct Record {
 pub struct Tag {
     epc: String,
     uri: String,
+    label: String,
+    class: Option<String>,
+    attributes: BTreeMap<String, String>,
+    /// Its last passage, if it is in no place.
+    #[schema(nullable = false)]
+    left: Option<TagDeparture>,
     element_string: Option<String>,
     place: Option<String>,
     #[schema(nullable = false)]
@@ -69,6 +75,15 @@ pub struct Tag {
     antennas: Vec<TagAntenna>,
     reads: Vec<TagRead>,
     records: Vec<Record>,
+    /// The label of each tag that is named, by its URI.
+    labels: BTreeMap<String, String>,
+}
+
+#[derive(ToSchema)]
+pub struct TagDeparture {
+    time: Time,
+    portal: String,
+    load: Option<String>,
 }
 
 #[derive(ToSchema)]

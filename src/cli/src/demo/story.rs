@@ -91,7 +91,9 @@ impl Story {
                 site: &self.site,
             };
             match plain.about_several() {
-                Some(about_several) => self.gather(plain.time(), plain.to_string(), about_several),
+                Some(about_several) => {
+                    self.gather(record.body.time(), plain.to_string(), about_several)
+                }
                 None => self.untold.push(Line::Ready(plain.to_string())),
             }
         }

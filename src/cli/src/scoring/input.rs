@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow};
 use serde_json::Value;
-use tagwarden_ingest::files::{is_comment, parse_time, split_cells};
+use tagwarden_encoding::cells::split as split_cells;
+use tagwarden_ingest::files::{is_comment, parse_time};
 use tagwarden_model::{Direction, Worded};
 
 use super::{Claims, Crossing, Passage, Passed};

@@ -3,6 +3,7 @@
 mod crashes;
 mod faults;
 mod floods;
+mod history;
 mod samples;
 mod soak;
 mod upgrades;

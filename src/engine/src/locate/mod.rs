@@ -32,6 +32,7 @@ mod timers;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use tagwarden_epc::Epc;
 use tagwarden_model::{Fact, Moment, Sighting, Time};
 use tagwarden_site::Site;
 
@@ -45,6 +46,7 @@ use layout::{Layout, Target};
 use passage::Postponed;
 use portal::Portals;
 use presence::Presence;
+pub use query::Standing;
 use remap::{Names, Remap};
 use step::{Shift, Step};
 
@@ -55,6 +57,7 @@ pub struct Locator {
     decisions: DecisionLog,
     periods: Vec<Period>,
     shifts: Vec<Shift>,
+    unpacked: Vec<Epc>,
 }
 
 /// All that a [`Locator`] needs to carry on, under the same configuration or another.
@@ -96,6 +99,7 @@ impl Locator {
             decisions: DecisionLog::default(),
             periods: Vec::new(),
             shifts: Vec::new(),
+            unpacked: Vec::new(),
         }
     }
 
@@ -151,6 +155,7 @@ impl Locator {
         state.now = moment.time;
         state.note_signs_of_life(moment, &self.layout.site);
         self.periods.clear();
+        self.unpacked.clear();
         let told = moment.events.len();
         let step = &mut Step {
             now: moment.time,
@@ -159,6 +164,7 @@ impl Locator {
             events: &mut moment.events,
             decisions: &mut self.decisions,
             shifts: &mut self.shifts,
+            unpacked: &mut self.unpacked,
         };
         let mut models = Models {
             outlet: Outlet {

@@ -8,7 +8,46 @@ use super::decisions::Explanation;
 use super::layout::{PlaceIx, PortalIx};
 use super::{Coverage, Locator, Period};
 
+/// Where a tag is by its own reads and passages, and what it is packed in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Standing {
+    pub epc: Epc,
+    /// Its innermost place, and since when.
+    pub place: Option<(PlaceId, Time)>,
+    pub container: Option<Epc>,
+}
+
 impl Locator {
+    /// Of every tag that has a place or a container, in no useful order.
+    pub fn standings(&self) -> impl Iterator<Item = Standing> {
+        let (presence, company) = (&self.state.presence, &self.state.company);
+        let placed = presence.tags().filter_map(|(epc, tag)| {
+            Some(Standing {
+                epc: epc.clone(),
+                place: Some((tag.home?.into(), tag.since)),
+                container: company.containers_of(epc).next().cloned(),
+            })
+        });
+        let unplaced = (company.packed())
+            .filter(|(epc, _)| presence.tag(epc).is_none_or(|tag| tag.home.is_none()));
+        placed.chain(unplaced.map(|(epc, container)| Standing {
+            epc: epc.clone(),
+            place: None,
+            container: Some(container.clone()),
+        }))
+    }
+
+    /// The tags whose container was forgotten in the latest step.
+    pub fn unpacked(&self) -> &[Epc] {
+        &self.unpacked
+    }
+
+    /// `None` for a tag that has been forgotten, or has only ever been spoken of.
+    pub fn last_read(&self, epc: &Epc) -> Option<Time> {
+        let placed = self.state.presence.tag(epc).map(|it| it.last_read);
+        placed.or_else(|| self.state.company.last_read(epc))
+    }
+
     pub fn coverage(&self) -> &Coverage {
         &self.state.coverage
     }
@@ -77,7 +116,7 @@ impl Locator {
 
     /// `None` if nothing is known of the tag.
     pub fn explain(&self, epc: &Epc) -> Option<Explanation> {
-        let (presence, company) = (&self.state.presence, &self.state.company);
+        let company = &self.state.company;
         let whereabouts = self.whereabouts(epc);
         let mut reasons = self.decisions.about(epc);
         reasons.extend(self.state.portals.refusals(epc, &self.layout));
@@ -85,8 +124,7 @@ impl Locator {
         let explanation = Explanation {
             place: whereabouts.map(|(place, _)| self.layout.place_name(place)),
             since: whereabouts.map(|(_, since)| since),
-            last_read: (presence.tag(epc).map(|it| it.last_read))
-                .or_else(|| company.last_read(epc)),
+            last_read: self.last_read(epc),
             container: company.containers_of(epc).next().cloned(),
             contents: company.contents_of(epc).cloned().collect(),
             reasons: (reasons.iter())

@@ -20,6 +20,8 @@ pub struct Step<'a> {
     pub decisions: &'a mut DecisionLog,
     /// Changes of place in this step, for the tag-to-tag models.
     pub shifts: &'a mut Vec<Shift>,
+    /// The tags whose container was forgotten in this step.
+    pub unpacked: &'a mut Vec<Epc>,
 }
 
 /// The innermost places that a tag has left and entered, and when it did.

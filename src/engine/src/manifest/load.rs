@@ -148,6 +148,7 @@ impl Load {
             missing,
             extra: self.extra.into_values().collect(),
             uncertain: self.uncertain,
+            loaded: self.matched.into_values().collect(),
         }
     }
 }

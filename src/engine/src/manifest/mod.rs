@@ -27,7 +27,7 @@ use tagwarden_model::{Event, Fact, Judgement, Moment, Name, Spot, Time, Verdict}
 use tagwarden_site::{Manifest, Site};
 
 pub use self::list::MOST_ENTRIES;
-use self::load::Load;
+pub use self::load::Load;
 use self::registry::Change;
 pub use self::registry::{Blockage, LoadRegistry, Notice, Refusal, spot_named};
 use self::station::Station;
@@ -105,6 +105,11 @@ impl Manifests {
                 extra: load.extra().len() as u64,
             })
         })
+    }
+
+    /// The loads that have no verdict yet, each with its door or gate.
+    pub fn loads(&self) -> impl Iterator<Item = (&Name, &Load)> {
+        (self.stations.iter()).flat_map(|(at, station)| station.loads().map(|it| (at.name(), it)))
     }
 
     /// Takes a moment that `locator` has just taken, and adds its judgements to it.
@@ -244,11 +249,19 @@ fn judges(manifest: &Manifest, epc: &Epc, site: &Site) -> bool {
 }
 
 impl Step<'_> {
-    fn judge(&mut self, tag: &Epc, judgement: Judgement, at: &Spot, since: Time) {
+    fn judge(
+        &mut self,
+        tag: &Epc,
+        judgement: Judgement,
+        at: &Spot,
+        load: Option<&Name>,
+        since: Time,
+    ) {
         let fact = Fact::Judged {
             tag: tag.clone(),
             judgement,
             at: at.clone(),
+            load: load.cloned(),
         };
         self.events.push(Event {
             since,

@@ -130,7 +130,7 @@ impl Station {
         let mut load = self.open.remove(self.position(name)?)?;
         load.uncertain |= step.was_blind(&self.at, load.arrived, step.now);
         for epc in load.extra() {
-            self.clear(epc, step);
+            self.clear(epc, Some(name), step);
         }
         Some(load)
     }
@@ -194,12 +194,13 @@ impl Station {
         if closing.is_some() {
             self.not_before = Some(step.now + VERDICT_FOLLOWS);
         }
-        let belongs = (closing.map(|(_, load)| load).or(next)).map(|load| load.put(epc));
+        let load = closing.map(|(_, load)| load).or(next);
+        let (belongs, name) = load.map(|it| (it.put(epc), it.name.clone())).unzip();
         if belongs == Some(true) {
-            step.judge(epc, Judgement::Expected, &self.at, crossed);
-            self.clear(epc, step);
+            step.judge(epc, Judgement::Expected, &self.at, name.as_ref(), crossed);
+            self.clear(epc, name.as_ref(), step);
         } else {
-            step.judge(epc, Judgement::Unexpected, &self.at, crossed);
+            step.judge(epc, Judgement::Unexpected, &self.at, name.as_ref(), crossed);
             self.alarms.raise(epc, step.now, belongs.is_none());
         }
     }
@@ -208,9 +209,11 @@ impl Station {
     pub fn unload(&mut self, epc: &Epc, step: &mut Step<'_>) {
         let closing = self.closing.iter_mut().map(|(_, load)| load);
         let carrier = closing.chain(&mut self.open).find(|load| load.holds(epc));
-        let heir = carrier.and_then(|load| load.take_off(epc));
-        for epc in heir.iter().chain([epc]) {
-            self.clear(epc, step);
+        let (heir, name) = carrier
+            .map(|it| (it.take_off(epc), it.name.clone()))
+            .unzip();
+        for epc in heir.flatten().iter().chain([epc]) {
+            self.clear(epc, name.as_ref(), step);
         }
     }
 
@@ -233,10 +236,22 @@ impl Station {
         };
         for epc in tags {
             if load.put(epc) {
-                step.judge(epc, Judgement::Expected, &self.at, period.start);
-                self.clear(epc, step);
+                step.judge(
+                    epc,
+                    Judgement::Expected,
+                    &self.at,
+                    Some(&load.name),
+                    period.start,
+                );
+                self.clear(epc, Some(&load.name), step);
             } else {
-                step.judge(epc, Judgement::Unexpected, &self.at, period.start);
+                step.judge(
+                    epc,
+                    Judgement::Unexpected,
+                    &self.at,
+                    Some(&load.name),
+                    period.start,
+                );
                 self.alarms.raise(epc, step.now, false);
             }
         }
@@ -261,17 +276,23 @@ impl Station {
     fn review(&mut self, load: &Load, step: &mut Step<'_>) {
         for epc in load.extra() {
             if self.alarms.raise(epc, step.now, false) {
-                step.judge(epc, Judgement::Unexpected, &self.at, step.now);
+                step.judge(
+                    epc,
+                    Judgement::Unexpected,
+                    &self.at,
+                    Some(&load.name),
+                    step.now,
+                );
             }
         }
         for epc in load.matched() {
-            self.clear(epc, step);
+            self.clear(epc, Some(&load.name), step);
         }
     }
 
-    fn clear(&mut self, epc: &Epc, step: &mut Step<'_>) {
+    fn clear(&mut self, epc: &Epc, load: Option<&Name>, step: &mut Step<'_>) {
         if self.alarms.clear(epc) {
-            step.judge(epc, Judgement::Cleared, &self.at, step.now);
+            step.judge(epc, Judgement::Cleared, &self.at, load, step.now);
         }
     }
 

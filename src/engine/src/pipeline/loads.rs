@@ -1,10 +1,10 @@
 //! `load-open` and `load-close` at the engine's door, where they can still be refused.
 
-use tagwarden_model::{Event, Fact, LateReason, OutsideEvent};
+use tagwarden_model::{Event, Fact, LateReason, Name, OutsideEvent};
 use tracing::warn;
 
 use super::Engine;
-use crate::manifest::{Blockage, LoadRegistry, Notice, Progress, Refusal};
+use crate::manifest::{Blockage, Load, LoadRegistry, Notice, Progress, Refusal};
 
 impl Engine {
     /// Why one of `events` would be refused, if they all arrived now and in this order.
@@ -25,6 +25,11 @@ impl Engine {
     /// The loads that have no verdict yet, as of the settled time, up to `most` at each door or gate.
     pub fn loads(&self, most: usize) -> impl Iterator<Item = Progress> {
         self.stages.manifests.progress(most)
+    }
+
+    /// The same in full, each with its door or gate.
+    pub fn open_loads(&self) -> impl Iterator<Item = (&Name, &Load)> {
+        self.stages.manifests.loads()
     }
 
     /// Passes on what an event does to a load. Returns false if the event is refused.

@@ -1,6 +1,7 @@
 //! What the engine asks of the world around it.
 
-use tagwarden_model::{OutputChange, Record};
+use tagwarden_epc::Epc;
+use tagwarden_model::{OutputChange, Record, Time};
 
 use crate::ale;
 
@@ -15,4 +16,6 @@ pub struct Outcome {
     pub outputs: Vec<OutputChange>,
     /// Answers and notifications for ALE clients.
     pub ale: Vec<ale::Message>,
+    /// The tags whose container has been forgotten, which gives no record.
+    pub unpacked: Vec<(Time, Epc)>,
 }

@@ -132,6 +132,8 @@ impl Stages {
         // An edge has already drawn what follows from the events that it relays.
         if self.site.detector.is_none() {
             self.locator.step(moment);
+            let unpacked = self.locator.unpacked().iter();
+            (outcome.unpacked).extend(unpacked.map(|epc| (moment.time, epc.clone())));
         }
         self.follow_locator(moment, received, outcome);
     }
@@ -230,7 +232,7 @@ impl Stages {
     /// Records the moment's reads, if any output wants them, and the events that began at this
     /// site. The first `received` events came in as inputs.
     fn publish(&mut self, moment: &Moment, received: usize, outcome: &mut Outcome) {
-        if self.site.outputs_want_reads {
+        if self.site.wants_reads {
             for sighting in &moment.reads {
                 let reader = self.site.reader(sighting.reader).name.clone();
                 self.record(

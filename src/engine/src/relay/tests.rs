@@ -285,6 +285,7 @@ fn every_kind_of_event_survives_the_wire() {
             }),
         },
         Fact::Judged {
+            load: Some("L1".into()),
             tag: tag(3),
             judgement: Judgement::Cleared,
             at: place,

@@ -82,6 +82,7 @@ struct WireEvent {
     packed: Option<u32>,
     input: Option<Name>,
     level: Option<Level>,
+    load: Option<Name>,
     ok: Option<bool>,
     confidence: Option<f64>,
     #[serde(default)]
@@ -150,6 +151,7 @@ impl WireEvent {
                     tag: tag()?,
                     judgement: Judgement::from_word(word)?,
                     at: at()?,
+                    load: self.load.clone(),
                 },
             },
         )

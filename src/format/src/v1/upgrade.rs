@@ -28,7 +28,7 @@ loads! {
     enum values::Fact => v2::Fact {
         Outside(it), Gpi { input, level }, Place { tag, relation, place },
         Pair { tag, relation, other }, Passed { tag, portal, direction, contents },
-        Judged { tag, judgement, at }, Verdict { at, ok },
+        Judged { tag, judgement, at; load: None }, Verdict { at, ok },
     }
     struct values::OutsideEvent => v2::OutsideEvent { name, fields }
     struct values::Contents => v2::Contents { carried, packed }
@@ -41,7 +41,7 @@ loads! {
         uncertain, capped,
     }
     enum values::Status => v2::Status { Confirmed, Provisional, Retracted }
-    struct values::Verdict => v2::Verdict { load, at, start, end, ok, matched, missing, extra, uncertain }
+    struct values::Verdict => v2::Verdict { load, at, start, end, ok, matched, missing, extra, uncertain; loaded: Vec::new() }
     struct values::Late => v2::Late { arrival, delay, reason, what }
     enum values::LateReason => v2::LateReason { Late, Future, Overflow }
     enum values::Straggler => v2::Straggler { Read { reader, read }, Event(it) }

@@ -21,7 +21,7 @@ mirrors! {
     enum Fact => model::Fact {
         Outside(it), Gpi { input, level }, Place { tag, relation, place },
         Pair { tag, relation, other }, Passed { tag, portal, direction, contents },
-        Judged { tag, judgement, at }, Verdict { at, ok },
+        Judged { tag, judgement, at, load }, Verdict { at, ok },
     }
     struct Contents => model::Contents { carried, packed }
     enum Spot => model::Spot { Place(name), Portal(name) }
@@ -34,7 +34,7 @@ mirrors! {
         uncertain, capped,
     }
     enum Status => model::Status { Confirmed, Provisional, Retracted }
-    struct Verdict => model::Verdict { load, at, start, end, ok, matched, missing, extra, uncertain }
+    struct Verdict => model::Verdict { load, at, start, end, ok, matched, missing, extra, uncertain, loaded }
     struct Late => model::Late { arrival, delay, reason, what }
     enum LateReason => model::LateReason { Late, Future, Overflow }
     enum Straggler => model::Straggler { Read { reader, read }, Event(it) }

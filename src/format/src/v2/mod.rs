@@ -15,6 +15,7 @@
 
 mod ale;
 mod engine;
+mod history;
 mod input;
 mod live;
 mod loads;
@@ -26,6 +27,7 @@ mod spec;
 
 pub use ale::*;
 pub use engine::*;
+pub use history::*;
 pub use input::*;
 pub use loads::*;
 pub use location::*;
@@ -121,4 +123,4 @@ sections! {
 pub const LOCATION_MEMORY: &str = "location-memory";
 pub const EAGER_LOCATION_MEMORY: &str = "eager-location-memory";
 
-crate::items!(JournalEntry, Arrival, Record);
+crate::items!(JournalEntry, Arrival, Record, HistoryEntry);

@@ -34,7 +34,7 @@ stored! {
         2 Place { 0 tag: Bits, 1 relation: Relation, 2 place: Text },
         3 Pair { 0 tag: Bits, 1 relation: Relation, 2 other: Bits },
         4 Passed { 0 tag: Bits, 1 portal: Text, 2 direction: Option<Direction>, 3 contents: Option<Contents> },
-        5 Judged { 0 tag: Bits, 1 judgement: Judgement, 2 at: Spot },
+        5 Judged { 0 tag: Bits, 1 judgement: Judgement, 2 at: Spot, 3 load: Option<Text> },
         6 Verdict { 0 at: Spot, 1 ok: bool },
     }
 
@@ -86,6 +86,7 @@ stored! {
         6 missing: Vec<String>,
         7 extra: Vec<Bits>,
         8 uncertain: bool,
+        9 loaded: Vec<Bits>,
     }
 
     struct Late {

@@ -8,10 +8,10 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use tagwarden_engine::Arrival;
 
-use super::cells::Cells;
 use super::faults::{BadRow, FileFaults, quoted};
-use super::lines::{Lines, is_comment, is_padding, trim};
+use super::lines::{Lines, is_comment};
 use super::row::{Columns, RowReader};
+use tagwarden_encoding::cells::{Cells, is_padding, trim};
 
 /// Whether the first thing in the window that is no comment starts an object or a list of them.
 pub fn is_json(lines: &mut Lines) -> bool {

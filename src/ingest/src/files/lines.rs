@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 
 use super::faults::{BadRow, FileFaults};
+use tagwarden_encoding::cells::trim;
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -167,19 +168,6 @@ fn append(window: &mut String, text: &str) {
 
 fn count_lines(text: &str) -> u64 {
     memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64
-}
-
-/// Spaces, and the invisible characters that exports and joined files leave around values.
-pub fn is_padding(character: char) -> bool {
-    character.is_whitespace() || matches!(character, '\0' | '\u{1A}' | '\u{200B}' | '\u{FEFF}')
-}
-
-#[inline]
-pub fn trim(text: &str) -> &str {
-    match text.as_bytes() {
-        [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => text,
-        _ => text.trim_matches(is_padding),
-    }
 }
 
 /// A remark or a Markdown code fence. `#N/A` and `####` are a spreadsheet's errors, not remarks.

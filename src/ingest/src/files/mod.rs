@@ -4,7 +4,6 @@
 //! [`Faults`] with its place and cause, and reading goes on after it.
 
 mod carrier;
-mod cells;
 mod faults;
 mod file;
 mod json;
@@ -30,7 +29,6 @@ use tagwarden_engine::Arrival;
 use tagwarden_site::Site;
 
 use crate::capture::{Capture, Format};
-pub use cells::split as split_cells;
 pub use faults::{Faults, FileFaults};
 pub use file::{Kind, Opened, Position};
 use lines::Lines;
@@ -39,8 +37,7 @@ pub use message::{SentEvent, Timing, parse_events};
 use pace::Paced;
 use readers::ReaderNames;
 use row::RowReader;
-pub use table::SEPARATORS;
-pub use time::parse as parse_time;
+pub use time::{PLAUSIBLE as PLAUSIBLE_TIMES, parse as parse_time};
 use traffic::CapturedInputs;
 
 /// Inputs whose arrival times never go backwards.

@@ -5,12 +5,10 @@ use std::borrow::Cow;
 use anyhow::{anyhow, bail};
 use tagwarden_engine::Arrival;
 
-use super::cells::{self, BadQuote, Cells, LONGEST_QUOTED};
 use super::faults::{BadRow, FileFaults, quoted};
-use super::lines::{Lines, is_comment, trim};
+use super::lines::{Lines, is_comment};
 use super::row::{Columns, RowReader};
-
-pub const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
+use tagwarden_encoding::cells::{self, BadQuote, Cells, LONGEST_QUOTED, SEPARATORS, trim};
 
 /// How far down the header is looked for.
 const MOST_TITLE_LINES: u64 = 100;

@@ -1,23 +1,19 @@
 //! A pick list as CSV: a row for each tag, or for each GTIN with its quantity.
 
 use ahash::HashMap;
+use tagwarden_encoding::sheet::Sheet;
+use tagwarden_site::GTIN_COLUMNS as GTIN;
 
 use super::{Shipment, goods, shown, sscc, tag};
-use crate::files::{SEPARATORS, split_cells};
 
 /// In lower case, without spaces or punctuation. The first that is there is taken.
 const LOAD: [&str; 5] = ["load", "shipment", "delivery", "loadid", "shipmentid"];
 const SSCC: [&str; 4] = ["sscc", "sscc18", "palletsscc", "nve"];
 const PALLET: [&str; 1] = ["pallet"];
 const TAG: [&str; 2] = ["epc", "tag"];
-const GTIN: [&str; 5] = ["gtin", "gtin14", "ean", "ean13", "upc"];
 const QUANTITY: [&str; 3] = ["quantity", "qty", "count"];
 
-const MOST_TITLE_LINES: usize = 20;
-
 struct Columns {
-    separator: u8,
-    width: usize,
     load: Option<usize>,
     pallet: Option<usize>,
     sscc: Option<usize>,
@@ -27,77 +23,31 @@ struct Columns {
 }
 
 impl Columns {
-    fn of(line: &str) -> Option<Self> {
-        let split = |separator| Some((separator, split_cells(line, separator).ok()?.0));
-        let splits = SEPARATORS.into_iter().rev().filter_map(split);
-        let (separator, cells) = splits.max_by_key(|(_, cells)| cells.len())?;
-        let names = Vec::from_iter(cells.iter().map(|it| {
-            it.to_lowercase()
-                .replace(|it: char| !it.is_alphanumeric(), "")
-        }));
-        let find = |known: &[&str]| {
-            (known.iter()).find_map(|known| names.iter().position(|it| it == known))
-        };
-        let columns = Self {
-            separator,
-            width: names.len(),
-            load: find(&LOAD),
-            pallet: find(&PALLET),
-            sscc: find(&SSCC),
-            tag: find(&TAG),
-            gtin: find(&GTIN),
-            quantity: find(&QUANTITY),
-        };
-        (columns
-            .pallet
-            .or(columns.sscc)
-            .or(columns.tag)
-            .or(columns.gtin))
-        .map(|_| columns)
-    }
-
-    fn known(&self) -> usize {
-        let all = [
-            self.load,
-            self.pallet,
-            self.sscc,
-            self.tag,
-            self.gtin,
-            self.quantity,
-        ];
-        all.iter().flatten().count()
+    fn of(sheet: &Sheet) -> Option<Self> {
+        let [pallet, sscc, tag, gtin] =
+            [&PALLET[..], &SSCC, &TAG, &GTIN].map(|it| sheet.column(it));
+        pallet.or(sscc).or(tag).or(gtin).map(|_| Self {
+            load: sheet.column(&LOAD),
+            pallet,
+            sscc,
+            tag,
+            gtin,
+            quantity: sheet.column(&QUANTITY),
+        })
     }
 }
 
 pub fn read(text: &str) -> Result<Vec<Shipment>, String> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let lines = text.split_inclusive('\n');
-    // A title may have one of the words too.
-    let (mut line, columns) = ((1..=MOST_TITLE_LINES).zip(lines.clone()))
-        .filter_map(|(number, line)| Some((number, Columns::of(line)?)))
-        .min_by_key(|(_, columns)| std::cmp::Reverse(columns.known()))
+    let (columns, sheet) = Sheet::read(text, &[&LOAD, &PALLET, &SSCC, &TAG, &GTIN, &QUANTITY])
+        .and_then(|sheet| Some((Columns::of(&sheet)?, sheet)))
         .ok_or("this is not X12, EDIFACT or EPCIS; as a pick list, it needs a column `sscc` or `epc`, or `gtin` and `quantity`")?;
-    let mut rest = &text[lines.take(line).map(str::len).sum::<usize>()..];
 
     let (mut shipments, mut positions) = (Vec::<Shipment>::new(), HashMap::default());
     let (mut current, mut follows_packed_goods) = (0, false);
-    while !rest.is_empty() {
-        let at = line + 1;
-        let error = |cause: String| format!("line {at}: {cause}");
-        let (cells, length) =
-            split_cells(rest, columns.separator).map_err(|it| error(it.to_string()))?;
-        line += rest[..length].matches('\n').count();
-        rest = &rest[length..];
-        if cells.iter().all(|it| it.is_empty()) {
-            continue;
-        }
-        if cells.iter().skip(columns.width).any(|it| !it.is_empty()) {
-            return Err(error("the row has more cells than the heading".into()));
-        }
-        // These are how a spreadsheet is made to keep digits as text.
-        let cell = |column: Option<usize>| {
-            Some(cells.get(column?)?.trim_matches(['=', '"', '\''])).filter(|it| !it.is_empty())
-        };
+    for row in sheet.rows() {
+        let row = row?;
+        let error = |cause: String| format!("line {}: {cause}", row.line);
+        let cell = |column: Option<usize>| row.cell(column?);
         // A load's name holds for the rows below it too.
         let name = cell(columns.load).map(String::from);
         let before = current;

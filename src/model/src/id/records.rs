@@ -103,7 +103,9 @@ impl Content for Fact {
                     None => content!(out; 4u8, tag, portal, 2u8, contents),
                 }
             }
-            Self::Judged { tag, judgement, at } => content!(out; 5u8, tag, judgement, at),
+            Self::Judged {
+                tag, judgement, at, ..
+            } => content!(out; 5u8, tag, judgement, at),
             Self::Verdict { at, ok } => content!(out; 6u8, at, ok),
         }
     }

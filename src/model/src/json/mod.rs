@@ -97,7 +97,9 @@ fn event_members(event: &Event, json: &mut Object<'_>) {
             .optional("direction", direction.map(|way| way.word()))
             .optional("carried", contents.map(|contents| contents.carried))
             .optional("packed", contents.map(|contents| contents.packed)),
-        Fact::Judged { at, .. } => json.field(spot_key(at), at.name()),
+        Fact::Judged { at, load, .. } => json
+            .field(spot_key(at), at.name())
+            .optional("load", load.as_ref()),
         Fact::Verdict { at, ok } => json.field(spot_key(at), at.name()).field("ok", ok),
     }
     .optional(

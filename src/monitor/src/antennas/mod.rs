@@ -1,7 +1,7 @@
 //! Finds antennas that have failed without their reader's noticing: by their [`silence`] beside
 //! busy neighbours, and by the [`strength`] of passing loads against their own past.
 //!
-//! There is no clock here, and nothing runs on the engine's thread: it all comes from the history.
+//! There is no clock here, and nothing runs on the engine's thread: it all comes from the recent past.
 
 mod silence;
 mod strength;
@@ -15,7 +15,7 @@ use tagwarden_site::Site;
 
 use self::silence::Silences;
 use self::strength::Strengths;
-use super::History;
+use super::Recent;
 
 /// What the manual has installers set for a load in the doorway. Traffic that only goes by, or
 /// through the next door, is weaker.
@@ -39,18 +39,18 @@ pub enum Fault {
 pub struct Antennas {
     silences: Silences,
     strengths: Strengths,
-    /// How many of the history's reads have been looked at.
+    /// How many of the recent past's reads have been looked at.
     reads_taken: u64,
 }
 
 impl Antennas {
     /// Call it once a second.
-    pub fn sample(&mut self, site: &Site, now: Time, samples: &[Sample], history: &History) {
-        let arriving = (history.reads.after(&mut self.reads_taken))
+    pub fn sample(&mut self, site: &Site, now: Time, samples: &[Sample], recent: &Recent) {
+        let arriving = (recent.reads.after(&mut self.reads_taken))
             .filter(|read| read.is_newcomer && read.rssi.is_none_or(|rssi| rssi >= IN_THE_DOORWAY));
         let arrivals: BTreeSet<_> = arriving.filter_map(|read| read.antenna_in(site)).collect();
         self.silences.sample(site, now, samples, &arrivals);
-        self.strengths.sample(site, now, samples, history);
+        self.strengths.sample(site, now, samples, recent);
     }
 
     pub fn reads_per_second(&self, reader: &Name, port: u16) -> f64 {

@@ -13,7 +13,7 @@ use tagwarden_model::{Antenna, Fact, Name, Rssi, Span, Time};
 use tagwarden_site::Site;
 
 use super::Sample;
-use crate::History;
+use crate::Recent;
 
 /// The loss that is looked for. One of over half of this is found too, after more loads.
 const LOSS_DB: f64 = 10.0;
@@ -37,7 +37,7 @@ const APPROACH: Span = Span::from_secs(10);
 pub struct Strengths {
     /// By the portal's name, which outlasts a reload.
     portals: BTreeMap<Name, PortalTrends>,
-    /// How many of the history's events have been looked at.
+    /// How many of the recent past's events have been looked at.
     events_taken: u64,
 }
 
@@ -76,8 +76,8 @@ impl Strengths {
         Some(trends.find(|trend| trend.is_weak)?.recent_db)
     }
 
-    pub fn sample(&mut self, site: &Site, now: Time, samples: &[Sample], history: &History) {
-        for event in history.events_after(&mut self.events_taken) {
+    pub fn sample(&mut self, site: &Site, now: Time, samples: &[Sample], recent: &Recent) {
+        for event in recent.events_after(&mut self.events_taken) {
             if let Fact::Passed { tag, portal, .. } = &event.fact {
                 let trends = self.portals.entry(portal.clone()).or_default();
                 trends.gather(tag, event.since, now);
@@ -94,7 +94,7 @@ impl Strengths {
             (trends.antennas).retain(|known, _| antennas.iter().any(|&it| key(it) == *known));
             if let Some(load) = trends.gathering.take_if(|load| load.due <= now) {
                 antennas.retain(|&antenna| !is_excused(antenna));
-                if let Some(levels) = load.levels(&antennas, site, history) {
+                if let Some(levels) = load.levels(&antennas, site, recent) {
                     trends.judge(antennas.into_iter().map(key).zip(levels).collect());
                 }
             }
@@ -106,10 +106,10 @@ impl Strengths {
 impl Load {
     /// In dBm, for each of the `antennas`. Where a reader gives no strength, all that counts is
     /// whether an antenna heard a tag.
-    fn levels(&self, antennas: &[Antenna], site: &Site, history: &History) -> Option<Vec<f64>> {
+    fn levels(&self, antennas: &[Antenna], site: &Site, recent: &Recent) -> Option<Vec<f64>> {
         let mut peaks: HashMap<&Epc, Vec<f64>> = HashMap::default();
         let start = self.crossing - APPROACH;
-        let recent = history.reads.iter().filter(|read| read.time >= start);
+        let recent = recent.reads.iter().filter(|read| read.time >= start);
         for read in recent.filter(|read| self.tags.contains(&read.epc)) {
             let antenna = read.antenna_in(site);
             if let Some(index) = antennas.iter().position(|&it| Some(it) == antenna) {

@@ -45,7 +45,7 @@ impl Log {
         let mut log = log.unwrap().peekable();
         let start = log.peek().unwrap().at;
         let (mut engine, mut antennas) = (Engine::new(Arc::clone(&site)), Antennas::default());
-        let (mut downsampler, mut history) = (Downsampler::default(), History::default());
+        let (mut downsampler, mut recent) = (Downsampler::default(), Recent::default());
         let (mut before, mut changes) = (BTreeMap::new(), Vec::new());
         for second in 1.. {
             let (now, mut outcome) = (start + Span::from_secs(second), Outcome::default());
@@ -56,13 +56,13 @@ impl Log {
                         read.rssi = read.rssi.map(|rssi| Rssi::from_dbm(rssi.dbm() - loss));
                         loss == 0.0 || read.rssi > Some(NOISE)
                     });
-                    downsampler.add(reader, reads, &mut history);
+                    downsampler.add(reader, reads, &mut recent);
                 }
                 engine.handle(arrival, &mut outcome);
             }
             let (at, input) = (now, Input::Tick);
             engine.handle(Arrival { at, input }, &mut outcome);
-            (outcome.records.iter()).for_each(|record| history.note_record(record));
+            (outcome.records.iter()).for_each(|record| recent.note_record(record));
 
             let sample = |antenna: Antenna| {
                 let reads = &engine.stats().readers[antenna.reader.index()].reads_by_port;
@@ -75,7 +75,7 @@ impl Log {
             };
             let all = site.portals.iter().flat_map(|portal| portal.antennas());
             let samples: Vec<Sample> = all.map(sample).collect();
-            antennas.sample(&site, now, &samples, &history);
+            antennas.sample(&site, now, &samples, &recent);
             for Sample { antenna, .. } in samples {
                 let fault = antennas.fault(&site.reader(antenna.reader).name, antenna.port);
                 if before.insert(antenna, fault.is_some()).unwrap_or(false) != fault.is_some() {

@@ -136,6 +136,7 @@ impl Monitor {
             late: stats.refused(),
             outbox: outputs.iter().map(|output| output.waiting).sum(),
             recording: self.daemon.recording().map(Into::into),
+            history: self.daemon.history().queue().extent().into(),
             warnings,
             readers,
             edges,

@@ -5,6 +5,7 @@ mod text;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_daemon::RecordingState;
+use tagwarden_history::Extent;
 use tagwarden_model::{Name, worded};
 use tagwarden_system::trouble::{Kind, Trouble};
 use utoipa::ToSchema;
@@ -31,6 +32,8 @@ pub struct Status {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub recording: Option<RecordingStatus>,
+    #[serde(default)]
+    pub history: HistoryStatus,
     pub warnings: Vec<Warning>,
     pub readers: Vec<ReaderStatus>,
     pub edges: Vec<EdgeStatus>,
@@ -181,6 +184,33 @@ pub struct OutputStatus {
     pub refused: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct HistoryStatus {
+    pub records: u64,
+    /// The stock's are among them.
+    pub bytes: u64,
+    /// When the oldest record was stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(format = DateTime)]
+    pub from: Option<String>,
+}
+
+impl From<Extent> for HistoryStatus {
+    fn from(
+        Extent {
+            records,
+            bytes,
+            from,
+        }: Extent,
+    ) -> Self {
+        Self {
+            records,
+            bytes,
+            from: from.map(|it| it.to_string()),
+        }
+    }
 }
 
 /// The recording that is being made, or the last one if it ended by itself.

@@ -33,6 +33,14 @@ impl fmt::Display for Status {
         if let Some(page) = &self.page {
             writeln!(f, "status page: {page}")?;
         }
+        if let Some(from) = &self.history.from {
+            let (records, size) = (self.history.records, Size(self.history.bytes));
+            writeln!(
+                f,
+                "history: {records} records since {}, in {size}",
+                to_the_second(from)
+            )?;
+        }
         if let Some(recording) = &self.recording {
             writeln!(
                 f,

@@ -13,19 +13,21 @@ use super::holding;
 
 #[derive(Default)]
 pub struct EpcisEvent<'a> {
-    id: u128,
+    pub id: u128,
     /// When it physically happened.
-    happened: Time,
+    pub happened: Time,
     /// When the evidence decided it.
     pub decided: Time,
-    tags: Vec<String>,
+    /// When the history stored it. Only the answer to a query has this.
+    pub recorded: Option<Time>,
+    pub tags: Vec<String>,
     /// Makes it an AggregationEvent, of which `tags` are the children.
-    parent: Option<String>,
-    action: &'static str,
-    read_point: Option<Cow<'a, str>>,
-    biz_location: Option<Cow<'a, str>>,
-    biz_step: Option<&'a str>,
-    disposition: Option<&'a str>,
+    pub parent: Option<String>,
+    pub action: &'static str,
+    pub read_point: Option<Cow<'a, str>>,
+    pub biz_location: Option<Cow<'a, str>>,
+    pub biz_step: Option<&'a str>,
+    pub disposition: Option<&'a str>,
     rule: Option<&'a str>,
     confidence: Option<f64>,
     uncertain: bool,
@@ -40,6 +42,14 @@ impl<'a> EpcisEvent<'a> {
             _ => None,
         };
         Some(Self { id, ..event? })
+    }
+
+    pub fn kind(&self) -> &'static str {
+        if self.parent.is_some() {
+            "AggregationEvent"
+        } else {
+            "ObjectEvent"
+        }
     }
 
     /// What has no GS1 key keeps its URN.
@@ -80,7 +90,7 @@ impl<'a> EpcisEvent<'a> {
         })
     }
 
-    fn place_change(site: &'a Site, name: &str, entering: bool) -> Option<Self> {
+    pub fn place_change(site: &'a Site, name: &str, entering: bool) -> Option<Self> {
         let place = site.places.iter().find(|place| place.name == name);
         let mut event = Self::crossing(place.map(|place| &place.epcis), Some(entering))?;
         let read_point = event
@@ -161,15 +171,17 @@ impl<'a> EpcisEvent<'a> {
 
 impl ToJson for EpcisEvent<'_> {
     fn write_json(&self, out: &mut Vec<u8>) {
-        let (kind, tags_key) = match self.parent {
-            Some(_) => ("AggregationEvent", "childEPCs"),
-            None => ("ObjectEvent", "epcList"),
+        let tags_key = if self.parent.is_some() {
+            "childEPCs"
+        } else {
+            "epcList"
         };
         object(out, |json| {
-            json.field("type", kind)
+            json.field("type", self.kind())
                 .field("eventID", &uuid_urn(self.id))
                 .field("eventTime", &self.happened)
                 .field("eventTimeZoneOffset", "+00:00")
+                .optional("recordTime", self.recorded)
                 .field("action", self.action)
                 .optional("parentID", self.parent.as_ref())
                 .field(tags_key, &self.tags)
@@ -240,7 +252,7 @@ fn private_uri(site: &Site, kind: &str, name: &str) -> Cow<'static, str> {
 
 /// A record's id as a UUID of version 8, the one for custom contents. Six bits give way to the
 /// version and the variant.
-fn uuid_urn(id: u128) -> String {
+pub fn uuid_urn(id: u128) -> String {
     const VERSION_AND_VARIANT: u128 = 0x8000_8000 << 48;
     const THEIR_BITS: u128 = 0xF000_C000 << 48;
     let hex = format!("{:032x}", id & !THEIR_BITS | VERSION_AND_VARIANT);

@@ -34,6 +34,11 @@ impl Site {
     pub fn class(&self, id: ClassId) -> &Class {
         &self.classes[id.0]
     }
+
+    /// The first that the tag is in.
+    pub fn class_of(&self, epc: &Epc) -> Option<&Class> {
+        self.classes.iter().find(|class| class.contains(epc))
+    }
 }
 
 pub(super) fn read_all(root: &Table<'_>) -> Vec<Class> {

@@ -194,7 +194,20 @@ const DISPOSITIONS: Vocabulary = Vocabulary {
             sellable_not_accessible stolen unavailable unknown",
 };
 
+/// A step or a disposition as JSON documents have it.
+pub fn bare_cbv_term(text: &str) -> &str {
+    DISPOSITIONS.bare(STEPS.bare(text))
+}
+
 impl Vocabulary {
+    fn bare<'a>(&self, text: &'a str) -> &'a str {
+        (self
+            .prefixes
+            .iter()
+            .find_map(|prefix| text.strip_prefix(prefix)))
+        .unwrap_or(text)
+    }
+
     /// A term of this vocabulary, or the URI of a term of the user's own.
     fn read(&self, item: Item<'_>) -> Option<String> {
         let text = item.read::<&str>()?;
@@ -205,11 +218,7 @@ impl Vocabulary {
         {
             return read_uri(item, "https://example.com/terms/washing");
         }
-        let term = self
-            .prefixes
-            .iter()
-            .find_map(|prefix| text.strip_prefix(prefix))
-            .unwrap_or(text);
+        let term = self.bare(text);
         let terms = self.terms.split(' ');
         if terms.clone().any(|known| known == term) {
             return Some(term.into());

@@ -7,11 +7,13 @@ mod action;
 mod antenna;
 mod api;
 mod broker;
+mod catalog;
 mod class;
 mod destination;
 mod detector;
 mod endpoint;
 mod epcis;
+mod history;
 mod manifest;
 mod output;
 mod place;
@@ -37,11 +39,13 @@ pub use action::*;
 pub use antenna::Mount;
 pub use api::*;
 pub use broker::*;
+pub use catalog::{Catalog, GTIN_COLUMNS};
 pub use class::*;
 pub use destination::*;
 pub use detector::*;
 pub use endpoint::*;
-pub use epcis::{EpcisContext, EpcisCrossings};
+pub use epcis::{EpcisContext, EpcisCrossings, bare_cbv_term};
+pub use history::Retention;
 pub use manifest::*;
 pub use output::*;
 pub use place::*;
@@ -74,6 +78,7 @@ pub struct Site {
     pub api: Api,
     pub readers: Vec<Reader>,
     pub antennas: Vec<Mount>,
+    pub catalog: Catalog,
     pub classes: Vec<Class>,
     pub places: Vec<Place>,
     pub portals: Vec<Portal>,
@@ -93,11 +98,12 @@ pub struct Site {
     /// Never empty: stdout is the default.
     pub outputs: Vec<Output>,
     pub outbox_limit: Option<Size>,
+    pub history: Retention,
     pub sources: Vec<EventSource>,
     /// Present in a daemon that runs rules over other daemons' events.
     pub detector: Option<DetectorRole>,
     /// Whether the engine must make `read` records.
-    pub outputs_want_reads: bool,
+    pub wants_reads: bool,
     /// Whether the daemon is an edge, and must make `relay` records.
     pub outputs_want_relays: bool,
 }
@@ -152,6 +158,7 @@ impl Site {
         site.api = api::read(root);
         site.readers = reader::read_all(root);
         site.antennas = antenna::read_all(root, &site);
+        site.catalog = catalog::read(root);
         site.classes = class::read_all(root);
         let places = named_tables(root, "place");
         site.places = place::read_places(&places, &site);
@@ -164,14 +171,16 @@ impl Site {
         report::read_into(&mut site, root);
         site.outputs = output::read_all(root, &site);
         site.outbox_limit = output::read_outbox_limit(root);
+        site.history = history::read(root);
         site.sources = broker::read_sources(root, &site.outputs);
         let is_wanted = |kind| {
             site.outputs
                 .iter()
                 .any(|output| output.selection.records.contains(&kind))
         };
-        [site.outputs_want_reads, site.outputs_want_relays] =
+        [site.wants_reads, site.outputs_want_relays] =
             [RecordType::Read, RecordType::Relay].map(is_wanted);
+        site.wants_reads |= site.history.keeps("read");
         site
     }
 

@@ -59,6 +59,13 @@ impl Site {
         std::iter::successors(Some(id), |&id| self.place(id).parent)
     }
 
+    /// The names of the place that has this one, and of every place within it.
+    pub fn names_within<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Name> {
+        let is_within = move |&id: &PlaceId| self.lineage(id).any(|it| self.place(it).name == name);
+        let within = (0..self.places.len()).map(PlaceId).filter(is_within);
+        within.map(|id| &self.place(id).name)
+    }
+
     /// The antennas of a place and of every place within it.
     pub fn antennas_within(&self, id: PlaceId) -> Vec<Antenna> {
         let within = (0..self.places.len())

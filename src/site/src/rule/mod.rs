@@ -22,7 +22,7 @@ pub use key::Key;
 pub use leaf::*;
 pub use operator::*;
 pub use primitive::Vocabulary;
-pub(crate) use primitive::recorded_events;
+pub use primitive::recorded_events;
 pub use resolve::{Draft, resolve_all};
 
 /// Something wrong with a rule, or suspect in it.

@@ -34,7 +34,7 @@ pub(super) const WORDS: [&str; 13] = [
 ];
 
 /// What the `event` field of an `event` record can be. Outside events are not echoed.
-pub(crate) fn recorded_events() -> impl Iterator<Item = Name> {
+pub fn recorded_events() -> impl Iterator<Item = Name> {
     let own = WORDS.into_iter().filter(|&word| word != "event");
     own.map(Name::new_static)
 }

@@ -241,7 +241,12 @@ impl Company {
         self.find_neighbours(epc, step);
         match self.next_review(epc, step) {
             next if next > step.now => self.members[epc].due = self.timers.set(next, epc.clone()),
-            _ => self.forget(epc),
+            _ => {
+                let member = &self.members[epc];
+                let packed = member.container().map(|_| epc).into_iter();
+                (step.unpacked).extend(packed.chain(&member.contents).cloned());
+                self.forget(epc);
+            }
         }
     }
 
@@ -294,6 +299,11 @@ impl Company {
     pub fn containers_of<'a>(&'a self, epc: &Epc) -> impl Iterator<Item = &'a Epc> + use<'a> {
         let around = |epc: &Epc| self.members.get(epc)?.container();
         std::iter::successors(around(epc), move |epc| around(epc))
+    }
+
+    /// Each tag that has a container, with that container.
+    pub fn packed(&self) -> impl Iterator<Item = (&Epc, &Epc)> {
+        (self.members.iter()).filter_map(|(epc, member)| Some((epc, member.container()?)))
     }
 
     pub fn contents_of(&self, epc: &Epc) -> impl Iterator<Item = &Epc> {

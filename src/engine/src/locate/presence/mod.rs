@@ -164,6 +164,10 @@ impl Presence {
         self.table.get(self.table.find(epc)?)
     }
 
+    pub fn tags(&self) -> impl Iterator<Item = (&Epc, &Tag)> {
+        self.table.iter()
+    }
+
     pub fn len(&self) -> usize {
         self.table.len()
     }

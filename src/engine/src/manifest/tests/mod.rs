@@ -151,7 +151,9 @@ impl Dock {
         let records = self.wait(20).rig.outcome.records.iter();
         let show = |record: &tagwarden_model::Record| match &record.body {
             Body::Event(event) => match &event.fact {
-                Fact::Judged { tag, judgement, at } => {
+                Fact::Judged {
+                    tag, judgement, at, ..
+                } => {
                     let number: u32 = tag.uri().rsplit('.').next()?.parse().ok()?;
                     Some(format!("{judgement} {} {}", number % ITEM, at.name()))
                 }

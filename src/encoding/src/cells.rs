@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use super::lines::{is_padding, trim};
+pub const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
 pub type Cells<'a> = SmallVec<[Cow<'a, str>; 12]>;
 
@@ -80,5 +80,19 @@ fn closing_quote(inside: &str) -> Option<usize> {
             return Some(at);
         }
         quotes.next();
+    }
+}
+
+/// Spaces, and the invisible characters that exports and joined files leave around values.
+#[inline]
+pub fn is_padding(character: char) -> bool {
+    character.is_whitespace() || matches!(character, '\0' | '\u{1A}' | '\u{200B}' | '\u{FEFF}')
+}
+
+#[inline]
+pub fn trim(text: &str) -> &str {
+    match text.as_bytes() {
+        [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => text,
+        _ => text.trim_matches(is_padding),
     }
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use tagwarden_epc::Epc;
+use tagwarden_history::Stored;
 use tagwarden_model::{Antenna, Body, Event, Name, Record, Rssi, Time};
 use tagwarden_site::Site;
 
@@ -11,8 +12,23 @@ use super::ring::Ring;
 
 const LARGE_BYTES: usize = 16 << 20;
 
+/// The last `count` records, oldest first, of the `recent` ones and the `stored` ones from before
+/// them. The stored ones come newest first.
+pub fn with_earlier(recent: Vec<&Record>, stored: &[Stored], count: usize) -> Vec<Record> {
+    let known = ahash::HashSet::from_iter(recent.iter().map(|it| it.identity()));
+    let earlier = stored
+        .iter()
+        .rev()
+        .map(|it| &it.record)
+        .filter(|it| !known.contains(&it.identity()));
+    let mut all = Vec::from_iter(earlier.chain(recent));
+    all.drain(all.len().saturating_sub(count)..)
+        .cloned()
+        .collect()
+}
+
 #[derive(Clone, Default)]
-pub struct History {
+pub struct Recent {
     pub reads: Ring<PastRead, { 1 << 17 }>,
     /// `event` and `late` records, which can come by the thousand.
     events: Ring<(u64, Record), { 1 << 15 }>,
@@ -25,7 +41,7 @@ pub struct History {
     made: u64,
 }
 
-/// What the history keeps of a read.
+/// What the recent past keeps of a read.
 #[derive(Clone)]
 pub struct PastRead {
     pub time: Time,
@@ -44,7 +60,7 @@ impl PastRead {
     }
 }
 
-impl History {
+impl Recent {
     pub fn note_record(&mut self, record: &Record) {
         self.made += 1;
         let largest = match record.body {
