@@ -207,6 +207,8 @@ pub fn compare() -> Result<()> {
     }
 
     println!();
+    crate::screens::time_views(&floor.api, &tag("case", 7)?.to_string())?;
+    println!();
     header(&["Export", "Rows", "Seconds", "MB before", "Most MB"]);
     for (list, least) in [("stock", IN_STOCK), ("history", 9 * SHIPPED + IN_STOCK)] {
         let (started, before) = (Instant::now(), floor.daemon.resident_megabytes()?);

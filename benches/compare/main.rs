@@ -16,6 +16,7 @@ mod measure;
 mod plot;
 mod python;
 mod reports;
+mod screens;
 mod sensors;
 mod sharing;
 
@@ -23,7 +24,7 @@ use anyhow::{Result, ensure};
 
 type Experiment = fn() -> Result<()>;
 
-const EXPERIMENTS: [(&str, Experiment); 9] = [
+const EXPERIMENTS: [(&str, Experiment); 10] = [
     ("flink", flink::compare),
     ("reports", reports::compare),
     ("daemon", daemon::compare),
@@ -33,6 +34,7 @@ const EXPERIMENTS: [(&str, Experiment); 9] = [
     ("growth", growth::compare),
     ("lamp", lamp::compare),
     ("history", history::compare),
+    ("door", screens::compare),
 ];
 
 fn main() -> Result<()> {

@@ -8,7 +8,7 @@ use crate::support::door::Door;
 use crate::support::http::Served;
 use crate::support::{Running, repository};
 
-/// Names that would break a label, or run in a page, if they were not kept as text.
+/// Names that would break a label if they were not kept as text.
 const AWKWARD: &str = r#"
 [[place]]
 name = '<img src=x> "bay" \ 1'
@@ -52,18 +52,18 @@ fn promtool_finds_nothing_wrong_with_the_metrics() {
     assert_eq!(remarks.trim(), "");
 }
 
+/// They also hold the JSON routes to `/openapi.json`.
 #[test]
-fn the_page_works_in_chromium_and_the_answers_fit_their_description() {
-    let door = Door::start(AWKWARD);
-    let site = fs::read_to_string(door.folder.path("site.toml")).unwrap();
-    let site = site.replace("[api]", "[api]\ntoken_file = 'token'");
-    door.folder.write("site.toml", site);
-    door.folder.write("token", "sesame");
-    let served = Served::start(&door.folder);
+fn the_screens_work_in_chromium() {
     output_of(
         Command::new("python3")
-            .arg(repository("tests/interop/status_page.py"))
-            .args([&format!("http://{}", served.address), "sesame"]),
+            .args(["-B", "-m", "pytest", "--quiet", "-p", "no:cacheprovider"])
+            .arg(repository("tests/interop/screens"))
+            .env("TAGWARDEN", env!("CARGO_BIN_EXE_tagwarden"))
+            .env(
+                "AXE",
+                repository("target/tools/node_modules/axe-core/axe.min.js"),
+            ),
     );
 }
 

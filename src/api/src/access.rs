@@ -44,7 +44,7 @@ struct Key {
 pub struct Caller {
     /// Of an `[[api.key]]`.
     pub key: Option<Name>,
-    role: Role,
+    pub role: Role,
     /// Is cancelled when the token is withdrawn, and ends the streams that it opened.
     pub revoked: CancellationToken,
 }

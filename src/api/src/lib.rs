@@ -19,6 +19,7 @@ pub mod outbox;
 mod page;
 mod recording;
 mod records;
+mod screens;
 mod server;
 mod socket;
 #[cfg(test)]
@@ -56,6 +57,12 @@ fn described_routes() -> OpenApiRouter<Context> {
         .routes(routes!(lists::history::get))
         .routes(routes!(inspect::status))
         .routes(routes!(inspect::tag))
+        .routes(routes!(screens::session))
+        .routes(routes!(screens::passages))
+        .routes(routes!(screens::trends))
+        .routes(routes!(screens::door::get))
+        .routes(routes!(screens::search::get))
+        .routes(routes!(outbox::dead_letters))
         .routes(routes!(inspect::graph))
         .routes(routes!(records::follow))
         .routes(routes!(inspect::liveness))

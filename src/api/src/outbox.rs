@@ -1,4 +1,5 @@
-//! The routes under `/outbox`, for `tagwarden outbox`. Only the Unix socket has them.
+//! The routes under `/outbox`, for `tagwarden outbox`, which only the Unix socket has; and
+//! `GET /dead-letters`, which only looks.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,11 +10,13 @@ use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tagwarden_daemon::Handle;
 use tagwarden_model::Name;
 use tagwarden_model::json::ToJson;
 use tagwarden_model::text::suggestion;
 use tagwarden_output::{Handling, refused_by, refused_stream, subscriber_of};
+use utoipa::ToSchema;
 
 use super::{Context, Failure};
 
@@ -88,13 +91,17 @@ fn choose(daemon: &Handle, choice: Chosen) -> Result<(Backlog, Handling, u64), F
         }
     };
     let backlog = all.swap_remove(position);
-    let handling = Handling::new(
+    let handling = handling(&backlog, daemon);
+    Ok((backlog, handling, count.unwrap_or(u64::MAX)))
+}
+
+fn handling(backlog: &Backlog, daemon: &Handle) -> Handling {
+    Handling::new(
         &backlog.name,
         Arc::clone(daemon.outbox()),
         &daemon.site(),
         daemon.state_dir(),
-    );
-    Ok((backlog, handling, count.unwrap_or(u64::MAX)))
+    )
 }
 
 fn failed(error: anyhow::Error) -> Failure {
@@ -115,6 +122,41 @@ async fn records(
             (records.iter()).map(move |record| format!("{{\"{key}\":{}}}\n", record.to_json()))
         });
     Ok(lines.collect())
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct DeadLetters {
+    output: String,
+    count: u64,
+    /// The first few.
+    #[schema(value_type = Vec<crate::openapi::schemas::Record>)]
+    records: Vec<Value>,
+}
+
+/// The records that outputs have refused, or that were skipped.
+#[utoipa::path(get, path = "/dead-letters", operation_id = "getDeadLetters",
+    responses((status = OK, description = "For each output that has any.", body = Vec<DeadLetters>)))]
+pub async fn dead_letters(
+    State(Context { daemon, .. }): State<Context>,
+) -> Result<Json<Vec<DeadLetters>>, Failure> {
+    const SHOWN: usize = 10;
+
+    let mut all = Vec::new();
+    for backlog in backlogs(&daemon)
+        .into_iter()
+        .filter(|it| it.dead_letters > 0)
+    {
+        let [_, first] = handling(&backlog, &daemon)
+            .first(SHOWN)
+            .await
+            .map_err(failed)?;
+        all.push(DeadLetters {
+            output: backlog.name.into(),
+            count: backlog.dead_letters,
+            records: first.iter().flat_map(|it| it.to_json().parse()).collect(),
+        });
+    }
+    Ok(Json(all))
 }
 
 async fn skip(

@@ -34,6 +34,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
             limit: args.record_max_size,
         }),
         reloadable: true,
+        earlier_run: None,
     };
     if options.state_dir.is_none() {
         tracing::warn!(

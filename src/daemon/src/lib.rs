@@ -41,7 +41,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use tagwarden_engine::{Engine, Input};
+use tagwarden_engine::{Arrival, Engine, Input, Outcome};
 use tagwarden_model::Span;
 use tagwarden_output::{Delivery, Outbox};
 use tagwarden_site::Site;
@@ -73,6 +73,22 @@ pub struct Options {
     pub record: Option<RecordingPlan>,
     /// Whether SIGHUP reads the site's file again.
     pub reloadable: bool,
+    /// Stands in for a state directory.
+    pub earlier_run: Option<EarlierRun>,
+}
+
+/// A state and a history in memory, for a daemon to go on from. It is for the demo.
+pub struct EarlierRun(DurableEngine);
+
+impl EarlierRun {
+    pub fn of(site: &Arc<Site>, arrivals: Vec<Arrival>) -> anyhow::Result<Self> {
+        let mut durable = DurableEngine::open(site, None)?;
+        for arrival in arrivals {
+            durable.commit(arrival.at);
+            durable.handle(arrival, &mut Outcome::default(), &mut drop);
+        }
+        Ok(Self(durable))
+    }
 }
 
 /// A configuration that reads well but names something that cannot be used, such as a secret.
@@ -114,10 +130,13 @@ impl Daemon {
         let signals = Signals::listen(options.reloadable)?;
         let site = Arc::new(site);
         let state_dir = options.state_dir.as_deref();
-        let mut durable = DurableEngine::open(&site, state_dir).with_context(|| {
-            let directory = options.state_dir.clone().unwrap_or_default();
-            format!("cannot use the state in {}", directory.display())
-        })?;
+        let mut durable = match options.earlier_run {
+            Some(EarlierRun(durable)) => durable,
+            None => DurableEngine::open(&site, state_dir).with_context(|| {
+                let directory = options.state_dir.clone().unwrap_or_default();
+                format!("cannot use the state in {}", directory.display())
+            })?,
+        };
         let is_restart = durable
             .resumed_from()
             .inspect(|&it| clock::never_before(it))

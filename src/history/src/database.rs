@@ -11,7 +11,7 @@ use tagwarden_model::Time;
 use tagwarden_site::Size;
 use tagwarden_store::{self as store, Error, Store};
 
-use crate::{records, stock};
+use crate::{passages, records, stock};
 
 /// "TagH", in the header field that SQLite keeps for the file's owner.
 const APPLICATION_ID: u32 = 0x5461_6748;
@@ -82,7 +82,10 @@ impl Location {
             store::refuse_newer(number("user_version")?)?;
             connection.execute_batch(SETTINGS)?;
         } else if number("schema_version")? == 0 || !connection.table_exists(None, "progress")? {
-            let (schema, start) = ([SCHEMA, records::SCHEMA, stock::SCHEMA].concat(), i64::MIN);
+            let (schema, start) = (
+                [SCHEMA, records::SCHEMA, stock::SCHEMA, passages::SCHEMA].concat(),
+                i64::MIN,
+            );
             connection.execute_batch(&format!(
                 "PRAGMA auto_vacuum = INCREMENTAL; {SETTINGS}
                  BEGIN; {schema}

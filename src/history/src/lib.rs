@@ -10,6 +10,7 @@
 
 mod census;
 mod database;
+mod passages;
 mod prune;
 mod queue;
 mod reader;
@@ -33,6 +34,7 @@ use tokio::sync::Semaphore;
 pub use self::database::Extent;
 use self::database::Location;
 pub use self::queue::Queue;
+use self::queue::Wanted;
 pub use self::reader::{Page, Reader};
 pub use self::recorder::Recorder;
 pub use self::records::{Search, Stored};
@@ -100,9 +102,19 @@ impl History {
         &self,
         query: impl FnOnce(&Reader) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        (tokio::time::timeout(PATIENCE, self.queue.caught_up()).await)
-            .map_err(|_| Error::Behind)??;
+        self.wait_for(Wanted::All).await?;
         self.read_on(query).await
+    }
+
+    /// Returns once the history has every verdict. A door's screen asks often, and waiting for the
+    /// other records too would have each written at once.
+    pub async fn wait_for_verdicts(&self) -> Result<(), Error> {
+        self.wait_for(Wanted::Awaited).await
+    }
+
+    async fn wait_for(&self, wanted: Wanted) -> Result<(), Error> {
+        let caught_up = tokio::time::timeout(PATIENCE, self.queue.caught_up(wanted));
+        caught_up.await.map_err(|_| Error::Behind)?
     }
 
     /// The same without waiting for the latest records, as for a later page.

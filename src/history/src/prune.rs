@@ -5,7 +5,7 @@ use tagwarden_model::Time;
 use tagwarden_store::Error;
 
 use crate::database::{Extent, Progress};
-use crate::{records, stock};
+use crate::{passages, records, stock};
 
 /// Rows of each table go this many at a time, and for size no more than a share of the records.
 const MOST_AT_ONCE: usize = 2000;
@@ -28,6 +28,7 @@ pub fn step(
         false => (before, MOST_AT_ONCE),
     };
     let last = records::delete_oldest(connection, before, most)?;
+    passages::delete_oldest(connection, last.unwrap_or(before))?;
     let mut has_deleted = last.is_some();
     // A stay ends with an event, so there are about as many to delete.
     while stock::delete_oldest(connection, progress, last.unwrap_or(before), MOST_AT_ONCE)? {

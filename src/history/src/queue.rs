@@ -53,6 +53,13 @@ struct State {
     extent: Extent,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Wanted {
+    All,
+    /// Up to the last verdict or census.
+    Awaited,
+}
+
 /// The next thing to take in.
 pub(crate) enum Work {
     Batches(Vec<Batch>),
@@ -183,16 +190,19 @@ impl Queue {
         self.progress.notify_waiters();
     }
 
-    /// Returns once all that has been released so far has been taken in.
-    pub(crate) async fn caught_up(&self) -> Result<(), Error> {
-        let mut wanted = None;
+    /// Returns once all that is `wanted` so far has been taken in.
+    pub(crate) async fn caught_up(&self, wanted: Wanted) -> Result<(), Error> {
+        let mut last = None;
         loop {
             let progress = self.progress.notified();
             {
                 let mut state = self.state();
                 if !state.wants_census {
-                    let wanted = *wanted.get_or_insert(state.released.max(state.awaited));
-                    if state.taken >= wanted {
+                    let last = *last.get_or_insert(match wanted {
+                        Wanted::All => state.released.max(state.awaited),
+                        Wanted::Awaited => state.awaited,
+                    });
+                    if state.taken >= last {
                         return Ok(());
                     }
                 }

@@ -13,7 +13,7 @@ use crate::census::Census;
 use crate::database::{Extent, Location, Progress};
 use crate::queue::Work;
 use crate::stock::{Parents, Stock, set_clock};
-use crate::{History, prune, records};
+use crate::{History, passages, prune, records};
 
 /// How long batches gather when no query waits for them, and the pause after a failure.
 const REST: Duration = Duration::from_secs(10);
@@ -233,6 +233,7 @@ fn take_in(batch: &Batch, stock: &mut Stock<'_>) -> Result<(), Error> {
                 stock.progress.next_number += 1;
                 if let Body::Event(event) = &record.body {
                     stock.follow(event)?;
+                    passages::count(stock.connection, event)?;
                 }
             }
             v2::HistoryEntry::Unpacked { time, tag } => {

@@ -18,6 +18,7 @@ mod systemd;
 mod table;
 mod tag;
 mod tag_trace;
+mod trend;
 mod warnings;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -40,6 +41,8 @@ pub use self::status::*;
 pub use self::table::Table;
 pub use self::tag::attributes_of;
 pub use self::tag_trace::TagTrace;
+use self::trend::AntennaTrends;
+pub use self::trend::Trend;
 
 #[derive(Clone)]
 pub struct Monitor {
@@ -65,6 +68,7 @@ struct Observed {
 struct Trends {
     readers: HashMap<Name, Rate>,
     antennas: Antennas,
+    plotted: AntennaTrends,
 }
 
 impl Monitor {
@@ -99,6 +103,15 @@ impl Monitor {
             // The runtime is shutting down, and is about to drop this task too.
             Err(Err(_)) => std::future::pending().await,
         }
+    }
+
+    pub fn trends_of(&self, reader: &str) -> Vec<Trend> {
+        self.trends().plotted.of(reader)
+    }
+
+    /// Whether the antenna has been found quiet or weak.
+    pub fn suspects(&self, reader: &Name, port: u16) -> bool {
+        self.trends().antennas.fault(reader, port).is_some()
     }
 
     /// Reads as they arrive, before they are put in order.

@@ -187,10 +187,7 @@ impl TagMatcher {
                     .iter()
                     .chain(&verdict.loaded)
                     .any(|epc| self.is(epc))
-                    || verdict
-                        .missing
-                        .iter()
-                        .any(|it| self.is_named_by(it.trim_matches('"')))
+                    || verdict.missing.iter().any(|it| self.is_listed_as(it))
             }
             Body::Late(late) => match &late.what {
                 Straggler::Read { read, .. } => self.is(&read.epc),
@@ -198,6 +195,12 @@ impl TagMatcher {
             },
             Body::Health(_) | Body::Relay(_) => false,
         }
+    }
+
+    /// For an entry of a load's list, as JSON.
+    pub fn is_listed_as(&self, entry: &str) -> bool {
+        let entry = entry.trim_matches('"');
+        self.is_named_by(entry) || self.ending.as_ref().is_some_and(|it| entry.ends_with(it))
     }
 
     fn takes_part_in(&self, event: &Event) -> bool {

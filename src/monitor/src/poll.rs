@@ -63,6 +63,7 @@ impl Monitor {
             }));
         }
         trends.antennas.sample(site, now, &samples, recent);
+        trends.plotted.sample(site, now, &samples, recent);
     }
 }
 

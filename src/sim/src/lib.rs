@@ -28,6 +28,7 @@ mod truth;
 pub use device::Happening;
 pub use field::{Crowd, Field};
 pub use files::write_files;
+pub use labels::{case_epc, pallet_epc};
 pub use link::tls_acceptor;
 pub use live::{News, ReaderPlan, Simulation};
 pub use quirk::{Quirk, Switch, Vendor};

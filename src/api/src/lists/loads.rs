@@ -80,7 +80,7 @@ pub struct Load {
 }
 
 /// A load as JSON.
-pub struct Shown<'a>(pub &'a Load, pub &'a Site);
+struct Shown<'a>(pub &'a Load, pub &'a Site);
 
 #[derive(Serialize, Deserialize)]
 pub enum Position {
@@ -100,7 +100,7 @@ pub struct Loads {
 }
 
 impl Loads {
-    pub fn new(cursor: &Cursor, site: Arc<Site>) -> Result<Self, Failure> {
+    fn new(cursor: &Cursor, site: Arc<Site>) -> Result<Self, Failure> {
         let (mut is_open, mut ok, mut period) = (None, None, Period::default());
         let (mut doors, mut names) = (Vec::new(), Vec::new());
         cursor.each_filter(
@@ -116,16 +116,7 @@ impl Loads {
                 }
                 "at" => {
                     doors.push(value.into());
-                    let gates = site
-                        .places
-                        .iter()
-                        .filter(|it| it.gate.is_some())
-                        .map(|it| it.name.as_str());
-                    known(
-                        "door",
-                        value,
-                        site.portals.iter().map(|it| it.name.as_str()).chain(gates),
-                    )
+                    known("door", value, site.doors().map(|it| it.as_str()))
                 }
                 _ => {
                     names.push(value.into());
@@ -142,6 +133,20 @@ impl Loads {
             names,
             period,
         })
+    }
+
+    /// All those of one door.
+    pub fn at(door: &Name, site: Arc<Site>) -> Self {
+        let (now, doors) = (tagwarden_system::clock::now(), vec![door.clone()]);
+        Self {
+            site,
+            now,
+            is_open: None,
+            ok: None,
+            doors,
+            names: Vec::new(),
+            period: Period::default(),
+        }
     }
 
     fn is_named(&self, name: &Name, at: &Name) -> bool {
@@ -219,8 +224,9 @@ impl Loads {
             matches!(&stored.record.body, Body::Verdict(it)
                 if list.period.range().contains(&it.end) && list.ok.is_none_or(|ok| ok == it.ok))
         };
+        context.daemon.history().wait_for_verdicts().await?;
         let Page { items, next } = (context.daemon.history())
-            .read(move |it| it.records(&search, from, limit, is_wanted))
+            .read_on(move |it| it.records(&search, from, limit, is_wanted))
             .await?;
         let loads = items
             .into_iter()
@@ -265,7 +271,7 @@ impl Loads {
 
 impl Load {
     /// How many tags its list asks for.
-    fn expected(&self, site: &Site) -> u64 {
+    pub fn expected(&self, site: &Site) -> u64 {
         let missing = self
             .verdict
             .missing

@@ -7,7 +7,7 @@ use axum::response::Response;
 use tagwarden_engine::Engine;
 use tagwarden_epc::{Epc, parse_gtin};
 use tagwarden_history::{Group, Item, Page, StockPosition};
-use tagwarden_model::json::object;
+use tagwarden_model::json::{Written, object};
 use tagwarden_model::{Name, Span, Time, Worded, worded};
 use tagwarden_monitor::{Table, attributes_of};
 use tagwarden_output::spreadsheet::{self, as_text, local_time};
@@ -275,6 +275,9 @@ struct Groups {
     by: GroupBy,
 }
 
+/// A group counts the tags that have been in their place for each of these numbers of hours.
+const AGES: [(&str, i64); 3] = [("1h", 1), ("4h", 4), ("24h", 24)];
+
 /// A GTIN, or a name.
 type Key = (i64, Name);
 
@@ -328,21 +331,35 @@ impl List for Groups {
         limit: usize,
     ) -> Result<Page<Group<Key>, Key>, Failure> {
         let list = Arc::clone(self);
+        let times = AGES.map(|(_, hours)| self.stock.now - Span::from_secs(hours * 3600));
         let page = (context.daemon.history()).read(move |it| {
-            it.stock_groups(list.stock.at, list.stock.places(), from, limit, |item| {
-                list.keys(item)
-            })
+            it.stock_groups(
+                list.stock.at,
+                list.stock.places(),
+                from,
+                limit,
+                times,
+                |item| list.keys(item),
+            )
         });
         Ok(page.await?)
     }
 
     fn write_json(&self, group: &Group<Key>, out: &mut Vec<u8>) {
         let (value, label) = self.names(group);
+        let older = Written(|out: &mut Vec<u8>| {
+            object(out, |json| {
+                for ((age, _), count) in AGES.iter().zip(&group.come_by) {
+                    json.field(age, count);
+                }
+            });
+        });
         object(out, |json| {
             json.field(self.by.word(), &value)
                 .optional("label", label)
                 .field("count", &group.count)
-                .field("oldest", &group.oldest);
+                .field("oldest", &group.oldest)
+                .field("older_than", &older);
         });
     }
 

@@ -111,6 +111,8 @@ pub struct StockGroup {
     count: u64,
     #[schema(format = DateTime)]
     oldest: String,
+    /// How many have been in their place for `1h`, `4h` and `24h`.
+    older_than: BTreeMap<String, u64>,
 }
 
 #[derive(ToSchema)]

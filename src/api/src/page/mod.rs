@@ -1,4 +1,4 @@
-//! The status page. Its files are built in, and it may load nothing from anywhere else.
+//! The screens. Their files are built in, and they may load nothing from anywhere else.
 
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
@@ -12,17 +12,28 @@ pub const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'
 
 const HTML: &str = "text/html; charset=utf-8";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: &[(&str, &str, &str)] = &[
-    ("/", HTML, include_str!("index.html")),
-    ("/page/icon.svg", "image/svg+xml", include_str!("icon.svg")),
-    ("/page/style.css", "text/css", include_str!("style.css")),
-    ("/page/detections.js", SCRIPT, include_str!("detections.js")),
-    ("/page/dom.js", SCRIPT, include_str!("dom.js")),
-    ("/page/graph.js", SCRIPT, include_str!("graph.js")),
-    ("/page/main.js", SCRIPT, include_str!("main.js")),
-    ("/page/status.js", SCRIPT, include_str!("status.js")),
-    ("/page/tag.js", SCRIPT, include_str!("tag.js")),
-];
+const STYLE: &str = "text/css; charset=utf-8";
+
+/// The route, the media type and the text of each file.
+macro_rules! files {
+    ($($kind:expr => $($name:literal),+;)+) => {
+        &[
+            ("/", HTML, include_str!("index.html")),
+            ("/door/{name}", HTML, include_str!("door.html")),
+            $($((concat!("/page/", $name), $kind, include_str!($name)),)+)+
+        ]
+    };
+}
+
+const FILES: &[(&str, &str, &str)] = files! {
+    "image/svg+xml" => "icon.svg";
+    STYLE => "base.css", "desk.css", "door.css", "vendor/uPlot.min.css";
+    SCRIPT => "api.js", "desk.js", "dom.js", "door.js", "format.js", "parts.js", "plot.js", "records.js",
+        "sign-in.js", "vendor/uPlot.iife.min.js";
+    SCRIPT => "views/attention.js", "views/graph.js", "views/history.js", "views/journey.js", "views/load.js",
+        "views/loads.js", "views/outputs.js", "views/overview.js", "views/readers.js", "views/rules.js",
+        "views/search.js", "views/signal.js", "views/stock.js";
+};
 
 pub fn routes() -> Router<Context> {
     FILES
@@ -33,5 +44,5 @@ pub fn routes() -> Router<Context> {
 }
 
 pub fn serves(path: &str) -> bool {
-    FILES.iter().any(|&(known, ..)| known == path)
+    path.starts_with("/door/") || FILES.iter().any(|&(known, ..)| known == path)
 }

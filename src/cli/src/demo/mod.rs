@@ -1,5 +1,6 @@
 //! `tagwarden demo`
 
+mod past;
 mod story;
 
 use std::io::{IsTerminal, stdout};
@@ -8,11 +9,11 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use serde_json::Value;
-use tagwarden_daemon::{self as daemon, Handle, Options, Submission};
+use tagwarden_daemon::{self as daemon, EarlierRun, Handle, Options, Submission};
 use tagwarden_ingest::files::{Timing, parse_events};
 use tagwarden_model::{Span, Time};
 use tagwarden_sim::{Happening, News, ReaderPlan, Scenario, Simulation};
-use tagwarden_site::{Dial, Endpoint, Site, Source};
+use tagwarden_site::{Dial, Endpoint, Site, Source, Zone};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -20,6 +21,7 @@ use story::Story;
 
 const SITE: &str = include_str!("../../../../config/warehouse/site.toml");
 const SCENARIO: &str = include_str!("../../../../config/warehouse/scenario.toml");
+const PRODUCTS: &[u8] = include_bytes!("../../../../config/products.csv");
 const ANY_LOOPBACK_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 /// Watch a simulated warehouse: the real daemon, with readers that speak real LLRP on loopback
@@ -39,9 +41,29 @@ pub fn is_watched() -> bool {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let site = Site::from_source(Source::new("config/warehouse/site.toml", SITE))?;
+    let site = site(SITE)?;
     let scenario = Scenario::from_source(Source::new("config/warehouse/scenario.toml", SCENARIO))?;
     daemon::block_on(perform(site, scenario.into(), args.duration))
+}
+
+fn site(text: &str) -> anyhow::Result<Site> {
+    let mut source = Source::new("config/warehouse/site.toml", text);
+    source
+        .included
+        .push((source.resolve("../products.csv"), PRODUCTS.into()));
+    let mut site = Site::from_source(source)?;
+    site.time_zone = Zone(jiff::tz::TimeZone::system());
+    Ok(site)
+}
+
+/// The earlier hours go into the history alone: their site has no reports, and prints nothing.
+fn earlier_hours() -> anyhow::Result<EarlierRun> {
+    let mut quiet = site(SITE.split("[[report]]").next().unwrap_or(SITE))?;
+    quiet.outputs.clear();
+    EarlierRun::of(
+        &quiet.into(),
+        past::arrivals(tagwarden_system::clock::now()),
+    )
 }
 
 async fn perform(
@@ -52,6 +74,10 @@ async fn perform(
     /// The scenario has a handful of outside events and lamp changes in a minute.
     const MOST_CUES: usize = 256;
 
+    let options = Options {
+        earlier_run: Some(earlier_hours()?),
+        ..Options::default()
+    };
     let (cues, cued) = mpsc::channel(MOST_CUES);
     let mut simulation = Simulation::new(move |time, news| {
         if let News::Event(_)
@@ -91,7 +117,7 @@ async fn perform(
         tokio::time::sleep(duration.unwrap_or(Span::MAX).into()).await;
         timer.cancel();
     });
-    crate::service::run_with(site, Options::default(), stop, |handle, page| {
+    crate::service::run_with(site, options, stop, |handle, page| {
         let story = is_watched().then(|| Story::begin(handle.site(), page));
         tokio::spawn(attend(handle, cued, story));
     })

@@ -74,8 +74,12 @@ impl Story {
         say(
             "Meanwhile a wrong pallet goes onto the truck, lights the red lamp and is fetched back.",
         );
+        say(
+            "At the next door, a truck leaves a pallet short. Nine made-up hours of work went before.",
+        );
         if let Some(page) = page {
-            say(&format!("Status page: {page}"));
+            say(&format!("\nThe supervisor's screen: {page}"));
+            say(&format!("The driver's screen:     {page}door/door-1\n"));
         }
         say("Ctrl-C ends it. `tagwarden demo | cat` shows every record as JSON.\n");
         Self {

@@ -41,6 +41,10 @@ impl Alarms {
         self.0.remove(&epc.key()).is_some()
     }
 
+    pub fn raised_at(&self, epc: &Epc) -> Option<Time> {
+        Some(self.0.get(&epc.key())?.time)
+    }
+
     /// With the times that they passed, earliest first.
     pub fn strays(&self) -> Vec<(Time, Epc)> {
         let strays = self.0.values().filter(|alarm| alarm.is_stray);

@@ -108,15 +108,21 @@ impl List {
     }
 
     /// The entries that `met` does not cover, as JSON. Earlier lines for a GTIN are filled first.
-    pub fn missing(&self, mut met: BTreeMap<Demand, u64>) -> Vec<String> {
-        let short = |entry: &Entry| {
-            let mut none = 0;
-            let spare = met.get_mut(&entry.demand).unwrap_or(&mut none);
+    pub fn missing<'a>(
+        &'a self,
+        met: &'a BTreeMap<Demand, u64>,
+    ) -> impl Iterator<Item = String> + 'a {
+        let mut spares = BTreeMap::new();
+        self.entries.iter().filter_map(move |entry| {
+            let mut own = met.get(&entry.demand).copied().unwrap_or(0);
+            let spare = match entry.demand {
+                Demand::Tag(_) => &mut own,
+                _ => spares.entry(&entry.demand).or_insert(own),
+            };
             let used = entry.quantity.min(*spare);
             *spare -= used;
             (used < entry.quantity).then(|| entry.with_quantity(entry.quantity - used))
-        };
-        self.entries.iter().filter_map(short).collect()
+        })
     }
 }
 

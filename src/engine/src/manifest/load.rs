@@ -63,6 +63,11 @@ impl Load {
         self.extra.values()
     }
 
+    /// The entries of its list that are not met, each as JSON.
+    pub fn missing(&self) -> impl Iterator<Item = String> {
+        self.list.missing(&self.met)
+    }
+
     pub fn holds(&self, epc: &Epc) -> bool {
         self.aboard.contains_key(&epc.key())
     }
@@ -137,7 +142,7 @@ impl Load {
     }
 
     pub fn into_verdict(self, at: Name, end: Time) -> Verdict {
-        let missing = self.list.missing(self.met);
+        let missing = Vec::from_iter(self.missing());
         Verdict {
             load: self.name,
             at,

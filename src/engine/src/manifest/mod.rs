@@ -112,6 +112,19 @@ impl Manifests {
         (self.stations.iter()).flat_map(|(at, station)| station.loads().map(|it| (at.name(), it)))
     }
 
+    /// The load that is being filled at a door or gate.
+    pub fn current(&self, at: &Spot) -> Option<&Load> {
+        self.stations.get(at)?.current()
+    }
+
+    /// The tags that are through a door and should not be, each with when that was found.
+    pub fn wrong(&self, at: &Spot, now: Time) -> Vec<(Time, Epc)> {
+        self.stations
+            .get(at)
+            .map(|it| it.wrong(now))
+            .unwrap_or_default()
+    }
+
     /// Takes a moment that `locator` has just taken, and adds its judgements to it.
     #[inline]
     pub fn step(&mut self, moment: &mut Moment, site: &Site, locator: &Locator) -> Findings {

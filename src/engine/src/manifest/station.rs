@@ -60,6 +60,29 @@ impl Station {
         self.closing.iter().map(|(_, load)| load).chain(&self.open)
     }
 
+    /// The load that a tag would go to now, or else one whose verdict is on its way.
+    pub fn current(&self) -> Option<&Load> {
+        self.open
+            .front()
+            .or(self.closing.back().map(|(_, load)| load))
+    }
+
+    /// The tags that are through the door and should not be, each with when that was found.
+    pub fn wrong(&self, now: Time) -> Vec<(Time, Epc)> {
+        let Some(load) = self.current() else {
+            let mut strays = self.alarms.strays();
+            strays.retain(|(passed, _)| now - *passed <= STRAYS_BELONG);
+            return strays;
+        };
+        let found = |epc: &Epc| {
+            (
+                self.alarms.raised_at(epc).unwrap_or(load.arrived),
+                epc.clone(),
+            )
+        };
+        load.extra().map(found).collect()
+    }
+
     pub fn deadline(&self) -> Option<Time> {
         let closing = (self.closing.front())
             .map(|(closed, _)| self.not_before.unwrap_or(*closed + LONGEST_WAIT));

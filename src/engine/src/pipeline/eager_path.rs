@@ -23,7 +23,7 @@ pub(super) struct EagerPath {
     /// Present only where an eager rule needs it.
     locator: Option<Locator>,
     /// Judges what that locator finds, and is empty without it.
-    manifests: Manifests,
+    pub manifests: Manifests,
     /// The locator's latest moment, whose time is as far as it has got.
     moment: Moment,
 }

@@ -6,7 +6,7 @@ use tagwarden_model::{Health, HealthState, Name, Signal, Time};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ReaderHealth {
-    /// The last change; absent until the reader is first heard of.
+    /// The last change, dated when its state began; absent until the reader is first heard of.
     pub latest: Option<Health>,
     pub antennas_down: BTreeSet<u16>,
 }
@@ -55,7 +55,12 @@ impl ReaderHealth {
         {
             return None;
         }
-        self.latest = Some(health.clone());
+        let unchanged = self.latest.as_ref().filter(|it| it.state == health.state);
+        let time = unchanged.map_or(time, |it| it.time);
+        self.latest = Some(Health {
+            time,
+            ..health.clone()
+        });
         Some(health)
     }
 
@@ -72,6 +77,25 @@ impl ReaderHealth {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_new_reason_does_not_restart_an_outage() {
+        let mut health = ReaderHealth::default();
+        for (millis, reason) in [(1, "reset"), (2, "refused")] {
+            health.apply(
+                &"dock".into(),
+                &Signal::Down {
+                    reason: reason.into(),
+                },
+                Time::from_millis(millis),
+            );
+        }
+        let latest = health.latest.unwrap();
+        assert_eq!(
+            (latest.time, latest.reason.unwrap().as_str()),
+            (Time::from_millis(1), "refused")
+        );
+    }
 
     #[test]
     fn only_changes_give_records() {

@@ -1,6 +1,7 @@
 //! `load-open` and `load-close` at the engine's door, where they can still be refused.
 
-use tagwarden_model::{Event, Fact, LateReason, Name, OutsideEvent};
+use tagwarden_epc::Epc;
+use tagwarden_model::{Event, Fact, LateReason, Name, OutsideEvent, Span, Spot, Time};
 use tracing::warn;
 
 use super::Engine;
@@ -30,6 +31,33 @@ impl Engine {
     /// The same in full, each with its door or gate.
     pub fn open_loads(&self) -> impl Iterator<Item = (&Name, &Load)> {
         self.stages.manifests.loads()
+    }
+
+    /// The load that is being filled at a door or gate, as of the settled time.
+    pub fn load_at(&self, at: &Spot) -> Option<&Load> {
+        self.stages.manifests.current(at)
+    }
+
+    /// The tags that are through a door and should not be, latest first. Where eager rules drive a
+    /// lamp, a tag is among them as soon as that lights, and stays if the settled stages agree.
+    pub fn wrong_at(&self, at: &Spot) -> Vec<Epc> {
+        /// The two may decide a passage this far apart.
+        const AGREEMENT: Span = Span::from_secs(1);
+
+        let mut wrong = self.stages.manifests.wrong(at, self.now());
+        let settled = ahash::HashSet::from_iter(wrong.iter().map(|(_, epc)| epc.clone()));
+        let is_news = |(time, epc): &(Time, Epc)| {
+            *time + AGREEMENT >= self.watermark() && !settled.contains(epc)
+        };
+        wrong.extend(
+            self.eager_path
+                .manifests
+                .wrong(at, self.now())
+                .into_iter()
+                .filter(is_news),
+        );
+        wrong.sort_by_key(|(time, _)| std::cmp::Reverse(*time));
+        wrong.into_iter().map(|(_, epc)| epc).collect()
     }
 
     /// Passes on what an event does to a load. Returns false if the event is refused.

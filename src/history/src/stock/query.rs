@@ -36,6 +36,8 @@ pub struct Group<K> {
     pub count: u64,
     /// The earliest `since`.
     pub oldest: Time,
+    /// How many had come by each of the times that were asked about.
+    pub come_by: [u64; 3],
 }
 
 const PRESENT: &str = "
@@ -78,9 +80,10 @@ impl Reader {
         places: Option<&[Name]>,
         from: Option<K>,
         limit: usize,
+        times: [Time; 3],
         keys: impl Fn(&Item) -> I,
     ) -> Result<Page<Group<K>, K>, Error> {
-        let mut groups = BTreeMap::<K, (u64, Time)>::new();
+        let mut groups = BTreeMap::<K, Group<K>>::new();
         self.each_row(at, places, None, |item| {
             let Some(item) = item else {
                 return ControlFlow::Continue(());
@@ -89,18 +92,24 @@ impl Reader {
                 .into_iter()
                 .filter(|key| from.as_ref().is_none_or(|from| key >= from))
             {
-                let (count, oldest) = groups.entry(key).or_insert((0, item.since));
-                (*count, *oldest) = (*count + 1, item.since.min(*oldest));
+                let empty = |key: &K| Group {
+                    key: key.clone(),
+                    count: 0,
+                    oldest: Time::MAX,
+                    come_by: [0; 3],
+                };
+                let group = groups.entry(key).or_insert_with_key(empty);
+                (group.count, group.oldest) = (group.count + 1, group.oldest.min(item.since));
+                for (count, time) in group.come_by.iter_mut().zip(times) {
+                    *count += u64::from(item.since <= time);
+                }
                 if groups.len() > limit + 1 {
                     groups.pop_last();
                 }
             }
             ControlFlow::Continue(())
         })?;
-        let mut groups =
-            groups
-                .into_iter()
-                .map(|(key, (count, oldest))| Group { key, count, oldest });
+        let mut groups = groups.into_values();
         let items = groups.by_ref().take(limit).collect();
         Ok(Page {
             items,

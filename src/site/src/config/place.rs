@@ -59,6 +59,15 @@ impl Site {
         std::iter::successors(Some(id), |&id| self.place(id).parent)
     }
 
+    /// The portals and the gated places.
+    pub fn doors(&self) -> impl Iterator<Item = &Name> {
+        let gates = self.places.iter().filter(|it| it.gate.is_some());
+        self.portals
+            .iter()
+            .map(|it| &it.name)
+            .chain(gates.map(|it| &it.name))
+    }
+
     /// The names of the place that has this one, and of every place within it.
     pub fn names_within<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Name> {
         let is_within = move |&id: &PlaceId| self.lineage(id).any(|it| self.place(it).name == name);

@@ -13,6 +13,12 @@ impl Default for Zone {
     }
 }
 
+impl Zone {
+    pub fn name(&self) -> &str {
+        self.0.iana_name().unwrap_or("UTC")
+    }
+}
+
 impl FromItem<'_> for Zone {
     fn from_item(item: Item<'_>) -> Option<Self> {
         TimeZone::get(item.read()?).ok().map(Self).or_else(|| {

@@ -1,11 +1,10 @@
 // Draws the answer of GET /graph, from events on the left to rules on the right.
 
-import { byId, show, svg } from "./dom.js";
+import { svg } from "../dom.js";
 
 const [CHARACTER, PADDING, HEIGHT, ROW, GAP] = [7.3, 10, 26, 36, 44];
 
-export function showGraph({ nodes }) {
-  byId("graph").parentElement.hidden = nodes.length === 0;
+export function graph({ nodes }) {
   const [boxes, roots] = [[], []];
   for (const { id, label, operands, rules, uses } of nodes) {
     const inputs = operands.map((operand) => boxes[operand - 1]);
@@ -14,8 +13,8 @@ export function showGraph({ nodes }) {
   }
   const all = [...boxes, ...roots];
   const { width, height } = layOut(roots);
-  show("graph", svg("svg", { width, height, role: "img", "aria-label": "The rules' parse graph" },
-    all.map((box) => box.inputs.map((input) => edge(input, box))), all.map(shape)));
+  return svg("svg", { width, height, role: "img", "aria-label": "The rules' parse graph" },
+    all.map((box) => box.inputs.map((input) => edge(input, box))), all.map(shape));
 }
 
 /** A box goes one column to the right of its inputs, and level with them where there is room. */

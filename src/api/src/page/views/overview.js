@@ -1,0 +1,74 @@
+// The first screen: what needs attention, the doors, and the day so far.
+
+import { address } from "../api.js";
+import { html } from "../dom.js";
+import { byName, count, minute, number } from "../format.js";
+import { badge, card, link, linkTo, meter, once, quiet, when } from "../parts.js";
+import { line, plot } from "../plot.js";
+import { describe, outcome } from "../records.js";
+import { attention } from "./attention.js";
+import { loadTable } from "./loads.js";
+import { dwellByPlace } from "./stock.js";
+
+const MOST_DETECTIONS = 5;
+const MOST_LOADS = 5;
+
+export const overview = () => ({
+  title: "Overview",
+  sources: {
+    wrong: "loads?ok=false&from=today&limit=20",
+    closed: "loads?state=closed&limit=30",
+    places: "stock?group_by=place&limit=1000",
+    hours: "passages",
+    detections: `history?type=detection&order=newest&limit=${4 * MOST_DETECTIONS}`,
+  },
+  render: ({ status, session, wrong, closed, places, hours, detections }) => [
+    html("h1", { class: "unseen" }, "Overview"),
+    attention(status, wrong?.items ?? []),
+    session.doors.length > 0 && doors(session.doors, status.loads, closed?.items ?? []),
+    html("div", { class: "columns" },
+      status.portals.length > 0 && card("Passages by hour", link("history?event=passed", "All passages"), once(hours, passages)),
+      status.places.length > 0 && card("Stock and dwell", link("stock", "All stock"), once(places, (it) => dwellByPlace(it.items, {}, 8))),
+      session.doors.length > 0 && card("Closed loads", link("loads", "All loads"), once(closed, (it) => loadTable(it.items.slice(0, MOST_LOADS), true))),
+      status.rules.length > 0 && card("Detections", link("history?type=detection", "All detections"), once(detections, latest))),
+    quiet(link("readers", `${status.readers_up} of ${count(status.readers.length, "reader")} up`),
+      `, ${number(status.reads_per_second)} reads a second, ${count(status.tags, "tag")} in view.`),
+  ],
+});
+
+function doors(names, loads, closed) {
+  const tile = (name) => {
+    const [load, last] = [loads, closed].map((all) => all.find((it) => it.at === name));
+    const tone = !load ? "idle" : load.extra > 0 ? "bad" : load.matched === load.expected ? "good" : "busy";
+    return html("li", { class: `card door is-${tone}`, "data-key": name },
+      html("div", { class: "heading" }, html("h3", {}, name),
+        html("a", { href: address(`door/${encodeURIComponent(name)}`), "aria-label": `Screen of ${name}` }, "Screen")),
+      load ? [
+        html("p", {}, linkTo("load", load.load), html("b", {}, `${number(load.matched)} of ${number(load.expected)}`)),
+        load.extra > 0 ? badge("bad", `${number(load.extra)} wrong`) : meter(load.matched / Math.max(load.expected, 1), tone),
+      ] : [quiet("No load"), last && html("p", { class: "last" }, html("span", {}, "Last: ", linkTo("load", last.load)), outcome(last))]);
+  };
+  return html("section", { "data-key": "doors" }, html("h2", { class: "unseen" }, "Doors"),
+    html("ul", { class: "doors" }, byName(names, String).map(tile)));
+}
+
+function passages(hours) {
+  const total = (way) => hours.reduce((sum, hour) => sum + hour[way], 0);
+  const ways = [["out", "Out"], ["in", "In"], ["undirected", "No direction"]].filter(([way], at) => at < 2 || total(way) > 0);
+  const busiest = hours.reduce((one, other) => (other.in + other.out > one.in + one.out ? other : one));
+  return plot({
+    key: "passages", bars: true, fromZero: true, height: 190,
+    summary: `Tags that passed in each of the last 24 hours. The busiest began at ${minute(busiest.start)}.`,
+    x: hours.map((hour) => Date.parse(hour.start)),
+    series: ways.map(([way, name], at) => ({ label: `${name}: ${count(total(way), "tag")}`, line: line(at), values: hours.map((hour) => hour[way] || null) })),
+  });
+}
+
+/** A provisional match gives way to the record that settles it. */
+function latest({ items, labels }) {
+  const settled = new Set(items.filter((it) => it.status !== "provisional").map((it) => it.confirms ?? it.id));
+  const shown = items.filter((it) => it.status !== "provisional" || !settled.has(it.id)).slice(0, MOST_DETECTIONS);
+  if (shown.length === 0) return quiet("Nothing has been detected.");
+  return html("ul", { class: "lines" }, shown.map((it) =>
+    html("li", { "data-key": it.confirms ?? it.id }, when(it.end), html("div", {}, describe(it, labels)))));
+}
