@@ -26,11 +26,16 @@ impl Floor {
     /// `more` is added to the configuration, and `stdout` gets the daemon's.
     pub fn start(readers: u64, tags_per_reader: u64, more: &str, stdout: Stdio) -> Result<Self> {
         let _ = fs::remove_dir_all(scratch("state"));
-        Self::resume(readers, tags_per_reader, more, stdout)
+        Self::resume(readers, tags_per_reader, [more, ""], stdout)
     }
 
-    /// The same on the state directory as it is.
-    pub fn resume(readers: u64, tags_per_reader: u64, more: &str, stdout: Stdio) -> Result<Self> {
+    /// The same on the state directory as it is, with more for the site and for each place.
+    pub fn resume(
+        readers: u64,
+        tags_per_reader: u64,
+        [more, for_places]: [&str; 2],
+        stdout: Stdio,
+    ) -> Result<Self> {
         let line = format!(
             "simulate --listen 127.0.0.1:0 --antennas 1 --readers {readers} --tags {tags_per_reader} --rate {READS_PER_READER}"
         );
@@ -53,8 +58,9 @@ impl Floor {
                 "[[reader]]\nname = 'r{number}'\naddress = {}\n",
                 listening["address"]
             );
-            readers_and_places +=
-                &format!("[[place]]\nname = 'p{number}'\nantennas = ['r{number}:1']\n");
+            readers_and_places += &format!(
+                "[[place]]\nname = 'p{number}'\nantennas = ['r{number}:1']\n{for_places}\n"
+            );
         }
         // A port chosen while the simulator was still opening its own could be one of them.
         let api = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();

@@ -146,7 +146,9 @@ fn export(floor: &Floor, target: &str) -> Result<(usize, f64)> {
 pub fn compare() -> Result<()> {
     fill()?;
     let before = std::fs::metadata(scratch("state/history.db"))?.len();
-    let floor = Floor::resume(READERS, IN_STOCK / READERS, RETENTION, Stdio::null())?;
+    // Each tag is read only every ten seconds, and is to stay in stock meanwhile.
+    let more = [RETENTION, "leave_after = '1h'"];
+    let floor = Floor::resume(READERS, IN_STOCK / READERS, more, Stdio::null())?;
     std::thread::sleep(Duration::from_secs(5));
     while floor.metric("tagwarden_history_records")? < 9 * SHIPPED + IN_STOCK {
         std::thread::sleep(Duration::from_secs(1));

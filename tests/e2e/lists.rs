@@ -16,8 +16,8 @@ fn start() -> (Folder, Served, Running, Vec<Value>) {
         reader = [{{ name = 'dock', address = '{}' }}]
         class = [{{ name = 'case', epc = ['30'] }}]
         place = [{{ name = 'hall' }}, {{ name = \"o'room\", parent = 'hall', antennas = ['dock:1'], leave_after = '1h' }}]
-        portal = [{{ name = 'door', inner = ['dock:2'], outer = ['dock:3'] }}]
-        manifest = [{{ name = 'm', at = ['door'] }}]{API}",
+        portal = [{{ name = 'door', inner = ['dock:2'], outer = ['dock:3'] }}, {{ name = 'gate', inner = ['dock:4'], outer = ['dock:5'] }}]
+        manifest = [{{ name = 'm', at = ['door', 'gate'] }}]{API}",
         addresses[0]
     );
     let folder = Folder::with(&[
@@ -116,6 +116,8 @@ fn a_bad_filter_or_cursor_is_refused_with_its_cause() {
         ("/stock?older_than=4", "not a duration"),
         ("/stock?group_by=colour", "`gtin`, `place` or `class`"),
         ("/stock?at=soon", "write a time like"),
+        ("/stock?at=1h", "known only from"),
+        ("/stock?at=2200-01-01", "still to come"),
         ("/stock?at=1h&at=2h", "twice"),
         ("/stock?limit=0", "from 1"),
         ("/stock?format=xlsx", "`csv`"),
@@ -155,6 +157,32 @@ fn a_bad_filter_or_cursor_is_refused_with_its_cause() {
             .exited(0)
             .stdout
             .contains("`also` under [history]")
+    );
+}
+
+#[test]
+fn a_page_goes_on_rightly_after_a_change_or_is_refused() {
+    let (folder, served, _simulator, _) = start();
+    let post = |events: Value| assert_eq!(served.post_events(&events.to_string()).status, 200);
+    let open = |load, at| json!({"event": "load-open", "load": load, "at": at, "expect": [{"gtin": "80614141123458", "quantity": 2}]});
+    post(json!([open("A", "door"), open("B", "gate")]));
+    served.wait_for("/loads", |it| items(it).len() == 2);
+    let next = |path: &str| {
+        let page = served.get(&format!("{path}?limit=1")).json();
+        format!("{path}?limit=1&cursor={}", page["next"].as_str().unwrap())
+    };
+    let (loads, history) = (next("/loads"), next("/history"));
+    post(json!({"event": "load-close", "load": "A"}));
+    served.wait_for("/history?epc=80614141123458&type=verdict", |it| {
+        items(it).len() == 1
+    });
+    assert_eq!(served.get(&loads).json()["items"][0]["load"], "B");
+
+    drop(served);
+    let answer = Served::start(&folder).get(&history);
+    assert!(
+        answer.status == 400 && answer.body.contains("afresh"),
+        "{answer:?}"
     );
 }
 

@@ -57,7 +57,7 @@ impl From<Unavailable> for Failure {
 impl From<history::Error> for Failure {
     fn from(cause: history::Error) -> Self {
         match cause {
-            history::Error::TooEarly(_) => Self::bad_request(cause),
+            history::Error::TooEarly(_) | history::Error::OtherHistory => Self::bad_request(cause),
             _ => Self::unavailable(cause),
         }
     }

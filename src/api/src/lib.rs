@@ -60,6 +60,7 @@ fn described_routes() -> OpenApiRouter<Context> {
         .routes(routes!(screens::session))
         .routes(routes!(screens::passages))
         .routes(routes!(screens::trends))
+        .routes(routes!(screens::door::list))
         .routes(routes!(screens::door::get))
         .routes(routes!(screens::search::get))
         .routes(routes!(outbox::dead_letters))

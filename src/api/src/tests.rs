@@ -66,6 +66,7 @@ fn the_description_has_every_operation_with_its_parameters_and_answers() {
         "get /session getSession 200 default",
         "get /passages getPassages portal 200 default",
         "get /trends/{reader} getTrends reader 200 default",
+        "get /doors getDoors 200 default",
         "get /doors/{name} getDoor name 200 default",
         "get /search search q 200 default",
         "get /dead-letters getDeadLetters 200 default",

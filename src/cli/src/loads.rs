@@ -28,6 +28,9 @@ pub struct Args {
     /// Only those at this portal or gated place
     #[arg(long, value_name = "DOOR")]
     at: Vec<String>,
+    /// Only those of this name
+    #[arg(long, value_name = "NAME")]
+    load: Vec<String>,
     /// Only those that are open, or were closed from this time on
     #[arg(long, value_name = "TIME")]
     from: Option<String>,
@@ -85,6 +88,7 @@ fn list(args: &Args) -> anyhow::Result<()> {
         ("state", args.state.as_slice()),
         ("ok", args.ok.as_slice()),
         ("at", &args.at),
+        ("load", &args.load),
         ("from", args.from.as_slice()),
         ("to", args.to.as_slice()),
     ];

@@ -23,8 +23,11 @@ const SETTINGS: &str = "
     PRAGMA cache_size = -16000;
     PRAGMA temp_store = MEMORY;";
 
+/// `identity` is random, and tells this history's cursors from those of one that it has replaced.
 const SCHEMA: &str = "
-    CREATE TABLE progress (stamp INTEGER, next_number INTEGER, clock INTEGER, stock_from INTEGER);";
+    CREATE TABLE progress (
+        stamp INTEGER, next_number INTEGER, clock INTEGER, stock_from INTEGER, identity INTEGER
+    );";
 
 /// In memory there is no log, so the writer and the readers take turns.
 const LONGEST_TURN: Duration = Duration::from_secs(60);
@@ -89,7 +92,7 @@ impl Location {
             connection.execute_batch(&format!(
                 "PRAGMA auto_vacuum = INCREMENTAL; {SETTINGS}
                  BEGIN; {schema}
-                 INSERT INTO progress VALUES ({start}, 1, {start}, NULL);
+                 INSERT INTO progress VALUES ({start}, 1, {start}, NULL, random());
                  PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT};
                  COMMIT;"
             ))?;

@@ -59,6 +59,8 @@ pub enum Error {
     Unreadable(#[from] store::Error),
     #[error("the stock is known only from {0} on")]
     TooEarly(Time),
+    #[error("the history has started afresh since that page was given; start the list again")]
+    OtherHistory,
 }
 
 impl From<rusqlite::Error> for Error {

@@ -92,12 +92,13 @@ impl Queue {
         }
     }
 
-    /// Goes on from a history that has taken in all up to `taken`.
-    pub(crate) fn resume(&self, taken: Time) {
+    /// Goes on from a history that has taken in all up to `taken`. Returns the last stamp so far.
+    pub(crate) fn resume(&self, taken: Time) -> Time {
         let stored = (self.store.as_ref()).and_then(|it| it.extent_of_batches(taken).ok());
         let (last, bytes) = stored.unwrap_or((taken, 0));
         let mut state = self.state();
         (state.taken, state.last, state.released, state.bytes) = (taken, last, last, bytes);
+        last
     }
 
     /// As of the writer's last look.

@@ -20,6 +20,9 @@ pub const SCHEMA: &str = "
     CREATE TABLE mentions (term BLOB, number INTEGER, PRIMARY KEY (term, number)) WITHOUT ROWID;
     CREATE TABLE spans (span INTEGER PRIMARY KEY, earliest INTEGER, latest INTEGER, last_stamp INTEGER);";
 
+/// More than any history uses.
+const NUMBERS: i64 = 1 << 44;
+
 /// How many numbers a span has.
 const SPAN: i64 = 1024;
 
@@ -145,7 +148,7 @@ fn stored(row: &Row<'_>) -> Result<Stored, Error> {
 }
 
 impl Reader {
-    /// Up to `limit` of the records that are `wanted`, from the number `from` on.
+    /// Up to `limit` of the records that are `wanted`, from where an earlier page ended.
     pub fn records(
         &self,
         search: &Search,
@@ -153,6 +156,11 @@ impl Reader {
         limit: usize,
         wanted: impl Fn(&Stored) -> bool,
     ) -> Result<Page<Stored, i64>, crate::Error> {
+        let origin = self.origin()?;
+        let from = from.map(|it| it.wrapping_sub(origin));
+        if from.is_some_and(|it| !(0..NUMBERS).contains(&it)) {
+            return Err(crate::Error::OtherHistory);
+        }
         let mut pager = Pager::new(limit);
         let Some(numbers) = self.numbers(search)? else {
             return Ok(pager.end());
@@ -174,7 +182,7 @@ impl Reader {
             if next == at {
                 let found = Some(stored(row)?).filter(&wanted);
                 if pager.is_full_before(found.is_some()) {
-                    return Ok(pager.until(at * way));
+                    return Ok(pager.until(origin + at * way));
                 }
                 found
                     .into_iter()
@@ -183,6 +191,12 @@ impl Reader {
             }
         }
         Ok(pager.end())
+    }
+
+    /// A position is this plus a record's number.
+    fn origin(&self) -> rusqlite::Result<i64> {
+        let mut statement = self.0.prepare_cached("SELECT identity FROM progress")?;
+        statement.query_row([], |row| Ok(row.get::<_, i64>(0)? & !(NUMBERS - 1)))
     }
 
     /// Whether any record has the term.

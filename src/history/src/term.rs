@@ -1,7 +1,7 @@
 //! What records are found by.
 
 use smallvec::SmallVec;
-use tagwarden_epc::{Epc, Identifier, TagKey};
+use tagwarden_epc::{Epc, Identifier, TagKey, parse_gtin};
 use tagwarden_model::{Body, Event, Fact, RecordType, Straggler, Worded};
 
 /// A record is found by no more of its tags than this.
@@ -85,7 +85,7 @@ impl Term {
                 let aboard = verdict.extra.iter().chain(&verdict.loaded);
                 aboard.take(MOST_TAGS).for_each(|it| terms.add_tag(it));
                 for entry in verdict.missing.iter().take(MOST_TAGS) {
-                    terms.add_field("", entry.trim_matches('"'));
+                    terms.add_list_entry(entry);
                 }
             }
             Body::Late(late) => match &late.what {
@@ -120,6 +120,16 @@ impl Terms {
             }
             _ => {}
         }
+    }
+
+    /// A tag, or a quantity of a product, as JSON.
+    fn add_list_entry(&mut self, entry: &str) {
+        let Ok(serde_json::Value::Object(line)) = entry.parse() else {
+            return self.add_field("", entry.trim_matches('"'));
+        };
+        let gtin = line.iter().find(|it| it.0.eq_ignore_ascii_case("gtin"));
+        let gtin = gtin.and_then(|it| parse_gtin(it.1.to_string().trim_matches('"')).ok());
+        self.0.extend(gtin.as_deref().map(Term::gtin));
     }
 
     /// Any short number would pass for hex, so a value counts as a tag only from 64 bits.

@@ -24,6 +24,8 @@ pub struct Writer {
     history: History,
     /// Absent while the file cannot be opened.
     database: Option<Database>,
+    /// The last batch that an earlier run left in the store.
+    inherited: Time,
 }
 
 struct Database {
@@ -39,8 +41,12 @@ impl Writer {
             Err(newer @ Error::Newer(_)) => return Err(newer),
             opened => opened.ok(),
         };
-        (history.queue).resume(database.as_ref().map_or(Time::MIN, |it| it.progress.stamp));
-        Ok(Self { history, database })
+        let taken = database.as_ref().map_or(Time::MIN, |it| it.progress.stamp);
+        Ok(Self {
+            inherited: history.queue.resume(taken),
+            history,
+            database,
+        })
     }
 
     /// Works until the queue is closed. What is left then waits in the store for the next start.
@@ -90,8 +96,10 @@ impl Writer {
             let work = queue.next().map_err(|it| Error::Other(it.to_string()))?;
             match &work {
                 Some(Work::Batches(batches)) => {
-                    database
-                        .change(|stock| batches.iter().try_for_each(|it| take_in(it, stock)))?;
+                    // If the file would not open at the start, the queue has gone back too far.
+                    let done = database.progress.stamp.min(self.inherited);
+                    let mut new = batches.iter().filter(|it| it.stamp > done);
+                    database.change(|stock| new.try_for_each(|it| take_in(it, stock)))?;
                     let bytes = batches.iter().map(|it| it.bytes.len() as u64).sum();
                     queue.note_taken(batches.last().map_or(Time::MIN, |it| it.stamp), bytes);
                 }
@@ -186,6 +194,9 @@ impl Database {
             // An engine that has lost its state is behind the stock, though the clock has not gone back.
             if !(census.time..=census.now).contains(&progress.clock) && census.time > Time::MIN {
                 set_clock(stock.connection, progress, census.time)?;
+            }
+            if progress.clock == Time::MIN {
+                progress.clock = census.now;
             }
             progress.stamp = census.stamp;
             progress.stock_from.get_or_insert(progress.clock);

@@ -18,7 +18,7 @@ use super::{Monitor, Recent, TagMatcher};
 pub enum LookupError {
     #[error(transparent)]
     NotATag(#[from] epc::Error),
-    #[error("no reader has heard this tag lately, and the history has nothing of it")]
+    #[error("no reader has heard this tag lately, and the history has no event of it")]
     Unknown,
     #[error("that could be {0}")]
     Ambiguous(String),

@@ -246,7 +246,7 @@ def test_the_answers_fit_their_description(dock):
     description = dock.ask("openapi.json")
     validate(description)
     close_objects(description)
-    plain = "status graph healthz stock stock?group_by=gtin history loads session passages dead-letters"
+    plain = "status graph healthz stock stock?group_by=gtin history loads session passages dead-letters doors"
     targets = {
         it: it.split("?")[0]
         for it in [*plain.split(), f"tag?epc={RIGHT}", "search?q=999"]
@@ -285,7 +285,8 @@ def test_a_supervisor_moves_and_closes_loads_and_the_doors_give_verdicts(dock, v
     for load in (LOAD, "L2"):
         page.goto(f"{dock.address}#/load/{quote(load, safe='')}")
         expect(page.locator("h1")).to_have_text(f"Load {load}")
-        page.get_by_role("button", name="Close load").click()
+        page.get_by_role("button", name="Close load").dblclick()
+        expect(page.get_by_role("button", name="Keep it open")).to_be_visible()
         page.get_by_role("button", name="Yes, close it").click()
         expect(page.locator(".facts")).to_contain_text("Closed")
     expect(doors[0].locator("h2")).to_have_text("Complete")
@@ -298,6 +299,16 @@ def test_a_supervisor_moves_and_closes_loads_and_the_doors_give_verdicts(dock, v
     expect(page.locator(".attention")).to_contain_text(
         "closed at gate 3 short, 1 extra"
     )
+
+
+def test_a_door_keeps_a_wrong_verdict_in_sight_when_the_next_load_opens(dock, visit):
+    page = visit(f"{dock.address}door/door-10", WALL, "look")
+    opening = {"event": "load-open", "at": "door-10", "expect": [ABSENT]}
+    dock.ask("events", {**opening, "load": "L3"})
+    expect(page.locator("h2")).to_have_text("0 of 1")
+    dock.ask("events", [{"event": "load-close", "load": "L3"}, {**opening, "load": "L4"}])
+    expect(page.locator("main")).to_contain_text(re.compile("Load L3.*Closed short"))
+    expect(page.locator("main")).to_contain_text(re.compile("Load L4.*0 of 1.*Last: L3, wrong"))
 
 
 class Link:
@@ -377,3 +388,10 @@ def test_six_tabs_get_through_lost_connections_and_a_restart(dock, visit):
     assert_back(before)
     desk.reload()
     assert_back(before)
+
+
+def test_a_load_that_was_open_while_the_daemon_was_down_is_in_doubt(dock, visit):
+    page = visit(f"{dock.address}door/door-10", WALL, "look")
+    expect(page.locator("main")).to_contain_text(re.compile("Load L4.*Check by hand.*was blind"))
+    desk = visit(dock.address, key="look")
+    expect(desk.locator(".doors [data-key=door-10]")).to_contain_text("Check by hand")

@@ -61,9 +61,10 @@ impl Records {
                 .and(set_once(&mut order, value == "newest")),
             _ => {
                 if matches!(name, "type" | "event") && !site.history.keeps(value) {
-                    note = Some(format!(
-                        "`{value}` records are kept only if `also` under [history] asks for them"
-                    ));
+                    note = Some(match value {
+                        "relay" => "`relay` records are never kept".into(),
+                        _ => format!("`{value}` records are kept only if `also` under [history] asks for them"),
+                    });
                 }
                 lists
                     .entry(name.into())
@@ -97,7 +98,9 @@ pub fn terms(name: &str, value: &str, site: &Site, history: &Reader) -> Result<V
     let portals = site.portals.iter().map(|it| it.name.as_str());
     Ok(match name {
         "epc" => {
-            let wanted = TagMatcher::new(value, &site.catalog).map_err(|it| it.to_string())?;
+            let wanted = TagMatcher::new(value, &site.catalog).map_err(|it| {
+                format!("it is no whole name in the catalogue, and as a tag: {it}")
+            })?;
             (wanted.terms(history).map_err(unreadable)?)
                 .ok_or("too many tags end like that; give more digits")?
         }

@@ -1,5 +1,6 @@
 //! `GET /loads` and `GET /loads/NAME`
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::extract::rejection::PathRejection;
@@ -84,10 +85,12 @@ struct Shown<'a>(pub &'a Load, pub &'a Site);
 
 #[derive(Serialize, Deserialize)]
 pub enum Position {
-    /// So many of the open loads have been listed.
-    Open(usize),
+    Open(Rank),
     Closed(i64),
 }
+
+/// What the open loads are listed by: door, start and name.
+type Rank = (Name, Time, Name);
 
 pub struct Loads {
     site: Arc<Site>,
@@ -154,11 +157,11 @@ impl Loads {
             && (self.doors.is_empty() || self.doors.contains(at))
     }
 
-    /// Up to `most`, after the first `skipped`. A load has no `ok` until it is closed.
+    /// Up to `most`, from a rank on. A load has no `ok` until it is closed.
     async fn open(
         self: &Arc<Self>,
         context: &Context,
-        skipped: usize,
+        from: Option<Rank>,
         most: usize,
     ) -> Result<Vec<Load>, Failure> {
         if self.is_open == Some(false)
@@ -172,12 +175,9 @@ impl Loads {
             let wanted = engine
                 .open_loads()
                 .filter(|(at, load)| list.is_named(&load.name, at));
-            Vec::from_iter(
-                wanted
-                    .skip(skipped)
-                    .take(most)
-                    .map(|(at, load)| (at.clone(), load.clone())),
-            )
+            let ranked = wanted.map(|(at, it)| ((at.clone(), it.start, it.name.clone()), it));
+            let rest = BTreeMap::from_iter(ranked.filter(|it| Some(&it.0) >= from.as_ref()));
+            Vec::from_iter((rest.into_iter().take(most)).map(|(rank, it)| (rank.0, it.clone())))
         };
         let (copies, now) = (context.daemon.inspect(copy).await?, self.now);
         let judge = move || {
@@ -344,22 +344,21 @@ impl List for Loads {
         from: Option<Position>,
         limit: usize,
     ) -> Result<Page<Load, Position>, Failure> {
-        let skipped = match from {
+        let from = match from {
             Some(Position::Closed(from)) => {
                 return Ok(self
                     .closed(context, Some(from), limit)
                     .await?
                     .map_next(Position::Closed));
             }
-            Some(Position::Open(skipped)) => skipped,
-            None => 0,
+            Some(Position::Open(from)) => Some(from),
+            None => None,
         };
-        let mut items = self.open(context, skipped, limit + 1).await?;
-        if items.len() > limit {
-            items.truncate(limit);
+        let mut items = self.open(context, from, limit + 1).await?;
+        if let Some(Load { verdict: next, .. }) = items.split_off(limit.min(items.len())).pop() {
             return Ok(Page {
                 items,
-                next: Some(Position::Open(skipped + limit)),
+                next: Some(Position::Open((next.at, next.start, next.load))),
             });
         }
         let closed = self.closed(context, None, limit - items.len()).await?;

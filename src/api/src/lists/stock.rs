@@ -43,6 +43,9 @@ worded! {
     }
 }
 
+/// How far a client's "now" may be ahead of the daemon's.
+const CLOCKS_DIFFER: Span = Span::from_secs(60);
+
 struct Stock {
     site: Arc<Site>,
     at: Option<Time>,
@@ -80,7 +83,14 @@ impl Stock {
                         &mut age,
                         value.parse::<Span>().map_err(|it| it.to_string())?,
                     )?,
-                    "at" => set_once(&mut at, times::parse(value, cursor.now, &site.time_zone.0)?)?,
+                    "at" => match times::parse(value, cursor.now, &site.time_zone.0)? {
+                        time if time > cursor.now + CLOCKS_DIFFER => {
+                            return Err(
+                                "that is still to come; for an earlier day, give its date".into()
+                            );
+                        }
+                        time => set_once(&mut at, time)?,
+                    },
                     _ => {
                         known("grouping", value, GroupBy::ALL.iter().map(|it| it.word()))?;
                         set_once(&mut by, GroupBy::from_word(value))?;
@@ -322,14 +332,14 @@ impl List for Groups {
     const NAME: &str = Stock::NAME;
 
     type Item = Group<Key>;
-    type Position = Key;
+    type Position = (Time, Key);
 
     async fn page(
         self: &Arc<Self>,
         context: &Context,
-        from: Option<Key>,
+        from: Option<(Time, Key)>,
         limit: usize,
-    ) -> Result<Page<Group<Key>, Key>, Failure> {
+    ) -> Result<Page<Group<Key>, (Time, Key)>, Failure> {
         let list = Arc::clone(self);
         let times = AGES.map(|(_, hours)| self.stock.now - Span::from_secs(hours * 3600));
         let page = (context.daemon.history()).read(move |it| {
@@ -364,7 +374,9 @@ impl List for Groups {
     }
 
     fn csv_heading(&self) -> Vec<u8> {
-        spreadsheet::heading([self.by.word(), "label", "count", "oldest"])
+        let ages = AGES.map(|(age, _)| format!("older_than_{age}"));
+        let own = [self.by.word(), "label", "count", "oldest"];
+        spreadsheet::heading(own.into_iter().chain(ages.iter().map(String::as_str)))
     }
 
     fn csv_rows(&self, groups: &[Group<Key>]) -> Vec<u8> {
@@ -373,12 +385,15 @@ impl List for Groups {
                 self.names(group),
                 local_time(group.oldest, &self.stock.site),
             );
-            vec![
+            let own = [
                 as_text(&value),
                 as_text(label.unwrap_or(&value)),
                 group.count.to_string(),
                 oldest,
-            ]
+            ];
+            (own.into_iter()
+                .chain(group.come_by.map(|it| it.to_string())))
+            .collect()
         }))
     }
 

@@ -62,6 +62,8 @@ function open() {
   if (isElsewhere && before) {
     main.focus({ preventScroll: true });
     scrollTo(0, 0);
+  } else if (before && document.activeElement === document.body) {
+    main.focus({ preventScroll: true });
   }
   for (const [key, path] of Object.entries(view.sources)) follow(current, key, path);
 }

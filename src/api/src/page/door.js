@@ -12,11 +12,13 @@ const LOST_AFTER_MS = 3000;
 /** How long a verdict fills the screen, unless the next load opens first. */
 const RIGHT_SHOWN_MS = 2 * 60_000;
 const WRONG_SHOWN_MS = 30 * 60_000;
+/** A wrong verdict has the screen for this long even then. */
+const WRONG_HELD_MS = 15_000;
 const MOST_LINES = 3;
 
 const main = document.querySelector("main");
 const name = location.pathname.split("/").pop();
-let door, refusal;
+let door, refusal, lastOpen;
 // The wall clock goes on while a tablet sleeps, and the other cannot be put back.
 let answered = { wall: Date.now(), steady: performance.now() };
 
@@ -26,8 +28,10 @@ async function ask() {
   try {
     const answer = await get(`doors/${name}`, { patience: PATIENCE_MS });
     setClock(answer);
-    // A slow history leaves the verdict out, and it still holds if no load has been opened since.
-    if (!door?.open) answer.closed ??= door?.closed;
+    // A slow history leaves the verdict out.
+    answer.closed ??= door?.closed;
+    const isNewVerdict = answer.closed?.end !== door?.closed?.end;
+    lastOpen = answer.open?.load ?? (isNewVerdict ? null : lastOpen);
     [door, refusal, answered] = [answer, null, { wall: Date.now(), steady: performance.now() }];
   } catch (error) {
     refusal = error instanceof Refusal && error.status < 500 ? error : null;
@@ -42,9 +46,11 @@ function list(title, { count, labels }, most = MOST_LINES) {
     html("ul", {}, shown.map((label) => html("li", {}, emphasised(label)))));
 }
 
-/** Pallets differ in the last digits of their SSCC, so those are what a driver reads. */
-const emphasised = (label) =>
-  /^\d{18}$/.test(label) ? [html("span", { class: "lead" }, label.slice(0, -6)), label.slice(-6)] : label;
+/** Things differ in their serial or last digits, so those are large, and never cut off. */
+function emphasised(label) {
+  const [, lead, tail] = /^([0-9A-F]{10,})([0-9A-F]{6})$/.exec(label) ?? /^(.+)(#\S+)$/.exec(label) ?? /^(.+\(21\))(.+)$/.exec(label) ?? [];
+  return tail ? [html("span", { class: "lead" }, lead), html("span", { class: "tail" }, tail)] : html("span", {}, label);
+}
 
 function progress({ matched, expected }) {
   const steps = expected <= 40 ? Math.max(expected, 1) : 1;
@@ -54,38 +60,50 @@ function progress({ matched, expected }) {
 
 const loaded = ({ matched, expected }) => `${number(matched)} of ${number(expected)}`;
 
-/** The tone, the headline and the rest. What is worst goes first. */
+const isRight = ({ missing, extra }) => missing.count + extra.count === 0;
+
+const ageOf = (verdict) => now() - Date.parse(verdict.end);
+
+const doubt = (load) => load.uncertain && html("p", {}, "The door was blind for a while");
+
+const lastly = (closed) => html("p", { class: "last" }, `Last: ${closed.load}, ${isRight(closed) ? "complete" : "wrong"}, ${moment(closed.end)}`);
+
+/** The tone, the load that it is about, the headline and the rest. What is worst goes first. */
 function scene() {
-  if (refusal) return ["lost", "Not available", html("p", {}, refusal.message)];
+  if (refusal) return ["lost", null, "Not available", html("p", {}, refusal.message)];
   if (silence() > LOST_AFTER_MS) {
     const since = door && ` since ${minute(now() - silence())}`;
-    return ["lost", "No connection", html("p", {}, `This screen has heard nothing${since ?? ""}. Do not rely on it.`)];
+    return ["lost", null, "No connection", html("p", {}, `This screen has heard nothing${since ?? ""}. Do not rely on it.`)];
   }
-  if (!door) return ["idle", "Connecting"];
+  if (!door) return ["idle", null, "Connecting"];
   const { open, closed, wrong, problems } = door;
   if (wrong.count > 0) {
-    return ["bad", open ? `Wrong ${door.class ?? "tag"}` : "No load is open", list("Take off", wrong, 2),
+    return ["bad", open, open ? `Wrong ${door.class ?? "tag"}` : "No load is open", list("Take off", wrong, 2),
       open && html("p", {}, `${loaded(open)} loaded`)];
   }
-  if (problems.length > 0) {
-    return ["warn", "Check by hand", problems.slice(0, 2).map((problem) => html("p", {}, problem)),
-      open && html("p", {}, `${loaded(open)} seen so far`)];
+  const faults = problems.slice(0, 2).map((problem) => html("p", {}, problem));
+  const wasWrong = closed && !isRight(closed) && ageOf(closed) < WRONG_SHOWN_MS;
+  if (wasWrong && (!open || ageOf(closed) < WRONG_HELD_MS)) {
+    const note = faults[0] ?? doubt(closed);
+    const most = MOST_LINES - Boolean(note);
+    return ["bad", closed, closed.missing.count > 0 ? "Closed short" : "Closed, extra",
+      html("div", { class: "lists" }, list("Missing", closed.missing, most), list("Extra", closed.extra, most)), note];
+  }
+  if (faults.length > 0 || open?.uncertain) {
+    return ["warn", open, "Check by hand", faults.length > 0 ? faults : doubt(open), open && html("p", {}, `${loaded(open)} seen so far`)];
   }
   if (open) {
     const isDone = open.matched === open.expected && open.expected > 0;
-    return [isDone ? "good" : "busy", isDone ? `All ${number(open.expected)} loaded` : loaded(open),
-      progress(open), list("Still to come", open.missing)];
+    return [isDone ? "good" : "busy", open, isDone ? `All ${number(open.expected)} loaded` : loaded(open),
+      progress(open), list("Still to come", open.missing, MOST_LINES - Boolean(wasWrong)), wasWrong && lastly(closed)];
   }
-  const isRight = closed && closed.missing.count + closed.extra.count === 0;
-  const isSure = isRight && !closed.uncertain;
-  if (closed && now() - Date.parse(closed.end) < (isSure ? RIGHT_SHOWN_MS : WRONG_SHOWN_MS)) {
-    const doubt = closed.uncertain && html("p", {}, "The door was blind for a while");
-    if (isRight) return [isSure ? "good" : "warn", isSure ? "Complete" : "Check by hand", html("p", {}, `${loaded(closed)} loaded`), doubt];
-    return ["bad", closed.missing.count > 0 ? "Closed short" : "Closed with extra",
-      html("div", { class: "lists" }, list("Missing", closed.missing), list("Extra", closed.extra)), doubt];
+  // Once another load has been here, green would be taken for that one's.
+  const isLatest = closed && (lastOpen ?? closed.load) === closed.load;
+  if (isLatest && isRight(closed) && ageOf(closed) < (closed.uncertain ? WRONG_SHOWN_MS : RIGHT_SHOWN_MS)) {
+    return [closed.uncertain ? "warn" : "good", closed, closed.uncertain ? "Check by hand" : "Complete",
+      html("p", {}, `${loaded(closed)} loaded`), doubt(closed)];
   }
-  return ["idle", door.checked ? "No load" : "No loads are checked here",
-    closed && html("p", {}, `Last: ${closed.load}, ${isRight ? "complete" : "wrong"}, ${moment(closed.end)}`)];
+  return ["idle", null, door.checked ? "No load" : "No loads are checked here", closed && lastly(closed)];
 }
 
 function render() {
@@ -93,8 +111,7 @@ function render() {
     main.className = "";
     return show(main, signInForm(() => ask().then(render), true));
   }
-  const [tone, headline, ...rest] = scene();
-  const load = !["lost", "idle"].includes(tone) && (door.open ?? (door.wrong.count === 0 && door.closed));
+  const [tone, load, headline, ...rest] = scene();
   document.title = `${door?.door ?? "Door"}: ${headline}`;
   main.className = `screen is-${tone}`;
   show(main,

@@ -69,10 +69,14 @@ export function filters(view, query, fields) {
     event.preventDefault();
     go(withQuery(view, Object.fromEntries(new FormData(event.target))));
   }
+  // Clearing also takes out what was typed and never sent.
+  function onclick({ target, currentTarget: form }) {
+    if (target.matches("a")) form.reset();
+  }
   const field = ([label, name, choices]) => html("label", {}, label, Array.isArray(choices)
     ? select(name, choices, query[name])
     : html("input", { name, value: query[name] ?? "", placeholder: choices, autocomplete: "off", spellcheck: "false" }));
-  return html("form", { class: "filters", "aria-label": "Filters", onsubmit },
+  return html("form", { class: "filters", "aria-label": "Filters", onsubmit, onclick },
     fields.map(field),
     html("div", { class: "actions" }, html("button", { class: "primary" }, "Show"), Object.keys(query).length > 0 && link(view, "Clear")));
 }

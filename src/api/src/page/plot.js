@@ -48,10 +48,11 @@ function draw(node, spec) {
     old.content = content;
     return;
   }
+  const zoom = !old ? spec.window : old.isZoomed && [old.chart.scales.x.min, old.chart.scales.x.max];
   old?.chart.destroy();
-  const state = { look, content, isZoomed: spec.window != null };
+  const state = { look, content, isZoomed: Boolean(zoom) };
   state.chart = new uPlot(options(spec, size, state), data, node);
-  if (spec.window) state.chart.setScale("x", { min: spec.window[0], max: spec.window[1] });
+  if (zoom) state.chart.setScale("x", { min: zoom[0], max: zoom[1] });
   live.set(node, state);
 }
 

@@ -1,4 +1,4 @@
-//! `GET /doors/NAME`: all that a door's screen shows, in an answer that is cheap to ask for often.
+//! `GET /doors` and `/doors/NAME`: all that a door's screen shows, in an answer that is cheap to ask for often.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -82,19 +82,33 @@ pub async fn get(
     known("door", &name, site.doors().map(|it| it.as_str())).map_err(not_found)?;
     let at = Name::from(name);
     let loads = Arc::new(Loads::at(&at, Arc::clone(&site)));
-    let (mut door, listening) = context
-        .daemon
-        .inspect(move |engine| Door::of(&at, engine))
-        .await?;
+    let seen = context.daemon.inspect(move |engine| Door::of(&at, engine));
+    let mut door = with_suspects(seen.await?, &context);
+    let closed = tokio::time::timeout(VERDICT_WAIT, loads.closed(&context, None, 1)).await;
+    let last = closed.ok().and_then(|page| page.ok()?.items.pop());
+    door.closed = last.map(|it| DoorLoad::closed(&it, &site));
+    Ok(Json(door))
+}
+
+/// The same of every door where loads are checked, but without the last verdicts.
+#[utoipa::path(get, path = "/doors", operation_id = "getDoors",
+    responses((status = OK, description = "The doors.", body = Vec<Door>)))]
+pub async fn list(State(context): State<Context>) -> Result<Json<Vec<Door>>, Failure> {
+    let look = |engine: &Engine| {
+        let doors = engine.site().manifests.iter().flat_map(|it| &it.at);
+        Vec::from_iter(doors.map(|at| Door::of(at.name(), engine)))
+    };
+    let seen = context.daemon.inspect(look).await?.into_iter();
+    Ok(Json(seen.map(|it| with_suspects(it, &context)).collect()))
+}
+
+fn with_suspects((mut door, listening): (Door, Vec<(Name, u16)>), context: &Context) -> Door {
     let suspects = listening
         .iter()
         .filter(|(reader, port)| context.monitor.suspects(reader, *port));
     (door.problems)
         .extend(suspects.map(|(reader, port)| format!("Antenna {reader}:{port} hears too little")));
-    let closed = tokio::time::timeout(VERDICT_WAIT, loads.closed(&context, None, 1)).await;
-    let last = closed.ok().and_then(|page| page.ok()?.items.pop());
-    door.closed = last.map(|it| DoorLoad::closed(&it, &site));
-    Ok(Json(door))
+    door
 }
 
 impl Door {
@@ -113,7 +127,7 @@ impl Door {
                 matched,
                 missing: Labelled::entries(load.expected() - matched, load.missing(), site),
                 extra: Labelled::tags(load.extra(), site),
-                uncertain: load.uncertain,
+                uncertain: engine.is_in_doubt(load, &at),
                 end: None,
             }
         });

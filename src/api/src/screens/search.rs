@@ -119,7 +119,7 @@ async fn loads(
     let mut loads = context.daemon.inspect(open).await?;
     let closed = context.daemon.history().read(move |history| {
         let mut terms = wanted.terms(history)?.unwrap_or_default();
-        terms.push(Term::load(&text));
+        terms.extend([&text, &text.to_ascii_uppercase()].map(|it| Term::load(it)));
         let search = Search {
             terms: vec![terms, Term::of_type(RecordType::Verdict)],
             newest_first: true,
@@ -149,7 +149,7 @@ fn reason(
     for_the_tag: &'static str,
     lacks_it: impl FnOnce() -> bool,
 ) -> Option<&'static str> {
-    (text == load)
+    (text.eq_ignore_ascii_case(load))
         .then_some("named")
         .or_else(|| lacks_it().then_some(for_the_tag))
 }

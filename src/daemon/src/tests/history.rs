@@ -380,3 +380,20 @@ fn after_the_clock_is_put_back_no_tag_is_in_stock_twice() {
         .read_now(|it| it.records(&Search::default(), None, usize::MAX, |_| true));
     assert!(page.unwrap().items.is_sorted_by_key(|it| it.stamp));
 }
+
+#[test]
+fn a_history_that_opens_late_takes_no_record_twice() {
+    let folder = tempfile::tempdir().unwrap();
+    let durable = after(WAREHOUSE, &traffic(3, 400), &folder);
+    let before = stored(&durable, &Search::default());
+    let folder = crash(&folder);
+    let [file, aside] = ["history.db", "aside"].map(|it| folder.path().join(it));
+    fs::rename(&file, &aside).unwrap();
+    fs::create_dir(&file).unwrap();
+    let mut durable = open(&Site::of(WAREHOUSE), &folder);
+    commit(&mut durable);
+    fs::remove_dir(&file).unwrap();
+    fs::rename(&aside, &file).unwrap();
+    write(&mut durable);
+    assert_eq!(stored(&durable, &Search::default()), before);
+}

@@ -38,6 +38,13 @@ impl Engine {
         self.stages.manifests.current(at)
     }
 
+    /// Whether a tag could have passed unseen while a load has been at its door.
+    pub fn is_in_doubt(&self, load: &Load, at: &Spot) -> bool {
+        let (coverage, antennas) = (self.locator().coverage(), self.site.antennas_at(at));
+        let was_blind = |it: &[_]| coverage.was_blind(it, load.arrived, self.watermark());
+        load.uncertain || antennas.is_some_and(|it| was_blind(&it))
+    }
+
     /// The tags that are through a door and should not be, latest first. Where eager rules drive a
     /// lamp, a tag is among them as soon as that lights, and stays if the settled stages agree.
     pub fn wrong_at(&self, at: &Spot) -> Vec<Epc> {

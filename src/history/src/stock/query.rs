@@ -73,18 +73,23 @@ impl Reader {
         })
     }
 
-    /// The same stock in groups, from the key `from` on. A tag counts under each of its `keys`.
+    /// The same stock in groups, from a moment and a key on. A tag counts under each of its `keys`.
     pub fn stock_groups<K: Ord + Clone, I: IntoIterator<Item = K>>(
         &self,
         at: Option<Time>,
         places: Option<&[Name]>,
-        from: Option<K>,
+        from: Option<(Time, K)>,
         limit: usize,
         times: [Time; 3],
         keys: impl Fn(&Item) -> I,
-    ) -> Result<Page<Group<K>, K>, Error> {
+    ) -> Result<Page<Group<K>, (Time, K)>, Error> {
+        let (moment, from) = from.unzip();
+        let at = moment
+            .or(at)
+            .unwrap_or(Time::MAX)
+            .min(Progress::read(&self.0)?.clock);
         let mut groups = BTreeMap::<K, Group<K>>::new();
-        self.each_row(at, places, None, |item| {
+        self.each_row(Some(at), places, None, |item| {
             let Some(item) = item else {
                 return ControlFlow::Continue(());
             };
@@ -113,7 +118,7 @@ impl Reader {
         let items = groups.by_ref().take(limit).collect();
         Ok(Page {
             items,
-            next: groups.next().map(|it| it.key),
+            next: groups.next().map(|it| (at, it.key)),
         })
     }
 

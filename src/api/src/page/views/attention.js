@@ -8,7 +8,7 @@ import { outcome } from "../records.js";
 /** The rest are folded away, so that the doors stay on the first screen. */
 const MOST_SHOWN = 5;
 
-function concerns({ readers, outputs, loads, warnings }, wrongLoads) {
+function concerns({ readers, outputs, warnings }, doors, wrongLoads) {
   const readersThatAre = (...states) => byName(readers.filter((it) => states.includes(it.state)));
   const reader = (tone) => (it) => [tone,
     ["Reader ", linkTo("readers", it.name), it.state === "connecting" ? " is not connected yet" : ` is ${it.state}`],
@@ -16,20 +16,25 @@ function concerns({ readers, outputs, loads, warnings }, wrongLoads) {
   const failing = outputs.filter((it) => it.problem);
   const isTold = ({ kind, message }) => kind === "output" && failing.some((it) => message.includes(it.name));
   return [
-    ...loads.filter((it) => it.extra > 0).map((it) =>
-      ["bad", ["Load ", linkTo("load", it.load), ` at ${it.at} has ${count(it.extra, "tag")} that it should not`]]),
+    ...doors.filter((it) => it.wrong.count > 0).map(({ door, open, wrong }) => ["bad",
+      open ? ["Load ", linkTo("load", open.load), ` at ${door} has ${count(wrong.count, "tag")} that it should not`]
+        : `${count(wrong.count, "tag")} went through ${door} with no load open`, wrong.labels.slice(0, 2).join(", ")]),
     ...readersThatAre("down").map(reader("bad")),
     ...failing.map((it) => ["bad", ["Output ", link("outputs", it.name), " is failing"], `${it.problem}; ${count(it.waiting, "record")} waiting`]),
+    ...wrongLoads.map((it) => ["bad", ["Load ", linkTo("load", it.load), ` closed at ${it.at} `, outcome(it)], when(it.end)]),
     ...readersThatAre("degraded", "connecting").map(reader("warn")),
     ...warnings.filter((it) => !isTold(it)).map((it) => ["warn", it.message, it.remedy]),
-    ...wrongLoads.map((it) => ["bad", ["Load ", linkTo("load", it.load), ` closed at ${it.at} `, outcome(it)], when(it.end)]),
   ];
 }
 
-export function attention(status, wrongLoads) {
-  const lines = concerns(status, wrongLoads).map(([tone, what, more]) =>
+/** `doors` and `wrong` are answers, which may be refusals or still to come. */
+export function attention(status, doors, wrong) {
+  const refused = [doors, wrong].filter((it) => it instanceof Error).map((it) => ["warn", "This list is not complete", it.message]);
+  const lines = [...concerns(status, Array.isArray(doors) ? doors : [], wrong?.items ?? []), ...refused].map(([tone, what, more]) =>
     html("li", {}, html("span", { class: tone }, icon(tone)), html("div", {}, html("b", {}, what), " ", html("span", { class: "muted" }, more))));
-  if (lines.length === 0) return html("p", { class: "all-well", "data-key": "attention" }, icon("good"), "Nothing needs attention.");
+  if (lines.length === 0) {
+    return html("p", { class: "all-well", "data-key": "attention" }, doors && wrong ? [icon("good"), "Nothing needs attention."] : "Looking…");
+  }
   const rest = lines.slice(MOST_SHOWN);
   return html("section", { class: "card attention", "data-key": "attention" },
     html("h2", {}, "Needs attention"),

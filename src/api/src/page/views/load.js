@@ -26,7 +26,9 @@ export function load({ part: name }, refresh) {
     send({ event: "load-open", at }, `Moved to ${at}.`);
   }
 
-  function close() {
+  function close({ detail: clicks }) {
+    // The second half of a double click is no confirmation.
+    if (clicks > 1) return;
     if (isClosing) return send({ event: "load-close" }, "Closed. Its verdict follows.");
     isClosing = true;
     refresh();

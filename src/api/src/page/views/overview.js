@@ -16,16 +16,17 @@ const MOST_LOADS = 5;
 export const overview = () => ({
   title: "Overview",
   sources: {
-    wrong: "loads?ok=false&from=today&limit=20",
+    wrong: "loads?ok=false&from=12h&limit=20",
+    doors: "doors",
     closed: "loads?state=closed&limit=30",
     places: "stock?group_by=place&limit=1000",
     hours: "passages",
     detections: `history?type=detection&order=newest&limit=${4 * MOST_DETECTIONS}`,
   },
-  render: ({ status, session, wrong, closed, places, hours, detections }) => [
+  render: ({ status, session, doors, wrong, closed, places, hours, detections }) => [
     html("h1", { class: "unseen" }, "Overview"),
-    attention(status, wrong?.items ?? []),
-    session.doors.length > 0 && doors(session.doors, status.loads, closed?.items ?? []),
+    attention(status, doors, wrong),
+    session.doors.length > 0 && once(doors, () => tiles(doors, closed?.items ?? [])),
     html("div", { class: "columns" },
       status.portals.length > 0 && card("Passages by hour", link("history?event=passed", "All passages"), once(hours, passages)),
       status.places.length > 0 && card("Stock and dwell", link("stock", "All stock"), once(places, (it) => dwellByPlace(it.items, {}, 8))),
@@ -36,20 +37,21 @@ export const overview = () => ({
   ],
 });
 
-function doors(names, loads, closed) {
-  const tile = (name) => {
-    const [load, last] = [loads, closed].map((all) => all.find((it) => it.at === name));
-    const tone = !load ? "idle" : load.extra > 0 ? "bad" : load.matched === load.expected ? "good" : "busy";
+function tiles(doors, closed) {
+  const tile = ({ door: name, open, wrong, problems }) => {
+    const last = closed.find((it) => it.at === name);
+    const trouble = wrong.count > 0 ? ["bad", `${number(wrong.count)} wrong`] : (problems.length > 0 || open?.uncertain) && ["warn", "Check by hand"];
+    const tone = trouble ? trouble[0] : !open ? "idle" : open.matched === open.expected ? "good" : "busy";
     return html("li", { class: `card door is-${tone}`, "data-key": name },
       html("div", { class: "heading" }, html("h3", {}, name),
         html("a", { href: address(`door/${encodeURIComponent(name)}`), "aria-label": `Screen of ${name}` }, "Screen")),
-      load ? [
-        html("p", {}, linkTo("load", load.load), html("b", {}, `${number(load.matched)} of ${number(load.expected)}`)),
-        load.extra > 0 ? badge("bad", `${number(load.extra)} wrong`) : meter(load.matched / Math.max(load.expected, 1), tone),
-      ] : [quiet("No load"), last && html("p", { class: "last" }, html("span", {}, "Last: ", linkTo("load", last.load)), outcome(last))]);
+      open ? html("p", {}, linkTo("load", open.load), html("b", {}, `${number(open.matched)} of ${number(open.expected)}`)) : quiet("No load"),
+      trouble ? html("p", {}, badge(...trouble))
+        : open ? meter(open.matched / Math.max(open.expected, 1), tone)
+          : last && html("p", { class: "last" }, html("span", {}, "Last: ", linkTo("load", last.load)), outcome(last)));
   };
   return html("section", { "data-key": "doors" }, html("h2", { class: "unseen" }, "Doors"),
-    html("ul", { class: "doors" }, byName(names, String).map(tile)));
+    html("ul", { class: "doors" }, byName(doors, (it) => it.door).map(tile)));
 }
 
 function passages(hours) {
