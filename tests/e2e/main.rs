@@ -3,8 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod alarms;
 mod ale;
 mod check;
+mod composition;
 mod decode;
 mod demo;
 mod doors;
@@ -34,6 +36,7 @@ mod shipping_notices;
 mod simulate;
 mod spreadsheets;
 mod systemd;
+mod timelines;
 mod tune;
 mod upgrade;
 mod whereabouts;

@@ -62,7 +62,7 @@ fn the_description_has_every_operation_with_its_parameters_and_answers() {
         "get /loads getLoads state ok at load from to limit cursor format 200 default",
         "get /loads/{name} getLoad name 200 default",
         "get /stock getStock place class gtin older_than group_by at limit cursor format 200 default",
-        "get /history getHistory epc type event rule place portal load from to order limit cursor format 200 default",
+        "get /history getHistory epc type event rule severity place portal load from to order limit cursor format 200 default",
         "get /session getSession 200 default",
         "get /passages getPassages portal 200 default",
         "get /trends/{reader} getTrends reader 200 default",

@@ -18,6 +18,9 @@ pub struct Args {
     /// Only this rule's detections
     #[arg(long)]
     rule: Vec<String>,
+    /// Only alarms of these severities: info, warning, error or critical
+    #[arg(long, value_delimiter = ',')]
+    severity: Vec<String>,
     /// Only what happened in this place, or one within it
     #[arg(long)]
     place: Vec<String>,
@@ -48,6 +51,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
             ("type", &args.types),
             ("event", &args.event),
             ("rule", &args.rule),
+            ("severity", &args.severity),
             ("place", &args.place),
             ("portal", &args.portal),
             ("load", &args.load),

@@ -24,6 +24,8 @@ mod simulate;
 mod status;
 mod stock;
 mod tail;
+mod test;
+mod timeline;
 mod tune;
 mod tuning;
 mod whereabouts;
@@ -54,6 +56,7 @@ enum Command {
     Demo(demo::Args),
     Run(run::Args),
     Check(check::Args),
+    Test(test::Args),
     Epc(epc::Args),
     Probe(probe::Args),
     Simulate(Box<simulate::Args>),
@@ -85,6 +88,7 @@ pub fn main() -> ExitCode {
         Command::Demo(args) => demo::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Check(args) => check::run(&args),
+        Command::Test(args) => test::run(&args),
         Command::Epc(args) => epc::run(&args),
         Command::Probe(args) => probe::run(&args),
         Command::Simulate(args) => simulate::run(&args),

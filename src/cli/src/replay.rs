@@ -25,6 +25,9 @@ pub struct Args {
     /// Read logs, outside events, recordings or LLRP captures, merged by time; `-` is stdin
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
+    /// Stop where the inputs end, rather than let the rules' timers run out
+    #[arg(long)]
+    stop_at_end: bool,
 }
 
 const INPUTS_PER_PROGRESS_UPDATE: usize = 4096;
@@ -54,8 +57,30 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
             progress.update();
         }
     }
-    playback.finish(Input::End, &mut print)?;
+    let last = if args.stop_at_end {
+        Input::EndOfData
+    } else {
+        Input::End
+    };
+    playback.finish(last, &mut print)?;
     printer.flush()?;
+    let (count, end) = (
+        playback.engine.stats().detections_after_end,
+        playback.engine.now(),
+    );
+    if count > 0 {
+        let detections = if count == 1 {
+            "detection".into()
+        } else {
+            format!("{count} detections")
+        };
+        progress.bar.suspend(|| {
+            super::say(format_args!(
+                "note: the inputs end at {end}. The last {detections} came later, from timers that ran on \
+                 as if nothing more had happened; --stop-at-end leaves those out"
+            ));
+        });
+    }
     faults.verdict()
 }
 

@@ -8,6 +8,7 @@
 //!
 //! The [`Daemon`] itself only starts, reloads and stops these.
 
+mod alarms;
 mod clients;
 mod commit_timer;
 mod crash_loop;

@@ -31,6 +31,7 @@ impl Publisher {
     /// For what has just been committed.
     pub fn publish(&mut self, mut outcome: Outcome) {
         self.order(&mut outcome);
+        super::alarms::log(&outcome.records);
         for observer in &mut self.observers {
             observer.records(&outcome.records);
         }

@@ -43,6 +43,8 @@ pub enum Input {
     /// The files of a replay have ended: settle what is pending, and run the timers out. After
     /// [`Input::Stop`] it does nothing, so that a recording gives just what its run gave.
     End,
+    /// The same as [`Input::End`], but the rules' timers are left where they stand.
+    EndOfData,
     /// News of the daemon itself, such as a full disk, for a `health` record.
     Notice { state: HealthState, reason: String },
     /// Puts the engine in the state of a checkpoint. The replay of a recording may begin with this.
@@ -66,7 +68,7 @@ pub enum Input {
 }
 
 impl Arrival {
-    /// `None` for [`Input::Restore`], which no running daemon is given.
+    /// `None` for the inputs that no running daemon is given.
     pub fn save(&self) -> Option<v2::Arrival> {
         use v2::Input as Stored;
 
@@ -100,7 +102,7 @@ impl Arrival {
                 state: Save::save(state),
                 reason: reason.clone(),
             },
-            Input::Restore(..) => return None,
+            Input::Restore(..) | Input::EndOfData => return None,
             Input::Ale(ticket, call) => Stored::Ale(Save::save(ticket), Save::save(call)),
             Input::Mark => Stored::Mark,
             Input::Cut => Stored::Cut,

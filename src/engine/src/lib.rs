@@ -8,6 +8,7 @@ pub mod detect;
 mod input;
 pub mod locate;
 pub mod manifest;
+mod occupancy;
 mod periods;
 mod pipeline;
 pub mod relay;

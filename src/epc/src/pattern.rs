@@ -31,6 +31,21 @@ impl Pattern {
             Test::Exact(wanted) => wanted == epc,
         }
     }
+
+    /// A tag that it selects, and another for each `serial`, if one can be made up.
+    pub fn example(&self, serial: u32) -> Option<Epc> {
+        const USUAL_HEX_DIGITS: usize = 24;
+
+        match &self.0 {
+            Test::Fields(template) => template.example(serial),
+            Test::Prefix(prefix) => {
+                let start = &prefix.to_string()[..prefix.bit_len().div_ceil(4)];
+                let width = USUAL_HEX_DIGITS.saturating_sub(start.len()).max(8);
+                format!("{start}{serial:0width$X}").parse().ok()
+            }
+            Test::Exact(epc) => Some(epc.clone()),
+        }
+    }
 }
 
 impl FromStr for Pattern {

@@ -10,7 +10,7 @@ use super::identity::Identity;
 use super::pure::Values;
 use super::scheme::{Codec, Layout, Scheme};
 use super::tag::Tag;
-use super::{Epc, Urn};
+use super::{Encoding, Epc, Identifier, Urn};
 
 const NEEDS_COMPANY: Fault = Fault::Other("can be given only after a company prefix");
 
@@ -178,6 +178,53 @@ impl Template {
             slots: slots.collect(),
             ..*self
         }
+    }
+
+    /// Fills the open fields, the last with the `serial`. How wide a field must be depends on the
+    /// family and the company prefix, so widths are tried until a tag comes of it.
+    pub fn example(&self, serial: u32) -> Option<Epc> {
+        const WIDEST_FIELD: usize = 17;
+
+        let text = |slot: &Slot, open: String| match slot {
+            Slot::Any | Slot::Each => open,
+            Slot::Range(low, _) => Slot::Is(low.clone()).text(),
+            Slot::Is(_) => slot.text(),
+        };
+        // A GID's first field is a number, and so has no zero before it.
+        let company = if self.family.name == "gid" {
+            "614141"
+        } else {
+            "0614141"
+        };
+        let last = self.slots.len() - 1;
+        let attempt = |(width, last_width): (usize, usize)| {
+            let fields = self.slots.iter().enumerate().map(|(at, slot)| match slot {
+                Slot::Range(Value::Digits { number, width }, _) if at == last => {
+                    format!(
+                        "{:0width$}",
+                        number + u64::from(serial),
+                        width = usize::from(*width)
+                    )
+                }
+                _ if at == last => text(slot, format!("{serial:0last_width$}")),
+                _ if at == 0 => text(slot, company.into()),
+                _ => text(slot, format!("{:0width$}", 0)),
+            });
+            let uri = format!(
+                "urn:epc:id:{}:{}",
+                self.family.name,
+                Vec::from_iter(fields).join(".")
+            );
+            let encoding = Encoding {
+                scheme: self.scheme,
+                filter: text(&self.filter, String::new()).parse().ok(),
+                company_digits: None,
+            };
+            let epc = Identifier::parse(&uri).ok()?.encode(encoding).ok()?;
+            self.capture(&epc).map(|_| epc)
+        };
+        let mut widths = (1..=WIDEST_FIELD).flat_map(|width| [(width, 1), (1, width)]);
+        widths.find_map(attempt)
     }
 
     /// Whether some tag could match both.

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use tagwarden_epc::{Epc, Identifier, TagKey, parse_gtin};
-use tagwarden_model::{Body, Event, Fact, RecordType, Straggler, Worded};
+use tagwarden_model::{Body, Event, Fact, RecordType, Severity, Straggler, Worded};
 
 /// A record is found by no more of its tags than this.
 const MOST_TAGS: usize = 10_000;
@@ -42,6 +42,10 @@ impl Term {
         Self::new(b'r', name.as_bytes())
     }
 
+    pub fn severity(severity: Severity) -> Self {
+        Self::new(b'v', severity.word().as_bytes())
+    }
+
     pub fn event(word: &str) -> Self {
         Self::new(b'e', word.as_bytes())
     }
@@ -71,6 +75,7 @@ impl Term {
             Body::Event(event) => terms.add_event(event),
             Body::Detection(detection) => {
                 terms.0.push(Self::rule(&detection.rule));
+                terms.0.extend(detection.severity.map(Self::severity));
                 (detection.bindings.iter()).for_each(|(name, value)| terms.add_field(name, value));
                 detection
                     .evidence

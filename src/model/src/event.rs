@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
 
-use super::{Name, Time};
+use super::{HealthState, Name, Time};
 use crate::preload;
 
 /// A fact and when it became known. The derived order is the order of equal-time events.
@@ -90,6 +90,26 @@ pub enum Fact {
     Verdict {
         at: Spot,
         ok: bool,
+        /// For rules alone. It is not in the JSON, and so is `None` on a detector.
+        load: Option<Name>,
+    },
+    /// The number of a class's tags in a place has changed.
+    Count {
+        /// `None` for all tags.
+        class: Option<Name>,
+        place: Name,
+        previous: u64,
+        count: u64,
+    },
+    Schedule {
+        schedule: Name,
+        boundary: Boundary,
+    },
+    /// A reader's state has changed. Its `health` records tell more.
+    Health {
+        reader: Name,
+        state: HealthState,
+        reason: Option<Name>,
     },
 }
 
@@ -101,16 +121,25 @@ impl Fact {
             | Self::Pair { tag, .. }
             | Self::Passed { tag, .. }
             | Self::Judged { tag, .. } => Some(tag),
-            Self::Outside(_) | Self::Gpi { .. } | Self::Verdict { .. } => None,
+            _ => None,
         }
+    }
+
+    /// Whether it exists for this daemon's rules alone, and is neither recorded nor relayed.
+    pub fn is_for_rules(&self) -> bool {
+        matches!(
+            self,
+            Self::Count { .. } | Self::Schedule { .. } | Self::Health { .. }
+        )
     }
 
     /// The name of the place or portal where it happened.
     pub fn spot(&self) -> Option<&Name> {
         match self {
-            Self::Place { place: name, .. } | Self::Passed { portal: name, .. } => Some(name),
+            Self::Place { place, .. } | Self::Count { place, .. } => Some(place),
+            Self::Passed { portal, .. } => Some(portal),
             Self::Judged { at, .. } | Self::Verdict { at, .. } => Some(at.name()),
-            Self::Outside(_) | Self::Gpi { .. } | Self::Pair { .. } => None,
+            _ => None,
         }
     }
 
@@ -123,6 +152,9 @@ impl Fact {
             Self::Passed { .. } => "passed",
             Self::Judged { judgement, .. } => judgement.word(),
             Self::Verdict { .. } => "verdict",
+            Self::Count { .. } => "count",
+            Self::Schedule { .. } => "schedule",
+            Self::Health { .. } => "health",
         }
     }
 }
@@ -283,5 +315,12 @@ worded! {
         Expected = "expected",
         Unexpected = "unexpected",
         Cleared = "cleared",
+    }
+}
+
+worded! {
+    pub enum Boundary {
+        Start = "start",
+        End = "end",
     }
 }

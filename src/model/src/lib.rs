@@ -5,6 +5,7 @@
 mod call;
 pub mod content;
 mod event;
+mod field;
 mod id;
 pub mod json;
 mod moment;

@@ -97,6 +97,18 @@ pub struct Detection {
     pub uncertain: bool,
     /// The rule recently reached its cap on waiting occurrences, so matches may be missing.
     pub capped: bool,
+    /// Present if the rule has a `severity` or a `message`, which makes its detections alarms.
+    pub severity: Option<Severity>,
+    pub message: Option<Name>,
+}
+
+worded! {
+    pub enum Severity {
+        Info = "info",
+        Warning = "warning",
+        Error = "error",
+        Critical = "critical",
+    }
 }
 
 worded! {

@@ -38,7 +38,8 @@ impl Detection {
     pub fn weight(&self) -> usize {
         let evidence: usize = self.evidence.iter().map(|event| event.weight()).sum();
         let periods = self.periods.as_deref().map_or(0, size_of_val);
-        size_of::<Self>() + pairs_weight(&self.bindings) + periods + evidence
+        let message = self.message.as_deref().map_or(0, text_weight);
+        size_of::<Self>() + pairs_weight(&self.bindings) + periods + evidence + message
     }
 }
 

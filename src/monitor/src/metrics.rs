@@ -176,6 +176,10 @@ impl Exposition {
         for rule in &status.rules {
             self.sample(&[("rule", &rule.name)], rule.expired);
         }
+        self.family("rule_suppressed_total", "Matches that fell in a cooldown.");
+        for rule in &status.rules {
+            self.sample(&[("rule", &rule.name)], rule.suppressed);
+        }
     }
 
     fn outputs(&mut self, outputs: &[OutputStatus]) {

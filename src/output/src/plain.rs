@@ -141,11 +141,14 @@ impl Plain<'_> {
             Fact::Judged { judgement, at, .. } => {
                 format!("{subject} {was} {judgement} at {}", at.name())
             }
-            Fact::Verdict { at, ok } => format!(
+            Fact::Verdict { at, ok, .. } => format!(
                 "the load at {} is {}",
                 at.name(),
                 if *ok { "right" } else { "wrong" }
             ),
+            Fact::Count { place, count, .. } => format!("the count in {place} became {count}"),
+            Fact::Schedule { schedule, boundary } => format!("the {boundary} of {schedule}"),
+            Fact::Health { reader, state, .. } => format!("reader {reader} is {state}"),
         };
         sentence + doubt(event.uncertain)
     }
@@ -158,15 +161,18 @@ impl Plain<'_> {
         let details: Vec<String> = bindings
             .chain(detection.count.map(|count| format!("count {count}")))
             .collect();
+        let details =
+            (detection.message.as_deref()).map_or_else(|| details.join(", "), String::from);
         let separator = if details.is_empty() { "" } else { ": " };
+        let severity = detection.severity.map(|it| format!("[{it}] "));
         let status = match detection.status {
             Status::Confirmed => String::new(),
             status => format!(" ({status})"),
         };
         format!(
-            "{}{status}{separator}{}{}",
+            "{}{}{status}{separator}{details}{}",
+            severity.unwrap_or_default(),
             detection.rule,
-            details.join(", "),
             doubt(detection.uncertain)
         )
     }

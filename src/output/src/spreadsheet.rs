@@ -10,11 +10,13 @@ use tagwarden_site::Site;
 use crate::plain::tag_in;
 
 /// The fields that have a column each. The others share `details`, as JSON.
-const FIELDS: [&str; 15] = [
+const FIELDS: [&str; 17] = [
     "type",
     "event",
     "rule",
     "status",
+    "severity",
+    "message",
     "element_string",
     "uri",
     "epc",

@@ -3,5 +3,7 @@
 pub mod ale;
 mod config;
 pub mod rule;
+mod schedule;
 
 pub use config::*;
+pub use schedule::Schedule;

@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::response::Response;
 use tagwarden_history::{self as history, Page, Reader, Search, Stored, Term};
 use tagwarden_model::json::{Object, ToJson};
-use tagwarden_model::{RecordType, Worded};
+use tagwarden_model::{RecordType, Severity, Worded};
 use tagwarden_monitor::{Labels, Table, TagMatcher};
 use tagwarden_output::Plain;
 use tagwarden_output::spreadsheet::{self, local_time};
@@ -19,8 +19,8 @@ use crate::access::Caller;
 use crate::openapi::lists::{HistoryFilters, HistoryPage, Paging};
 use crate::{Context, Failure};
 
-const FILTERS: [&str; 10] = [
-    "epc", "type", "event", "rule", "place", "portal", "load", "from", "to", "order",
+const FILTERS: [&str; 11] = [
+    "epc", "type", "event", "rule", "severity", "place", "portal", "load", "from", "to", "order",
 ];
 
 /// The stored records, in the order in which outputs got them.
@@ -109,6 +109,10 @@ pub fn terms(name: &str, value: &str, site: &Site, history: &Reader) -> Result<V
             RecordType::from_word(value)
                 .map(Term::of_type)
                 .unwrap_or_default()
+        }
+        "severity" => {
+            known(name, value, Severity::ALL.iter().map(|it| it.word()))?;
+            Vec::from_iter(Severity::from_word(value).map(Term::severity))
         }
         "event" => {
             known(

@@ -44,6 +44,7 @@ pub struct HistoryFilters {
     r#type: Option<Vec<RecordType>>,
     event: Option<Vec<String>>,
     rule: Option<Vec<String>>,
+    severity: Option<Vec<tagwarden_model::Severity>>,
     /// With the places within it.
     place: Option<Vec<String>>,
     portal: Option<Vec<String>>,

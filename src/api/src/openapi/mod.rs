@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use axum::Json;
 use serde_json::{Value, json};
-use tagwarden_model::RecordType;
+use tagwarden_model::{RecordType, Severity};
 use utoipa::OpenApi;
 
 use super::failure::FailureBody;
@@ -15,7 +15,7 @@ use super::inspect::Format;
 
 /// What no single route brings with it.
 #[derive(OpenApi)]
-#[openapi(components(schemas(FailureBody, Format, RecordType)))]
+#[openapi(components(schemas(FailureBody, Format, RecordType, Severity)))]
 struct Shared;
 
 static DOCUMENT: LazyLock<Value> = LazyLock::new(document);

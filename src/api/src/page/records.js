@@ -11,6 +11,15 @@ const WITH_A_TAG = { inside: "was packed on", outside: "came off", near: "came n
 const JUDGED = { expected: "was expected at", unexpected: "was not expected at", cleared: "was put right at" };
 const WAYS = { in: "came in through", out: "left through" };
 
+/** By severity. */
+export const TONES = { info: "idle", warning: "warn", error: "bad", critical: "bad" };
+
+/** A provisional match gives way to the record that settles it. */
+export function withoutSettled(detections) {
+  const settled = new Set(detections.filter((it) => it.status !== "provisional").map((it) => it.confirms ?? it.id));
+  return detections.filter((it) => it.status !== "provisional" || !settled.has(it.id));
+}
+
 /** The one time that a record is shown under. */
 export const timeOf = (record) => record.arrival ?? record.time ?? record.end;
 
@@ -48,7 +57,8 @@ function describeDetection(found, labels) {
   const omitted = found.evidence.length - evidence.length + (found.evidence_omitted ?? 0);
   const binding = ([name, value]) => pair(name, Object.hasOwn(labels, value) ? tagLink(value, labels) : value);
   return [
-    spaced([html("b", {}, found.rule), found.status !== "confirmed" && badge("idle", found.status), doubt(found),
+    found.message && html("div", {}, html("b", {}, found.message)),
+    spaced([found.severity && badge(TONES[found.severity], found.severity), html(found.message ? "span" : "b", {}, found.rule), found.status !== "confirmed" && badge("idle", found.status), doubt(found),
       ...Object.entries(found.bindings).map(binding), found.count != null && pair("count", number(found.count))]),
     evidence.length > 0 && html("details", {}, html("summary", {}, "Evidence"),
       html("ul", { class: "evidence" },

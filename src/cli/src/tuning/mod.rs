@@ -80,7 +80,7 @@ pub fn tune(
         .to_string()
     };
     Ok(Tuned {
-        text: setting::rewrite(&site.source.text, &search.changes)?,
+        text: setting::rewrite(site, &search.changes)?,
         reports: subjects.iter().enumerate().map(report).collect(),
     })
 }

@@ -4,8 +4,8 @@ use std::fmt;
 
 use anyhow::Context;
 use tagwarden_model::{Rssi, Span};
-use tagwarden_site::Gate;
-use toml_edit::{DocumentMut, Item, TableLike, Value};
+use tagwarden_site::{Gate, Site};
+use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, TableLike, Value};
 
 /// Where two settings help equally, the earlier is taken, as the later ones delay the verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,15 +97,20 @@ impl fmt::Display for Setting {
 }
 
 /// The configuration with the changes made in order, and all else as it was written.
-pub fn rewrite(text: &str, changes: &[Change]) -> anyhow::Result<String> {
+pub fn rewrite(site: &Site, changes: &[Change]) -> anyhow::Result<String> {
+    let text = &site.source.text;
     if changes.is_empty() {
         return Ok(text.into());
     }
     let mut document: DocumentMut = text.parse().context("cannot edit the configuration")?;
     for change in changes {
         let (kind, position) = change.entry;
-        (apply(&mut document, change))
-            .with_context(|| format!("cannot edit [[{kind}]] number {}", position + 1))?;
+        let name = match kind {
+            "portal" => &site.portals[position].name,
+            _ => &site.places[position].name,
+        };
+        (table_for(&mut document, kind, name).and_then(|table| apply(table, change)))
+            .with_context(|| format!("cannot edit the {kind} `{name}`"))?;
     }
     let edited = document.to_string();
     Ok(if text.contains("\r\n") {
@@ -115,25 +120,44 @@ pub fn rewrite(text: &str, changes: &[Change]) -> anyhow::Result<String> {
     })
 }
 
-fn apply(document: &mut DocumentMut, change: &Change) -> Option<()> {
-    let &Change {
-        entry: (kind, position),
-        setting,
-        value,
-    } = change;
-    let entries = document.get_mut(kind)?;
-    let table: &mut dyn TableLike = match entries {
-        Item::ArrayOfTables(tables) => tables.get_mut(position)?,
-        Item::Value(Value::Array(list)) => list.get_mut(position)?.as_inline_table_mut()?,
-        other => other.as_table_like_mut()?,
+/// The table that has the last word on an entry. One from a row or another file gets an amendment.
+fn table_for<'a>(
+    document: &'a mut DocumentMut,
+    kind: &str,
+    name: &str,
+) -> Option<&'a mut dyn TableLike> {
+    let entries = document.entry(kind).or_insert(ArrayOfTables::new().into());
+    let all = Vec::from_iter((0..).map_while(|position: usize| entries.get(position)));
+    let last_with = |key| {
+        all.iter()
+            .rposition(|it| it.get(key).and_then(Item::as_str) == Some(name))
     };
+    let (found, count) = (last_with("amends").or_else(|| last_with("name")), all.len());
+    if found.is_none() {
+        let amendment = InlineTable::from_iter([("amends", name)]);
+        match &mut *entries {
+            Item::ArrayOfTables(tables) => tables.push(amendment.into_table()),
+            other => other.as_array_mut()?.push(amendment),
+        }
+    }
+    entries.get_mut(found.unwrap_or(count))?.as_table_like_mut()
+}
+
+fn apply(table: &mut dyn TableLike, &Change { setting, value, .. }: &Change) -> Option<()> {
     match setting {
-        Setting::MinRssi if value == NO_FLOOR && !table.contains_key("min_rssi") => {}
+        Setting::MinRssi
+            if value == NO_FLOOR
+                && !table.contains_key("min_rssi")
+                && !table.contains_key("amends") => {}
         // Taking the key out would take its comments too, so it gets the lowest value there is.
         Setting::MinRssi => set(table, setting.key(), (value / 100).into()),
         _ => {
-            let gate = table.get_mut("gate")?.as_table_like_mut()?;
-            set(gate, setting.key(), setting.show(value).into());
+            let gate = table.entry("gate").or_insert(InlineTable::new().into());
+            set(
+                gate.as_table_like_mut()?,
+                setting.key(),
+                setting.show(value).into(),
+            );
         }
     }
     Some(())
@@ -159,6 +183,8 @@ fn set(table: &mut dyn TableLike, key: &str, mut value: Value) {
 mod tests {
     use super::*;
 
+    const READER: &str = "reader = [{ name = 'r', address = 'r.example', inputs = { eye = 1 } }]\n";
+
     fn edited(text: &str) -> String {
         let change = |setting, value| Change {
             entry: ("place", 1),
@@ -169,24 +195,50 @@ mod tests {
             change(Setting::MinRssi, -5800),
             change(Setting::After, 1500),
         ];
-        rewrite(text, &changes).unwrap()
+        let edited = rewrite(&Site::of(&format!("{READER}{text}")), &changes).unwrap();
+        let place = &Site::of(&edited).places[1];
+        assert_eq!(
+            (place.min_rssi, place.gate.as_ref().unwrap().after.millis()),
+            (Some(Rssi(-5800)), 1500)
+        );
+        edited.split_once('\n').unwrap().1.into()
     }
 
     #[test]
     fn comments_and_layout_are_kept_however_a_place_is_written() {
-        let tables = "# Top\n[[place]]\nname = 'a'\n\n[[place]]\n# Why\nmin_rssi  = -70 # dBm\n\
-                      gate = { input = 'eye' } # Eye\n\n# Next\n[[rule]]\n";
+        const B: &str = "name = 'b'\nantennas = ['r:1']";
+
+        let tables = format!(
+            "# Top\n[[place]]\nname = 'a'\n\n[[place]]\n{B}\n# Why\nmin_rssi  = -70 # dBm\n\
+             gate = {{ input = 'eye' }} # Eye\n\n# Next\n[site]\n"
+        );
         let expected = (tables.replace("-70", "-58")).replace("' }", "', after = \"1500ms\" }");
-        assert_eq!(edited(tables), expected);
+        assert_eq!(edited(&tables), expected);
         let windows = |text: &str| text.replace('\n', "\r\n");
-        assert_eq!(edited(&windows(tables)), windows(&expected));
+        assert_eq!(edited(&windows(&tables)), windows(&expected));
+        let start = "place = [{ name = 'a' }, { name = 'b', antennas = ['r:1'], gate.input = 'eye'";
         assert_eq!(
-            edited("place = [{}, { gate.input = 'eye' }]\n"),
-            "place = [{}, { gate.input = 'eye', gate.after = \"1500ms\", min_rssi = -58 }]\n"
+            edited(&format!("{start} }}]\n")),
+            format!("{start}, gate.after = \"1500ms\", min_rssi = -58 }}]\n")
+        );
+        let (start, gate) = (
+            format!("[[place]]\nname = 'a'\n[[place]]\n{B}"),
+            "[place.gate]\ninput = 'eye'",
         );
         assert_eq!(
-            edited("[[place]]\n[[place]]\n[place.gate]\nafter = '0s'\n"),
-            "[[place]]\n[[place]]\nmin_rssi = -58\n[place.gate]\nafter = \"1500ms\"\n"
+            edited(&format!("{start}\n{gate}\nafter = '0s'\n")),
+            format!("{start}\nmin_rssi = -58\n{gate}\nafter = \"1500ms\"\n")
+        );
+    }
+
+    #[test]
+    fn one_of_a_row_is_amended() {
+        let row = "[[row]]\nn = '1..3'\nplace = { name = 'p{n}', antennas = ['r:{n}'], gate.input = 'eye' }\n";
+        assert_eq!(
+            edited(row),
+            format!(
+                "{row}\n[[place]]\namends = \"p2\"\nmin_rssi = -58\ngate = {{ after = \"1500ms\" }}\n"
+            )
         );
     }
 }

@@ -9,7 +9,6 @@ use indicatif::ProgressBar;
 use tagwarden_engine::{Arrival, Input};
 use tagwarden_model::{Antenna, Body, Fact, Name, Read, Record, Rssi, Time, Verdict};
 use tagwarden_site::{Site, Source};
-use toml_edit::DocumentMut;
 use tracing::subscriber::NoSubscriber;
 
 use super::setting::{self, Change};
@@ -153,14 +152,14 @@ impl Bench<'_> {
         digests
     }
 
-    /// Rules, reports and outputs come after passages and verdicts, so they would only cost time.
+    /// Rules and outputs come after passages and verdicts, so they would only cost time.
     fn site_with(&self, changes: &[Change]) -> anyhow::Result<Site> {
-        let Source { path, text, .. } = &self.site.source;
-        let mut document: DocumentMut = setting::rewrite(text, changes)?.parse()?;
-        for table in ["rule", "report", "output", "source"] {
-            document.remove(table);
-        }
-        Site::from_source(Source::new(path, document.to_string()))
-            .map_err(|invalid| anyhow!("a setting that was tried is not valid:\n{invalid}"))
+        let source = Source {
+            text: setting::rewrite(self.site, changes)?,
+            ..self.site.source.clone()
+        };
+        let site = Site::from_source(source)
+            .map_err(|invalid| anyhow!("a setting that was tried is not valid:\n{invalid}"))?;
+        Ok(site.without_rules_or_reports())
     }
 }

@@ -256,6 +256,8 @@ fn holds_that_nothing_releases_take_bounded_memory() {
             evidence_omitted: 0,
             uncertain: false,
             capped: false,
+            severity: None,
+            message: None,
         };
         let (id, body) = (Id(0), Body::Detection(detection));
         actuator.take(&[Record { id, body }], Time::default(), &mut orders);

@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 
 use serde::Serialize;
+use tagwarden_model::text::Printable;
 use tagwarden_model::{Name, Span, Worded};
 use tagwarden_site::rule::{Counting, Expr, Gives, Leaf, Operator, Part, Topic};
 use utoipa::ToSchema;
@@ -140,6 +141,8 @@ fn label(node: &Node) -> String {
     match &expr.operator {
         Operator::Leaf(leaf) => return leaf_label(leaf, expr),
         Operator::Or => {}
+        Operator::During(schedule) => arguments.push(Printable(&schedule.name).to_string()),
+        Operator::Cooldown(length) => arguments.push(length.to_string()),
         Operator::And(context) | Operator::Seq(context) | Operator::NotBetween(context) => {
             settings.push(context.to_string())
         }
@@ -169,7 +172,7 @@ fn label(node: &Node) -> String {
     }
     format!(
         "{}({}) {}",
-        expr.operator.word(),
+        expr.word(),
         arguments.join(", "),
         settings.join(", ")
     )
@@ -200,6 +203,13 @@ fn leaf_label(leaf: &Leaf, expr: &Expr) -> String {
         Topic::Passed => "passed",
         Topic::Judged(judgement) => judgement.word(),
         Topic::Verdict => "verdict",
+        Topic::Count(class) => {
+            arguments.insert(0, class.as_deref().unwrap_or("tag").into());
+            "count"
+        }
+        Topic::Schedule => "schedule",
+        Topic::Health => "health",
     };
-    tagwarden_model::text::Printable(&format!("{word}({})", arguments.join(", "))).to_string()
+    arguments.extend(leaf.comparisons.iter().map(ToString::to_string));
+    Printable(&format!("{word}({})", arguments.join(", "))).to_string()
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ahash::{HashMap, HashSet};
-use tagwarden_model::{Detection, Name, Span, Status};
+use tagwarden_model::{Detection, Name, Severity, Span, Status};
 use tagwarden_site::rule::{Expr, Fingerprint, Key, Operator};
 use tagwarden_site::{Partition, Rule, Site};
 
 use super::index::Index;
+use super::message::Wording;
 use super::occurrence::Occurrence;
 use super::operator::{self, Plan};
 use super::outages::Lookout;
@@ -56,6 +57,8 @@ pub(super) struct Root {
     pub memory: Span,
     /// The names and positions of its variables, sorted by name.
     variables: Vec<(Name, usize)>,
+    severity: Option<Severity>,
+    wording: Option<Wording>,
 }
 
 impl Graph {
@@ -70,7 +73,7 @@ impl Graph {
                 .partition()
                 .map(|partition| (partition, Key::of(&rule.expr)));
             let node = graph.add_node(&rule.expr, split.as_ref(), site, &mut known);
-            graph.add_root(rule, node);
+            graph.add_root(rule, node, site);
         }
         graph
     }
@@ -145,7 +148,7 @@ impl Graph {
         id
     }
 
-    fn add_root(&mut self, rule: &Rule, node: NodeId) {
+    fn add_root(&mut self, rule: &Rule, node: NodeId, site: &Site) {
         let position = self.rules.len();
         self.nodes[node].completes.push(position);
         let mut parts = Vec::new();
@@ -171,6 +174,11 @@ impl Graph {
             parts,
             memory,
             variables,
+            severity: rule.severity,
+            wording: rule.message.clone().map(|message| Wording {
+                message,
+                catalog: Arc::clone(&site.catalog),
+            }),
         });
     }
 }
@@ -205,6 +213,8 @@ impl Root {
                 .counts
                 .as_ref()
                 .and_then(|counts| counts.periods.clone()),
+            severity: self.severity,
+            message: (self.wording.as_ref()).map(|it| it.fill(occurrence, &evidence)),
             evidence,
             evidence_omitted: occurrence.evidence.omitted,
             uncertain: occurrence.evidence.uncertain,

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use ahash::{HashMap, HashSet};
 use smallvec::SmallVec;
 use tagwarden_epc::Epc;
+use tagwarden_model::text::Printable;
 use tagwarden_model::{Event, Fact, Name, Spot, Worded};
-use tagwarden_site::rule::{Domain, Leaf, Part, Topic};
+use tagwarden_site::rule::{Comparison, Domain, Leaf, NotANumber, Part, Topic};
 use tagwarden_site::{Class, Site};
+use tracing::warn;
 
 use super::graph::NodeId;
 use super::occurrence::{Evidence, Occurrence, Value, Values};
@@ -31,21 +33,38 @@ struct Shape {
 struct Binder {
     leaf: NodeId,
     variables: Vec<(Part, Range)>,
+    comparisons: Vec<Comparison>,
     share: Option<Share>,
 }
 
 impl Binder {
-    /// The leaf's values, if the fact is one of its occurrences.
-    fn bind(&self, fact: &Fact) -> Option<Values> {
+    /// The leaf's values, if the event is one of its occurrences.
+    fn bind(&self, event: &Event) -> Option<Values> {
         let mut values = Values::new();
         for (part, range) in &self.variables {
-            values.push(range.value(fact, part)?);
+            values.push(range.value(&event.fact, part)?);
         }
-        self.share
-            .as_ref()
-            .is_none_or(|share| share.includes(&values))
-            .then_some(values)
+        let is_ours = self.share.as_ref().is_none_or(|it| it.includes(&values));
+        (is_ours && self.comparisons.iter().all(|it| holds(it, event))).then_some(values)
     }
+}
+
+fn holds(comparison: &Comparison, event: &Event) -> bool {
+    const MOST_SHOWN: usize = 80;
+
+    comparison
+        .holds(event)
+        .unwrap_or_else(|NotANumber { field, value }| {
+            warn!(
+                event = %Printable(event.fact.word()),
+                %field,
+                value = %Printable(&value[..value.floor_char_boundary(MOST_SHOWN)]),
+                %comparison,
+                remedy = "send digits with no unit or separator; to compare text, put it in quotes",
+                "a value is not a number, so the event does not match"
+            );
+            false
+        })
 }
 
 /// A [`Domain`] with its names looked up.
@@ -83,6 +102,7 @@ impl Index {
             .push(Binder {
                 leaf: id,
                 variables,
+                comparisons: leaf.comparisons.clone(),
                 share,
             });
     }
@@ -93,7 +113,7 @@ impl Index {
 
     pub fn for_each_match(&self, event: &Arc<Event>, mut take: impl FnMut(NodeId, Occurrence)) {
         let fact = &event.fact;
-        for shape in self.topics.get(&topic(fact)).into_iter().flatten() {
+        for shape in self.topics.get(&Topic::of(fact)).into_iter().flatten() {
             let constants: Option<Constants> =
                 shape.parts.iter().map(|part| text(fact, part)).collect();
             for binder in constants
@@ -101,7 +121,7 @@ impl Index {
                 .into_iter()
                 .flatten()
             {
-                if let Some(values) = binder.bind(fact) {
+                if let Some(values) = binder.bind(event) {
                     take(
                         binder.leaf,
                         Occurrence {
@@ -161,18 +181,6 @@ impl Range {
     }
 }
 
-fn topic(fact: &Fact) -> Topic {
-    match fact {
-        Fact::Outside(outside) => Topic::Outside(outside.name.clone()),
-        Fact::Gpi { .. } => Topic::Gpi,
-        Fact::Place { relation, .. } => Topic::Place(*relation),
-        Fact::Pair { relation, .. } => Topic::Pair(*relation),
-        Fact::Passed { .. } => Topic::Passed,
-        Fact::Judged { judgement, .. } => Topic::Judged(*judgement),
-        Fact::Verdict { .. } => Topic::Verdict,
-    }
-}
-
 fn tag<'a>(fact: &'a Fact, part: &Part) -> Option<&'a Epc> {
     match (fact, part) {
         (Fact::Pair { other, .. }, Part::OtherTag) => Some(other),
@@ -184,7 +192,9 @@ fn text(fact: &Fact, part: &Part) -> Option<Name> {
     match (fact, part) {
         (Fact::Outside(outside), Part::Field(field)) => outside.field(field).cloned(),
         (Fact::Gpi { input: name, .. }, Part::Input)
-        | (Fact::Place { place: name, .. }, Part::Place)
+        | (Fact::Place { place: name, .. } | Fact::Count { place: name, .. }, Part::Place)
+        | (Fact::Health { reader: name, .. }, Part::Reader)
+        | (Fact::Schedule { schedule: name, .. }, Part::Schedule)
         | (Fact::Passed { portal: name, .. }, Part::Portal)
         | (
             Fact::Judged {
@@ -209,6 +219,8 @@ fn text(fact: &Fact, part: &Part) -> Option<Name> {
             Part::Portal,
         ) => Some(name.clone()),
         (Fact::Gpi { level, .. }, Part::Way) => Some(Name::new_static(level.word())),
+        (Fact::Health { state, .. }, Part::Way) => Some(Name::new_static(state.word())),
+        (Fact::Schedule { boundary, .. }, Part::Way) => Some(Name::new_static(boundary.word())),
         (Fact::Passed { direction, .. }, Part::Way) => {
             direction.map(|way| Name::new_static(way.word()))
         }

@@ -9,6 +9,7 @@ mod graph;
 mod index;
 mod link;
 mod matcher;
+mod message;
 mod occurrence;
 mod operator;
 mod outages;
@@ -48,6 +49,8 @@ pub struct RuleCounts {
     pub expired: u64,
     /// Occurrences given up to stay under `max_waiting` and `rule_memory`.
     pub dropped: u64,
+    /// Matches that fell in the rule's `cooldown`.
+    pub suppressed: u64,
     expiry_log: Throttle,
     drop_log: Throttle,
 }
@@ -161,8 +164,9 @@ impl Detector {
         self.matcher.waiting()
     }
 
+    /// A `while` waits until the end of time, which never comes.
     pub fn deadline(&self) -> Option<Time> {
-        self.matcher.deadline()
+        self.matcher.deadline().filter(|&time| time < Time::MAX)
     }
 
     /// Takes all the events of one instant, and adds what they complete to `detections`. It must
@@ -201,18 +205,20 @@ impl Detector {
 
     fn report(&mut self, node: NodeId, losses: Losses, now: Time) {
         let node = &self.graph.nodes[node];
-        let operator = node.expr.operator.word();
+        let operator = node.expr.word();
         for &position in &node.used_by {
             let RuleCounts {
                 rule,
                 expired,
                 dropped,
+                suppressed,
                 expiry_log,
                 drop_log,
                 ..
             } = &mut self.counts[position];
             *expired += losses.expired;
             *dropped += losses.dropped;
+            *suppressed += losses.suppressed;
             if losses.expired > 0 && expiry_log.hit(now).is_some() {
                 warn!(%rule, operator, expired_in_all = *expired, "a window expired unclosed and detected nothing; raise `within` if it was only slow");
             }

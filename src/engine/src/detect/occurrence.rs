@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use tagwarden_epc::{Epc, Identifier, TagKey};
 use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::{Event, Name, Span, Time, content, text_weight};
+use tagwarden_site::Catalog;
 
 #[derive(Clone, Debug)]
 pub struct Occurrence {
@@ -218,6 +219,20 @@ impl Value {
             Self::Tag(tag) => content!(&mut bytes; tag.key),
         }
         bytes
+    }
+
+    /// As a person knows it.
+    pub fn label(&self, catalog: &Catalog) -> Name {
+        let label = match self {
+            Self::Text(_) => None,
+            Self::Tag(tag) => match &tag.spelling {
+                Spelling::Read(epc) => Some(catalog.unique_label(epc)),
+                Spelling::AsSent(text) | Spelling::Uri(text) => {
+                    (Identifier::parse(text).ok()).and_then(|it| catalog.unique_label_of(&it))
+                }
+            },
+        };
+        label.map_or_else(|| self.shown(), Name::from)
     }
 
     /// As it stands in a record's `bindings`.

@@ -8,6 +8,9 @@ use super::occurrence::Value;
 /// The name under which outside events are watched. No place, portal or input has it.
 pub const OUTSIDE: &str = "";
 
+/// The name of what goes unseen only while the daemon is down. No name begins with a space.
+const DAEMON: &str = " ";
+
 /// Knows when an event could have gone unseen.
 pub trait Outages {
     /// From when a node has been told of events, and has not forgotten them too soon.
@@ -60,6 +63,8 @@ impl Lookout {
             .map(Self::Value);
         let elsewhere = match leaf.topic {
             Topic::Outside(_) => Self::Named(Name::new_static(OUTSIDE)),
+            Topic::Health => Self::Named(Name::new_static(DAEMON)),
+            Topic::Schedule => return Vec::new(),
             _ => Self::Anywhere,
         };
         vec![named.or(bound).unwrap_or(elsewhere)]

@@ -322,11 +322,11 @@ impl Station {
     fn conclude(&self, mut load: Load, end: Time, step: &mut Step<'_>) {
         load.uncertain |= step.was_blind(&self.at, load.arrived, end);
         let verdict = load.into_verdict(self.at.name().clone(), end);
-        let (at, ok) = (self.at.clone(), verdict.ok);
+        let (at, ok, load) = (self.at.clone(), verdict.ok, Some(verdict.load.clone()));
         step.events.push(Event {
             since: end,
             uncertain: verdict.uncertain,
-            ..Event::exact(step.now, Fact::Verdict { at, ok })
+            ..Event::exact(step.now, Fact::Verdict { at, ok, load })
         });
         step.verdicts.push(verdict);
     }

@@ -49,8 +49,16 @@ impl Engine {
         let Some(reader) = self.reader_named(name) else {
             return;
         };
-        if let Some(health) = self.state.health[reader.index()].apply(name, &signal, self.state.now)
-        {
+        let standing = &mut self.state.health[reader.index()];
+        let before = standing.latest.as_ref().map(|it| it.state);
+        let news = standing.apply(name, &signal, self.state.now);
+        let change = (standing.latest.as_ref()).filter(|it| Some(it.state) != before);
+        let fact = change.map(|it| Fact::Health {
+            reader: name.clone(),
+            state: it.state,
+            reason: it.reason.as_deref().map(Name::new),
+        });
+        if let Some(health) = news {
             self.record_at_once(Body::Health(health), outcome);
         }
         if signal == Signal::Up {
@@ -61,6 +69,10 @@ impl Engine {
             reader,
             Box::new(signal),
         ));
+        if let Some(fact) = fact {
+            let time = self.stamp_of_arrival();
+            self.hold(Item::Event(time, Event::exact(time, fact).into()));
+        }
     }
 
     /// An input that the configuration does not name is of no interest to the site.

@@ -106,6 +106,7 @@ impl Engine {
         eager_path.match_locator(&stages, state.reorder.watermark());
         if !is_exact {
             eager_path.catch_up(state.reorder.items(), state.now);
+            eager_path.recount(&stages);
         }
         let actuator = Actuator::restore(&site, stored.required()?);
         let engine = Self::assemble(site, state, stages, eager_path, actuator);

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
-use tagwarden_model::{Moment, Record, Time};
+use tagwarden_model::{Event, Moment, Record, Time};
 use tagwarden_site::Site;
 
 use super::stages::Stages;
@@ -15,6 +15,7 @@ use super::{BEHAVIOUR, INSTANT};
 use crate::detect::eager::Eager;
 use crate::locate::Locator;
 use crate::manifest::{Manifests, Notice};
+use crate::occupancy::Occupancy;
 use crate::reorder::Item;
 
 pub(super) struct EagerPath {
@@ -24,6 +25,8 @@ pub(super) struct EagerPath {
     locator: Option<Locator>,
     /// Judges what that locator finds, and is empty without it.
     pub manifests: Manifests,
+    /// Counts nothing unless an eager rule needs it.
+    occupancy: Occupancy,
     /// The locator's latest moment, whose time is as far as it has got.
     moment: Moment,
 }
@@ -39,6 +42,7 @@ impl EagerPath {
     fn assemble(site: &Arc<Site>, eager: Eager, locator: Option<Locator>, reached: Time) -> Self {
         Self {
             site: Arc::clone(site),
+            occupancy: occupancy(site, &eager, []),
             eager,
             locator,
             manifests: Manifests::default(),
@@ -51,6 +55,7 @@ impl EagerPath {
 
     pub fn save(&self, out: &mut Writer<'_>) {
         out.section(self.eager.save());
+        out.section((self.occupancy.save()).map(|occupants| v2::EagerOccupants { occupants }));
         out.section([v2::EagerLoads {
             reached: Save::save(&self.moment.time),
             loads: Save::save(&self.manifests),
@@ -71,8 +76,10 @@ impl EagerPath {
             Eager::restore(site, stored.all()?),
             locator.map(Locator::silenced),
         );
+        let occupants = stored.all::<v2::EagerOccupants>()?.into_iter();
         Ok(Self {
             manifests: loads.load(),
+            occupancy: occupancy(site, &eager, occupants.map(|it| it.occupants)),
             ..Self::assemble(site, eager, locator, reached.load())
         })
     }
@@ -85,6 +92,17 @@ impl EagerPath {
             locator.reload(Arc::clone(site));
         }
         self.match_locator(settled, watermark);
+        self.recount(settled);
+    }
+
+    /// Takes its counts from its locator, or if it has none from the `settled` stages.
+    pub fn recount(&mut self, settled: &Stages) {
+        self.occupancy = match self.eager.needs_counts() {
+            true => settled
+                .occupancy
+                .recounted(&self.site, self.locator.as_ref()),
+            false => Occupancy::default(),
+        };
     }
 
     /// Has a locator just if a rule needs one. A new one starts from the `settled` one, at the
@@ -128,7 +146,12 @@ impl EagerPath {
     /// Takes something that arrived `now`. Call [`Self::announce`] afterwards.
     pub fn take(&mut self, item: &Item, now: Time) {
         if let Item::Event(_, event) = item {
-            self.eager.take(event);
+            tell(
+                &mut self.eager,
+                &mut self.occupancy,
+                event.time,
+                std::slice::from_ref(event),
+            );
         }
         if self.locator.is_some() {
             let time = item.time().min(now);
@@ -188,9 +211,26 @@ impl EagerPath {
         let received = self.moment.events.len();
         locator.step(&mut self.moment);
         self.manifests.step(&mut self.moment, &self.site, locator);
-        for event in &self.moment.events[received..] {
-            self.eager.take(event);
-        }
+        let made = &self.moment.events[received..];
+        tell(&mut self.eager, &mut self.occupancy, self.moment.time, made);
+    }
+}
+
+/// Gives the rules some events of one instant, and the changes of counts that follow from them.
+fn tell(eager: &mut Eager, occupancy: &mut Occupancy, time: Time, events: &[Arc<Event>]) {
+    for event in events.iter().chain(&occupancy.step(time, events)) {
+        eager.take(event);
+    }
+}
+
+fn occupancy(
+    site: &Site,
+    eager: &Eager,
+    stored: impl IntoIterator<Item = v2::Occupants>,
+) -> Occupancy {
+    match eager.needs_counts() {
+        true => Occupancy::new(site, stored),
+        false => Occupancy::default(),
     }
 }
 

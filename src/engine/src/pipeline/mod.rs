@@ -1,8 +1,8 @@
 //! The wiring of the stages.
 //!
 //! ```text
-//! inputs ─ admit ─┬─ reorder ─ locate ─ manifests ─ detect ─ ale cycles ─┬─ records ─ actuate
-//!                 └─ eager: locate ─ manifests ─ eager rules ────────────┘
+//! inputs ─ admit ─┬─ reorder ─ locate ─ manifests ─ occupancy ─ detect ─ ale cycles ─┬─ records ─ actuate
+//!                 └─ eager: locate ─ manifests ─ occupancy ─ eager rules ────────────┘
 //! ```
 //!
 //! Each input first moves the clock to its arrival, which settles every instant more than
@@ -18,6 +18,7 @@ mod outcome;
 mod relaying;
 #[cfg(test)]
 mod rig;
+mod schedules;
 mod stages;
 mod stats;
 #[cfg(test)]
@@ -38,6 +39,7 @@ use self::outcome::Drain;
 pub use self::outcome::Outcome;
 #[cfg(test)]
 pub use self::rig::Rig;
+use self::schedules::Upcoming;
 use self::stages::Stages;
 pub use self::stats::Stats;
 use crate::actuate::Actuator;
@@ -46,7 +48,7 @@ use crate::detect::Detector;
 use crate::locate::Locator;
 use crate::reorder::{Item, Reorder};
 use crate::{Arrival, Input};
-use tagwarden_model::{Event, Fact, Moment, Name, ReaderId, Span, Stamper, Time};
+use tagwarden_model::{Event, Fact, Moment, Name, ReaderId, Record, Span, Stamper, Status, Time};
 use tagwarden_site::Site;
 
 const INSTANT: Span = Span::from_micros(1);
@@ -58,6 +60,7 @@ pub struct Engine {
     stages: Stages,
     eager_path: EagerPath,
     actuator: Actuator,
+    upcoming: Upcoming,
     stats: Stats,
     throttles: LogThrottles,
     /// The instant being settled, kept for its buffers.
@@ -101,6 +104,7 @@ impl Engine {
     ) -> Self {
         Self {
             reader_ids: reader_ids(&site),
+            upcoming: Upcoming::after(state.now, &site),
             stats: Stats::new(&site),
             throttles: LogThrottles::default(),
             moment: Moment::default(),
@@ -124,7 +128,7 @@ impl Engine {
         outcome: &mut Outcome,
         drain: Drain<'_>,
     ) {
-        if self.state.stopped && matches!(input, Input::End | Input::Tick) {
+        if self.state.stopped && matches!(input, Input::End | Input::EndOfData | Input::Tick) {
             return;
         }
         self.state.stopped = matches!(input, Input::Stop | Input::Cut);
@@ -161,7 +165,14 @@ impl Engine {
             Input::Mark => self.stages.relay(self.state.reorder.watermark(), outcome),
             Input::Relay(relay) => self.admit_relay(*relay, outcome, drain),
             Input::Stop => self.stop(outcome, drain),
-            Input::End => self.end(outcome, drain),
+            Input::End => {
+                self.end(outcome, drain);
+                self.run_out(outcome);
+            }
+            Input::EndOfData => {
+                self.end(outcome, drain);
+                (self.stages.provisionals).retract(Time::MAX, &mut outcome.records);
+            }
             Input::Notice { state, reason } => self.admit_notice(state, reason, outcome),
             Input::Restore(site, checkpoint) => match Self::restore(site, &checkpoint) {
                 Ok(restored) => *self = restored.engine,
@@ -181,6 +192,7 @@ impl Engine {
             settling,
             self.eager_path.deadline(),
             self.actuator.deadline(),
+            self.upcoming.deadline(),
         ])
     }
 
@@ -247,6 +259,7 @@ impl Engine {
             self.stages.detector = Detector::new(&self.site);
         }
         self.eager_path = EagerPath::new(&self.site);
+        self.eager_path.recount(&self.stages);
         (self.stages.witnesses).note_downtime(Time::MIN, self.state.now);
         (self.state.reorder).take_events(|event| matches!(event.fact, Fact::Outside(_)))
     }
@@ -263,8 +276,17 @@ impl Engine {
 
     /// Moves the clock, stopping at each timer on the way just as if a tick had come for it.
     fn advance_to(&mut self, now: Time, outcome: &mut Outcome, drain: Drain<'_>) {
-        while let Some(timer) = self.eager_path.deadline().filter(|&timer| timer <= now) {
+        if self.state.now == Time::MIN {
+            self.upcoming = Upcoming::at_first_arrival(now, &self.site);
+        }
+        while let Some(timer) =
+            Time::earliest([self.eager_path.deadline(), self.upcoming.deadline()])
+                .filter(|&timer| timer <= now)
+        {
             self.set_clock(timer, outcome, drain);
+            while let Some(event) = self.upcoming.pop(timer, &self.site) {
+                self.hold(Item::Event(event.time, event));
+            }
             self.announce(outcome);
         }
         self.set_clock(now, outcome, drain);
@@ -347,7 +369,14 @@ impl Engine {
         self.moment.reset(end);
         self.stages.finish(&mut self.moment, outcome);
         self.stages.relay(self.moment.time + INSTANT, outcome);
+    }
+
+    fn run_out(&mut self, outcome: &mut Outcome) {
+        let first = outcome.records.len();
         self.stages.run_out(&mut self.moment, outcome);
+        let is_match = |it: &&Record| it.identity().1 == Some(Status::Confirmed);
+        self.stats.detections_after_end =
+            outcome.records[first..].iter().filter(is_match).count() as u64;
     }
 
     fn reload(&mut self, site: Arc<Site>, outcome: &mut Outcome) {
@@ -372,6 +401,7 @@ impl Engine {
             );
         }
         self.state.next_instant = self.state.next_instant.max(self.state.reorder.watermark());
+        self.upcoming = Upcoming::after(self.state.now, &site);
         self.actuator.reload(&site, &mut outcome.outputs);
         (self.stages).reload(&site, self.watermark(), self.stamp_of_arrival());
         self.eager_path

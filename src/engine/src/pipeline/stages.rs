@@ -16,6 +16,7 @@ use crate::detect::Detector;
 use crate::detect::eager::Provisionals;
 use crate::locate::Locator;
 use crate::manifest::{Findings, LoadRegistry, Manifests};
+use crate::occupancy::Occupancy;
 use crate::relay::{Edges, Outgoing};
 use crate::reorder::Item;
 
@@ -24,6 +25,7 @@ pub(super) struct Stages {
     pub locator: Locator,
     pub registry: LoadRegistry,
     pub manifests: Manifests,
+    pub occupancy: Occupancy,
     pub watchers: Watchers,
     pub witnesses: Witnesses,
     pub detector: Detector,
@@ -43,6 +45,7 @@ impl Stages {
             locator: Locator::new(Arc::clone(site)),
             registry: LoadRegistry::default(),
             manifests: Manifests::default(),
+            occupancy: Occupancy::new(site, []),
             watchers: Watchers::new(site),
             witnesses: Witnesses::default(),
             detector: Detector::new(site),
@@ -60,6 +63,7 @@ impl Stages {
         out.working_memory(v2::LOCATION_MEMORY, BEHAVIOUR, self.locator.state());
         out.section([v2::Registry::save(&self.registry)]);
         out.section([v2::Loads::save(&self.manifests)]);
+        out.section(self.occupancy.save());
         out.section([v2::Witnesses::save(&self.witnesses)]);
         self.detector.save(out);
         out.section(self.provisionals.save());
@@ -81,6 +85,7 @@ impl Stages {
             locator,
             registry: stored.required::<v2::Registry>()?.load(),
             manifests: stored.required::<v2::Loads>()?.load(),
+            occupancy: Occupancy::new(site, stored.all()?),
             watchers: Watchers::new(site),
             witnesses: (stored.one::<v2::Witnesses>()?).map_or_else(Witnesses::default, Load::load),
             detector: Detector::restore(site, stored)?,
@@ -98,6 +103,8 @@ impl Stages {
         self.manifests.reload(&self.site, site, at);
         self.site = Arc::clone(site);
         self.locator.reload(Arc::clone(site));
+        let locator = site.detector.is_none().then_some(&self.locator);
+        self.occupancy = self.occupancy.recounted(site, locator);
         self.watchers = Watchers::new(site);
         let outages = (self.watchers).outages(&self.locator, &self.edges, &self.witnesses);
         let remembered = self.detector.reload(site, watermark, &outages);
@@ -192,7 +199,9 @@ impl Stages {
         }
     }
 
-    fn detect(&mut self, moment: &Moment) {
+    fn detect(&mut self, moment: &mut Moment) {
+        let counts = self.occupancy.step(moment.time, &moment.events);
+        moment.events.extend(counts);
         let outages = (self.watchers).outages(&self.locator, &self.edges, &self.witnesses);
         self.detector
             .step(moment.time, &moment.events, &outages, &mut self.detections);

@@ -18,6 +18,8 @@ pub struct Stats {
     pub late: u64,
     pub from_the_future: u64,
     pub overflowed: u64,
+    /// Those that timers gave once the files of a replay had ended.
+    pub detections_after_end: u64,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -22,8 +22,10 @@ pub struct Outgoing {
 
 impl Outgoing {
     pub fn add(&mut self, events: &[Arc<Event>]) {
-        self.bytes += events.iter().map(|event| size(event)).sum::<usize>();
-        self.events.extend_from_slice(events);
+        for event in events.iter().filter(|it| !it.fact.is_for_rules()) {
+            self.bytes += size(event);
+            self.events.push(Arc::clone(event));
+        }
     }
 
     pub fn is_full(&self) -> bool {

@@ -293,6 +293,7 @@ fn every_kind_of_event_survives_the_wire() {
         Fact::Verdict {
             at: Spot::Portal("door".into()),
             ok: false,
+            load: None,
         },
     ];
     let event = |fact| Event {

@@ -127,6 +127,7 @@ impl WireEvent {
                 ("verdict", ..) => Fact::Verdict {
                     at: at()?,
                     ok: self.ok?,
+                    load: None,
                 },
                 ("passed", ..) => Fact::Passed {
                     tag: tag()?,

@@ -28,7 +28,7 @@ loads! {
     enum values::Fact => v2::Fact {
         Outside(it), Gpi { input, level }, Place { tag, relation, place },
         Pair { tag, relation, other }, Passed { tag, portal, direction, contents },
-        Judged { tag, judgement, at; load: None }, Verdict { at, ok },
+        Judged { tag, judgement, at; load: None }, Verdict { at, ok; load: None },
     }
     struct values::OutsideEvent => v2::OutsideEvent { name, fields }
     struct values::Contents => v2::Contents { carried, packed }
@@ -38,7 +38,7 @@ loads! {
     enum values::Judgement => v2::Judgement { Expected, Unexpected, Cleared }
     struct values::Detection => v2::Detection {
         rule, status, confirms, start, end, bindings, count, periods, evidence, evidence_omitted,
-        uncertain, capped,
+        uncertain, capped; severity: None, message: None
     }
     enum values::Status => v2::Status { Confirmed, Provisional, Retracted }
     struct values::Verdict => v2::Verdict { load, at, start, end, ok, matched, missing, extra, uncertain; loaded: Vec::new() }

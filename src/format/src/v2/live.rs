@@ -21,7 +21,9 @@ mirrors! {
     enum Fact => model::Fact {
         Outside(it), Gpi { input, level }, Place { tag, relation, place },
         Pair { tag, relation, other }, Passed { tag, portal, direction, contents },
-        Judged { tag, judgement, at, load }, Verdict { at, ok },
+        Judged { tag, judgement, at, load }, Verdict { at, ok, load },
+        Count { class, place, previous, count }, Schedule { schedule, boundary },
+        Health { reader, state, reason },
     }
     struct Contents => model::Contents { carried, packed }
     enum Spot => model::Spot { Place(name), Portal(name) }
@@ -31,8 +33,10 @@ mirrors! {
     enum Judgement => model::Judgement { Expected, Unexpected, Cleared }
     struct Detection => model::Detection {
         rule, status, confirms, start, end, bindings, count, periods, evidence, evidence_omitted,
-        uncertain, capped,
+        uncertain, capped, severity, message,
     }
+    enum Severity => model::Severity { Info, Warning, Error, Critical }
+    enum Boundary => model::Boundary { Start, End }
     enum Status => model::Status { Confirmed, Provisional, Retracted }
     struct Verdict => model::Verdict { load, at, start, end, ok, matched, missing, extra, uncertain, loaded }
     struct Late => model::Late { arrival, delay, reason, what }

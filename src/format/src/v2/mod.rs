@@ -108,6 +108,8 @@ sections! {
     Registry = "load-registry", version 1;
     Loads = "loads", version 1;
     PartialMatches = "partial-matches", version 1;
+    Occupants = "occupants", version 1;
+    EagerOccupants = "eager-occupants", version 1;
     Provisional = "provisionals", version 1;
     EagerRule = "eager-rules", version 1;
     EagerLoads = "eager-loads", version 1;

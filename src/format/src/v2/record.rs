@@ -35,7 +35,10 @@ stored! {
         3 Pair { 0 tag: Bits, 1 relation: Relation, 2 other: Bits },
         4 Passed { 0 tag: Bits, 1 portal: Text, 2 direction: Option<Direction>, 3 contents: Option<Contents> },
         5 Judged { 0 tag: Bits, 1 judgement: Judgement, 2 at: Spot, 3 load: Option<Text> },
-        6 Verdict { 0 at: Spot, 1 ok: bool },
+        6 Verdict { 0 at: Spot, 1 ok: bool, 2 load: Option<Text> },
+        7 Count { 0 class: Option<Text>, 1 place: Text, 2 previous: u64, 3 count: u64 },
+        8 Schedule { 0 schedule: Text, 1 boundary: Boundary },
+        9 Health { 0 reader: Text, 1 state: HealthState, 2 reason: Option<Text> },
     }
 
     struct OutsideEvent {
@@ -58,6 +61,7 @@ stored! {
     words Direction { 0 In, 1 Out }
     words Level { 0 Low, 1 High }
     words Judgement { 0 Expected, 1 Unexpected, 2 Cleared }
+    words Boundary { 0 Start, 1 End }
 
     struct Detection {
         0 rule: Text,
@@ -72,8 +76,11 @@ stored! {
         9 evidence_omitted: u64,
         10 uncertain: bool,
         11 capped: bool,
+        12 severity: Option<Severity>,
+        13 message: Option<Text>,
     }
 
+    words Severity { 0 Info, 1 Warning, 2 Error, 3 Critical }
     words Status { 0 Confirmed, 1 Provisional, 2 Retracted }
 
     struct Verdict {

@@ -87,6 +87,18 @@ stored! {
         2 Read(0 Bits),
     }
 
+    /// The tags of a class, or all tags, in a place that `above` or `below` counts.
+    struct Occupants {
+        0 class: Option<Text>,
+        1 place: Text,
+        2 tags: Vec<Bits>,
+    }
+
+    /// The same as the eager rules know them.
+    struct EagerOccupants {
+        0 occupants: Occupants,
+    }
+
     /// A provisional record that has been neither confirmed nor retracted.
     struct Provisional {
         0 id: Digest,

@@ -10,6 +10,7 @@ mod json;
 mod lines;
 mod merge;
 mod message;
+mod needs;
 mod pace;
 mod readers;
 mod recording;
@@ -34,6 +35,7 @@ pub use file::{Kind, Opened, Position};
 use lines::Lines;
 pub use lines::is_comment;
 pub use message::{SentEvent, Timing, parse_events};
+use needs::Needs;
 use pace::Paced;
 use readers::ReaderNames;
 use row::RowReader;
@@ -79,7 +81,7 @@ fn arrivals(
         }
         Kind::Text => {
             let mut lines = Lines::new(file.bytes, faults.clone())?;
-            let rows = RowReader::new(Rc::clone(readers), faults.clone());
+            let rows = RowReader::new(Rc::clone(readers), Needs::of(site), faults.clone());
             Ok(if json::is_json(&mut lines) {
                 let rows = json::rows(lines, rows, faults);
                 Box::new(Paced::new(rows, site.max_lateness))

@@ -10,6 +10,7 @@ use tagwarden_model::{Event, Fact, Level, Name, OutsideEvent, Read, Rssi, Time, 
 
 use super::carrier::CarrierCells;
 use super::faults::{FileFaults, quoted};
+use super::needs::Needs;
 use super::readers::ReaderNames;
 use super::time::{self, Form};
 
@@ -139,7 +140,12 @@ impl Columns {
         (self.event.or(self.rssi).is_none()).then(|| self.lacks("rssi"))
     }
 
-    fn lacks(&self, wanted: &str) -> String {
+    #[inline]
+    pub fn has_field(&self, name: &str) -> bool {
+        self.fields.iter().any(|&at| self.names[at] == name)
+    }
+
+    pub fn lacks(&self, wanted: &str) -> String {
         let names = self.names.iter().map(Name::as_str);
         let advice = text::closest(wanted, names)
             .map(|name| format!("; if {} is meant, rename it", quoted(name)));
@@ -166,6 +172,7 @@ fn without_unit(name: &str) -> &str {
 /// Turns the rows of one file into inputs.
 pub struct RowReader {
     readers: Rc<ReaderNames>,
+    needs: Needs,
     faults: FileFaults,
     carrier: CarrierCells,
     warned_of_zone: bool,
@@ -173,9 +180,10 @@ pub struct RowReader {
 }
 
 impl RowReader {
-    pub fn new(readers: Rc<ReaderNames>, faults: FileFaults) -> Self {
+    pub fn new(readers: Rc<ReaderNames>, needs: Needs, faults: FileFaults) -> Self {
         Self {
             readers,
+            needs,
             carrier: CarrierCells::new(faults.clone()),
             faults,
             warned_of_zone: false,
@@ -210,6 +218,7 @@ impl RowReader {
                     }
                 }
                 let event = OutsideEvent::new(name.into(), fields);
+                self.needs.check(&event, columns, line, &self.faults);
                 Input::Event(Event::exact(time, self.fact(event)?))
             }
             _ if cell(columns.reader).is_none() && columns.event.is_some() => {

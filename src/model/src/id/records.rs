@@ -2,9 +2,9 @@
 
 use crate::content::Content;
 use crate::{
-    Cause, Condition, Detail, Direction, Event, Extras, Fact, FieldSpec, FilterSpec, Group, Health,
-    HealthState, Judgement, Late, LateReason, Level, Read, Relation, Relay, Report, ReportSet,
-    ReportSpec, Spec, Spot, Straggler, TagSet, Verdict, content, numbered,
+    Boundary, Cause, Condition, Detail, Direction, Event, Extras, Fact, FieldSpec, FilterSpec,
+    Group, Health, HealthState, Judgement, Late, LateReason, Level, Read, Relation, Relay, Report,
+    ReportSet, ReportSpec, Spec, Spot, Straggler, TagSet, Verdict, content, numbered,
 };
 
 numbered! {
@@ -12,6 +12,7 @@ numbered! {
     Direction { In = 0, Out = 1 }
     Level { Low = 0, High = 1 }
     Judgement { Expected = 0, Unexpected = 1, Cleared = 2 }
+    Boundary { Start = 0, End = 1 }
     LateReason { Late = 0, Future = 1, Overflow = 2 }
     HealthState { Up = 0, Down = 1, Degraded = 2 }
     TagSet { Current = 0, Additions = 1, Deletions = 2 }
@@ -106,7 +107,15 @@ impl Content for Fact {
             Self::Judged {
                 tag, judgement, at, ..
             } => content!(out; 5u8, tag, judgement, at),
-            Self::Verdict { at, ok } => content!(out; 6u8, at, ok),
+            Self::Verdict { at, ok, .. } => content!(out; 6u8, at, ok),
+            Self::Count {
+                class,
+                place,
+                previous,
+                count,
+            } => content!(out; 7u8, class, place, previous, count),
+            Self::Schedule { schedule, boundary } => content!(out; 8u8, schedule, boundary),
+            Self::Health { reader, state, .. } => content!(out; 9u8, reader, state),
         }
     }
 }

@@ -6,8 +6,8 @@ mod writer;
 use tagwarden_epc::Epc;
 
 use super::{
-    Body, Detection, Event, Fact, Health, Late, Name, Read, Record, Relay, Spot, Straggler,
-    Verdict, Worded,
+    Body, Detection, Event, Fact, Health, Late, Name, Read, Record, Relay, Straggler, Verdict,
+    Worded,
 };
 pub use writer::*;
 
@@ -98,22 +98,36 @@ fn event_members(event: &Event, json: &mut Object<'_>) {
             .optional("carried", contents.map(|contents| contents.carried))
             .optional("packed", contents.map(|contents| contents.packed)),
         Fact::Judged { at, load, .. } => json
-            .field(spot_key(at), at.name())
+            .field(at.field(), at.name())
             .optional("load", load.as_ref()),
-        Fact::Verdict { at, ok } => json.field(spot_key(at), at.name()).field("ok", ok),
+        Fact::Verdict { at, ok, .. } => json.field(at.field(), at.name()).field("ok", ok),
+        Fact::Count {
+            class,
+            place,
+            previous,
+            count,
+        } => json
+            .optional("class", class.as_ref())
+            .field("place", place)
+            .field("previous", previous)
+            .field("count", count),
+        Fact::Schedule { schedule, boundary } => json
+            .field("schedule", schedule)
+            .field("boundary", boundary.word()),
+        Fact::Health {
+            reader,
+            state,
+            reason,
+        } => json
+            .field("reader", reader)
+            .field("state", state.word())
+            .optional("reason", reason.as_ref()),
     }
     .optional(
         "confidence",
         event.confidence.map(|confidence| confidence.fraction()),
     )
     .flag("uncertain", event.uncertain);
-}
-
-fn spot_key(spot: &Spot) -> &'static str {
-    match spot {
-        Spot::Place(_) => "place",
-        Spot::Portal(_) => "portal",
-    }
 }
 
 fn detection_members(detection: &Detection, json: &mut Object<'_>) {
@@ -127,6 +141,8 @@ fn detection_members(detection: &Detection, json: &mut Object<'_>) {
     json.field("rule", &detection.rule)
         .field("status", detection.status.word())
         .optional("confirms", detection.confirms)
+        .optional("severity", detection.severity.map(|it| it.word()))
+        .optional("message", detection.message.as_ref())
         .field("start", &detection.start)
         .field("end", &detection.end)
         .field("bindings", &bindings)

@@ -227,6 +227,7 @@ fn rule(counts: &RuleCounts) -> RuleStatus {
         detections: counts.detections,
         dropped: counts.dropped,
         expired: counts.expired,
+        suppressed: counts.suppressed,
     }
 }
 

@@ -172,6 +172,9 @@ pub struct RuleStatus {
     pub dropped: u64,
     /// Windows that ran out unclosed.
     pub expired: u64,
+    /// Matches that fell in the rule's `cooldown`.
+    #[serde(default)]
+    pub suppressed: u64,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -131,9 +131,15 @@ impl Status {
             let progress = format!("{} of {} loaded", load.matched, load.expected);
             loads.row(&[&load.load, &load.at, &progress, &load.extra]);
         }
-        let mut rules = Table::new(&["RULE", "DETECTIONS>", "EXPIRED>", "DROPPED>"]);
+        let mut rules = Table::new(&["RULE", "DETECTIONS>", "EXPIRED>", "DROPPED>", "SUPPRESSED>"]);
         for rule in &self.rules {
-            rules.row(&[&rule.name, &rule.detections, &rule.expired, &rule.dropped]);
+            rules.row(&[
+                &rule.name,
+                &rule.detections,
+                &rule.expired,
+                &rule.dropped,
+                &rule.suppressed,
+            ]);
         }
         let mut outputs = Table::new(&[
             "OUTPUT",

@@ -118,6 +118,8 @@ fn detected(rule: &str, status: Status, values: &[&str], evidence: &[Body]) -> B
         evidence_omitted: 0,
         uncertain: false,
         capped: false,
+        severity: None,
+        message: None,
     })
 }
 

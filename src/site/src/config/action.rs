@@ -101,8 +101,12 @@ fn rule_named<'a>(name: &Name, site: &'a Site) -> Option<&'a Rule> {
 fn read_rule_names(item: Item<'_>) -> Option<Vec<Spanned<Name>>> {
     match item.value() {
         DeValue::Array(names) if names.is_empty() => item.refuse("`until` needs a rule's name"),
-        DeValue::Array(_) => item.read(),
-        _ => Some(vec![item.read()?]),
+        _ => Some(
+            item.one_or_more()
+                .into_iter()
+                .filter_map(Item::read)
+                .collect(),
+        ),
     }
 }
 
@@ -252,6 +256,7 @@ fn values_in_leaf(leaf: &Leaf, slot: usize, site: &Site) -> Values {
             let inputs = site.readers.iter().flat_map(|reader| &reader.inputs);
             Values::Names(inputs.map(|(name, _)| name.clone()).collect())
         }
+        (Part::Reader, _) => Values::Names(site.readers.iter().map(|it| it.name.clone()).collect()),
         _ => Values::Text,
     }
 }

@@ -1,10 +1,11 @@
 //! `[catalog]`: what people know products and single things by.
 
+use std::collections::BTreeSet;
 use std::hash::Hash;
 
 use ahash::HashMap;
 use tagwarden_encoding::sheet::Sheet;
-use tagwarden_epc::{Epc, Identifier, TagKey, parse_gtin};
+use tagwarden_epc::{Encoding, Epc, Identifier, TagKey, parse_gtin};
 use tagwarden_model::Name;
 
 use super::{Item, Size, Table};
@@ -62,6 +63,17 @@ impl Catalog {
         }
     }
 
+    /// The same for a tag that another system has named, unless its own words are as good.
+    pub fn unique_label_of(&self, tag: &Identifier) -> Option<String> {
+        let encoded = || {
+            tag.digital_link()?;
+            Some(self.unique_label(&tag.encode(Encoding::default()).ok()?))
+        };
+        self.asset_name(&tag.key())
+            .map(String::from)
+            .or_else(encoded)
+    }
+
     pub fn product_name(&self, gtin: &str) -> Option<&str> {
         self.products.get(gtin)?.name()
     }
@@ -88,11 +100,23 @@ impl Catalog {
 
     /// Each attribute that anything has, in alphabetical order.
     pub fn columns(&self) -> Vec<Name> {
+        let columns = BTreeSet::from_iter(self.cells().map(|(column, _)| column));
+        columns.into_iter().cloned().collect()
+    }
+
+    /// Those of one column, in lower case.
+    pub(super) fn values(&self, column: &str) -> BTreeSet<String> {
+        let cells = self.cells().filter(|it| it.0 == column);
+        cells.map(|(_, value)| value.to_lowercase()).collect()
+    }
+
+    fn cells(&self) -> impl Iterator<Item = &(Name, Name)> {
         let rows = self.products.values().chain(self.assets.values());
-        let columns = rows.flat_map(|it| &it.attributes).map(|(column, _)| column);
-        (std::collections::BTreeSet::from_iter(columns).into_iter())
-            .cloned()
-            .collect()
+        rows.flat_map(|it| &it.attributes)
+    }
+
+    pub(super) fn gtins(&self) -> BTreeSet<&str> {
+        self.products.keys().map(String::as_str).collect()
     }
 
     /// The GTINs and names of the products that have a name, in no useful order.

@@ -156,7 +156,7 @@ pub fn without_secrets(url: &Url) -> Name {
 fn read_file(url: Item<'_>, rest: &str, table: &Table<'_>) -> Option<FileDestination> {
     let path = match rest.strip_prefix("//") {
         None if rest.is_empty() => return url.refuse("`file:` needs a path, like file:out.jsonl"),
-        None => url.document.source.resolve_to_write(rest),
+        None => url.resolve_to_write(rest),
         Some(path) if path.starts_with('/') => parse(url, table)?.to_file_path().ok()?,
         Some(path) => {
             return url.refuse(format!(

@@ -9,12 +9,15 @@ mod api;
 mod broker;
 mod catalog;
 mod class;
+mod compose;
 mod destination;
 mod detector;
 mod endpoint;
 mod epcis;
+mod files;
 mod history;
 mod manifest;
+mod message;
 mod output;
 mod place;
 mod portal;
@@ -22,18 +25,24 @@ mod postgres;
 mod problem;
 mod reader;
 mod report;
+mod row;
 mod rule;
+mod schedule;
 mod secret;
 mod size;
 mod source;
 mod table;
 mod template;
+mod within_text;
 mod zone;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tagwarden_model::{Name, RecordType, Span};
 use toml::Spanned;
+
+use crate::Schedule;
 
 pub use action::*;
 pub use antenna::Mount;
@@ -45,8 +54,10 @@ pub use destination::*;
 pub use detector::*;
 pub use endpoint::*;
 pub use epcis::{EpcisContext, EpcisCrossings, bare_cbv_term};
+pub use files::Files;
 pub use history::Retention;
 pub use manifest::*;
+pub use message::{Message, Piece};
 pub use output::*;
 pub use place::*;
 pub use portal::{Beams, Portal};
@@ -78,11 +89,12 @@ pub struct Site {
     pub api: Api,
     pub readers: Vec<Reader>,
     pub antennas: Vec<Mount>,
-    pub catalog: Catalog,
+    pub catalog: Arc<Catalog>,
     pub classes: Vec<Class>,
     pub places: Vec<Place>,
     pub portals: Vec<Portal>,
     pub manifests: Vec<Manifest>,
+    pub schedules: Vec<Arc<Schedule>>,
     /// What the rules do to the readers' outputs.
     pub actions: Vec<Action>,
     pub rules: Vec<Rule>,
@@ -92,6 +104,10 @@ pub struct Site {
     pub rule_names: Vec<Name>,
     /// The relations between tags that the rules ask about.
     pub pairs: Vec<Pairing>,
+    /// What `above` and `below` count: a class or all tags, in a place.
+    pub counted: Vec<(Option<ClassId>, PlaceId)>,
+    /// The fields that rules ask of outside events, by the event's name.
+    pub needed_fields: ahash::HashMap<Name, Vec<NeededField>>,
     /// The rules whose detections are EPCIS events, by name.
     pub epcis_rules: ahash::HashMap<Name, EpcisContext>,
     pub ale: Ale,
@@ -125,7 +141,7 @@ impl Site {
     }
 
     pub fn from_source(source: Source) -> Result<Self, Invalid> {
-        let checked = source.check(Self::read)?;
+        let checked = source.check_composed(Self::read)?;
         Ok(Self {
             source: checked.source,
             warnings: checked.warnings,
@@ -158,14 +174,15 @@ impl Site {
         site.api = api::read(root);
         site.readers = reader::read_all(root);
         site.antennas = antenna::read_all(root, &site);
-        site.catalog = catalog::read(root);
-        site.classes = class::read_all(root);
+        site.catalog = catalog::read(root).into();
+        site.classes = class::read_all(root, &site.catalog);
         let places = named_tables(root, "place");
         site.places = place::read_places(&places, &site);
         site.portals = portal::read_all(root, &site);
         place::link_doors(&places, &mut site);
         site.manifests = manifest::read_all(root, &site);
         site.detector = detector::read(root, &site);
+        site.schedules = schedule::read_all(root, &site);
         rule::read_all(root, &mut site);
         site.rule_memory = rule::read_memory(root, &site.rules);
         report::read_into(&mut site, root);
@@ -184,8 +201,22 @@ impl Site {
         site
     }
 
+    /// The same site as far as its events and verdicts. It no longer follows from its source.
+    pub fn without_rules_or_reports(self) -> Self {
+        Self {
+            rules: Vec::new(),
+            actions: Vec::new(),
+            pairs: Vec::new(),
+            counted: Vec::new(),
+            ale: Ale::default(),
+            wants_reads: false,
+            outputs_want_relays: false,
+            ..self
+        }
+    }
+
     /// A site from text that a test knows to be valid.
-    pub fn of(text: &str) -> std::sync::Arc<Self> {
+    pub fn of(text: &str) -> Arc<Self> {
         Self::from_source(Source::new("site.toml", text))
             .unwrap_or_else(|invalid| panic!("{invalid}"))
             .into()

@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
+use ahash::HashSet;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use tagwarden_model::text::suggestion;
 
-use super::Source;
+use super::{Files, Invalid};
 
 #[derive(Debug)]
 struct Problem {
@@ -18,7 +19,11 @@ struct Problem {
 
 /// Collects every problem in a file, so that one run shows them all.
 #[derive(Debug, Default)]
-pub struct Problems(RefCell<Vec<Problem>>);
+pub struct Problems {
+    found: RefCell<Vec<Problem>>,
+    /// Where the values of rows begin. Each is read many times, and its problem is shown once.
+    repeated: RefCell<HashSet<usize>>,
+}
 
 impl Problems {
     pub fn error(&self, at: Range<usize>, message: impl Into<String>) {
@@ -55,7 +60,7 @@ impl Problems {
     }
 
     pub fn add(&self, is_error: bool, at: Range<usize>, message: String, help: Option<String>) {
-        self.0.borrow_mut().push(Problem {
+        self.found.borrow_mut().push(Problem {
             is_error,
             at,
             message,
@@ -64,32 +69,42 @@ impl Problems {
     }
 
     pub fn error_count(&self) -> usize {
-        self.0
+        self.found
             .borrow()
             .iter()
             .filter(|problem| problem.is_error)
             .count()
     }
 
-    /// Each problem as plain text with its file, line and a caret, in the order of the file.
-    pub fn render(self, source: &Source) -> Vec<String> {
-        let mut problems = self.0.into_inner();
+    pub(super) fn repeats(&self, value: Range<usize>) {
+        self.repeated.borrow_mut().insert(value.start);
+    }
+
+    /// Each problem as plain text with its file, line and a caret, in the order of the files. They
+    /// are an error if one of them is.
+    pub fn conclude(self, files: &Files) -> Result<Vec<String>, Invalid> {
+        let is_valid = self.error_count() == 0;
+        let (mut problems, repeated) = (self.found.into_inner(), self.repeated.into_inner());
         problems.sort_by_key(|problem| problem.at.start);
-        problems
-            .iter()
-            .map(|problem| problem.render(source))
-            .collect()
+        problems.dedup_by(|next, last| {
+            (&next.at, next.is_error) == (&last.at, last.is_error)
+                && (next.message == last.message || repeated.contains(&next.at.start))
+        });
+        let messages = problems.iter().map(|it| it.render(files)).collect();
+        if is_valid {
+            Ok(messages)
+        } else {
+            Err(Invalid(messages))
+        }
     }
 }
 
 impl Problem {
-    fn render(&self, source: &Source) -> String {
-        let text = &source.text;
-        let at = text.floor_char_boundary(self.at.start)
-            ..text.ceil_char_boundary(self.at.end.max(self.at.start));
-        let snippet = Snippet::source(text)
-            .path(source.path.to_string_lossy())
-            .annotation(AnnotationKind::Primary.span(at));
+    fn render(&self, files: &Files) -> String {
+        let file = files.at(self.at.start);
+        let snippet = Snippet::source(&file.text)
+            .path(file.path.to_string_lossy())
+            .annotation(AnnotationKind::Primary.span(file.own(&self.at)));
         let level = if self.is_error {
             Level::ERROR
         } else {

@@ -4,10 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tagwarden_model::text::closest;
-use tagwarden_model::{Name, Relation, Span, worded};
+use tagwarden_model::{Name, Relation, Severity, Span, worded};
 
 use super::portal::HOW_TO_TELL_DIRECTION;
-use super::{ClassId, EpcisContext, PlaceId, Site, Size, Table, named_tables};
+use super::{
+    ClassId, EpcisContext, Message, PlaceId, Site, Size, Table, named_tables, position_of,
+};
 use crate::rule::{
     Context, Domain, Draft, Expr, Key, Leaf, Operator, Part, Topic, Vocabulary, family, resolve_all,
 };
@@ -17,6 +19,15 @@ pub struct Rule {
     pub name: Name,
     pub expr: Arc<Expr>,
     pub emit: Emit,
+    pub severity: Option<Severity>,
+    pub message: Option<Message>,
+}
+
+/// A field of an outside event, and the first rule that cannot match the event without it.
+#[derive(Clone, Debug)]
+pub struct NeededField {
+    pub field: Name,
+    pub rule: Name,
 }
 
 worded! {
@@ -52,24 +63,17 @@ pub(super) fn read_memory(root: &Table<'_>, rules: &[Rule]) -> usize {
     given.map_or(usual.max(DEFAULT_MEMORY), |size| size.0 as usize)
 }
 
-/// Fills in the site's rules, and the pairs of classes that they name.
+/// Fills in the site's rules, and what they need of the other stages.
 pub(super) fn read_all(root: &Table<'_>, site: &mut Site) {
     let tables = named_tables(root, "rule");
     let drafts: Vec<Draft<'_>> = tables
         .iter()
-        .map(|(name, table)| draft(name, table))
+        .map(|(name, table)| draft(name, table, site))
         .collect();
     let results = resolve_all(&drafts, &vocabulary(site));
     for (((name, table), draft), resolved) in tables.iter().zip(&drafts).zip(results) {
         let problems = table.problems();
-        let in_when = |at: &Range<usize>| {
-            locate_in_string(
-                &table.document.source.text,
-                table.position("when"),
-                draft.when.unwrap_or(""),
-                at,
-            )
-        };
+        let in_when = |at: &Range<usize>| table.position_within("when", at);
         for (key, flaw) in resolved.errors {
             let at = if key == "when" {
                 in_when(&flaw.at)
@@ -86,6 +90,8 @@ pub(super) fn read_all(root: &Table<'_>, site: &mut Site) {
                 continue;
             };
             site.pairs.extend(pairing(leaf, site));
+            site.counted.extend(counted(leaf, site));
+            note_needed_fields(leaf, name, site);
             if let Some((is_error, message)) = lacks_direction(leaf, site) {
                 let help = Some(HOW_TO_TELL_DIRECTION.into());
                 problems.add(is_error, in_when(at), message, help);
@@ -109,10 +115,21 @@ pub(super) fn read_all(root: &Table<'_>, site: &mut Site) {
             );
         }
         let emit = table.get("emit").unwrap_or(Emit::Settled);
+        let message = Message::of_rule(table, resolved.expr.as_deref());
+        let severity =
+            (table.get("severity")).or(table.has("message").then_some(Severity::Warning));
+        let cooldown = table.get::<Span>("cooldown").filter(|&it| it > Span::ZERO);
+        // Other rules get the expression without the cooldown, which is only for who reads this one.
+        let cooled = |expr| match cooldown {
+            Some(length) => Expr::node(Operator::Cooldown(length), vec![expr], draft.unbounded()),
+            None => expr,
+        };
         site.rules.extend(resolved.expr.map(|expr| Rule {
             name: name.clone(),
-            expr,
+            expr: cooled(expr),
             emit,
+            severity,
+            message,
         }));
         site.epcis_rules
             .extend(EpcisContext::of_rule(table).map(|context| (name.clone(), context)));
@@ -121,9 +138,11 @@ pub(super) fn read_all(root: &Table<'_>, site: &mut Site) {
     site.actions = super::action::read_all(&tables, site);
     site.pairs.sort_unstable();
     site.pairs.dedup();
+    site.counted.sort_unstable();
+    site.counted.dedup();
 }
 
-fn draft<'a>(name: &Name, table: &Table<'a>) -> Draft<'a> {
+fn draft<'a>(name: &Name, table: &Table<'a>, site: &Site) -> Draft<'a> {
     let max_waiting = table.get("max_waiting").unwrap_or(DEFAULT_MAX_WAITING);
     if max_waiting == 0 {
         table.problems().error(
@@ -143,6 +162,11 @@ fn draft<'a>(name: &Name, table: &Table<'a>) -> Draft<'a> {
         distinct: table.get("distinct"),
         min_count: table.get("min_count"),
         max_count: table.get("max_count"),
+        during: table.get("during").and_then(|name| {
+            let known = site.schedules.iter().map(|it| &it.name);
+            let position = position_of(&name, "schedule", known, table.problems())?;
+            Some(Arc::clone(&site.schedules[position]))
+        }),
     }
 }
 
@@ -166,6 +190,8 @@ fn vocabulary(site: &Site) -> Vocabulary {
         places: site.places.iter().map(|place| place.name.clone()).collect(),
         kinds,
         portal_kinds,
+        readers: site.readers.iter().map(|it| it.name.clone()).collect(),
+        schedules: site.schedules.iter().map(|it| it.name.clone()).collect(),
         portals: site
             .portals
             .iter()
@@ -204,6 +230,35 @@ fn pairing(leaf: &Leaf, site: &Site) -> Option<Pairing> {
     })
 }
 
+fn counted(leaf: &Leaf, site: &Site) -> Vec<(Option<ClassId>, PlaceId)> {
+    let Topic::Count(class) = &leaf.topic else {
+        return Vec::new();
+    };
+    let class = (site.classes.iter()).position(|it| Some(&it.name) == class.as_ref());
+    let places = site.places.iter().zip(0..);
+    let meant = places.filter(|(place, _)| match leaf.domain(&Part::Place) {
+        Some(Domain::PlacesOfKind(kind)) => place.kind.as_ref() == Some(kind),
+        Some(_) => true,
+        None => leaf.constant(&Part::Place) == Some(&place.name),
+    });
+    meant
+        .map(|(_, id)| (class.map(ClassId), PlaceId(id)))
+        .collect()
+}
+
+fn note_needed_fields(leaf: &Leaf, rule: &Name, site: &mut Site) {
+    let Topic::Outside(event) = &leaf.topic else {
+        return;
+    };
+    for field in leaf.fields() {
+        let needed = site.needed_fields.entry(event.clone()).or_default();
+        if needed.iter().all(|it| it.field != *field) {
+            let (field, rule) = (field.clone(), rule.clone());
+            needed.push(NeededField { field, rule });
+        }
+    }
+}
+
 /// For a `passed` that asks for a direction where there is none: whether it can never occur, and
 /// what to say. A rule over every portal is expected to leave some out.
 fn lacks_direction(leaf: &Leaf, site: &Site) -> Option<(bool, String)> {
@@ -224,13 +279,23 @@ fn lacks_direction(leaf: &Leaf, site: &Site) -> Option<(bool, String)> {
 fn doubt(leaf: &Leaf, expr: &Expr, site: &Site) -> Option<(String, String)> {
     match &leaf.topic {
         // A site with no readers gets its events from elsewhere.
-        Topic::Place(_) if !site.readers.is_empty() => {
+        Topic::Place(_) | Topic::Count(_) if !site.readers.is_empty() => {
             let name = leaf.constant(&Part::Place)?;
             let place = PlaceId(site.places.iter().position(|place| place.name == *name)?);
             let help = "give it, or a place within it, some `antennas`";
             site.antennas_within(place)
                 .is_empty()
                 .then(|| (format!("no antenna reads in `{name}`"), help.into()))
+        }
+        Topic::Health if site.readers.is_empty() => Some((
+            "this site has no reader to watch".into(),
+            "put the rule on the daemon that has the readers".into(),
+        )),
+        Topic::Verdict if site.detector.is_some() && leaf.fields().any(|it| it == "load") => {
+            Some((
+                "a verdict is relayed without its `load`, so this never matches".into(),
+                "put the rule on the edge".into(),
+            ))
         }
         Topic::Pair(Relation::Inside | Relation::Outside) => {
             let Pairing {
@@ -260,40 +325,4 @@ fn doubt(leaf: &Leaf, expr: &Expr, site: &Site) -> Option<(String, String)> {
             }),
         _ => None,
     }
-}
-
-/// Where `part` of a string's `value` stands in the `file`, given where the `whole` TOML string is.
-fn locate_in_string(
-    file: &str,
-    whole: Range<usize>,
-    value: &str,
-    part: &Range<usize>,
-) -> Range<usize> {
-    // The value is the written text less its quotes and backslashes, unless an escape stands for
-    // some other character. Then the whole string is pointed at.
-    let written = &file[whole.clone()];
-    let quotes = if written.starts_with("\"\"\"") || written.starts_with("'''") {
-        3
-    } else {
-        1
-    };
-    let mut characters = written.char_indices().skip(quotes);
-    let mut found = whole.start + quotes..whole.start + quotes;
-    for (offset, wanted) in value
-        .char_indices()
-        .take_while(|(offset, _)| *offset < part.end)
-    {
-        let Some((at, _)) = characters.find(|(_, next)| *next == wanted) else {
-            return whole;
-        };
-        found.end = whole.start + at + wanted.len_utf8();
-        if offset <= part.start {
-            found.start = if offset < part.start {
-                found.end
-            } else {
-                whole.start + at
-            };
-        }
-    }
-    found
 }

@@ -2,12 +2,11 @@
 
 use std::cell::RefCell;
 use std::fmt;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use toml::de::DeTable;
 
-use super::{Document, Item, Problems, Table};
+use super::{Document, Files, Item, Problems, Table, compose};
 
 /// A file's text with the other files that it includes, so that it can be stored and read again
 /// after they have all changed. Secrets and certificates are never included.
@@ -29,7 +28,7 @@ pub struct Checked<T> {
 
 /// Every problem of a file that cannot be used, ready to print.
 #[derive(Debug)]
-pub struct Invalid(Vec<String>);
+pub struct Invalid(pub(super) Vec<String>);
 
 impl fmt::Display for Invalid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -69,67 +68,71 @@ impl Source {
         self.path.parent().unwrap_or(Path::new("")).join(path)
     }
 
-    /// The same for a path that the daemon writes. A systemd unit may let it write only in its
-    /// state directory, and a new file then goes there.
-    pub fn resolve_to_write(&self, path: impl AsRef<Path>) -> PathBuf {
-        let beside = self.resolve(&path);
-        let folder = beside.ancestors().skip(1).find(|it| it.exists());
-        let is_refused = |folder| rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_err();
-        match systemd_state_directory() {
-            Some(state) if !beside.exists() && is_refused(folder.unwrap_or(Path::new("."))) => {
-                state.join(path)
-            }
-            _ => beside,
-        }
-    }
-
     /// Parses the TOML and gives its top table to `read`, whose value counts only if no error was
     /// reported.
     pub fn check<T>(self, read: impl FnOnce(&Table<'_>) -> T) -> Result<Checked<T>, Invalid> {
-        let document = Document {
-            source: self,
+        let document = Document::new(self);
+        let root = compose::parse(&document.files.all()[0], &document.problems);
+        let value = document.read(&root, read);
+        drop(root);
+        document.conclude(value)
+    }
+
+    /// The same for a file that may have `include`, `[[row]]` and `amends`.
+    pub(super) fn check_composed<T>(
+        self,
+        read: impl FnOnce(&Table<'_>) -> T,
+    ) -> Result<Checked<T>, Invalid> {
+        let mut document = Document::new(self);
+        compose::gather(&mut document);
+        let Document {
+            files, problems, ..
+        } = &document;
+        let trees = Vec::from_iter(files.all().iter().map(|it| compose::parse(it, problems)));
+        let root = (problems.error_count() == 0).then(|| compose::compose(trees, problems));
+        let value = root.and_then(|root| document.read(&root, read));
+        document.conclude(value)
+    }
+}
+
+impl Document {
+    fn new(source: Source) -> Self {
+        Self {
+            files: Files::new(&source.path, &source.text),
+            source,
             problems: Problems::default(),
             included: RefCell::default(),
-        };
-        let (root, syntax_errors) = DeTable::parse_recoverable(&document.source.text);
-        let mut broken_lines = Vec::new();
-        for error in syntax_errors {
-            // One slip, such as a missing quote, upsets the parser for the rest of its line.
-            let at = error.span().unwrap_or(0..0);
-            let line = document
-                .source
-                .text
-                .bytes()
-                .take(at.start)
-                .filter(|&byte| byte == b'\n')
-                .count();
-            if !broken_lines.contains(&line) {
-                broken_lines.push(line);
-                document.problems.error(at, error.message());
-            }
         }
-        // What is recovered from broken TOML would only give misleading errors.
-        let value = broken_lines
-            .is_empty()
-            .then(|| read(&Table::new(&document, root.get_ref(), 0..0)));
-        drop(root);
+    }
 
-        let Document {
-            mut source,
-            problems,
-            included,
-        } = document;
-        source.included = included.into_inner();
-        let value = value.filter(|_| problems.error_count() == 0);
-        let messages = problems.render(&source);
-        match value {
-            Some(value) => Ok(Checked {
-                value,
-                source,
-                warnings: messages,
-            }),
-            None => Err(Invalid(messages)),
-        }
+    /// What is recovered from broken TOML would only give misleading errors, so it is not read.
+    fn read<T>(&self, root: &DeTable<'_>, read: impl FnOnce(&Table<'_>) -> T) -> Option<T> {
+        (self.problems.error_count() == 0).then(|| read(&Table::new(self, root, 0..0)))
+    }
+
+    fn conclude<T>(mut self, value: Option<T>) -> Result<Checked<T>, Invalid> {
+        self.source.included = self.included.into_inner();
+        let warnings = self.problems.conclude(&self.files)?;
+        Ok(Checked {
+            value: value.expect("only an error leaves no value"),
+            source: self.source,
+            warnings,
+        })
+    }
+
+    /// Reads another file, and keeps it with the [`Source`].
+    pub(super) fn include(&self, path: &Path) -> Result<Vec<u8>, String> {
+        let stored = self
+            .source
+            .included
+            .iter()
+            .find(|(stored, _)| stored == path);
+        let bytes = (stored.map_or_else(|| std::fs::read(path), |(_, bytes)| Ok(bytes.clone())))
+            .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        self.included
+            .borrow_mut()
+            .push((path.into(), bytes.clone()));
+        Ok(bytes)
     }
 }
 
@@ -142,29 +145,29 @@ pub fn systemd_state_directory() -> Option<PathBuf> {
 impl Item<'_> {
     pub fn path_to_write(self) -> Option<PathBuf> {
         self.read::<PathBuf>()?;
-        Some(self.document.source.resolve_to_write(self.read::<&str>()?))
+        Some(self.resolve_to_write(self.read::<&str>()?))
+    }
+
+    /// Where a `path` in this value really is, for a file that the daemon writes. A systemd unit may
+    /// let it write only in its state directory, and a new file then goes there.
+    pub(super) fn resolve_to_write(self, path: impl AsRef<Path>) -> PathBuf {
+        let beside = self.document.files.at(self.at().start).resolve(&path);
+        let folder = beside.ancestors().skip(1).find(|it| it.exists());
+        let is_refused = |folder| rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_err();
+        match systemd_state_directory() {
+            Some(state) if !beside.exists() && is_refused(folder.unwrap_or(Path::new("."))) => {
+                state.join(path)
+            }
+            _ => beside,
+        }
     }
 
     /// Reads the file that this value names, and keeps it with the [`Source`].
     pub fn include(self) -> Option<(PathBuf, Vec<u8>)> {
         let path: PathBuf = self.read()?;
-        let stored = self
-            .document
-            .source
-            .included
-            .iter()
-            .find(|(stored, _)| *stored == path);
-        let contents: io::Result<Vec<u8>> =
-            stored.map_or_else(|| std::fs::read(&path), |(_, bytes)| Ok(bytes.clone()));
-        match contents {
-            Ok(bytes) => {
-                self.document
-                    .included
-                    .borrow_mut()
-                    .push((path.clone(), bytes.clone()));
-                Some((path, bytes))
-            }
-            Err(error) => self.refuse(format!("cannot read {}: {error}", path.display())),
+        match self.document.include(&path) {
+            Ok(bytes) => Some((path, bytes)),
+            Err(cause) => self.refuse(cause),
         }
     }
 }

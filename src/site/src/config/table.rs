@@ -5,16 +5,20 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use tagwarden_model::text::closest;
-use tagwarden_model::{Detail, Direction, Level, Name, RecordType, Span, Status, TagSet, Worded};
+use tagwarden_model::{
+    Detail, Direction, Level, Name, RecordType, Severity, Span, Status, TagSet, Worded,
+};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Problems, Source};
+use super::{Files, Problems, Source};
 use crate::rule::Context;
 
 /// A file that is being read.
 pub struct Document {
     pub source: Source,
+    /// Its own text, and that of the files under `include`.
+    pub(super) files: Files,
     pub problems: Problems,
     /// The other files that it names, as they are read.
     pub(super) included: RefCell<Vec<(PathBuf, Vec<u8>)>>,
@@ -58,6 +62,11 @@ impl<'a> Table<'a> {
 
     pub fn has(&self, key: &str) -> bool {
         self.entries.get(key).is_some()
+    }
+
+    /// A key's value as it was written, for a key that is read elsewhere.
+    pub(super) fn peek(&self, key: &str) -> Option<&'a DeValue<'a>> {
+        self.entries.get(key).map(Spanned::get_ref)
     }
 
     /// Where a key's value is, or else the table's header.
@@ -116,6 +125,12 @@ impl Drop for Table<'_> {
         known.sort_unstable();
         known.dedup();
         for key in self.unasked() {
+            if key.get_ref() == "include" && self.at != (0..0) {
+                let help = "to include a file, put this above the file's first table";
+                self.problems()
+                    .error_with_help(key.span(), "unknown key `include`", help);
+                continue;
+            }
             self.problems()
                 .unknown(key.span(), "key", key.get_ref(), known.iter().copied());
         }
@@ -134,6 +149,14 @@ impl<'a> Item<'a> {
 
     pub fn read<T: FromItem<'a>>(self) -> Option<T> {
         T::from_item(self)
+    }
+
+    /// The elements of a list, or else the value itself.
+    pub fn one_or_more(self) -> Vec<Self> {
+        match self.value() {
+            DeValue::Array(values) => values.iter().map(|value| Item { value, ..self }).collect(),
+            _ => vec![self],
+        }
     }
 
     /// Reports a problem with this value.
@@ -229,7 +252,7 @@ impl FromItem<'_> for PathBuf {
     fn from_item(item: Item<'_>) -> Option<Self> {
         match item.read::<&str>()? {
             "" => item.refuse("a path cannot be empty"),
-            path => Some(item.document.source.resolve(path)),
+            path => Some(item.document.files.at(item.at().start).resolve(path)),
         }
     }
 }
@@ -296,7 +319,7 @@ macro_rules! words {
     )*};
 }
 words!(
-    Detail, Direction, Level, RecordType, Status, TagSet, Context
+    Detail, Direction, Level, RecordType, Severity, Status, TagSet, Context
 );
 
 impl Item<'_> {

@@ -1,4 +1,4 @@
-//! An output's name with gaps for a match's variables, like `{portal}-red`.
+//! Text with gaps for a match's variables, like `{portal}-red`.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,10 +6,10 @@ use std::str::FromStr;
 use tagwarden_model::Name;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Template(Vec<Piece>);
+pub struct Template(pub(super) Vec<Piece>);
 
 #[derive(Clone, Debug, PartialEq)]
-enum Piece {
+pub(super) enum Piece {
     Text(Name),
     Variable(Name),
 }

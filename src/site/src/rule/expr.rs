@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use ahash::HashSet;
 use tagwarden_model::{Name, Span};
 
 use super::fingerprint::Fingerprint;
@@ -126,6 +127,31 @@ impl Expr {
             bound,
             limits,
         })
+    }
+
+    /// The operator's word in rules.
+    pub fn word(&self) -> &'static str {
+        match self.operator.word() {
+            "each" if self.limits.within == Span::MAX => "while",
+            word => word,
+        }
+    }
+
+    /// The leaves whose events can be the evidence for what the node binds, each once.
+    pub fn binding_leaves(&self) -> Vec<&Leaf> {
+        let (mut unvisited, mut seen, mut leaves) = (vec![self], HashSet::default(), Vec::new());
+        while let Some(node) = unvisited.pop() {
+            if !seen.insert(node.fingerprint) {
+                continue;
+            }
+            if let Operator::Leaf(leaf) = &node.operator {
+                leaves.push(leaf);
+            }
+            let operands = node.operands.iter().enumerate();
+            let binders = operands.filter(|(position, _)| node.operator.binds(*position));
+            unvisited.extend(binders.map(|(_, operand)| &*operand.expr));
+        }
+        leaves
     }
 
     /// The variables that an occurrence has values for.

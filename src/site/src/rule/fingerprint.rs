@@ -7,6 +7,7 @@ use tagwarden_model::content::Content;
 use tagwarden_model::{content, numbered};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::comparison::{Comparator, Comparison, Side};
 use super::leaf::{Domain, Part, Topic};
 use super::operator::{Context, Gives, Limits, Operator};
 
@@ -45,12 +46,18 @@ impl Content for Fingerprint {
 
 numbered! {
     Context { Sequence = 0, Conjunction = 1, Duration = 2 }
+    Comparator { Less = 0, AtMost = 1, Greater = 2, AtLeast = 3, Equal = 4, Unequal = 5 }
 }
 
 impl Content for Operator {
     fn write_content(&self, out: &mut Vec<u8>) {
         match self {
-            Self::Leaf(leaf) => content!(out; 0u8, leaf.topic, leaf.constants, leaf.bindings),
+            Self::Leaf(leaf) if leaf.comparisons.is_empty() => {
+                content!(out; 0u8, leaf.topic, leaf.constants, leaf.bindings);
+            }
+            Self::Leaf(leaf) => {
+                content!(out; 8u8, leaf.topic, leaf.constants, leaf.bindings, leaf.comparisons);
+            }
             Self::Or => content!(out; 1u8),
             Self::And(context) => content!(out; 2u8, context),
             Self::Seq(context) => content!(out; 3u8, context),
@@ -61,6 +68,19 @@ impl Content for Operator {
                 gives,
                 closes_after,
             } => content!(out; 7u8, gives, closes_after),
+            Self::During(schedule) => content!(out; 9u8, schedule.name),
+            Self::Cooldown(length) => content!(out; 10u8, length),
+        }
+    }
+}
+
+impl Content for Comparison {
+    fn write_content(&self, out: &mut Vec<u8>) {
+        content!(out; self.field, self.comparator);
+        match &self.right {
+            Side::Number(number) => content!(out; 0u8, number.to_bits()),
+            Side::Field(field) => content!(out; 1u8, field),
+            Side::Text(text) => content!(out; 2u8, text),
         }
     }
 }
@@ -87,6 +107,9 @@ impl Content for Topic {
             Self::Passed => content!(out; 4u8),
             Self::Judged(judgement) => content!(out; 5u8, judgement),
             Self::Verdict => content!(out; 6u8),
+            Self::Count(class) => content!(out; 7u8, class),
+            Self::Schedule => content!(out; 8u8),
+            Self::Health => content!(out; 9u8),
         }
     }
 }
@@ -101,6 +124,8 @@ impl Content for Part {
             Self::Input => content!(out; 4u8),
             Self::Way => content!(out; 5u8),
             Self::Field(name) => content!(out; 6u8, name),
+            Self::Reader => content!(out; 7u8),
+            Self::Schedule => content!(out; 8u8),
         }
     }
 }

@@ -1,8 +1,11 @@
 //! The leaves of a rule: patterns over primitive events.
 
-use tagwarden_model::{Judgement, Name, Relation};
+use tagwarden_model::{Fact, Judgement, Name, Relation};
 
-/// Matches the events of one topic whose parts equal `constants` and suit `bindings`.
+use super::Comparison;
+
+/// Matches the events of one topic whose parts equal `constants` and suit `bindings`, and for which
+/// the `comparisons` hold.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Leaf {
     pub topic: Topic,
@@ -10,6 +13,8 @@ pub struct Leaf {
     pub constants: Vec<(Part, Name)>,
     /// One for each of the leaf's variables, also sorted.
     pub bindings: Vec<(Part, Domain)>,
+    /// Also sorted.
+    pub comparisons: Vec<Comparison>,
 }
 
 impl Leaf {
@@ -26,6 +31,17 @@ impl Leaf {
             .find(|(own, _)| own == part)
             .map(|(_, domain)| domain)
     }
+
+    /// The fields that it names, without which an event does not match.
+    pub fn fields(&self) -> impl Iterator<Item = &Name> {
+        let constants = self.constants.iter().map(|(part, _)| part);
+        let parts = constants.chain(self.bindings.iter().map(|(part, _)| part));
+        let named = parts.filter_map(|part| match part {
+            Part::Field(field) => Some(field),
+            _ => None,
+        });
+        named.chain(self.comparisons.iter().flat_map(Comparison::fields))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -37,6 +53,48 @@ pub enum Topic {
     Passed,
     Judged(Judgement),
     Verdict,
+    /// Changes in the number of a class's tags, or of all, in a place. `above` and `below` are
+    /// comparisons over these, so that all thresholds share one count.
+    Count(Option<Name>),
+    Schedule,
+    Health,
+}
+
+impl Topic {
+    #[inline]
+    pub fn of(fact: &Fact) -> Self {
+        match fact {
+            Fact::Outside(outside) => Self::Outside(outside.name.clone()),
+            Fact::Gpi { .. } => Self::Gpi,
+            Fact::Place { relation, .. } => Self::Place(*relation),
+            Fact::Pair { relation, .. } => Self::Pair(*relation),
+            Fact::Passed { .. } => Self::Passed,
+            Fact::Judged { judgement, .. } => Self::Judged(*judgement),
+            Fact::Verdict { .. } => Self::Verdict,
+            Fact::Count { class, .. } => Self::Count(class.clone()),
+            Fact::Schedule { .. } => Self::Schedule,
+            Fact::Health { .. } => Self::Health,
+        }
+    }
+
+    /// The fields that its events can have. Those of an outside event are for its sender to choose.
+    pub fn fields(&self) -> Vec<&'static str> {
+        const OF_A_TAG: &[&str] = &["confidence", "uncertain", "epc", "uri", "element_string"];
+
+        let (own, common): (&[&str], _) = match self {
+            Self::Outside(_) => (&[], &[][..]),
+            Self::Gpi => (&["input", "level"], &[]),
+            Self::Place(_) => (&["place"], OF_A_TAG),
+            Self::Pair(_) => (&["other_epc", "other_uri"], OF_A_TAG),
+            Self::Passed => (&["portal", "direction", "carried", "packed"], OF_A_TAG),
+            Self::Judged(_) => (&["portal", "place", "load"], OF_A_TAG),
+            Self::Verdict => (&["portal", "place", "load", "ok", "uncertain"], &[]),
+            Self::Count(_) => (&["place", "count", "previous", "uncertain"], &[]),
+            Self::Schedule => (&["schedule"], &[]),
+            Self::Health => (&["reader", "state", "reason"], &[]),
+        };
+        [own, common].concat()
+    }
 }
 
 /// A part of an event.
@@ -47,7 +105,10 @@ pub enum Part {
     Place,
     Portal,
     Input,
-    /// A passage's direction, an input's level, or whether a verdict is good.
+    Reader,
+    Schedule,
+    /// A passage's direction, an input's level, whether a verdict is good, a reader's state, or
+    /// which end of a schedule it is.
     Way,
     /// Of an outside event, by its lower-case name.
     Field(Name),
@@ -56,7 +117,7 @@ pub enum Part {
 /// What a variable ranges over.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Domain {
-    /// Any text, place, portal or input: whatever the part holds.
+    /// Any text, place, portal, input or reader: whatever the part holds.
     Text,
     /// Any tag. In a field, text that names a tag is that tag.
     Tag,

@@ -2,6 +2,7 @@
 //!
 //! `docs/rules.md` says what rules mean, and `detect` runs them.
 
+mod comparison;
 mod expr;
 mod fingerprint;
 mod key;
@@ -10,12 +11,13 @@ mod lint;
 mod operator;
 mod primitive;
 mod resolve;
-mod syntax;
+pub mod syntax;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
 
+pub use comparison::{Comparator, Comparison, NotANumber, Side, number};
 pub use expr::*;
 pub use fingerprint::Fingerprint;
 pub use key::Key;

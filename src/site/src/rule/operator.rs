@@ -1,8 +1,11 @@
 //! The operators of the rule language, and what follows from their shape alone.
 
+use std::sync::Arc;
+
 use tagwarden_model::{Span, worded};
 
 use super::leaf::Leaf;
+use crate::Schedule;
 
 /// A rule's bounds, which are pushed down to each of its nodes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,11 +34,16 @@ pub enum Operator {
     /// `not(30s, b, c)`, with operands `b` and `c`.
     NotBefore(Span),
     /// The operands are the opener, then the contents unless it is `every`, then the closer
-    /// unless it closes after a time.
+    /// unless it closes after a time. `while` is an `each` that has no `within`.
     Window {
         gives: Gives,
         closes_after: Option<Span>,
     },
+    /// A rule's `during`: the occurrences of its one operand that end in the schedule.
+    During(Arc<Schedule>),
+    /// A rule's `cooldown`: the occurrences of its one operand, less those that end sooner than
+    /// this after the last that was given with the same values.
+    Cooldown(Span),
 }
 
 worded! {
@@ -88,6 +96,8 @@ impl Operator {
                 gives: Gives::Count(_),
                 ..
             } => "tally",
+            Self::During(_) => "during",
+            Self::Cooldown(_) => "cooldown",
         }
     }
 
@@ -95,7 +105,9 @@ impl Operator {
     pub(super) fn without_bounds(&self) -> Self {
         let mut operator = self.clone();
         match &mut operator {
-            Self::NotAfter(span) | Self::NotBefore(span) => *span = Span::ZERO,
+            Self::NotAfter(span) | Self::NotBefore(span) | Self::Cooldown(span) => {
+                *span = Span::ZERO
+            }
             Self::Window {
                 gives: Gives::Count(counting),
                 ..
@@ -109,6 +121,7 @@ impl Operator {
     pub fn binds(&self, position: usize) -> bool {
         match self {
             Self::Leaf(_) | Self::Or | Self::And(_) | Self::Seq(_) => true,
+            Self::During(_) | Self::Cooldown(_) => true,
             Self::NotBetween(_)
             | Self::NotAfter(_)
             | Self::Window {
@@ -142,6 +155,7 @@ impl Operator {
                 ..
             } => Span::ZERO,
             Self::Or => (0..operands.len()).map(of).min().unwrap_or_default(),
+            Self::During(_) | Self::Cooldown(_) => of(0),
             Self::And(_) => of(0).max(of(1)),
             Self::NotBefore(_)
             | Self::Window {
@@ -171,6 +185,7 @@ impl Operator {
             | Self::Window {
                 gives: Gives::Each, ..
             } => operands[1],
+            Self::During(_) | Self::Cooldown(_) => operands[0],
             Self::NotAfter(wait) => operands[0] + *wait,
             Self::And(_) | Self::Seq(_) | Self::NotBetween(_) | Self::Window { .. } => Span::MAX,
         }

@@ -4,7 +4,7 @@ use tagwarden_model::text::{alternatives, suggestion};
 use tagwarden_model::{Judgement, Name, Relation, Worded};
 
 use super::syntax::{Form, Term};
-use super::{Domain, Expr, Flaw, Leaf, Part, Topic, family};
+use super::{Comparator, Comparison, Domain, Expr, Flaw, Leaf, Part, Side, Topic, family, number};
 
 /// The site's names that rules may use.
 #[derive(Debug, Default)]
@@ -15,9 +15,11 @@ pub struct Vocabulary {
     pub portals: Vec<Name>,
     pub portal_kinds: Vec<Name>,
     pub inputs: Vec<Name>,
+    pub readers: Vec<Name>,
+    pub schedules: Vec<Name>,
 }
 
-pub(super) const WORDS: [&str; 13] = [
+pub(super) const WORDS: [&str; 17] = [
     "inside",
     "outside",
     "near",
@@ -26,16 +28,20 @@ pub(super) const WORDS: [&str; 13] = [
     "without",
     "passed",
     "gpi",
-    "event",
     "expected",
     "unexpected",
     "cleared",
     "verdict",
+    "event",
+    "above",
+    "below",
+    "schedule",
+    "health",
 ];
 
-/// What the `event` field of an `event` record can be. Outside events are not echoed.
+/// What the `event` field of an `event` record can be. The other events get no record.
 pub fn recorded_events() -> impl Iterator<Item = Name> {
-    let own = WORDS.into_iter().filter(|&word| word != "event");
+    let own = WORDS.into_iter().take_while(|&word| word != "event");
     own.map(Name::new_static)
 }
 
@@ -43,21 +49,14 @@ pub fn recorded_events() -> impl Iterator<Item = Name> {
 enum Argument {
     Constant(Part, Name),
     Variable(Part, Domain, Name),
-}
-
-impl Argument {
-    fn part(&self) -> &Part {
-        match self {
-            Self::Constant(part, _) | Self::Variable(part, ..) => part,
-        }
-    }
+    Comparison(Comparison),
 }
 
 /// One position in a primitive event, by the parts that may stand there.
 enum Position {
     Any(&'static [Part]),
-    /// May be left out.
-    Way([&'static str; 2]),
+    /// The last may be left out.
+    Way(&'static [&'static str]),
 }
 
 impl Vocabulary {
@@ -68,16 +67,16 @@ impl Vocabulary {
         word: &str,
         terms: &[Term<'_>],
     ) -> Result<std::sync::Arc<Expr>, Vec<Flaw>> {
-        let (topic, arguments) = if word == "event" {
-            self.outside_event(terms)?
-        } else {
-            self.built_in(call, word, terms)?
+        let (topic, arguments) = match word {
+            "event" => self.outside_event(terms)?,
+            _ => self.built_in(call, word, terms)?,
         };
-        let mut constants = Vec::new();
+        let (mut constants, mut comparisons) = (Vec::new(), Vec::new());
         let mut bindings: Vec<((Part, Domain), Name)> = Vec::new();
         for argument in arguments {
             match argument {
                 Argument::Constant(part, text) => constants.push((part, text)),
+                Argument::Comparison(comparison) => comparisons.push(comparison),
                 Argument::Variable(part, domain, name) => {
                     if bindings
                         .iter()
@@ -101,18 +100,97 @@ impl Vocabulary {
         }
         constants.sort();
         bindings.sort();
+        comparisons.sort_by_cached_key(Comparison::to_string);
         let (bindings, variables) = bindings.into_iter().unzip();
         Ok(Expr::leaf(
             Leaf {
                 topic,
                 constants,
                 bindings,
+                comparisons,
             },
             variables,
         ))
     }
 
+    /// Its comparisons follow its other arguments.
     fn built_in(
+        &self,
+        call: &Term<'_>,
+        word: &str,
+        terms: &[Term<'_>],
+    ) -> Result<(Topic, Vec<Argument>), Vec<Flaw>> {
+        let is_plain = |term: &&Term<'_>| !matches!(term.form, Form::Comparison(..));
+        let (terms, tests) = terms.split_at(terms.iter().take_while(is_plain).count());
+        if let Some(term) = tests.iter().find(is_plain) {
+            let flaw = Flaw::new(&term.at, "an event's comparisons come last");
+            return Err(vec![split_number(term).unwrap_or(flaw)]);
+        }
+        let (topic, mut arguments) = match (word, terms) {
+            ("above" | "below", [class, place, limit]) => {
+                self.threshold(word, class, place, limit)?
+            }
+            ("above" | "below", _) => return Err(wrong_count(call, word, "pallet, place, 10")),
+            _ => self.positional(call, word, terms)?,
+        };
+        arguments.extend(all_of(tests.iter().map(|term| self.field(&topic, term)))?);
+        Ok((topic, arguments))
+    }
+
+    /// The class says what is counted, and is no variable.
+    fn threshold(
+        &self,
+        word: &str,
+        class: &Term<'_>,
+        place: &Term<'_>,
+        limit: &Term<'_>,
+    ) -> Result<(Topic, Vec<Argument>), Vec<Flaw>> {
+        use Comparator::{AtLeast, AtMost, Greater, Less};
+
+        let class = match class.text().unwrap_or_default() {
+            "tag" => Ok(None),
+            name if self.classes.iter().any(|it| it == name) => Ok(Some(name.into())),
+            name => Err(self.unknown(class, name, &[Part::Tag])),
+        };
+        let (least, before, after) = match word {
+            "above" => (0, AtMost, Greater),
+            _ => (1, AtLeast, Less),
+        };
+        let count = (limit.text().and_then(|it| it.parse::<u32>().ok()))
+            .filter(|&count| count >= least)
+            .ok_or_else(|| {
+                Flaw::new(
+                    &limit.at,
+                    format!("expected a whole number from {least} up"),
+                )
+            });
+        match (
+            class,
+            self.argument(place, &Position::Any(&[Part::Place])),
+            count,
+        ) {
+            (Ok(class), Ok(place), Ok(count)) => {
+                let test = |field: &str, comparator| {
+                    let (field, right) = (field.into(), Side::Number(count.into()));
+                    Argument::Comparison(Comparison {
+                        field,
+                        comparator,
+                        right,
+                    })
+                };
+                Ok((
+                    Topic::Count(class),
+                    vec![place, test("previous", before), test("count", after)],
+                ))
+            }
+            (class, place, count) => Err([class.err(), place.err(), count.err()]
+                .into_iter()
+                .flatten()
+                .collect()),
+        }
+    }
+
+    fn positional(
         &self,
         call: &Term<'_>,
         word: &str,
@@ -125,11 +203,19 @@ impl Vocabulary {
             "with" | "without" => ("case, pallet", &[TAG, Any(&[Part::OtherTag])]),
             "passed" => (
                 "tag, portal, out",
-                &[TAG, Any(&[Part::Portal]), Way(["in", "out"])],
+                &[TAG, Any(&[Part::Portal]), Way(&["in", "out"])],
             ),
-            "gpi" => ("input, high", &[Any(&[Part::Input]), Way(["high", "low"])]),
-            "verdict" => ("portal, bad", &[SPOT, Way(["ok", "bad"])]),
+            "gpi" => ("input, high", &[Any(&[Part::Input]), Way(&["high", "low"])]),
+            "verdict" => ("portal, bad", &[SPOT, Way(&["ok", "bad"])]),
             "expected" | "unexpected" | "cleared" => ("tag, portal", &[TAG, SPOT]),
+            "schedule" => (
+                "night, start",
+                &[Any(&[Part::Schedule]), Way(&["start", "end"])],
+            ),
+            "health" => (
+                "reader, down",
+                &[Any(&[Part::Reader]), Way(&["up", "down", "degraded"])],
+            ),
             _ => ("tag, place", &[TAG, Any(&[Part::Place, Part::OtherTag])]),
         };
         let required = positions
@@ -137,11 +223,7 @@ impl Vocabulary {
             .filter(|position| matches!(position, Any(_)))
             .count();
         if !(required..=positions.len()).contains(&terms.len()) {
-            let flaw = Flaw::new(
-                &call.at,
-                format!("`{word}` has the wrong number of arguments"),
-            );
-            return Err(vec![flaw.help(format!("write it like `{word}({usage})`"))]);
+            return Err(wrong_count(call, word, usage));
         }
         let arguments = all_of(
             terms
@@ -149,12 +231,18 @@ impl Vocabulary {
                 .zip(positions)
                 .map(|(term, position)| self.argument(term, position)),
         )?;
-        let topic = match (Relation::from_word(word), Judgement::from_word(word)) {
-            (Some(relation), _) if *arguments[1].part() == Part::Place => Topic::Place(relation),
-            (Some(relation), _) => Topic::Pair(relation),
-            (_, Some(judgement)) => Topic::Judged(judgement),
-            _ if word == "passed" => Topic::Passed,
-            _ if word == "gpi" => Topic::Gpi,
+        let is_at_a_place = matches!(
+            arguments.get(1),
+            Some(Argument::Constant(Part::Place, _) | Argument::Variable(Part::Place, ..))
+        );
+        let topic = match (Relation::from_word(word), Judgement::from_word(word), word) {
+            (Some(relation), ..) if is_at_a_place => Topic::Place(relation),
+            (Some(relation), ..) => Topic::Pair(relation),
+            (_, Some(judgement), _) => Topic::Judged(judgement),
+            (.., "passed") => Topic::Passed,
+            (.., "gpi") => Topic::Gpi,
+            (.., "schedule") => Topic::Schedule,
+            (.., "health") => Topic::Health,
             _ => Topic::Verdict,
         };
         Ok((topic, arguments))
@@ -173,7 +261,10 @@ impl Vocabulary {
             Position::Way(ways) => {
                 return Err(Flaw::new(
                     &term.at,
-                    format!("expected {}, found `{word}`", alternatives(*ways)),
+                    format!(
+                        "expected {}, found `{word}`",
+                        alternatives(ways.iter().copied())
+                    ),
                 ));
             }
         };
@@ -202,6 +293,8 @@ impl Vocabulary {
             Part::Place => "place",
             Part::Portal => "portal",
             Part::Input => "reader input",
+            Part::Reader => "reader",
+            Part::Schedule => "schedule",
             _ => "class",
         };
         let nouns: Vec<&str> = parts.iter().map(noun).collect();
@@ -215,27 +308,35 @@ impl Vocabulary {
             .help(suggestion(word, known))
     }
 
-    fn constants(&self, part: &Part) -> &[Name] {
+    pub(super) fn constants(&self, part: &Part) -> &[Name] {
         match part {
             Part::Place => &self.places,
             Part::Portal => &self.portals,
             Part::Input => &self.inputs,
+            Part::Reader => &self.readers,
+            Part::Schedule => &self.schedules,
             _ => &[],
         }
     }
 
     fn variables(&self, part: &Part) -> impl Iterator<Item = (&str, Domain)> {
         let (any, some, domain): (_, &[Name], fn(Name) -> Domain) = match part {
-            Part::Place => (("place", Domain::Text), &self.kinds, Domain::PlacesOfKind),
+            Part::Place => (
+                Some(("place", Domain::Text)),
+                &self.kinds,
+                Domain::PlacesOfKind,
+            ),
             Part::Portal => (
-                ("portal", Domain::Text),
+                Some(("portal", Domain::Text)),
                 &self.portal_kinds,
                 Domain::PortalsOfKind,
             ),
-            Part::Input => (("input", Domain::Text), &[], Domain::Class),
-            _ => (("tag", Domain::Tag), &self.classes, Domain::Class),
+            Part::Input => (Some(("input", Domain::Text)), &[], Domain::Class),
+            Part::Reader => (Some(("reader", Domain::Text)), &[], Domain::Class),
+            Part::Schedule => (None, &[], Domain::Class),
+            _ => (Some(("tag", Domain::Tag)), &self.classes, Domain::Class),
         };
-        std::iter::once(any).chain(
+        any.into_iter().chain(
             some.iter()
                 .map(move |name| (name.as_str(), domain(name.clone()))),
         )
@@ -248,20 +349,34 @@ impl Vocabulary {
                 "expected the name of an outside event",
             )]);
         };
-        Ok((
-            Topic::Outside(name.into()),
-            all_of(terms[1..].iter().map(|term| self.field(term)))?,
-        ))
+        let follows_a_number = |pair: &[Term<'_>]| match &pair[0].form {
+            Form::Comparison(_, comparator, _) if *comparator != Comparator::Equal => {
+                split_number(&pair[1])
+            }
+            _ => None,
+        };
+        if let Some(flaw) = terms.windows(2).find_map(follows_a_number) {
+            return Err(vec![flaw]);
+        }
+        let topic = Topic::Outside(name.into());
+        let fields = all_of(terms[1..].iter().map(|term| self.field(&topic, term)))?;
+        Ok((topic, fields))
     }
 
-    fn field(&self, term: &Term<'_>) -> Result<Argument, Flaw> {
+    fn field(&self, topic: &Topic, term: &Term<'_>) -> Result<Argument, Flaw> {
         let part = |field: &str| Part::Field(field.to_lowercase().into());
         match term.form {
-            Form::Filter(_, "") => Err(Flaw::new(
-                &term.at,
-                "an empty field is an absent one, so this never matches",
-            )),
-            Form::Filter(field, text) => Ok(Argument::Constant(part(field), text.into())),
+            Form::Comparison(field, comparator, ref right) => match (comparator, right.text()) {
+                (Comparator::Equal, Some("")) => Err(Flaw::new(
+                    &term.at,
+                    "an empty field is an absent one, so this never matches",
+                )),
+                (Comparator::Equal, Some(text)) if matches!(topic, Topic::Outside(_)) => {
+                    Ok(Argument::Constant(part(field), text.into()))
+                }
+                _ => (self.comparison(topic, &term.at, (field, comparator, right)))
+                    .map(Argument::Comparison),
+            },
             Form::Word(variable) | Form::Quoted(variable) => {
                 let names_tags = self
                     .variables(&Part::Tag)
@@ -279,10 +394,26 @@ impl Vocabulary {
             }
             Form::Call(..) => Err(Flaw::new(
                 &term.at,
-                "expected a field, or `field = \"text\"`",
+                "expected a field, or a comparison like `kg > 1200`",
             )),
         }
     }
+}
+
+fn wrong_count(call: &Term<'_>, word: &str, usage: &str) -> Vec<Flaw> {
+    let flaw = Flaw::new(
+        &call.at,
+        format!("`{word}` has the wrong number of arguments"),
+    );
+    vec![flaw.help(format!("write it like `{word}({usage})`"))]
+}
+
+/// For a term after a comparison, if it is the rest of a number like `1,200` or `0,9`.
+fn split_number(term: &Term<'_>) -> Option<Flaw> {
+    matches!(term.form, Form::Word(word) if number(word).is_some()).then(|| {
+        Flaw::new(&term.at, "a number cannot hold a comma")
+            .help("write it like `1200` or `0.9`".to_owned())
+    })
 }
 
 /// Every value, or else every flaw.

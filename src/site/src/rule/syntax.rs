@@ -1,4 +1,4 @@
-//! The grammar of rules. It knows calls, words and quoted text, and nothing of what they mean.
+//! The grammar of rules. It knows calls, comparisons, words and quoted text, and nothing of what they mean.
 
 use std::ops::Range;
 
@@ -9,8 +9,10 @@ use nom::combinator::{peek, recognize};
 use nom::multi::many0_count;
 use nom::sequence::preceded;
 use nom::{IResult, Offset, Parser};
+use tagwarden_model::Worded;
+use tagwarden_model::text::alternatives;
 
-use super::{Flaw, MAX_DEPTH, too_deep};
+use super::{Comparator, Flaw, MAX_DEPTH, too_deep};
 
 /// The longest that a rule's text may be, in bytes.
 const MAX_LENGTH: usize = 16 << 10;
@@ -28,8 +30,8 @@ pub enum Form<'a> {
     /// A name, a variable such as `case:a`, or a duration.
     Word(&'a str),
     Quoted(&'a str),
-    /// `field = "text"`
-    Filter(&'a str, &'a str),
+    /// `field = "text"` or `field > 12`. What is on the right is a word or quoted text.
+    Comparison(&'a str, Comparator, Box<Term<'a>>),
     Call(&'a str, Vec<Term<'a>>),
 }
 
@@ -53,6 +55,16 @@ struct Grammar<'a> {
     text: &'a str,
 }
 
+impl<'a> Term<'a> {
+    /// Its text, if it is a word or a quotation.
+    pub fn text(&self) -> Option<&'a str> {
+        match self.form {
+            Form::Word(text) | Form::Quoted(text) => Some(text),
+            _ => None,
+        }
+    }
+}
+
 impl<'a> Grammar<'a> {
     fn term(&self, input: &'a str, depth: usize) -> Result<(&'a str, Term<'a>), Flaw> {
         let input = input.trim_start();
@@ -68,19 +80,35 @@ impl<'a> Grammar<'a> {
 
     fn form(&self, input: &'a str, depth: usize) -> Result<(&'a str, Form<'a>), Flaw> {
         let (rest, name) = self.atom(input)?;
-        match punctuation("(=", rest) {
-            Ok((_, '(')) if depth > MAX_DEPTH => {
-                Err(too_deep(&(self.text.offset(input)..self.text.offset(rest))))
+        if let Ok((rest, _)) = punctuation("(", rest) {
+            if depth > MAX_DEPTH {
+                return Err(too_deep(&self.span(input, name.len())));
             }
-            Ok((rest, '(')) => self
-                .arguments(rest, depth + 1)
-                .map(|(rest, arguments)| (rest, Form::Call(name, arguments))),
-            Ok((rest, _)) => self
-                .atom(rest.trim_start())
-                .map(|(rest, text)| (rest, Form::Filter(name, text))),
-            Err(_) if input.starts_with(QUOTES) => Ok((rest, Form::Quoted(name))),
-            Err(_) => Ok((rest, Form::Word(name))),
+            let (rest, arguments) = self.arguments(rest, depth + 1)?;
+            return Ok((rest, Form::Call(name, arguments)));
         }
+        let Ok((rest, sign)) = sign(rest) else {
+            return Ok((rest, plain(input, name)));
+        };
+        let comparator = Comparator::from_word(sign).ok_or_else(|| {
+            let known = Comparator::ALL.iter().map(|it| it.word());
+            Flaw::new(
+                &self.span(sign, sign.len()),
+                format!("`{sign}` is no comparison"),
+            )
+            .help(format!("expected {}", alternatives(known)))
+        })?;
+        let input = rest.trim_start();
+        let (rest, text) = self.atom(input)?;
+        let right = Term {
+            at: self.span(input, input.offset(rest)),
+            form: plain(input, text),
+        };
+        Ok((rest, Form::Comparison(name, comparator, right.into())))
+    }
+
+    fn span(&self, from: &str, length: usize) -> Range<usize> {
+        self.text.offset(from)..self.text.offset(from) + length
     }
 
     fn arguments(
@@ -128,6 +156,18 @@ impl<'a> Grammar<'a> {
     }
 }
 
+/// The `text` that `input` begins with.
+fn plain<'a>(input: &str, text: &'a str) -> Form<'a> {
+    match input.starts_with(QUOTES) {
+        true => Form::Quoted(text),
+        false => Form::Word(text),
+    }
+}
+
+fn sign(input: &str) -> IResult<&str, &str> {
+    preceded(multispace0, take_while1(|next| "<>=!≤≥≠".contains(next))).parse(input)
+}
+
 fn punctuation<'a>(marks: &'static str, input: &'a str) -> IResult<&'a str, char> {
     preceded(multispace0, one_of(marks)).parse(input)
 }
@@ -154,7 +194,7 @@ mod tests {
         match &term.form {
             Form::Word(word) => word.to_string(),
             Form::Quoted(text) => format!("<{text}>"),
-            Form::Filter(field, text) => format!("{field}=<{text}>"),
+            Form::Comparison(field, sign, right) => format!("{field}{sign}{}", outline(right)),
             Form::Call(name, arguments) => format!(
                 "{name}[{}]",
                 arguments.iter().map(outline).collect::<Vec<_>>().join("|")

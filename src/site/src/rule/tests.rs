@@ -22,6 +22,19 @@ antennas = ["dock:1"]
 
 [[place]]
 name = "Bay 2"
+
+[[portal]]
+name = "door"
+inner = ["dock:2"]
+outer = ["dock:3"]
+
+[[schedule]]
+name = "night"
+from = "22:00"
+to = "06:00"
+
+[site]
+time_zone = "UTC"
 "#;
 
 fn site_with(when: &str, more: &str) -> String {
@@ -143,6 +156,180 @@ fn errors_have_a_caret_under_their_cause() {
             errors.contains(words) && errors.matches("error:").count() == 1,
             "{errors}"
         );
+    }
+}
+
+#[test]
+fn mistakes_in_comparisons_counts_hours_and_alarms_are_pointed_at() {
+    for (when, more, cause, words) in [
+        (
+            "event(w, kg => 5)",
+            "",
+            "=>",
+            "`<`, `<=`, `>`, `>=`, `=` or `!=`",
+        ),
+        ("event(w, kg == 5)", "", "==", "no comparison"),
+        ("event(w, kg >)", "", ")", "expected a name"),
+        ("event(w, kg > 5kg)", "", "5kg", "no unit"),
+        ("event(w, kg > 1,200)", "", "200", "cannot hold a comma"),
+        ("event(w, kg > '5')", "", "'5'", "leave the quotes out"),
+        ("event(w, 5 < kg)", "", "5", "begins with its field"),
+        ("or(event(w), kg > 5)", "", "kg > 5", "inside the event"),
+        (
+            "passed(case, door, caried < packed)",
+            "",
+            "caried",
+            "did you mean `carried`?",
+        ),
+        (
+            "passed(case, door, carried < pakced)",
+            "",
+            "pakced",
+            "did you mean `packed`?",
+        ),
+        (
+            "passed(case, door, carried < 3, out)",
+            "",
+            "out",
+            "come last",
+        ),
+        (
+            "passed(case, door, confidence > 0,9)",
+            "",
+            "9",
+            "cannot hold a comma",
+        ),
+        (
+            "passed(case, door, confidence > 90)",
+            "",
+            "confidence > 90",
+            "from 0 to 1",
+        ),
+        (
+            "passed(case, portal, portal != 'dor')",
+            "",
+            "'dor'",
+            "did you mean `door`?",
+        ),
+        (
+            "passed(case, door, direction > 1)",
+            "",
+            "direction > 1",
+            "not a number",
+        ),
+        (
+            "inside(case, staging, load = 'L1')",
+            "",
+            "load",
+            "no field `load`",
+        ),
+        (
+            "above(palet, staging, 10)",
+            "",
+            "palet",
+            "did you mean `pallet`?",
+        ),
+        ("above(pallet, door, 10)", "", "door", "unknown place"),
+        ("above(pallet, staging, 1.5)", "", "1.5", "whole number"),
+        ("below(pallet, staging, 0)", "", "0", "from 1 up"),
+        (
+            "above(pallet, 10)",
+            "",
+            "above(pallet, 10)",
+            "above(pallet, place, 10)",
+        ),
+        ("schedule(nigt, start)", "", "nigt", "did you mean `night`?"),
+        ("schedule(night, stop)", "", "stop", "`start` or `end`"),
+        ("health(dok, down)", "", "dok", "did you mean `dock`?"),
+        (
+            "health(reader, dead)",
+            "",
+            "dead",
+            "`up`, `down` or `degraded`",
+        ),
+        ("while(event(a), event(b), 1h)", "", "1h", "write `each`"),
+        (
+            "each(event(a), event(b), event(c))",
+            "",
+            "each",
+            "write `while`",
+        ),
+        (
+            "event(a)",
+            "during = 'nihgt'",
+            "'nihgt'",
+            "did you mean `night`?",
+        ),
+        ("event(a)", "severity = 'high'", "'high'", "`critical`"),
+        ("event(a)", "cooldown = 5", "5", "a duration"),
+        (
+            "event(a, case)",
+            "message = 'The {cse} left'",
+            "{cse}",
+            "did you mean `case`?",
+        ),
+        (
+            "event(a, case)",
+            "message = '{case left'",
+            "'{case left'",
+            "do not pair up",
+        ),
+        (
+            "not(event(a), event(b, x), 1s)",
+            "within = '1s'\nmessage = '{x}'",
+            "{x}",
+            "no variable or field",
+        ),
+        (
+            "event(a)",
+            "[[schedule]]\nname = 's'\nfrom = '10pm'\nto = '06:00'",
+            "'10pm'",
+            "24-hour",
+        ),
+        (
+            "event(a)",
+            "[[schedule]]\nname = 's'\nfrom = '1:00'\nto = '2:00'\ndays = ['mon', 'fry']",
+            "'fry'",
+            "a day",
+        ),
+        (
+            "event(a)",
+            "[[class]]\nname = 'c'\nwhere = { storage = 'cold' }",
+            "{ storage = 'cold' }",
+            "[catalog]",
+        ),
+    ] {
+        let errors = Site::errors_of(&site_with(when, more));
+        assert_eq!(marked(&errors), cause, "{errors}");
+        assert!(
+            errors.contains(words) && errors.matches("error:").count() == 1,
+            "{errors}"
+        );
+    }
+}
+
+/// The first release had none of these words, and so let them be names.
+#[test]
+fn later_words_are_still_names() {
+    let reading = |word: &str| {
+        let text = format!(
+            "class = [{{ name = '{word}', epc = ['30'] }}]
+            rule = [
+                {{ name = 'r', when = 'seq({word}, event({word}, {word}, x = {word}))', within = '1m' }},
+                {{ name = '{word}', when = 'near({word}, tag)' }},
+            ]"
+        );
+        let expr = std::sync::Arc::clone(&Site::of(&text).rules[0].expr);
+        (
+            expr.binds().len(),
+            expr.operands[0].expr.word(),
+            expr.operands[1].expr.binds()[0] == word,
+        )
+    };
+    for word in [
+        "above", "below", "while", "schedule", "health", "reader", "during", "count",
+    ] {
+        assert_eq!(reading(word), (2, "event", true), "{word}");
     }
 }
 

@@ -4,13 +4,13 @@ import { withQuery } from "../api.js";
 import { html } from "../dom.js";
 import { count } from "../format.js";
 import { exportButton, filters, heading, once, pager, pick, quiet, table, when } from "../parts.js";
-import { describe, timeOf } from "../records.js";
+import { TONES, describe, timeOf } from "../records.js";
 
 const TYPES = ["event", "detection", "verdict", "report", "late", "health"];
 const EVENTS = ["passed", "inside", "outside", "expected", "unexpected", "cleared", "gpi"];
 
 export function history({ query }) {
-  const asked = pick(query, ["epc", "type", "event", "rule", "place", "load", "from", "to"]);
+  const asked = pick(query, ["epc", "type", "event", "rule", "severity", "place", "load", "from", "to"]);
   return {
     title: "History",
     sources: { page: withQuery("history", { ...asked, cursor: query.cursor, order: "newest", limit: 50 }) },
@@ -21,6 +21,7 @@ export function history({ query }) {
         ["Type", "type", TYPES],
         ["Event", "event", EVENTS],
         ["Rule", "rule", status.rules.map((it) => it.name)],
+        ["Severity", "severity", Object.keys(TONES)],
         ["Place or door", "place", [...status.places, ...status.portals].map((it) => it.name)],
         ["Load", "load", "any"],
         ["From", "from", "today, 4h, 08:00"],

@@ -5,7 +5,7 @@ import { html } from "../dom.js";
 import { byName, count, minute, number } from "../format.js";
 import { badge, card, link, linkTo, meter, once, quiet, when } from "../parts.js";
 import { line, plot } from "../plot.js";
-import { describe, outcome } from "../records.js";
+import { describe, outcome, withoutSettled } from "../records.js";
 import { attention } from "./attention.js";
 import { loadTable } from "./loads.js";
 import { dwellByPlace } from "./stock.js";
@@ -17,15 +17,17 @@ export const overview = () => ({
   title: "Overview",
   sources: {
     wrong: "loads?ok=false&from=12h&limit=20",
+    grave: "history?severity=critical&severity=error&from=1h&order=newest&limit=40",
+    warnings: "history?severity=warning&from=1h&order=newest&limit=40",
     doors: "doors",
     closed: "loads?state=closed&limit=30",
     places: "stock?group_by=place&limit=1000",
     hours: "passages",
     detections: `history?type=detection&order=newest&limit=${4 * MOST_DETECTIONS}`,
   },
-  render: ({ status, session, doors, wrong, closed, places, hours, detections }) => [
+  render: ({ status, session, doors, wrong, grave, warnings, closed, places, hours, detections }) => [
     html("h1", { class: "unseen" }, "Overview"),
-    attention(status, doors, wrong),
+    attention(status, doors, wrong, [grave, warnings]),
     session.doors.length > 0 && once(doors, () => tiles(doors, closed?.items ?? [])),
     html("div", { class: "columns" },
       status.portals.length > 0 && card("Passages by hour", link("history?event=passed", "All passages"), once(hours, passages)),
@@ -66,10 +68,8 @@ function passages(hours) {
   });
 }
 
-/** A provisional match gives way to the record that settles it. */
 function latest({ items, labels }) {
-  const settled = new Set(items.filter((it) => it.status !== "provisional").map((it) => it.confirms ?? it.id));
-  const shown = items.filter((it) => it.status !== "provisional" || !settled.has(it.id)).slice(0, MOST_DETECTIONS);
+  const shown = withoutSettled(items).slice(0, MOST_DETECTIONS);
   if (shown.length === 0) return quiet("Nothing has been detected.");
   return html("ul", { class: "lines" }, shown.map((it) =>
     html("li", { "data-key": it.confirms ?? it.id }, when(it.end), html("div", {}, describe(it, labels)))));

@@ -11,8 +11,8 @@ export const rules = () => ({
   sources: { nodes: "graph" },
   render: ({ status, nodes }) => [
     heading("Rules", html("span", { class: "muted" }, "Counts are since the start")),
-    html("div", { class: "card" }, table(["Rule", "Detections>", "Windows that ran out>", "Partial matches dropped>"], byName(status.rules),
-      (it) => [link(withQuery("history", { rule: it.name }), it.name), it.detections, it.expired, it.dropped > 0 ? badge("warn", number(it.dropped)) : 0],
+    html("div", { class: "card" }, table(["Rule", "Detections>", "In a cooldown>", "Windows that ran out>", "Partial matches dropped>"], byName(status.rules),
+      (it) => [link(withQuery("history", { rule: it.name }), it.name), it.detections, it.suppressed, it.expired, it.dropped > 0 ? badge("warn", number(it.dropped)) : 0],
       { empty: "The site has no rules." })),
     status.rules.length > 0 && card("Parse graph", null,
       html("div", { class: "graph", tabindex: 0, role: "group", "aria-label": "Parse graph" }, once(nodes, graph))),

@@ -120,10 +120,21 @@ impl Eager {
 
     /// Whether some rule is over events that are worked out from reads.
     pub fn needs_location(&self) -> bool {
-        self.rules
-            .iter()
-            .flat_map(|rule| rule.graph.index.topics())
-            .any(|topic| !matches!(topic, Topic::Outside(_) | Topic::Gpi))
+        let is_told = |topic: &Topic| {
+            matches!(
+                topic,
+                Topic::Outside(_) | Topic::Gpi | Topic::Schedule | Topic::Health
+            )
+        };
+        !self.topics().all(is_told)
+    }
+
+    pub fn needs_counts(&self) -> bool {
+        self.topics().any(|topic| matches!(topic, Topic::Count(_)))
+    }
+
+    fn topics(&self) -> impl Iterator<Item = &Topic> {
+        self.rules.iter().flat_map(|rule| rule.graph.index.topics())
     }
 
     /// When [`Self::announce`] next has work to do, on the clock of arrivals.
@@ -132,6 +143,7 @@ impl Eager {
             .iter()
             .filter_map(|rule| rule.chains.timers.keys().next())
             .map(|timer| timer.at)
+            .filter(|&time| time < Time::MAX)
             .min()
     }
 

@@ -4,7 +4,9 @@
 //! variables that it binds, and an occurrence takes part in every assignment that it agrees with.
 
 mod absence;
+mod cooldown;
 mod count;
+mod during;
 mod lanes;
 mod or;
 mod pair;
@@ -15,6 +17,8 @@ mod window;
 use tagwarden_site::rule::{Expr, Operator as Written};
 
 use self::absence::{NotAfter, NotBefore};
+use self::cooldown::Cooldown;
+use self::during::During;
 use self::or::Or;
 use self::pair::Pair;
 pub(super) use self::traits::{AnyMemory, Plan};
@@ -40,5 +44,7 @@ pub(super) fn plan(node: &Expr, lookouts: &[&[Lookout]]) -> Option<Box<dyn Plan>
             gives,
             closes_after,
         } => Box::new(Window::new(node, gives, *closes_after, blindness(1))),
+        Written::During(schedule) => Box::new(During(schedule.clone())),
+        Written::Cooldown(length) => Box::new(Cooldown::new(node, *length)),
     })
 }

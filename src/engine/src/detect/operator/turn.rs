@@ -7,11 +7,13 @@ use crate::detect::occurrence::Occurrence;
 use crate::detect::outages::Outages;
 use crate::detect::store::Store;
 
-/// The windows that expired at a node in one instant, and the occurrences that its cap dropped.
+/// The windows that expired at a node in one instant, the occurrences that its cap dropped, and those
+/// that fell in a cooldown.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Losses {
     pub expired: u64,
     pub dropped: u64,
+    pub suppressed: u64,
 }
 
 /// One node's part of one instant. Every occurrence, given or made, ends `now`.

@@ -1,11 +1,9 @@
 //! Rules as their users see them: configuration and events in, records out of the engine.
 
+mod alarms;
 mod eager;
 mod limits;
-mod manual;
 mod witnesses;
-
-use std::sync::Arc;
 
 use tagwarden_epc::{Epc, Identifier};
 use tagwarden_model::{
@@ -86,10 +84,6 @@ struct Trial(Engine);
 impl Trial {
     fn of(site: &str) -> Self {
         Self(Engine::new(Site::of(site)))
-    }
-
-    fn site(&self) -> &Arc<Site> {
-        self.0.site()
     }
 
     /// Returns the detection records that the input gives.

@@ -7,7 +7,7 @@ use tagwarden_model::{Body, Event, Span, Status, Time};
 use tagwarden_site::{Invalid, Site, Source};
 
 use super::Found;
-use super::oracle::{Match, Oracle, Rule};
+use super::oracle::{Match, Oracle, Rule, SHIFT, second};
 use crate::pipeline::{Engine, Outcome};
 use crate::{Arrival, Input};
 
@@ -78,6 +78,11 @@ impl Case {
                     "emit",
                     matches!(emit, Emit::Eager).then(|| "'eager'".into()),
                 ),
+                ("during", rule.during.then(|| "'shift'".into())),
+                (
+                    "cooldown",
+                    rule.cooldown.map(|length| format!("'{length}'")),
+                ),
                 ("min_count", rule.min_count.map(|count| count.to_string())),
                 ("max_count", rule.max_count.map(|count| count.to_string())),
                 (
@@ -99,14 +104,19 @@ impl Case {
 
     fn site(&self, emit: Emit) -> Result<Site, Invalid> {
         let rules = self.rules_as_toml(emit);
-        let text = format!("{SITE}ordering.max_lateness = '{MAX_LATENESS}'\n{rules}");
+        let [from, to] = SHIFT.map(|second| format!("00:00:{second:02}"));
+        let shift = format!("schedule = [{{ name = 'shift', from = {from}, to = {to} }}]");
+        let text = format!("{SITE}{shift}\nordering.max_lateness = '{MAX_LATENESS}'\n{rules}");
         Site::from_source(Source::new("site.toml", text))
     }
 
     /// Whether it has the one shape that has a meaning but that `check` refuses: a window that one
     /// tag would close for all other tags of its class.
     fn is_refused(&self) -> bool {
-        let has_tags = self.rules.iter().any(|rule| rule.when.mentions("inside"));
+        let has_tags = self
+            .rules
+            .iter()
+            .any(|rule| rule.when.to_string().contains("case:"));
         let says_so = |invalid: Invalid| invalid.to_string().contains("cannot close the windows");
         has_tags && self.site(Emit::Settled).is_err_and(says_so)
     }
@@ -125,9 +135,18 @@ impl Case {
         };
         let mut arrivals: Vec<Arrival> = self.events.iter().map(arrival).collect();
         arrivals.sort_by_key(|arrival| arrival.at);
-        let at = arrivals.last().map_or(Time::default(), |last| last.at);
+        // The clock runs through the whole shift, whatever the delays.
+        let last = arrivals.last().map_or(Time::default(), |last| last.at);
+        let (first, last) = (Time::default(), last.max(second(SHIFT[1])));
+        arrivals.insert(
+            0,
+            Arrival {
+                at: first,
+                input: Input::Tick,
+            },
+        );
         arrivals.push(Arrival {
-            at,
+            at: last,
             input: Input::End,
         });
         arrivals
@@ -145,7 +164,7 @@ impl Case {
     /// What eager rules have given by the time that the last event has arrived.
     pub fn run_to_last_arrival(&self) -> Found {
         let (mut engine, mut outcome) = (self.engine(Emit::Eager), Outcome::default());
-        for arrival in self.arrivals().into_iter().take(self.events.len()) {
+        for arrival in self.arrivals().into_iter().take(1 + self.events.len()) {
             engine.handle(arrival, &mut outcome);
         }
         detections(outcome)
@@ -196,6 +215,7 @@ impl Case {
             rule.when = rule.when.monotone();
             rule.context = "conjunction".into();
             (rule.min_count, rule.max_count, rule.distinct) = (None, None, None);
+            rule.cooldown = None;
         }
         self
     }
@@ -229,6 +249,15 @@ impl Case {
                 .any(|other| other.when.mentions(&rule.name))
             {
                 add(&|case| drop(case.rules.remove(at)));
+            }
+            if rule.during || rule.cooldown.is_some() {
+                add(&|case| {
+                    case.rules[at] = Rule {
+                        during: false,
+                        cooldown: None,
+                        ..rule.clone()
+                    }
+                });
             }
             // These keys need the operator that they are on, and the variables below it.
             if rule.min_count.or(rule.max_count).is_some() || rule.distinct.is_some() {

@@ -11,6 +11,8 @@ use super::term::Term;
 const NAMES: [&str; 3] = ["a", "b", "c"];
 const FIELDS: [&str; 3] = ["x", "y", "z"];
 const VALUES: [&str; 3] = ["p", "q", "r"];
+/// As text these are in another order, and two are no numbers.
+const NUMBERS: [&str; 8] = ["-2", "9", "9", "10", "10.0", "11", "9 kg", ""];
 const PLACES: [&str; 2] = ["east", "west"];
 const SHORTEST_WITHIN: i64 = 4;
 
@@ -67,6 +69,10 @@ impl Maker {
             min_count: None,
             max_count: None,
             distinct: None,
+            during: self.one_in(8),
+            cooldown: self
+                .one_in(5)
+                .then(|| Span::from_secs(self.random.i64(1..=6))),
             when,
         };
         if let ("collect" | "tally", [.., counted, _]) = (&*rule.when.head, &rule.when.args[..]) {
@@ -99,6 +105,7 @@ impl Maker {
             ("not", "eed"),
             ("not", "dee"),
             ("each", "eec"),
+            ("while", "eee"),
             ("every", "edc"),
             ("collect", "eec"),
             ("tally", "edec"),
@@ -138,7 +145,19 @@ impl Maker {
         if self.has_tags && !self.one_in(4) {
             let tag = self.pick(&["case:m", "case:n"]);
             let place = self.pick(&["place", PLACES[0], PLACES[1]]);
-            return Term::parse(&format!("inside({tag}, {place})"));
+            let limit = self.random.u8(1..=2);
+            return Term::parse(&match self.random.u8(..8) {
+                0 => format!("above(case, {place}, {})", limit - 1),
+                1 => format!("below(tag, {place}, {limit})"),
+                2 => format!("outside({tag}, {place})"),
+                _ => format!("inside({tag}, {place})"),
+            });
+        }
+        if self.one_in(16) {
+            return Term::parse(&format!(
+                "schedule(shift, {})",
+                self.pick(&["start", "end"])
+            ));
         }
         let fields = self.pick(&[
             "",
@@ -151,7 +170,14 @@ impl Maker {
             ", y, z",
             ", x, y = \"p\"",
         ]);
-        Term::parse(&format!("event({}{fields})", self.pick(&NAMES)))
+        let sign = self.pick(&["<", "<=", ">", ">=", "!="]);
+        let test = match self.random.u8(..12) {
+            0 | 1 => format!(", kg {sign} {}", self.pick(&["9", "10", "-1"])),
+            2 => format!(", kg {sign} most"),
+            3 => ", z != \"p\"".into(),
+            _ => String::new(),
+        };
+        Term::parse(&format!("event({}{fields}{test})", self.pick(&NAMES)))
     }
 
     fn event(&mut self, seconds: i64) -> (Event, Span) {
@@ -160,7 +186,7 @@ impl Maker {
             let tag: Epc = format!("3054257BF7194E400000000{serial}").parse().unwrap();
             Fact::Place {
                 tag,
-                relation: Relation::Inside,
+                relation: self.pick(&[Relation::Inside, Relation::Inside, Relation::Outside]),
                 place: self.pick(&PLACES).into(),
             }
         } else {
@@ -168,7 +194,10 @@ impl Maker {
                 let value = self.pick(&VALUES[..self.values]);
                 (name.into(), if self.one_in(12) { "" } else { value }.into())
             };
-            let fields = FIELDS.map(field).into();
+            let mut fields = Vec::from(FIELDS.map(field));
+            for name in ["kg", "most"] {
+                fields.push((name.into(), self.pick(&NUMBERS).into()));
+            }
             Fact::Outside(OutsideEvent::new(self.pick(&NAMES).into(), fields))
         };
         let time = Time::default() + Span::from_secs(self.random.i64(0..seconds));

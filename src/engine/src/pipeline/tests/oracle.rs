@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use tagwarden_model::{Detection, Event, Fact, Span, Time};
+use tagwarden_model::{Detection, Event, Fact, OutsideEvent, Relation, Span, Time};
 
 use super::term::Term;
 
@@ -22,7 +22,13 @@ pub struct Rule {
     pub min_count: Option<u64>,
     pub max_count: Option<u64>,
     pub distinct: Option<String>,
+    /// Whether it keeps to the [`SHIFT`].
+    pub during: bool,
+    pub cooldown: Option<Span>,
 }
+
+/// The seconds at which the one schedule starts and ends.
+pub const SHIFT: [i64; 2] = [5, 14];
 
 type Bindings = BTreeMap<String, String>;
 
@@ -99,7 +105,16 @@ impl Oracle<'_> {
     pub fn matches(&self) -> Option<Vec<Match>> {
         let mut matches = Vec::new();
         for rule in self.rules {
-            let found = self.of_rule(rule)?;
+            let mut found = self.of_rule(rule)?;
+            let mut last_given = BTreeMap::new();
+            found.retain(|it| {
+                let last = last_given.get(&it.bindings).zip(rule.cooldown);
+                let is_given = last.is_none_or(|(&last, cooldown)| it.end - last >= cooldown);
+                if is_given {
+                    last_given.insert(it.bindings.clone(), it.end);
+                }
+                is_given
+            });
             matches.extend(found.into_iter().map(|it| Match(rule.name.clone(), it)));
         }
         matches.sort();
@@ -114,6 +129,8 @@ impl Oracle<'_> {
         let mut found = self.of_term(&rule.when, rule, rule.distinct.as_deref())?;
         let allowed = rule.min_count.unwrap_or(0)..=rule.max_count.unwrap_or(u64::MAX);
         found.retain(|it| it.count.is_none_or(|count| allowed.contains(&count)));
+        let [start, end] = SHIFT.map(second);
+        found.retain(|it| !rule.during || (start..end).contains(&it.end));
         Some(found)
     }
 
@@ -128,17 +145,20 @@ impl Oracle<'_> {
                 .unwrap(),
             ("and" | "seq", args) => of(&args.iter().collect::<Vec<_>>()),
             ("not" | "collect" | "tally", [a, .., c]) => of(&[a, c]),
-            ("each", [a, b, _]) => of(&[a, b]),
+            ("each" | "while", [a, b, _]) => of(&[a, b]),
             ("every", [a, ..]) => of(&[a]),
             ("event", [_, fields @ ..]) => fields
                 .iter()
                 .map(|field| field.head.clone())
-                .filter(|field| !field.contains('='))
+                .filter(|field| !field.contains(' '))
                 .collect(),
-            ("inside", [tag, place]) if place.head == "place" => {
+            ("above" | "below", [_, place, _]) if place.head == "place" => {
+                [place.head.clone()].into()
+            }
+            ("inside" | "outside", [tag, place]) if place.head == "place" => {
                 [tag.head.clone(), place.head.clone()].into()
             }
-            ("inside", [tag, _]) => [tag.head.clone()].into(),
+            ("inside" | "outside", [tag, _]) => [tag.head.clone()].into(),
             _ => self
                 .rule(term)
                 .map(|rule| self.binds(&rule.when))
@@ -154,6 +174,13 @@ impl Oracle<'_> {
                 let folded = vec![Term::new(&term.head, first.to_vec()), last.clone()];
                 self.of_term(&Term::new(&term.head, folded), rule, None)?
             }
+            ("schedule", [_, boundary], _) => {
+                let time = second(SHIFT[usize::from(boundary.head == "end")]);
+                vec![over(time, time)]
+            }
+            ("above" | "below", [_, place, limit], _) => {
+                self.crossings(&term.head, &place.head, limit.head.parse().unwrap())
+            }
             _ if term.is_operator() => self.of_operator(term, rule, distinct)?,
             _ => self
                 .history
@@ -164,6 +191,50 @@ impl Oracle<'_> {
         found.retain(|it| it.end - it.start <= rule.within);
         found.sort();
         (found.len() <= MOST_OCCURRENCES).then_some(found)
+    }
+
+    fn crossings(&self, way: &str, wanted: &str, limit: usize) -> Vec<Occurrence> {
+        let holds = |place: &str, until: Time| {
+            // Of a tag's events at one instant, `outside` comes last.
+            let mut moves = BTreeMap::new();
+            for event in self.history.iter().filter(|it| it.time <= until) {
+                if let Fact::Place {
+                    tag,
+                    relation,
+                    place: own,
+                } = &event.fact
+                    && own == place
+                {
+                    let last = moves.entry(tag).or_insert((event.time, *relation));
+                    *last = (*last).max((event.time, *relation));
+                }
+            }
+            let count = moves.values().filter(|it| it.1 == Relation::Inside).count();
+            if way == "above" {
+                count > limit
+            } else {
+                count < limit
+            }
+        };
+        let moments = self
+            .history
+            .iter()
+            .filter_map(|it| Some((it.time, it.fact.spot()?.as_str())));
+        let crossed = BTreeSet::from_iter(moments)
+            .into_iter()
+            .filter(|&(time, place)| {
+                [place, "place"].contains(&wanted)
+                    && holds(place, time)
+                    && !holds(place, time - Span::from_micros(1))
+            });
+        let occurrence = |(time, place): (Time, &str)| Occurrence {
+            bindings: (wanted == "place")
+                .then(|| (wanted.into(), place.into()))
+                .into_iter()
+                .collect(),
+            ..over(time, time)
+        };
+        crossed.map(occurrence).collect()
     }
 
     fn of_operator(
@@ -203,10 +274,11 @@ fn primitive(term: &Term, event: &Event) -> Option<Occurrence> {
     match (&*term.head, &term.args[..], &event.fact) {
         ("event", [name, fields @ ..], Fact::Outside(outside)) if outside.name == name.head => {
             for field in fields {
-                match field.head.split_once(" = ") {
-                    Some((name, text)) if outside.field(name)? == text.trim_matches('"') => {}
-                    Some(_) => return None,
-                    None => drop(
+                match field.head.split(' ').collect::<Vec<_>>()[..] {
+                    [left, sign, right] => compares(outside, left, sign, right)
+                        .filter(|&holds| holds)
+                        .map(drop)?,
+                    _ => drop(
                         found
                             .bindings
                             .insert(field.head.clone(), outside.field(&field.head)?.to_string()),
@@ -214,9 +286,15 @@ fn primitive(term: &Term, event: &Event) -> Option<Occurrence> {
                 }
             }
         }
-        ("inside", [x, y], Fact::Place { tag, place, .. })
-            if y.head == "place" || y.head == *place =>
-        {
+        (
+            word,
+            [x, y],
+            Fact::Place {
+                tag,
+                place,
+                relation,
+            },
+        ) if word == relation.to_string() && (y.head == "place" || y.head == *place) => {
             found.bindings.insert(x.head.clone(), tag.uri());
             found
                 .bindings
@@ -225,6 +303,30 @@ fn primitive(term: &Term, event: &Event) -> Option<Occurrence> {
         _ => return None,
     }
     Some(found)
+}
+
+/// Numbers in the cases are whole, or end in `.0`.
+fn compares(event: &OutsideEvent, left: &str, sign: &str, right: &str) -> Option<bool> {
+    let left = event.field(left)?;
+    if let Some(text) = right.strip_prefix('"') {
+        return Some((left == text.trim_end_matches('"')) == (sign == "="));
+    }
+    let whole = |text: &str| text.strip_suffix(".0").unwrap_or(text).parse::<i32>().ok();
+    let (left, right) = (
+        whole(left)?,
+        whole(right).or_else(|| whole(event.field(right)?))?,
+    );
+    Some(match sign {
+        "<" => left < right,
+        "<=" => left <= right,
+        ">" => left > right,
+        ">=" => left >= right,
+        _ => left != right,
+    })
+}
+
+pub fn second(number: i64) -> Time {
+    Time::default() + Span::from_secs(number)
 }
 
 /// Every way of giving each variable a value that it has in any of the `occurrences`.
@@ -299,6 +401,13 @@ fn operate(
         ("each", [All(a), All(b), c]) => (windows(a, b, c, rule).iter())
             .flat_map(|window| window.holds.iter().map(|b| over(b.start, b.end)))
             .collect(),
+        ("while", _) => {
+            let endless = Rule {
+                within: Span::MAX,
+                ..rule.clone()
+            };
+            operate("each", operands, &endless, distinct)
+        }
         ("every", [All(a), Duration(period), c]) => (windows(a, &[], c, rule).iter())
             .flat_map(|window| {
                 let ticks = (1..).map(|count| window.opener.end + period.times(count));

@@ -43,7 +43,7 @@ impl Term {
 
     pub fn is_operator(&self) -> bool {
         [
-            "or", "and", "seq", "not", "each", "every", "collect", "tally",
+            "or", "and", "seq", "not", "each", "while", "every", "collect", "tally",
         ]
         .contains(&&*self.head)
     }
@@ -54,6 +54,10 @@ impl Term {
 
     /// With `seq` in place of each operator that looks for an absence or keeps a window.
     pub fn monotone(&self) -> Self {
+        // A delayed event can undo a crossing, and a schedule goes on after the last event.
+        if matches!(&*self.head, "above" | "below" | "schedule") {
+            return Self::parse("event(a)");
+        }
         if !self.is_operator() {
             return self.clone();
         }

@@ -23,6 +23,8 @@ struct Expected {
 fn rule(table: &toml::Value) -> Rule {
     let text = |key| table[key].as_str().unwrap();
     Rule {
+        during: false,
+        cooldown: None,
         name: text("name").into(),
         when: Term::parse(text("when")),
         within: text("within").parse().unwrap(),

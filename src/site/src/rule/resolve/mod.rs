@@ -11,6 +11,7 @@ use tagwarden_model::{Name, Span};
 
 use super::syntax::{self, Form, Term};
 use super::{Context, Expr, Flaw, Limits, MAX_DEPTH, Operator, Vocabulary, primitive, too_deep};
+use crate::Schedule;
 
 /// A rule as it was written.
 #[derive(Debug)]
@@ -24,6 +25,17 @@ pub struct Draft<'a> {
     pub distinct: Option<Name>,
     pub min_count: Option<u64>,
     pub max_count: Option<u64>,
+    pub during: Option<Arc<Schedule>>,
+}
+
+impl Draft<'_> {
+    /// The limits of a node that `within` does not apply to.
+    pub fn unbounded(&self) -> Limits {
+        Limits {
+            within: Span::MAX,
+            max_waiting: self.max_waiting,
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -103,19 +115,33 @@ impl Reading<'_, '_> {
             .ok()?;
         let expr = self.operand(&term, depth);
         if let (None, Some((at, word))) = (self.draft.within, self.needs_within.take()) {
-            let help =
+            let mut help =
                 "add the longest time that a match may take, like `within = \"30m\"`".to_owned();
+            if word == "each" {
+                help += ", or write `while` for a state that lasts until it is ended";
+            }
             self.error::<()>(
                 Flaw::new(&at, format!("a rule with `{word}` needs `within`")).help(help),
             );
         }
         let expr = self.with_counting(expr?, &term)?;
-        // A rule that is just another's name may still have a tighter bound than that one.
-        Some(if expr.longest > self.limits().within {
-            Expr::node(Operator::Or, vec![expr], self.limits())
-        } else {
-            expr
+        let expr = self.bounded(expr);
+        Some(match self.draft.during.clone() {
+            Some(schedule) => Expr::node(
+                Operator::During(schedule),
+                vec![expr],
+                self.draft.unbounded(),
+            ),
+            None => expr,
         })
+    }
+
+    /// For another rule that is named where no operator applies this one's `within` to it.
+    fn bounded(&self, expr: Arc<Expr>) -> Arc<Expr> {
+        match expr.longest > self.limits().within {
+            true => Expr::node(Operator::Or, vec![expr], self.limits()),
+            false => expr,
+        }
     }
 
     fn limits(&self) -> Limits {
@@ -154,8 +180,10 @@ impl Reading<'_, '_> {
                 self.error(Flaw::new(&at, format!("unknown operator or event `{word}`")).help(help))
             }
             Form::Word(name) | Form::Quoted(name) => self.named_rule(term, name, depth + 1),
-            Form::Filter(..) => {
-                self.error(Flaw::new(&term.at, "a filter belongs inside `event(...)`"))
+            Form::Comparison(..) => {
+                let message = "a comparison belongs inside the event that has the field";
+                let help = "write it like `event(weighed, pallet, kg > 1200)`".to_owned();
+                self.error(Flaw::new(&term.at, message).help(help))
             }
         }
     }

@@ -9,8 +9,8 @@ use super::Reading;
 use crate::rule::syntax::{Form, Term};
 use crate::rule::{Counting, Expr, Flaw, Gives, MAX_DEPTH, Operator, lint, too_deep};
 
-pub(super) const WORDS: [&str; 8] = [
-    "or", "and", "seq", "not", "each", "every", "collect", "tally",
+pub(super) const WORDS: [&str; 9] = [
+    "or", "and", "seq", "not", "each", "while", "every", "collect", "tally",
 ];
 
 /// A tally's record lists every period, so their number is bounded.
@@ -27,7 +27,7 @@ impl Reading<'_, '_> {
         terms: &[Term<'_>],
         depth: usize,
     ) -> Option<Arc<Expr>> {
-        if word != "or" {
+        if !matches!(word, "or" | "while") {
             self.needs_within
                 .get_or_insert((call.at.start..call.at.start + word.len(), word.into()));
         }
@@ -43,7 +43,11 @@ impl Reading<'_, '_> {
                 (self.duration(c).map(Operator::NotAfter), vec![a, b])
             }
             ("not", [a, b, c]) => (Some(Operator::NotBetween(context)), vec![a, b, c]),
-            ("each", [a, b, c]) => self.window(Some(Gives::Each), vec![a, b], c),
+            ("while", [_, _, c]) if self.is_duration(c) => {
+                let flaw = Flaw::new(&c.at, "`while` lasts until an event ends it");
+                return self.error(flaw.help("for a fixed time, write `each`".to_owned()));
+            }
+            ("each" | "while", [a, b, c]) => self.window(Some(Gives::Each), vec![a, b], c),
             ("collect", [a, b, c]) => {
                 self.window(Some(Gives::Count(Counting::default())), vec![a, b], c)
             }
@@ -86,7 +90,13 @@ impl Reading<'_, '_> {
         operator: Operator,
         operands: Vec<Arc<Expr>>,
     ) -> Option<Arc<Expr>> {
-        let expr = Expr::node(operator, operands, self.limits());
+        let expr = match call.form {
+            Form::Call("while", _) => {
+                let operands = operands.into_iter().map(|it| self.bounded(it));
+                Expr::node(operator, operands.collect(), self.draft.unbounded())
+            }
+            _ => Expr::node(operator, operands, self.limits()),
+        };
         if expr.depth > MAX_DEPTH {
             return self.error(too_deep(&call.at));
         }
@@ -264,6 +274,7 @@ fn wrong_count(call: &Term<'_>, word: &str) -> Flaw {
     let usage = match word {
         "not" => "`not(a, b, c)`, `not(a, b, 30s)` or `not(30s, b, c)`".into(),
         "each" | "collect" => format!("`{word}(opener, event, closer)`"),
+        "while" => "`while(start, event, end)`".into(),
         "every" => "`every(opener, 10s, closer)`".into(),
         "tally" => "`tally(opener, 10s, event, closer)`".into(),
         _ => format!("`{word}(a, b, ...)`"),

@@ -1,0 +1,64 @@
+//! The fields of events by name, for rules to test and for messages to show.
+
+use smol_str::ToSmolStr;
+
+use crate::{Event, Fact, Name, Spot, Worded};
+
+impl Event {
+    /// A field by the lower-case name that it has in records, as text.
+    ///
+    /// What records leave out as usual is here all the same: an event that was not estimated has a
+    /// `confidence` of 1, and `uncertain` may be `false`.
+    pub fn field(&self, name: &str) -> Option<Name> {
+        match (&self.fact, name) {
+            (Fact::Outside(event), _) => event.field(name).cloned(),
+            (_, "confidence") => Some(self.confidence.map_or(1.0, |it| it.fraction()).to_smolstr()),
+            (_, "uncertain") => Some(self.uncertain.to_smolstr()),
+            (fact, "epc") => fact.tag().map(ToSmolStr::to_smolstr),
+            (fact, "uri") => fact.tag().map(|tag| tag.uri().into()),
+            (fact, "element_string") => fact.tag()?.uri_and_element_string().1.map(Name::from),
+            (fact, _) => fact.own_field(name),
+        }
+    }
+}
+
+impl Fact {
+    fn own_field(&self, name: &str) -> Option<Name> {
+        let word = |word: &'static str| Some(Name::new_static(word));
+        match (self, name) {
+            (Self::Gpi { input: text, .. }, "input")
+            | (Self::Place { place: text, .. } | Self::Count { place: text, .. }, "place")
+            | (Self::Passed { portal: text, .. }, "portal")
+            | (Self::Schedule { schedule: text, .. }, "schedule")
+            | (Self::Health { reader: text, .. }, "reader") => Some(text.clone()),
+            (Self::Judged { load: text, .. } | Self::Verdict { load: text, .. }, "load")
+            | (Self::Count { class: text, .. }, "class")
+            | (Self::Health { reason: text, .. }, "reason") => text.clone(),
+            (Self::Judged { at, .. } | Self::Verdict { at, .. }, _) if name == at.field() => {
+                Some(at.name().clone())
+            }
+            (Self::Gpi { level, .. }, "level") => word(level.word()),
+            (Self::Pair { other, .. }, "other_epc") => Some(other.to_smolstr()),
+            (Self::Pair { other, .. }, "other_uri") => Some(other.uri().into()),
+            (Self::Passed { direction, .. }, "direction") => word((*direction)?.word()),
+            (Self::Passed { contents, .. }, "carried") => Some((*contents)?.carried.to_smolstr()),
+            (Self::Passed { contents, .. }, "packed") => Some((*contents)?.packed.to_smolstr()),
+            (Self::Verdict { ok, .. }, "ok") => Some(ok.to_smolstr()),
+            (Self::Count { count, .. }, "count") => Some(count.to_smolstr()),
+            (Self::Count { previous, .. }, "previous") => Some(previous.to_smolstr()),
+            (Self::Schedule { boundary, .. }, "boundary") => word(boundary.word()),
+            (Self::Health { state, .. }, "state") => word(state.word()),
+            _ => None,
+        }
+    }
+}
+
+impl Spot {
+    /// The field that names it.
+    pub fn field(&self) -> &'static str {
+        match self {
+            Self::Place(_) => "place",
+            Self::Portal(_) => "portal",
+        }
+    }
+}

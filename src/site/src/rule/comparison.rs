@@ -1,0 +1,197 @@
+//! Tests of an event's fields, like `kg > 1200` and `carried < packed`.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::ops::Range;
+
+use tagwarden_model::text::suggestion;
+use tagwarden_model::{Event, Name, worded};
+
+use super::syntax::{Form, Term};
+use super::{Flaw, Part, Topic, Vocabulary};
+
+#[derive(Clone, Debug, PartialEq, PartialOrd)]
+pub struct Comparison {
+    /// In lower case.
+    pub field: Name,
+    pub comparator: Comparator,
+    pub right: Side,
+}
+
+worded! {
+    pub enum Comparator {
+        Less = "<",
+        AtMost = "<=",
+        Greater = ">",
+        AtLeast = ">=",
+        Equal = "=",
+        Unequal = "!=",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, PartialOrd)]
+pub enum Side {
+    Number(f64),
+    /// Another field of the same event, as a number.
+    Field(Name),
+    /// Only with `=` and `!=`.
+    Text(Name),
+}
+
+/// A field that is compared as a number holds something else.
+#[derive(Debug)]
+pub struct NotANumber<'a> {
+    pub field: &'a Name,
+    pub value: Name,
+}
+
+/// Zero has no sign, so that equal numbers have equal bits.
+pub fn number(text: &str) -> Option<f64> {
+    let number: f64 = text.trim().parse().ok()?;
+    number.is_finite().then_some(number + 0.0)
+}
+
+impl Comparison {
+    /// It does not hold for an event that lacks one of its fields.
+    pub fn holds(&self, event: &Event) -> Result<bool, NotANumber<'_>> {
+        let read = |field| {
+            let value = event.field(Name::as_str(field));
+            (value.map(|value| number(&value).ok_or(NotANumber { field, value }))).transpose()
+        };
+        let order = match &self.right {
+            Side::Text(text) => event.field(&self.field).map(|value| value.cmp(text)),
+            Side::Number(right) => read(&self.field)?.map(|left| left.total_cmp(right)),
+            Side::Field(other) => {
+                (read(&self.field)?.zip(read(other)?)).map(|(left, right)| left.total_cmp(&right))
+            }
+        };
+        Ok(order.is_some_and(|order| self.comparator.allows(order)))
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = &Name> {
+        let other = match &self.right {
+            Side::Field(other) => Some(other),
+            _ => None,
+        };
+        std::iter::once(&self.field).chain(other)
+    }
+}
+
+impl Comparator {
+    fn allows(self, order: Ordering) -> bool {
+        match self {
+            Self::Less => order.is_lt(),
+            Self::AtMost => order.is_le(),
+            Self::Greater => order.is_gt(),
+            Self::AtLeast => order.is_ge(),
+            Self::Equal => order.is_eq(),
+            Self::Unequal => order.is_ne(),
+        }
+    }
+
+    fn compares_text(self) -> bool {
+        matches!(self, Self::Equal | Self::Unequal)
+    }
+}
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} ", self.field, self.comparator)?;
+        match &self.right {
+            Side::Number(number) => write!(f, "{number}"),
+            Side::Field(field) => f.write_str(field),
+            Side::Text(text) => write!(f, "{text:?}"),
+        }
+    }
+}
+
+impl Vocabulary {
+    /// Reads `field comparator right`, which stands `at` that place in an event of the `topic`.
+    pub(super) fn comparison(
+        &self,
+        topic: &Topic,
+        at: &Range<usize>,
+        (field, comparator, right): (&str, Comparator, &Term<'_>),
+    ) -> Result<Comparison, Flaw> {
+        let left_at = at.start..at.start + field.len();
+        if number(field).is_some() {
+            let flaw = Flaw::new(&left_at, "a comparison begins with its field");
+            return Err(flaw.help("write it like `kg > 1200`".to_owned()));
+        }
+        let field = known_field(topic, field, &left_at)?;
+        let is_own = !matches!(topic, Topic::Outside(_));
+        let is_number = is_own && NUMBERS.contains(&field.as_str());
+        let text = right.text().unwrap_or_default();
+        let right = match (self.values_of(&field).filter(|_| is_own), &right.form) {
+            (Some(_), _) if !comparator.compares_text() => {
+                let flaw = Flaw::new(at, format!("`{field}` is not a number"));
+                return Err(flaw.help("compare it with `=` or `!=`".to_owned()));
+            }
+            (Some(known), _) if !known.contains(&text) => {
+                let flaw = Flaw::new(&right.at, format!("`{field}` is never `{text}`"));
+                return Err(flaw.help(suggestion(text, known)));
+            }
+            (None, Form::Quoted(_)) if is_number || !comparator.compares_text() => {
+                let flaw = Flaw::new(&right.at, "expected a number or a field, found quoted text");
+                return Err(flaw.help("leave the quotes out".to_owned()));
+            }
+            (_, Form::Quoted(_)) => Side::Text(text.into()),
+            _ if is_own && !is_number && comparator.compares_text() => Side::Text(text.into()),
+            _ => numeric_side(topic, text, &right.at)?,
+        };
+        if is_own
+            && field == "confidence"
+            && matches!(right, Side::Number(it) if !(0.0..=1.0).contains(&it))
+        {
+            return Err(Flaw::new(at, "`confidence` runs from 0 to 1"));
+        }
+        Ok(Comparison {
+            field,
+            comparator,
+            right,
+        })
+    }
+
+    /// All that a field of tagwarden's own events can hold, if that is known.
+    fn values_of(&self, field: &str) -> Option<Vec<&str>> {
+        let names = |part| Some(self.constants(&part).iter().map(Name::as_str).collect());
+        match field {
+            "place" => names(Part::Place),
+            "portal" => names(Part::Portal),
+            "input" => names(Part::Input),
+            "reader" => names(Part::Reader),
+            "schedule" => names(Part::Schedule),
+            "direction" => Some(vec!["in", "out"]),
+            "level" => Some(vec!["high", "low"]),
+            "state" => Some(vec!["up", "down", "degraded"]),
+            "ok" | "uncertain" => Some(vec!["true", "false"]),
+            _ => None,
+        }
+    }
+}
+
+/// The fields of tagwarden's own events that are always numbers.
+const NUMBERS: [&str; 5] = ["confidence", "carried", "packed", "count", "previous"];
+
+fn numeric_side(topic: &Topic, word: &str, at: &Range<usize>) -> Result<Side, Flaw> {
+    if let Some(number) = number(word) {
+        return Ok(Side::Number(number));
+    }
+    if !word.starts_with(char::is_alphabetic) {
+        let flaw = Flaw::new(at, format!("`{word}` is not a number"));
+        return Err(
+            flaw.help("write it like `1200` or `-0.5`, with no unit or separator".to_owned())
+        );
+    }
+    known_field(topic, word, at).map(Side::Field)
+}
+
+/// An outside event may have any field.
+fn known_field(topic: &Topic, field: &str, at: &Range<usize>) -> Result<Name, Flaw> {
+    let (field, known) = (field.to_lowercase(), topic.fields());
+    if matches!(topic, Topic::Outside(_)) || known.contains(&field.as_str()) {
+        return Ok(field.into());
+    }
+    let flaw = Flaw::new(at, format!("this event has no field `{field}` to test"));
+    Err(flaw.help(suggestion(&field, known)))
+}
