@@ -1,4 +1,4 @@
-//! The parse graph for people: as text, as DOT, and as data for the status page.
+//! The parse graph for people: as text, as DOT, and as data for the screens.
 
 use std::fmt::{self, Write};
 
