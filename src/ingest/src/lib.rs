@@ -4,3 +4,4 @@ pub mod capture;
 pub mod files;
 pub mod reader;
 pub mod shipments;
+pub mod vendor;

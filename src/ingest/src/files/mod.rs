@@ -18,7 +18,7 @@ mod row;
 mod table;
 #[cfg(test)]
 mod tests;
-mod time;
+pub(crate) mod time;
 mod traffic;
 
 use std::path::PathBuf;
