@@ -306,9 +306,13 @@ def test_a_door_keeps_a_wrong_verdict_in_sight_when_the_next_load_opens(dock, vi
     opening = {"event": "load-open", "at": "door-10", "expect": [ABSENT]}
     dock.ask("events", {**opening, "load": "L3"})
     expect(page.locator("h2")).to_have_text("0 of 1")
-    dock.ask("events", [{"event": "load-close", "load": "L3"}, {**opening, "load": "L4"}])
+    dock.ask(
+        "events", [{"event": "load-close", "load": "L3"}, {**opening, "load": "L4"}]
+    )
     expect(page.locator("main")).to_contain_text(re.compile("Load L3.*Closed short"))
-    expect(page.locator("main")).to_contain_text(re.compile("Load L4.*0 of 1.*Last: L3, wrong"))
+    expect(page.locator("main")).to_contain_text(
+        re.compile("Load L4.*0 of 1.*Last: L3, wrong")
+    )
 
 
 class Link:
@@ -392,6 +396,8 @@ def test_six_tabs_get_through_lost_connections_and_a_restart(dock, visit):
 
 def test_a_load_that_was_open_while_the_daemon_was_down_is_in_doubt(dock, visit):
     page = visit(f"{dock.address}door/door-10", WALL, "look")
-    expect(page.locator("main")).to_contain_text(re.compile("Load L4.*Check by hand.*was blind"))
+    expect(page.locator("main")).to_contain_text(
+        re.compile("Load L4.*Check by hand.*was blind")
+    )
     desk = visit(dock.address, key="look")
     expect(desk.locator(".doors [data-key=door-10]")).to_contain_text("Check by hand")

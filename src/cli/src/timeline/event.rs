@@ -2,7 +2,9 @@
 
 use tagwarden_epc::Epc;
 use tagwarden_model::text::{alternatives, suggestion};
-use tagwarden_model::{Contents, Fact, Judgement, Name, OutsideEvent, Relation, Spot, Worded};
+use tagwarden_model::{
+    Confidence, Contents, Event, Fact, Judgement, Name, OutsideEvent, Relation, Spot, Time, Worded,
+};
 use tagwarden_site::Site;
 use tagwarden_site::rule::syntax::{self, Form};
 use tagwarden_site::rule::{Comparator, recorded_events};
@@ -17,12 +19,12 @@ struct Reading<'a, 'r> {
     fields: Vec<(&'a str, &'a str)>,
 }
 
-/// Returns its fact, and its confidence if that is given.
 pub fn read<'a>(
     text: &'a str,
+    time: Time,
     tags: &mut Tags,
     site: &Site,
-) -> Result<(Fact, Option<f64>), Mistake<'a>> {
+) -> Result<Event, Mistake<'a>> {
     let term = syntax::parse(text).map_err(|flaw| Mistake {
         at: &text[flaw.at],
         message: flaw.message,
@@ -51,16 +53,21 @@ pub fn read<'a>(
     }
     let mut reading = Reading { site, tags, fields };
     let fact = reading.fact(word, &names)?;
-    let confidence = reading.number("confidence")?;
+    let confidence = reading.value("confidence")?;
     if confidence.is_some_and(|it| !(0.0..=1.0).contains(&it)) {
         return Err(Mistake::new(text, "`confidence` runs from 0 to 1"));
     }
+    let uncertain = reading.value("uncertain")?.unwrap_or(false);
     match reading.fields.first() {
         Some((field, _)) => Err(Mistake::new(
             field,
             format!("`{word}` cannot be given a `{field}`"),
         )),
-        None => Ok((fact, confidence)),
+        None => Ok(Event {
+            confidence: confidence.map(Confidence::from_fraction),
+            uncertain,
+            ..Event::exact(time, fact)
+        }),
     }
 }
 
@@ -81,7 +88,7 @@ impl<'a> Reading<'a, '_> {
                         tag: self.tag(tag)?,
                         portal: known("portal", portal, self.portals())?,
                         direction: direction.first().map(|it| one_of(it)).transpose()?,
-                        contents: match (self.number("carried")?, self.number("packed")?) {
+                        contents: match (self.value("carried")?, self.value("packed")?) {
                             (Some(carried), Some(packed)) => Some(Contents { carried, packed }),
                             (None, None) => None,
                             _ => {
@@ -182,10 +189,10 @@ impl<'a> Reading<'a, '_> {
         Some(self.fields.remove(position).1)
     }
 
-    fn number<T: std::str::FromStr>(&mut self, name: &str) -> Result<Option<T>, Mistake<'a>> {
+    fn value<T: std::str::FromStr>(&mut self, name: &str) -> Result<Option<T>, Mistake<'a>> {
         let read = |text: &'a str| {
             text.parse()
-                .map_err(|_| Mistake::new(text, format!("this is no number for `{name}`")))
+                .map_err(|_| Mistake::new(text, format!("this is no value for `{name}`")))
         };
         self.field(name).map(read).transpose()
     }

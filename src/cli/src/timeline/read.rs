@@ -1,7 +1,7 @@
 //! Reads a file of timelines line by line, and reports all its mistakes.
 
+use tagwarden_model::Name;
 use tagwarden_model::text::suggestion;
-use tagwarden_model::{Confidence, Event, Name};
 use tagwarden_site::{Files, Invalid, Problems, Site, Source};
 
 use super::expected::Expected;
@@ -164,13 +164,7 @@ impl Test {
                 What::Detection(expected)
             }
             None if text == "end" => What::End,
-            None => {
-                let (fact, confidence) = event::read(text, &mut self.tags, site)?;
-                What::Event(Event {
-                    confidence: confidence.map(Confidence::from_fraction),
-                    ..Event::exact(time, fact)
-                })
-            }
+            None => What::Event(event::read(text, time, &mut self.tags, site)?),
         };
         self.lines.push(Line {
             number,

@@ -55,6 +55,8 @@ pub(super) struct Root {
     pub parts: Vec<NodeId>,
     /// How long the loss of one occurrence can bear on its matches.
     pub memory: Span,
+    /// For how long after such a loss its matches are marked.
+    pub capped_for: Span,
     /// The names and positions of its variables, sorted by name.
     variables: Vec<(Name, usize)>,
     severity: Option<Severity>,
@@ -165,6 +167,9 @@ impl Graph {
         // An occurrence is lost up to one bound before its match would end, and that match could
         // have been the first operand of another.
         let memory = bounds.max().unwrap_or_default().times(2);
+        // What a `while` loses is lost for good, but a mark that never went would tell nothing.
+        let has_while = parts.iter().any(|&part| self.nodes[part].is_while());
+        let capped_for = memory.max(Span::from_secs(if has_while { 86_400 } else { 0 }));
         let mut variables: Vec<(Name, usize)> =
             rule.expr.binds().iter().cloned().zip(0..).collect();
         variables.sort();
@@ -173,6 +178,7 @@ impl Graph {
             node,
             parts,
             memory,
+            capped_for,
             variables,
             severity: rule.severity,
             wording: rule.message.clone().map(|message| Wording {
@@ -184,6 +190,10 @@ impl Graph {
 }
 
 impl Node {
+    pub fn is_while(&self) -> bool {
+        self.expr.word() == "while"
+    }
+
     /// How far back it looks for an absence, if it is `not(30s, b, c)`.
     pub fn look_back(&self) -> Option<Span> {
         match self.expr.operator {

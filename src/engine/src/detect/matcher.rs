@@ -5,9 +5,10 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
+use std::sync::Arc;
 
 use tagwarden_format::{Load, Save, v2};
-use tagwarden_model::Time;
+use tagwarden_model::{Event, Time};
 
 use super::graph::{Graph, Node, NodeId, Root};
 use super::occurrence::Occurrence;
@@ -179,6 +180,16 @@ impl Matcher {
         Some(self)
     }
 
+    /// For each window that is open at a node, the events that opened it.
+    pub fn openers(&self, node: NodeId) -> Vec<Vec<Arc<Event>>> {
+        let lanes = self.nodes[node]
+            .iter()
+            .flat_map(|state| state.memory.save().lanes);
+        lanes
+            .filter_map(|lane| Some(lane.open?.opener.evidence.events.load()))
+            .collect()
+    }
+
     pub fn deadline(&self) -> Option<Time> {
         self.timers.first().map(|(time, _)| *time)
     }
@@ -197,7 +208,7 @@ impl Matcher {
 
     /// Whether a part of the rule reached its cap recently enough to bear on a match that ends `now`.
     pub fn is_capped(&self, rule: &Root, now: Time) -> bool {
-        let is_recent = |time: Option<Time>| time.is_some_and(|time| now - time <= rule.memory);
+        let is_recent = |time: Option<Time>| time.is_some_and(|time| now - time <= rule.capped_for);
         is_recent(self.last_capped)
             && rule
                 .parts

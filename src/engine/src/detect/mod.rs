@@ -22,7 +22,7 @@ use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
 use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{Detection, Event, Name, Status, Time};
 use tagwarden_site::Site;
-use tagwarden_site::rule::Fingerprint;
+use tagwarden_site::rule::{Fingerprint, Operator};
 use tracing::warn;
 
 pub use self::describe::Description;
@@ -135,10 +135,24 @@ impl Detector {
         let remembered = remembered.collect();
         for rule in &self.graph.rules {
             let is_new = |&part: &NodeId| {
-                predecessors[part].is_none() && self.graph.nodes[part].plan.is_some()
+                let operator = &self.graph.nodes[part].expr.operator;
+                predecessors[part].is_none()
+                    && !matches!(
+                        operator,
+                        Operator::Leaf(_) | Operator::During(_) | Operator::Cooldown(_)
+                    )
             };
             if rule.parts.iter().any(is_new) && old.counts.iter().any(|it| it.rule == rule.name) {
                 warn!(rule = %rule.name, "a rule has changed and starts afresh; an absence that reaches back before now is `uncertain`");
+            }
+        }
+        for (id, node) in old.graph.nodes.iter().enumerate() {
+            if node.is_while()
+                && !predecessors.contains(&Some(id))
+                && let states @ 1.. = old.matcher.openers(id).len()
+            {
+                let rule = &old.graph.rules[node.used_by[0]].name;
+                warn!(%rule, states, remedy = "send the events that began them again", "a `while` has changed or gone, and its open states are forgotten");
             }
         }
         self.matcher = old.matcher.carried_over(&old.graph, &self.graph, at);
@@ -153,6 +167,14 @@ impl Detector {
             }
         }
         remembered
+    }
+
+    /// The events that opened the windows of a node.
+    fn openers(&self, node: Fingerprint) -> impl Iterator<Item = Arc<Event>> {
+        let id = self.graph.nodes.iter().position(|it| it.identity == node);
+        id.into_iter()
+            .flat_map(|id| self.matcher.openers(id))
+            .flatten()
     }
 
     pub fn counts(&self) -> &[RuleCounts] {
@@ -225,7 +247,7 @@ impl Detector {
             if losses.dropped > 0 && drop_log.hit(now).is_some() {
                 warn!(
                     %rule, operator, max_waiting = node.expr.limits.max_waiting, dropped_in_all = *dropped,
-                    "a rule has reached its cap and may miss matches; join its events on a variable, shorten `within`, or raise `max_waiting` or limits.rule_memory"
+                    "a rule has reached its cap and may miss matches; join its events on a variable, shorten any `within`, or raise `max_waiting` or limits.rule_memory"
                 );
             }
         }

@@ -52,12 +52,10 @@ impl Engine {
         let standing = &mut self.state.health[reader.index()];
         let before = standing.latest.as_ref().map(|it| it.state);
         let news = standing.apply(name, &signal, self.state.now);
-        let change = (standing.latest.as_ref()).filter(|it| Some(it.state) != before);
-        let fact = change.map(|it| Fact::Health {
-            reader: name.clone(),
-            state: it.state,
-            reason: it.reason.as_deref().map(Name::new),
-        });
+        let change = standing
+            .latest
+            .clone()
+            .filter(|it| Some(it.state) != before);
         if let Some(health) = news {
             self.record_at_once(Body::Health(health), outcome);
         }
@@ -69,10 +67,23 @@ impl Engine {
             reader,
             Box::new(signal),
         ));
-        if let Some(fact) = fact {
-            let time = self.stamp_of_arrival();
-            self.hold(Item::Event(time, Event::exact(time, fact).into()));
+        if let Some(Health { state, reason, .. }) = change {
+            self.admit_state(name.clone(), state, reason.as_deref());
         }
+    }
+
+    /// Tells the rules of a reader's new state.
+    pub(super) fn admit_state(&mut self, reader: Name, state: HealthState, reason: Option<&str>) {
+        let (time, reason) = (self.stamp_of_arrival(), reason.map(Name::new));
+        let event = Event::exact(
+            time,
+            Fact::Health {
+                reader,
+                state,
+                reason,
+            },
+        );
+        self.hold(Item::Event(time, event.into()));
     }
 
     /// An input that the configuration does not name is of no interest to the site.

@@ -16,7 +16,7 @@ use crate::detect::eager::Eager;
 use crate::locate::Locator;
 use crate::manifest::{Manifests, Notice};
 use crate::occupancy::Occupancy;
-use crate::reorder::Item;
+use crate::reorder::{Item, Reorder};
 
 pub(super) struct EagerPath {
     site: Arc<Site>,
@@ -84,10 +84,16 @@ impl EagerPath {
         })
     }
 
-    pub fn reload(&mut self, site: &Arc<Site>, settled: &Stages, watermark: Time) {
+    pub fn reload(&mut self, site: &Arc<Site>, settled: &Stages, reorder: &Reorder) {
+        let watermark = reorder.watermark();
         (self.manifests).reload(&self.site, site, self.moment.time.max(watermark));
         self.site = Arc::clone(site);
-        self.eager.reload(site);
+        let mut unsettled = Vec::from_iter(reorder.items().filter_map(|item| match item {
+            Item::Event(_, event) => Some(Arc::clone(event)),
+            _ => None,
+        }));
+        unsettled.sort_unstable();
+        self.eager.reload(site, &settled.detector, &unsettled);
         if let Some(locator) = &mut self.locator {
             locator.reload(Arc::clone(site));
         }

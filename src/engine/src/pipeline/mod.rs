@@ -48,7 +48,9 @@ use crate::detect::Detector;
 use crate::locate::Locator;
 use crate::reorder::{Item, Reorder};
 use crate::{Arrival, Input};
-use tagwarden_model::{Event, Fact, Moment, Name, ReaderId, Record, Span, Stamper, Status, Time};
+use tagwarden_model::{
+    Event, Fact, HealthState, Moment, Name, ReaderId, Record, Span, Stamper, Status, Time,
+};
 use tagwarden_site::Site;
 
 const INSTANT: Span = Span::from_micros(1);
@@ -387,6 +389,12 @@ impl Engine {
                 .get(&site.readers[position].name)
                 .map(|id| id.index())
         };
+        // Nothing else could release a lamp that waits for such a reader to come back.
+        let faulty = (self.state.health.iter().filter_map(|it| it.latest.as_ref()))
+            .filter(|it| it.state != HealthState::Up)
+            .filter_map(|it| it.reader.clone());
+        let removed_while_faulty =
+            Vec::from_iter(faulty.filter(|it| !self.reader_ids.contains_key(it)));
         self.state.health = carried_over(&self.state.health, site.readers.len(), former);
         self.stats.readers = carried_over(&self.stats.readers, site.readers.len(), former);
 
@@ -405,7 +413,14 @@ impl Engine {
         self.actuator.reload(&site, &mut outcome.outputs);
         (self.stages).reload(&site, self.watermark(), self.stamp_of_arrival());
         self.eager_path
-            .reload(&site, &self.stages, self.state.reorder.watermark());
+            .reload(&site, &self.stages, &self.state.reorder);
+        for reader in removed_while_faulty {
+            self.admit_state(
+                reader,
+                HealthState::Up,
+                Some("it has left the configuration"),
+            );
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use tagwarden_model::text::suggestion;
 use tagwarden_model::{Name, Span};
 use toml::Spanned;
 
-use super::{Catalog, Item, Site, Table, named_tables, position_of};
+use super::{Catalog, GTIN_COLUMNS, Item, Site, Table, named_tables, position_of};
 
 /// A class's position in the site's list of classes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -78,6 +78,9 @@ impl Chosen {
         }
         let read = |(key, values): (Spanned<Name>, Item<'_>)| {
             let column = Name::from(key.get_ref().to_lowercase());
+            if GTIN_COLUMNS.contains(&column.as_str()) && !columns.contains(&column) {
+                return values.refuse("choose a product with a pattern in `epc`");
+            }
             if !columns.contains(&column) {
                 let known = columns.iter().map(Name::as_str);
                 table

@@ -144,15 +144,19 @@ fn join<'a>(whole: &mut DeTable<'a>, part: DeTable<'a>, is_top: bool, problems: 
             whole.insert(key, value);
             continue;
         };
+        let earlier_at = earlier.span();
         match (earlier.get_mut(), value.into_inner()) {
             (DeValue::Array(earlier), DeValue::Array(more)) if is_top => {
                 more.into_iter().for_each(|it| earlier.push(it));
             }
             (DeValue::Table(earlier), DeValue::Table(more)) => join(earlier, more, false, problems),
-            _ => problems.error(
-                key.span(),
-                format!("`{}` is also set elsewhere", key.get_ref()),
-            ),
+            _ => {
+                problems.error(
+                    key.span(),
+                    format!("`{}` is also set elsewhere", key.get_ref()),
+                );
+                problems.warning(earlier_at, "it is first set here", "only [[tables]] add up");
+            }
         }
     }
 }

@@ -29,6 +29,10 @@ pub(super) fn expand<'a>(row: &Value<'a>, problems: &Problems) -> Vec<DeTable<'a
         is_tables
     };
     let parts = Vec::from_iter(table.iter().filter(is_tables));
+    if table.len() == 1 || numbers.is_empty() && elements(n).is_empty() {
+        let help = "give it numbers, and tables like `portal = { ... }` or [row.portal]";
+        problems.error_with_help(row.span(), "this row makes nothing", help);
+    }
     let made_for = |n: i64| {
         let change = |text: Spanned<DeString<'a>>| {
             problems.repeats(text.span());

@@ -11,7 +11,8 @@ use super::{
     ClassId, EpcisContext, Message, PlaceId, Site, Size, Table, named_tables, position_of,
 };
 use crate::rule::{
-    Context, Domain, Draft, Expr, Key, Leaf, Operator, Part, Topic, Vocabulary, family, resolve_all,
+    Comparison, Context, Domain, Draft, Expr, Key, Leaf, Operator, Part, Side, Topic, Vocabulary,
+    family, resolve_all,
 };
 
 #[derive(Clone, Debug)]
@@ -28,6 +29,8 @@ pub struct Rule {
 pub struct NeededField {
     pub field: Name,
     pub rule: Name,
+    /// Whether some rule compares it as a number.
+    pub is_number: bool,
 }
 
 worded! {
@@ -252,9 +255,18 @@ fn note_needed_fields(leaf: &Leaf, rule: &Name, site: &mut Site) {
     };
     for field in leaf.fields() {
         let needed = site.needed_fields.entry(event.clone()).or_default();
-        if needed.iter().all(|it| it.field != *field) {
-            let (field, rule) = (field.clone(), rule.clone());
-            needed.push(NeededField { field, rule });
+        let numeric = leaf
+            .comparisons
+            .iter()
+            .filter(|it| !matches!(it.right, Side::Text(_)));
+        let is_number = numeric.flat_map(Comparison::fields).any(|it| it == field);
+        match needed.iter_mut().find(|it| it.field == *field) {
+            Some(known) => known.is_number |= is_number,
+            None => needed.push(NeededField {
+                field: field.clone(),
+                rule: rule.clone(),
+                is_number,
+            }),
         }
     }
 }

@@ -33,6 +33,11 @@ pub(super) fn read_all(root: &Table<'_>, site: &Site) -> Vec<Arc<Schedule>> {
                         .collect(),
                 ),
             });
+        if table.peek("from").and_then(DeValue::as_str) == Some("24:00") {
+            let message =
+                "a period begins at \"00:00\" of its day, and not at \"24:00\" of the day before";
+            table.problems().error(table.position("from"), message);
+        }
         Arc::new(Schedule {
             name,
             from: table.require("from").unwrap_or_default(),

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Range;
 
+use tagwarden_epc::Epc;
 use tagwarden_model::text::suggestion;
 use tagwarden_model::{Event, Name, worded};
 
@@ -31,7 +32,7 @@ worded! {
 
 #[derive(Clone, Debug, PartialEq, PartialOrd)]
 pub enum Side {
-    Number(f64),
+    Number(Number),
     /// Another field of the same event, as a number.
     Field(Name),
     /// Only with `=` and `!=`.
@@ -45,10 +46,39 @@ pub struct NotANumber<'a> {
     pub value: Name,
 }
 
-/// Zero has no sign, so that equal numbers have equal bits.
-pub fn number(text: &str) -> Option<f64> {
-    let number: f64 = text.trim().parse().ok()?;
-    number.is_finite().then_some(number + 0.0)
+/// Whole numbers are exact, since an SSCC has more digits than a float holds.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Number {
+    Whole(i128),
+    Real(f64),
+}
+
+/// Equal numbers have one form, however they are written.
+pub fn number(text: &str) -> Option<Number> {
+    if let Ok(whole) = text.trim().parse() {
+        return Some(Number::Whole(whole));
+    }
+    let real = text.trim().parse().ok().filter(|it: &f64| it.is_finite())?;
+    Some(match real as i128 {
+        whole if whole as f64 == real => Number::Whole(whole),
+        _ => Number::Real(real),
+    })
+}
+
+impl Number {
+    fn real(self) -> f64 {
+        match self {
+            Self::Whole(whole) => whole as f64,
+            Self::Real(real) => real,
+        }
+    }
+
+    fn order(self, other: Self) -> Ordering {
+        match (self, other) {
+            (Self::Whole(left), Self::Whole(right)) => left.cmp(&right),
+            _ => self.real().total_cmp(&other.real()),
+        }
+    }
 }
 
 impl Comparison {
@@ -60,9 +90,9 @@ impl Comparison {
         };
         let order = match &self.right {
             Side::Text(text) => event.field(&self.field).map(|value| value.cmp(text)),
-            Side::Number(right) => read(&self.field)?.map(|left| left.total_cmp(right)),
+            Side::Number(right) => read(&self.field)?.map(|left| left.order(*right)),
             Side::Field(other) => {
-                (read(&self.field)?.zip(read(other)?)).map(|(left, right)| left.total_cmp(&right))
+                (read(&self.field)?.zip(read(other)?)).map(|(left, right)| left.order(right))
             }
         };
         Ok(order.is_some_and(|order| self.comparator.allows(order)))
@@ -98,7 +128,8 @@ impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} ", self.field, self.comparator)?;
         match &self.right {
-            Side::Number(number) => write!(f, "{number}"),
+            Side::Number(Number::Whole(number)) => write!(f, "{number}"),
+            Side::Number(Number::Real(number)) => write!(f, "{number}"),
             Side::Field(field) => f.write_str(field),
             Side::Text(text) => write!(f, "{text:?}"),
         }
@@ -123,7 +154,7 @@ impl Vocabulary {
         let is_number = is_own && NUMBERS.contains(&field.as_str());
         let text = right.text().unwrap_or_default();
         let right = match (self.values_of(&field).filter(|_| is_own), &right.form) {
-            (Some(_), _) if !comparator.compares_text() => {
+            _ if is_own && !is_number && field != "load" && !comparator.compares_text() => {
                 let flaw = Flaw::new(at, format!("`{field}` is not a number"));
                 return Err(flaw.help("compare it with `=` or `!=`".to_owned()));
             }
@@ -135,13 +166,17 @@ impl Vocabulary {
                 let flaw = Flaw::new(&right.at, "expected a number or a field, found quoted text");
                 return Err(flaw.help("leave the quotes out".to_owned()));
             }
+            _ if is_own && field.ends_with("epc") => match text.parse::<Epc>() {
+                Ok(epc) => Side::Text(epc.to_string().into()),
+                Err(cause) => return Err(Flaw::new(&right.at, cause.to_string())),
+            },
             (_, Form::Quoted(_)) => Side::Text(text.into()),
             _ if is_own && !is_number && comparator.compares_text() => Side::Text(text.into()),
             _ => numeric_side(topic, text, &right.at)?,
         };
         if is_own
             && field == "confidence"
-            && matches!(right, Side::Number(it) if !(0.0..=1.0).contains(&it))
+            && matches!(right, Side::Number(it) if !(0.0..=1.0).contains(&it.real()))
         {
             return Err(Flaw::new(at, "`confidence` runs from 0 to 1"));
         }
@@ -194,4 +229,18 @@ fn known_field(topic: &Topic, field: &str, at: &Range<usize>) -> Result<Name, Fl
     }
     let flaw = Flaw::new(at, format!("this event has no field `{field}` to test"));
     Err(flaw.help(suggestion(&field, known)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_in_order_however_long_and_however_written() {
+        let order = |left, right| number(left).unwrap().order(number(right).unwrap());
+        assert!(order("106141412345678908", "106141412345678915").is_lt());
+        assert!(order("1200", "1200.01").is_lt() && order("-1e300", "-7").is_lt());
+        assert!(order(" 1.2e3", "+01200").is_eq() && order("-0.0", "0").is_eq());
+        assert_eq!(["inf", "NaN", "1,2", "0x10", ""].map(number), [None; 5]);
+    }
 }

@@ -7,7 +7,7 @@ use tagwarden_model::content::Content;
 use tagwarden_model::{content, numbered};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::comparison::{Comparator, Comparison, Side};
+use super::comparison::{Comparator, Comparison, Number, Side};
 use super::leaf::{Domain, Part, Topic};
 use super::operator::{Context, Gives, Limits, Operator};
 
@@ -78,7 +78,8 @@ impl Content for Comparison {
     fn write_content(&self, out: &mut Vec<u8>) {
         content!(out; self.field, self.comparator);
         match &self.right {
-            Side::Number(number) => content!(out; 0u8, number.to_bits()),
+            Side::Number(Number::Real(number)) => content!(out; 0u8, number.to_bits()),
+            Side::Number(Number::Whole(number)) => content!(out; 3u8, number.cast_unsigned()),
             Side::Field(field) => content!(out; 1u8, field),
             Side::Text(text) => content!(out; 2u8, text),
         }

@@ -17,7 +17,7 @@ mod tests;
 
 use std::ops::Range;
 
-pub use comparison::{Comparator, Comparison, NotANumber, Side, number};
+pub use comparison::{Comparator, Comparison, NotANumber, Number, Side, number};
 pub use expr::*;
 pub use fingerprint::Fingerprint;
 pub use key::Key;

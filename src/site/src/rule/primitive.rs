@@ -4,7 +4,9 @@ use tagwarden_model::text::{alternatives, suggestion};
 use tagwarden_model::{Judgement, Name, Relation, Worded};
 
 use super::syntax::{Form, Term};
-use super::{Comparator, Comparison, Domain, Expr, Flaw, Leaf, Part, Side, Topic, family, number};
+use super::{
+    Comparator, Comparison, Domain, Expr, Flaw, Leaf, Number, Part, Side, Topic, family, number,
+};
 
 /// The site's names that rules may use.
 #[derive(Debug, Default)]
@@ -171,7 +173,7 @@ impl Vocabulary {
         ) {
             (Ok(class), Ok(place), Ok(count)) => {
                 let test = |field: &str, comparator| {
-                    let (field, right) = (field.into(), Side::Number(count.into()));
+                    let (field, right) = (field.into(), Side::Number(Number::Whole(count.into())));
                     Argument::Comparison(Comparison {
                         field,
                         comparator,

@@ -123,7 +123,11 @@ impl<'a> Grammar<'a> {
             match punctuation(",)", rest) {
                 Ok((rest, ',')) => input = rest,
                 Ok((rest, _)) => return Ok((rest, arguments)),
-                Err(_) => return Err(self.expected("`,` or `)`", rest.trim_start())),
+                Err(_) => {
+                    let help = (rest.trim_start().starts_with("and "))
+                        .then(|| "put a comma between tests that must all hold".to_owned());
+                    return Err(self.expected("`,` or `)`", rest.trim_start()).help(help));
+                }
             }
         }
     }

@@ -168,6 +168,14 @@ fn mistakes_in_comparisons_counts_hours_and_alarms_are_pointed_at() {
             "=>",
             "`<`, `<=`, `>`, `>=`, `=` or `!=`",
         ),
+        ("event(w, kg > 1 and kg < 5)", "", "a", "put a comma"),
+        ("passed(case, door, epc > 5)", "", "epc > 5", "not a number"),
+        (
+            "event(a)",
+            "[[schedule]]\nname = 's'\nfrom = '24:00'\nto = '06:00'",
+            "'24:00'",
+            "00:00",
+        ),
         ("event(w, kg == 5)", "", "==", "no comparison"),
         ("event(w, kg >)", "", ")", "expected a name"),
         ("event(w, kg > 5kg)", "", "5kg", "no unit"),
@@ -352,6 +360,7 @@ fn hopeless_rules_load_with_a_warning() {
             "take longer than",
         ),
         ("inside(case, 'Bay 2')", "no antenna reads in `Bay 2`"),
+        ("seq(event(a, kg), event(b, out < kg))", "own field"),
         ("inside(case, pallet)", "`pallet` does not hold `case`"),
         (
             "seq(event(released, palet), inside(pallet, staging))",

@@ -23,7 +23,7 @@ pub use self::provisionals::Provisionals;
 use super::graph::NodeId;
 use super::matcher::{Matcher, Scratch};
 use super::occurrence::{Values, project};
-use super::{Graph, Outages};
+use super::{Detector, Graph, Outages};
 
 pub struct Eager {
     lateness: Span,
@@ -100,8 +100,9 @@ impl Eager {
         eager
     }
 
-    /// Rules that are unchanged but for their bounds keep their chains.
-    pub fn reload(&mut self, site: &Site) {
+    /// Rules that are unchanged but for their bounds keep their chains. Any other starts from the
+    /// `settled` states of its `while`s, which would never come again, and the `unsettled` events.
+    pub fn reload(&mut self, site: &Site, settled: &Detector, unsettled: &[Arc<Event>]) {
         let old = std::mem::replace(self, Self::new(site));
         let chains = old
             .rules
@@ -109,7 +110,18 @@ impl Eager {
             .map(|rule| (rule.shape(), rule.chains));
         let mut chains: HashMap<_, _> = chains.collect();
         for rule in &mut self.rules {
-            rule.chains = chains.remove(&rule.shape()).unwrap_or_default();
+            let states = rule.graph.nodes.iter().filter(|node| node.is_while());
+            let states = Vec::from_iter(states.map(|node| node.identity));
+            match chains.remove(&rule.shape()) {
+                Some(chains) => rule.chains = chains,
+                None if states.is_empty() => {}
+                None => {
+                    let openers = states.into_iter().flat_map(|node| settled.openers(node));
+                    for event in BTreeSet::from_iter(openers).iter().chain(unsettled) {
+                        rule.take(event, false);
+                    }
+                }
+            }
         }
         self.passed_over = old.passed_over;
     }

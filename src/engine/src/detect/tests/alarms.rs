@@ -119,6 +119,45 @@ fn a_lamp_is_lit_until_every_dead_reader_is_back() {
 }
 
 #[test]
+fn a_dead_reader_that_is_removed_counts_as_back() {
+    let site = site("health(reader, up)", "");
+    let mut rig = Rig::new(&site);
+    let signal = Signal::Down {
+        reason: "refused".into(),
+    };
+    rig.input(
+        0,
+        Input::Link {
+            reader: "b".into(),
+            signal,
+        },
+    );
+    rig.reload(9000, &site.replace("'b'", "'new'"));
+    rig.input(20_000, Input::Tick);
+    assert_eq!(
+        found(&rig, "confirmed", "bindings"),
+        [json!({"reader": "b"})]
+    );
+}
+
+#[test]
+fn a_rule_that_becomes_eager_knows_the_open_states_and_one_that_drops_some_says_so() {
+    let when = "while(event(hold, n), event(go, n), event(release, n))";
+    let mut rig = Rig::new(&site(when, "max_waiting = 3"));
+    for n in 0..4 {
+        rig.send(n, &json!({"event": "hold", "n": n}));
+    }
+    rig.send(HOUR, &json!({"event": "release", "n": 1}));
+    rig.reload(HOUR + 1, &site(when, "max_waiting = 3\nemit = 'eager'"));
+    for n in 1..3 {
+        rig.send(2 * HOUR, &json!({"event": "go", "n": n}));
+    }
+    rig.input(3 * HOUR, Input::Tick);
+    assert_eq!(found(&rig, "provisional", "bindings"), [json!({"n": "2"})]);
+    assert_eq!(found(&rig, "confirmed", "capped"), [true]);
+}
+
+#[test]
 fn a_schedules_events_outlast_downtime_and_follow_a_reload() {
     let site = site("schedule(night, start)", "");
     let mut rig = Rig::new(&site);

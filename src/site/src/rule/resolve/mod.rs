@@ -10,7 +10,9 @@ use tagwarden_model::text::closest;
 use tagwarden_model::{Name, Span};
 
 use super::syntax::{self, Form, Term};
-use super::{Context, Expr, Flaw, Limits, MAX_DEPTH, Operator, Vocabulary, primitive, too_deep};
+use super::{
+    Context, Expr, Flaw, Limits, MAX_DEPTH, Operator, Vocabulary, lint, primitive, too_deep,
+};
 use crate::Schedule;
 
 /// A rule as it was written.
@@ -126,14 +128,38 @@ impl Reading<'_, '_> {
         }
         let expr = self.with_counting(expr?, &term)?;
         let expr = self.bounded(expr);
-        Some(match self.draft.during.clone() {
-            Some(schedule) => Expr::node(
-                Operator::During(schedule),
-                vec![expr],
-                self.draft.unbounded(),
-            ),
-            None => expr,
-        })
+        self.doubt_comparisons();
+        let Some(schedule) = self.draft.during.clone() else {
+            return Some(expr);
+        };
+        let expr = Expr::node(
+            Operator::During(schedule),
+            vec![expr],
+            self.draft.unbounded(),
+        );
+        self.doubt_node(&expr, &term);
+        Some(expr)
+    }
+
+    fn doubt_node(&mut self, expr: &Expr, term: &Term<'_>) {
+        let flaw = |reason| Flaw::new(&term.at, "this can never match").help(reason);
+        self.result.warnings.extend(lint::hopeless(expr).map(flaw));
+    }
+
+    fn doubt_comparisons(&mut self) {
+        let Resolved {
+            leaves, warnings, ..
+        } = &mut self.result;
+        let all = Vec::from_iter(leaves.iter().map(|(_, leaf)| &**leaf));
+        for (at, leaf) in &*leaves {
+            warnings.extend(lint::borrowed_field(leaf, &all).map(|field| {
+                Flaw::new(
+                    at,
+                    format!("`{field}` here is this event's own field, and not the variable"),
+                )
+                .help("a comparison cannot reach into another event".to_owned())
+            }));
+        }
     }
 
     /// For another rule that is named where no operator applies this one's `within` to it.

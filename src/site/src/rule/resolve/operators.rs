@@ -7,7 +7,7 @@ use tagwarden_model::text::suggestion;
 
 use super::Reading;
 use crate::rule::syntax::{Form, Term};
-use crate::rule::{Counting, Expr, Flaw, Gives, MAX_DEPTH, Operator, lint, too_deep};
+use crate::rule::{Counting, Expr, Flaw, Gives, MAX_DEPTH, Operator, too_deep};
 
 pub(super) const WORDS: [&str; 9] = [
     "or", "and", "seq", "not", "each", "while", "every", "collect", "tally",
@@ -106,10 +106,7 @@ impl Reading<'_, '_> {
                 "bind `{inside}` in the event that opens the window"
             )));
         }
-        self.result.warnings.extend(
-            lint::hopeless(&expr)
-                .map(|reason| Flaw::new(&call.at, "this can never match").help(reason)),
-        );
+        self.doubt_node(&expr, call);
         Some(expr)
     }
 
