@@ -133,16 +133,26 @@ fn tap(reader: String) -> (String, JoinHandle<Vec<u8>>) {
 #[test]
 fn tshark_finds_nothing_malformed_in_what_the_client_sends() {
     let keys = "keepalive = \"2s\"\npower_dbm = 25\ninputs = { eye = 1 }\noutputs = { lamp = 2 }";
-    for options in [
-        "--quirk leftovers,refuse-id-zero,etsi",
-        "--vendor impinj",
-        "--vendor zebra",
+    for (options, more) in [
+        (
+            "--quirk leftovers,refuse-id-zero,etsi",
+            "trigger = { input = 'eye' }",
+        ),
+        (
+            "--vendor impinj --quirk etsi",
+            "channel = [1, 3]\nsearch_mode = 'single-target'",
+        ),
+        (
+            "--vendor zebra",
+            "trigger = { input = 'eye', level = 'low', for = '5s' }",
+        ),
+        ("--quirk new-version", ""),
     ] {
         let (simulator, mut addresses) = simulate(1, options.split(' ').chain(["--show-requests"]));
         let (address, tapped) = tap(addresses.remove(0));
         let folder = Folder::with(&[(
             "site.toml",
-            &format!("[[reader]]\nname = \"r\"\naddress = \"{address}\"\n{keys}"),
+            &format!("[[reader]]\nname = \"r\"\naddress = \"{address}\"\n{keys}\n{more}"),
         )]);
         let daemon = folder.start(["run", "--config", "site.toml"]);
         simulator.wait_for_records("request", |lines| {
@@ -163,7 +173,9 @@ fn tshark_finds_nothing_malformed_in_what_the_client_sends() {
         }
         assert!(frames.len() >= 15, "{options}");
         let capture = write_capture(&folder, frames.iter().copied(), "-q -T 40000,5084");
-        let sound = "llrp && !(_ws.malformed || _ws.expert.severity >= warning)";
+        // tshark 4.0 flags every SET_PROTOCOL_VERSION, as it does not count the one byte in it.
+        let sound = "(llrp && !(_ws.malformed || _ws.expert.severity >= warning)) \
+                     || (llrp.type == 47 && llrp.length == 11)";
         let mut tshark = Command::new("tshark");
         let listed = Running::start(tshark.args(["-Y", sound, "-r"]).arg(capture))
             .wait()

@@ -15,6 +15,7 @@ mod epcis;
 mod floods;
 mod llrpkit;
 mod location;
+mod makes;
 mod operations;
 mod pallets;
 mod places;

@@ -13,8 +13,11 @@ pub enum Event {
     /// The reader has accepted the connection and described itself. Nothing on it has been
     /// changed. Call [`Client::start`](super::Client::start) or [`Client::close`](super::Client::close).
     Described(Box<Description>),
-    /// The reader is reading.
+    /// The reader is reading, or waits for its trigger, and has sent any backlog that it had.
     Started(Inventory),
+    /// Nothing has been heard for this long, and the connection is being kept for
+    /// [`Settings::catch_up`](super::Settings::catch_up). [`Event::Started`] follows if it recovers.
+    Stalled(Duration),
     /// Something is amiss, and the connection goes on.
     Warning(Warning),
     /// The connection is over: send what is left to send, then hang up. This is the last event,
@@ -63,6 +66,12 @@ pub enum Warning {
     /// With these settings a tag that stays in view is not read again, and so seems to have gone.
     #[error("a tag that stays in view is read only once, in session {} without dual target", .0.0)]
     TagsFallSilent(Session),
+    /// The reader says that it cannot hold reports for a client that is away.
+    #[error("the reader cannot hold reports, so reads made between two connections are lost")]
+    CannotHold,
+    /// Several channels were asked for, and only this one is in use.
+    #[error("a list of channels needs Impinj's extensions, so only channel {0} is used")]
+    OneChannel(u16),
     /// The reader stopped reading of its own accord, and is being started again.
     #[error("the reader stopped reading, and is being started again")]
     Restarting,
@@ -107,6 +116,11 @@ pub enum Error {
     /// An answer that reading cannot do without could not be decoded.
     #[error("the reader's answer is malformed: {0}")]
     Malformed(DecodeError),
+    /// A frequency can only be set together with a power, and a guess might raise it.
+    #[error(
+        "the reader does not tell the power of antenna {0}, so a frequency needs `power_dbm` too"
+    )]
+    PowerUnknown(u16),
     /// A setting is outside the reader's capabilities.
     #[error("the reader cannot do {setting} = {value}; it offers {offered}")]
     Unsupported {

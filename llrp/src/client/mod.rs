@@ -1,14 +1,16 @@
 //! A client for one connection, as a state machine with no socket or clock.
 //!
 //! Give it every frame that arrives and the time; send what it asks you to send; wake it when it
-//! asks to be woken. It waits for the reader's greeting, reads its capabilities, clears what other
-//! clients left behind, starts an inventory, answers keepalives and notices a dead link. Tag
-//! reports and reader events are yours to read, from the same frames.
+//! asks to be woken. It waits for the reader's greeting, reads its capabilities, collects the
+//! reports that it has held, clears what other clients left behind, starts an inventory, answers
+//! keepalives and notices a dead link. Tag reports and reader events are yours to read, from the
+//! same frames.
 //!
 //! ```no_run
 #![doc = include_str!("../../examples/inventory.rs")]
 //! ```
 
+mod catch_up;
 mod description;
 mod event;
 mod plan;
@@ -24,11 +26,12 @@ use std::time::{Duration, Instant};
 
 pub use description::{Description, Vendor};
 pub use event::{Error, Event, Inventory, Warning};
-pub use settings::{Extensions, Settings};
+pub use settings::{Extensions, Settings, Trigger};
 
 use crate::message::*;
 use crate::parameter::*;
 use crate::{Frame, Message};
+use catch_up::{CatchUp, Greeting};
 use request::Request;
 use setup::{Setup, Step};
 use watch::Watch;
@@ -37,6 +40,8 @@ use watch::Watch;
 const PATIENCE: Duration = Duration::from_secs(10);
 /// How long a goodbye may take.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(1);
+/// A shorter silence is no sign of a backlog, however short the keepalive period.
+const SHORTEST_GAP: Duration = Duration::from_millis(1500);
 /// Output writes whose refusal would still be noticed.
 const MAX_UNANSWERED_WRITES: usize = 64;
 
@@ -50,8 +55,15 @@ pub struct Client {
     next_id: u32,
     keepalive: Duration,
     last_heard: Instant,
-    /// Whether the reader has been asked for a sign of life since it was last heard.
-    has_prodded: bool,
+    /// When the reader was asked for a sign of life, if it has not been heard since.
+    prodded: Option<Instant>,
+    /// How long a silent link is kept.
+    stall_patience: Option<Duration>,
+    flow: Flow,
+    /// Kept until the held reports have been collected. Later the clock may have been set.
+    greeting: Option<Greeting>,
+    /// Whether [`Event::Stalled`] has yet to be followed by [`Event::Started`].
+    has_stalled: bool,
     watch: Watch,
     round_trip: Option<Duration>,
     transmits: VecDeque<Message>,
@@ -63,10 +75,21 @@ enum Phase {
     Greeting { since: Instant },
     Describing,
     Described,
+    Collecting,
     Starting,
     Reading,
     Closing(Request),
     Closed,
+}
+
+/// Whether what arrives is fresh.
+#[derive(Clone, Copy, Debug)]
+enum Flow {
+    Unknown,
+    Silent,
+    Behind(CatchUp),
+    /// The question that showed it took this long to answer.
+    Steady(Duration),
 }
 
 impl Client {
@@ -80,7 +103,11 @@ impl Client {
             next_id: 1,
             keepalive: Duration::ZERO,
             last_heard: now,
-            has_prodded: false,
+            prodded: None,
+            stall_patience: None,
+            flow: Flow::Unknown,
+            greeting: None,
+            has_stalled: false,
             watch: Watch::Settled,
             round_trip: None,
             transmits: VecDeque::new(),
@@ -104,22 +131,23 @@ impl Client {
         if !matches!(self.phase, Phase::Described) {
             return;
         }
-        self.keepalive = settings.keepalive;
+        (self.keepalive, self.stall_patience) = (settings.keepalive, settings.catch_up);
         if let Err(error) = self.setup.begin(settings) {
             return self.fail(error, now);
         }
-        self.phase = Phase::Starting;
-        // Sent first, so that held reports are out before their ROSpec is deleted. It has no
-        // reply, and a refusal matches no request.
+        (self.phase, self.last_heard) = (Phase::Collecting, now);
+        // It has no reply, and a refusal matches no request.
         self.send(EnableEventsAndReports::default(), now);
-        self.proceed(now);
+        let pause = self.setup.was_holding().then_some(catch_up::PAUSE);
+        self.flow = Flow::Behind(CatchUp::new(now, pause.unwrap_or_default(), self.greeting));
+        self.handle_timeout(now);
     }
 
     /// Sets a general-purpose output at once. It does nothing before [`Event::Described`].
     pub fn set_output(&mut self, port: u16, high: bool, now: Instant) {
         if matches!(
             self.phase,
-            Phase::Described | Phase::Starting | Phase::Reading
+            Phase::Described | Phase::Collecting | Phase::Starting | Phase::Reading
         ) {
             let level = GpoWriteData::default().port(port).high(high);
             let request = self.send(SetReaderConfig::default().outputs([level]), now);
@@ -139,7 +167,7 @@ impl Client {
         }
     }
 
-    /// Takes the next frame from the reader. Tag reports are not looked into.
+    /// Takes the next frame from the reader. Of a tag report, at most one timestamp is looked at.
     pub fn handle_frame(&mut self, frame: &Frame, now: Instant) {
         self.handle_activity(now);
         let header = frame.header();
@@ -160,13 +188,25 @@ impl Client {
             }
             _ => self.handle_reply(frame, now),
         }
+        if matches!(self.phase, Phase::Collecting | Phase::Reading) {
+            self.follow_backlog(frame, now);
+        }
     }
 
     /// Notes that part of a frame has arrived, so that a long report on a slow link is not taken
     /// for silence. Calling this is optional.
     pub fn handle_activity(&mut self, now: Instant) {
-        self.last_heard = now;
-        self.has_prodded = false;
+        let gap = now.saturating_duration_since(self.last_heard);
+        let is_long = gap > SHORTEST_GAP && gap > (self.keepalive / 2).saturating_mul(3);
+        let is_late = is_long && self.is_watched();
+        let behind = || Flow::Behind(CatchUp::new(now, Duration::ZERO, self.greeting));
+        match &mut self.flow {
+            Flow::Silent => self.flow = behind(),
+            Flow::Steady(_) if is_late => self.flow = behind(),
+            Flow::Behind(catch_up) if is_long => catch_up.saw_gap(now),
+            _ => {}
+        }
+        (self.last_heard, self.prodded) = (now, None);
     }
 
     /// Does whatever is due. It may be called at any time.
@@ -180,14 +220,13 @@ impl Client {
             _ => {}
         }
         if self.silence_due().is_some_and(|due| due <= now) {
-            if self.has_prodded {
-                return self.fail(Error::Silent(self.keepalive * 3), now);
+            self.handle_silence(now);
+        }
+        if self.question_due().is_some_and(|due| due <= now) {
+            let request = self.ask_for_sign_of_life(now);
+            if let Flow::Behind(catch_up) = &mut self.flow {
+                catch_up.asked(request);
             }
-            self.has_prodded = true;
-            self.send(
-                GetReaderConfig::default().requested(RequestedConfig::KEEPALIVE_SPEC),
-                now,
-            );
         }
         if self.restart_due().is_some_and(|due| due <= now) {
             self.restart(now);
@@ -211,10 +250,15 @@ impl Client {
                     .awaited
                     .as_ref()
                     .map(|(_, request)| request.sent + PATIENCE);
-                [reply_due, self.silence_due(), self.restart_due()]
-                    .into_iter()
-                    .flatten()
-                    .min()
+                [
+                    reply_due,
+                    self.silence_due(),
+                    self.question_due(),
+                    self.restart_due(),
+                ]
+                .into_iter()
+                .flatten()
+                .min()
             }
         }
     }
@@ -234,20 +278,95 @@ impl Client {
         self.round_trip
     }
 
+    /// The round trip that last showed the reader to have no backlog. It is `None` while what
+    /// arrives may be old: at first, and after a silence of over 1.5 keepalive periods and 1.5 s.
+    pub fn transit(&self) -> Option<Duration> {
+        match self.flow {
+            Flow::Steady(took) => Some(took),
+            _ => None,
+        }
+    }
+
+    /// Whether the connection is being kept although nothing has come since [`Event::Stalled`].
+    pub fn is_stalled(&self) -> bool {
+        matches!(self.flow, Flow::Silent)
+            && matches!(self.phase, Phase::Collecting | Phase::Reading)
+    }
+
+    fn is_watched(&self) -> bool {
+        matches!(self.phase, Phase::Reading) && !self.keepalive.is_zero()
+    }
+
     /// Half a period after one missed keepalive the reader is asked for a sign of life, as some
-    /// never send any. Half a period after the third, the link is dead.
+    /// never send any. It has two periods to answer, even if this process was paused until then.
     fn silence_due(&self) -> Option<Instant> {
-        let half_periods = if self.has_prodded { 7 } else { 3 };
-        let is_watched = matches!(self.phase, Phase::Reading) && !self.keepalive.is_zero();
-        self.last_heard
-            .checked_add((self.keepalive / 2).saturating_mul(half_periods))
-            .filter(|_| is_watched)
+        let (since, wait) = match (self.phase, self.prodded) {
+            _ if self.is_stalled() => (self.last_heard, self.stall_patience?),
+            (Phase::Collecting, _) => (self.last_heard, PATIENCE),
+            _ if !self.is_watched() => return None,
+            (_, Some(prodded)) => (prodded, self.keepalive.saturating_mul(2)),
+            (_, None) => (self.last_heard, (self.keepalive / 2).saturating_mul(3)),
+        };
+        since.checked_add(wait)
+    }
+
+    fn handle_silence(&mut self, now: Instant) {
+        let silence = match self.phase {
+            Phase::Collecting => PATIENCE,
+            _ if self.prodded.is_some() => self.keepalive * 3,
+            _ => {
+                self.prodded = Some(self.ask_for_sign_of_life(now).sent);
+                return;
+            }
+        };
+        if self.is_stalled() || self.stall_patience.is_none() {
+            return self.fail(Error::Silent(silence), now);
+        }
+        (self.flow, self.has_stalled) = (Flow::Silent, true);
+        self.events.push_back(Event::Stalled(silence));
+    }
+
+    fn ask_for_sign_of_life(&mut self, now: Instant) -> Request {
+        let question = GetReaderConfig::default().requested(RequestedConfig::KEEPALIVE_SPEC);
+        self.send(question, now)
+    }
+
+    fn question_due(&self) -> Option<Instant> {
+        match (self.phase, &self.flow) {
+            (Phase::Collecting | Phase::Reading, Flow::Behind(catch_up)) => catch_up.due(),
+            _ => None,
+        }
+    }
+
+    fn follow_backlog(&mut self, frame: &Frame, now: Instant) {
+        let Flow::Behind(catch_up) = &mut self.flow else {
+            return;
+        };
+        if frame.header().kind == RoAccessReport::TYPE {
+            catch_up.saw_report(frame);
+        }
+        // Timestamps that gain for ever must not keep the reader from being set up.
+        let longest = self.stall_patience.unwrap_or_default().max(PATIENCE);
+        let spent = now.saturating_duration_since(catch_up.began);
+        let ended = catch_up.saw_frame(frame.header(), now);
+        let Some(took) = ended.or((spent > longest).then_some(spent)) else {
+            return;
+        };
+        (self.flow, self.greeting) = (Flow::Steady(took), None);
+        let had_stalled = std::mem::take(&mut self.has_stalled);
+        if matches!(self.phase, Phase::Collecting) {
+            self.phase = Phase::Starting;
+            self.proceed(now);
+        } else if had_stalled {
+            self.setup.announce(&mut self.events);
+        }
     }
 
     fn restart_due(&self) -> Option<Instant> {
         self.watch
             .due()
-            .filter(|_| matches!(self.phase, Phase::Reading))
+            .filter(|_| matches!(self.phase, Phase::Reading) && self.transit().is_some())
+            .filter(|_| !self.setup.has_trigger())
     }
 
     fn restart(&mut self, now: Instant) {
@@ -267,6 +386,9 @@ impl Client {
 
     fn handle_notification(&mut self, data: ReaderEventNotificationData, now: Instant) {
         if let Some(attempt) = data.connection_attempt {
+            if matches!(self.phase, Phase::Greeting { .. }) {
+                self.greeting = Greeting::new(&data.timestamp, now);
+            }
             self.handle_attempt(attempt.status, now);
         }
         if let Some(exception) = data.exception {
@@ -303,6 +425,8 @@ impl Client {
             status if is_first && status != ConnectionStatus::ANOTHER_CONNECTION_ATTEMPTED => {
                 self.end(Err(Error::Rejected));
             }
+            // The user may well have tried a new connection while this one was silent.
+            _ if self.has_stalled => {}
             _ => self.warn(Warning::AnotherClient),
         }
     }
@@ -331,7 +455,7 @@ impl Client {
     fn finish_step(&mut self, step: Step, outcome: Result<Body, Error>, now: Instant) {
         match step {
             Step::Config => self.phase = Phase::Described,
-            Step::Start => self.phase = Phase::Reading,
+            Step::Start | Step::Arm => self.phase = Phase::Reading,
             _ => {}
         }
         match outcome {
@@ -357,7 +481,7 @@ impl Client {
     }
 
     fn say_goodbye(&mut self, now: Instant) -> Request {
-        if let Some(undo) = self.setup.undo() {
+        for undo in self.setup.undo() {
             self.send(undo, now);
         }
         self.send(CloseConnection::default(), now)

@@ -1,6 +1,7 @@
 //! Fits [`Settings`] to one reader's capabilities, and writes the ROSpec.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use super::description::dbm;
 use super::{Description, Error, Inventory, Settings, Vendor, Warning};
@@ -10,12 +11,14 @@ use crate::zebra;
 
 /// The id of the one ROSpec that a client installs.
 pub(super) const RO_SPEC_ID: u32 = 1;
+/// The mode of an [`impinj::FixedFrequencyList`] that takes its channels from the list.
+const CHANNEL_LIST: u16 = 2;
 
-/// The plainest ROSpec that keeps reading: it starts when told, names its antennas, never stops,
-/// and reports each read at once, so that one tag in view waits for no other.
+/// The plainest ROSpec that keeps reading: it starts when told, names its antennas, never stops
+/// unless it has a trigger, and reports each read at once, so that one tag in view waits for no other.
 #[derive(Clone, Debug)]
 pub(super) struct Plan {
-    settings: Settings,
+    pub settings: Settings,
     antennas: Vec<Antenna>,
     /// Whose extensions are still being tried.
     pub vendor: Option<Vendor>,
@@ -33,7 +36,8 @@ struct Antenna {
 }
 
 impl Plan {
-    pub fn new(settings: Settings, reader: &Description) -> Result<Self, Error> {
+    pub fn new(mut settings: Settings, reader: &Description) -> Result<Self, Error> {
+        settings.channel = settings.channels.first().copied().or(settings.channel);
         let count = reader.antenna_count();
         let wanted = |port: &u16| settings.antennas.is_empty() || settings.antennas.contains(port);
         let antennas = (1..=count)
@@ -111,8 +115,10 @@ impl Plan {
             Some(SearchMode::TAG_FOCUS) => true,
             _ => self.has_radio && matches!(session, Session::S2 | Session::S3),
         };
+        let lacks_list = self.settings.channels.len() > 1 && self.channel_list().is_none();
         missing
             .map(|&port| Warning::NoSuchAntenna(port))
+            .chain((self.settings.channel.filter(|_| lacks_list)).map(Warning::OneChannel))
             .chain(falls_silent.then_some(Warning::TagsFallSilent(session)))
     }
 
@@ -146,11 +152,32 @@ impl Plan {
             .custom(Vec::from_iter(self.vendor_content()));
         RoSpec::default()
             .id(RO_SPEC_ID)
+            .boundary(self.boundary())
             .specs([AiSpec::default()
                 .antennas(ports)
                 .inventories([inventory])
                 .into()])
             .report(report)
+    }
+
+    fn boundary(&self) -> RoBoundarySpec {
+        let Some(trigger) = self.settings.trigger else {
+            return RoBoundarySpec::default();
+        };
+        let edge = |high| GpiTriggerValue::default().port(trigger.port).high(high);
+        let start = RoSpecStartTrigger::default()
+            .trigger(StartTrigger::GPI)
+            .gpi(edge(trigger.high));
+        let stop = RoSpecStopTrigger::default();
+        let stop = match trigger.duration {
+            Some(duration) => stop
+                .trigger(StopTrigger::DURATION)
+                .duration_ms(millis(duration)),
+            None => stop
+                .trigger(StopTrigger::GPI_WITH_TIMEOUT)
+                .gpi(edge(!trigger.high)),
+        };
+        RoBoundarySpec::default().start(start).stop(stop)
     }
 
     fn inventory_command(&self) -> C1G2InventoryCommand {
@@ -167,7 +194,17 @@ impl Plan {
                     .session(session)
                     .population(population),
             )
-            .custom(Vec::from_iter(self.vendor_search()))
+            .custom(Vec::from_iter(
+                self.vendor_search().into_iter().chain(self.channel_list()),
+            ))
+    }
+
+    fn channel_list(&self) -> Option<Custom> {
+        let channels = &self.settings.channels;
+        (channels.len() > 1 && self.vendor == Some(Vendor::Impinj)).then(|| {
+            let list = impinj::FixedFrequencyList::default().mode(CHANNEL_LIST);
+            list.channels(channels.clone()).into()
+        })
     }
 
     fn vendor_search(&self) -> Option<Custom> {
@@ -233,11 +270,21 @@ impl Antenna {
                 power_dbm: None,
             });
         }
-        let mut configurations = reader.config.antenna_configurations.iter();
-        let before = configurations.find(|configuration| configuration.antenna == port);
-        let before = before.and_then(|configuration| configuration.transmitter.as_ref());
-        let power = power(limit, before, reader)?;
-        let transmitter = frequency(settings, before, reader)?.power_index(power.index);
+        let before = [port, 0].into_iter().find_map(|port| {
+            let mut configurations = reader.config.antenna_configurations.iter();
+            configurations
+                .find(|it| it.antenna == port)?
+                .transmitter
+                .as_ref()
+        });
+        let frequency = frequency(settings, before, reader)?;
+        let power = match limit {
+            Some(limit) => strongest_up_to(limit, reader)?,
+            None => (reader.powers().iter())
+                .find(|entry| before.is_some_and(|before| before.power_index == entry.index))
+                .ok_or(Error::PowerUnknown(port))?,
+        };
+        let transmitter = frequency.power_index(power.index);
         Ok(Self {
             port,
             transmitter: Some(transmitter),
@@ -246,29 +293,22 @@ impl Antenna {
     }
 }
 
-fn power<'a>(
-    limit: Option<f64>,
-    before: Option<&RfTransmitter>,
-    reader: &'a Description,
-) -> Result<&'a TransmitPowerLevelTableEntry, Error> {
-    let powers = || reader.powers().iter();
-    let unchanged = before
-        .filter(|_| limit.is_none())
-        .and_then(|before| powers().find(|entry| entry.index == before.power_index));
-    let allowed = powers().filter(|entry| limit.is_none_or(|limit| dbm(entry) <= limit));
-    unchanged
-        .or(allowed.max_by_key(|entry| entry.centi_dbm))
-        .ok_or_else(|| {
-            let offered = match reader.power_range_dbm() {
-                Some((lowest, highest)) => format!("{lowest} to {highest} dBm"),
-                None => "no table of powers".into(),
-            };
-            unsupported(
-                "power_dbm",
-                limit.map_or("any".into(), |limit| limit.to_string()),
-                offered,
-            )
-        })
+pub(super) fn millis(duration: Duration) -> u32 {
+    u32::try_from(duration.as_millis()).unwrap_or(u32::MAX)
+}
+
+fn strongest_up_to(
+    limit: f64,
+    reader: &Description,
+) -> Result<&TransmitPowerLevelTableEntry, Error> {
+    let allowed = reader.powers().iter().filter(|entry| dbm(entry) <= limit);
+    allowed.max_by_key(|entry| entry.centi_dbm).ok_or_else(|| {
+        let offered = match reader.power_range_dbm() {
+            Some((lowest, highest)) => format!("{lowest} to {highest} dBm"),
+            None => "no table of powers".into(),
+        };
+        unsupported("power_dbm", limit.to_string(), offered)
+    })
 }
 
 fn frequency(
@@ -287,6 +327,9 @@ fn frequency(
             channels.extend((1..=u16::MAX).take(fixed.frequencies_khz.len()));
         }
         _ => {}
+    }
+    for &channel in &settings.channels {
+        choose("channel", Some(channel), None, &channels)?;
     }
     let table = choose(
         "hop_table",

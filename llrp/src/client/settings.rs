@@ -13,6 +13,10 @@ use crate::parameter::Session;
 pub struct Settings {
     /// How often the reader shows that it is there. Three missed keepalives end the connection.
     pub keepalive: Duration,
+    /// How long an interruption may last and lose no report. A silent connection is kept for this
+    /// long, and an Impinj's link monitor is set to the same. The reader is also asked to hold its
+    /// reports between connections. With `None`, none of that is done.
+    pub catch_up: Option<Duration>,
     /// The antenna ports to use; all of them if empty.
     pub antennas: Vec<u16>,
     /// The most power to use, in dBm. The highest that the reader offers up to this is taken.
@@ -29,8 +33,13 @@ pub struct Settings {
     pub hop_table: Option<u16>,
     /// A channel, counted from 1, for a reader that does not hop.
     pub channel: Option<u16>,
+    /// Channels to use in turn, in place of `channel`. A reader without Impinj's extensions keeps
+    /// to the first.
+    pub channels: Vec<u16>,
     /// The general-purpose inputs to watch.
     pub inputs: Vec<u16>,
+    /// Read only when an input says so.
+    pub trigger: Option<Trigger>,
     /// What to ask of a reader that has its maker's extensions; `None` keeps to plain LLRP.
     pub extensions: Option<Extensions>,
 }
@@ -39,6 +48,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             keepalive: Duration::from_secs(1),
+            catch_up: None,
             antennas: Vec::new(),
             power_dbm: None,
             antenna_power_dbm: BTreeMap::new(),
@@ -47,8 +57,33 @@ impl Default for Settings {
             mode: None,
             hop_table: None,
             channel: None,
+            channels: Vec::new(),
             inputs: Vec::new(),
+            trigger: None,
             extensions: Some(Extensions::default()),
+        }
+    }
+}
+
+/// An input that turns the radio on. The reader follows it by itself, even with no client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Trigger {
+    /// The general-purpose input.
+    pub port: u16,
+    /// The level that starts reading.
+    pub high: bool,
+    /// How long to read; with `None`, until the input changes back.
+    pub duration: Option<Duration>,
+}
+
+impl Trigger {
+    /// Reads for as long as `port` is at this level.
+    pub fn new(port: u16, high: bool) -> Self {
+        Self {
+            port,
+            high,
+            duration: None,
         }
     }
 }

@@ -3,9 +3,9 @@
 //! Requests go one at a time. Settings that reading can do without each have a request of their
 //! own, since a reader refuses a request whole.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
-use super::plan::{Plan, RO_SPEC_ID};
+use super::plan::{Plan, RO_SPEC_ID, millis};
 use super::{Description, Error, Event, Settings, Vendor, Warning};
 use crate::message::*;
 use crate::parameter::*;
@@ -15,10 +15,15 @@ use crate::{Version, impinj};
 const ALL: u32 = 0;
 /// Stale specs to delete one by one. Readers hold far fewer.
 const MAX_STALE_SPECS: usize = 1024;
+/// A link monitor must not hang up before the client has noticed the silence.
+const FEWEST_MISSED_KEEPALIVES: u16 = 5;
 
 #[derive(Clone, Debug)]
 pub(super) enum Step {
     Capabilities,
+    AskVersion,
+    /// Whether the reader says that it speaks 1.1 already.
+    SetVersion(bool),
     Config,
     ImpinjHandshake,
     DeleteAccessSpecs,
@@ -29,9 +34,12 @@ pub(super) enum Step {
     Tidy(Box<Body>),
     /// A setting whose refusal is worth a warning.
     Optional(&'static str, Box<SetReaderConfig>),
+    LinkMonitor,
     Add,
     Enable,
     Start,
+    /// In place of `Start`: looks whether the trigger's input is at its level already.
+    Arm,
     Restart,
 }
 
@@ -56,14 +64,37 @@ impl Setup {
 
     pub fn begin(&mut self, settings: Settings) -> Result<(), Error> {
         let optional = self.optional_settings(&settings);
+        let last = settings.trigger.map_or(Step::Start, |_| Step::Arm);
         let plan = self.plan.insert(Plan::new(settings, &self.reader)?);
         self.steps
             .extend((plan.vendor == Some(Vendor::Impinj)).then_some(Step::ImpinjHandshake));
         self.steps
             .extend([Step::DeleteAccessSpecs, Step::DeleteRoSpecs]);
         self.steps.extend(optional);
-        self.steps.extend([Step::Add, Step::Enable, Step::Start]);
+        self.steps
+            .extend([Step::LinkMonitor, Step::Add, Step::Enable, last]);
         Ok(())
+    }
+
+    /// Whether the reader was found holding its reports.
+    pub fn was_holding(&self) -> bool {
+        let holding = self.reader.config.events_and_reports.as_ref();
+        holding.is_some_and(|holding| holding.hold_upon_reconnect)
+    }
+
+    pub fn has_trigger(&self) -> bool {
+        (self.plan.as_ref()).is_some_and(|plan| plan.settings.trigger.is_some())
+    }
+
+    /// Says how the reader reads.
+    pub fn announce(&self, events: &mut VecDeque<Event>) {
+        let Some(plan) = &self.plan else { return };
+        let cannot_hold = plan.settings.catch_up.is_some() && !self.can_hold();
+        let warnings = plan
+            .warnings()
+            .chain(cannot_hold.then_some(Warning::CannotHold));
+        events.push_back(Event::Started(plan.inventory()));
+        events.extend(warnings.map(Event::Warning));
     }
 
     pub fn restart(&mut self) {
@@ -75,6 +106,10 @@ impl Setup {
         let step = self.steps.pop_front()?;
         let request = match &step {
             Step::Capabilities => GetReaderCapabilities::default().into(),
+            Step::AskVersion => GetSupportedVersion::default().into(),
+            Step::SetVersion(_) => SetProtocolVersion::default()
+                .version(Version::V1_1.0)
+                .into(),
             Step::Config => GetReaderConfig::default().into(),
             Step::ImpinjHandshake => {
                 CustomMessage::from(impinj::EnableExtensions::default()).into()
@@ -85,6 +120,11 @@ impl Setup {
             Step::ListRoSpecs => GetRoSpecs::default().into(),
             Step::Tidy(request) => (**request).clone(),
             Step::Optional(_, request) => (**request).clone().into(),
+            Step::LinkMonitor => match self.missed_keepalives() {
+                Some(threshold) => link_monitor(impinj::Switch::ON, threshold),
+                None => return self.next(),
+            },
+            Step::Arm => ask_for_inputs().into(),
             Step::Add => AddRoSpec::default()
                 .ro_spec(self.plan.as_ref()?.ro_spec())
                 .into(),
@@ -99,6 +139,9 @@ impl Setup {
             (Step::Capabilities, Body::GetReaderCapabilitiesResponse(capabilities)) => {
                 self.reader.capabilities = capabilities;
             }
+            (Step::AskVersion, Body::GetSupportedVersionResponse(versions)) => {
+                self.do_first([Step::SetVersion(versions.current == Version::V1_1.0)]);
+            }
             (Step::Config, Body::GetReaderConfigResponse(config)) => {
                 self.reader.config = config;
                 events.push_back(self.described());
@@ -112,18 +155,20 @@ impl Setup {
             (Step::ListRoSpecs, Body::GetRoSpecsResponse(list)) => {
                 self.do_first(list.ro_specs.iter().take(MAX_STALE_SPECS).flat_map(removal));
             }
-            (Step::Start, _) => {
-                events.extend(
-                    self.plan
-                        .iter()
-                        .map(|plan| Event::Started(plan.inventory())),
-                );
-                events.extend(
-                    self.plan
-                        .iter()
-                        .flat_map(Plan::warnings)
-                        .map(Event::Warning),
-                );
+            (Step::Start, _) => self.announce(events),
+            (Step::Arm, Body::GetReaderConfigResponse(config)) => {
+                let trigger = self.plan.as_ref().and_then(|plan| plan.settings.trigger);
+                let is_on = trigger.is_some_and(|trigger| {
+                    let level = if trigger.high {
+                        GpiState::HIGH
+                    } else {
+                        GpiState::LOW
+                    };
+                    let mut inputs = config.inputs.iter().filter(|input| input.enabled);
+                    inputs.any(|input| (input.port, input.state) == (trigger.port, level))
+                });
+                self.do_first(is_on.then(|| tidy(start_ours())));
+                self.announce(events);
             }
             _ => {}
         }
@@ -150,20 +195,27 @@ impl Setup {
         match step {
             Step::Capabilities if wants_1_1 => {
                 self.version = Version::V1_1;
-                self.do_first([Step::Capabilities]);
+                self.do_first([Step::AskVersion, Step::Capabilities]);
             }
+            Step::Arm => self.announce(events),
+            Step::LinkMonitor => given_up = Some("to monitor the link"),
             Step::Config => events.push_back(self.described()),
             Step::ImpinjHandshake => given_up = self.plan.as_mut().and_then(Plan::drop_extensions),
             Step::DeleteAccessSpecs => self.do_first([Step::ListAccessSpecs]),
             // Our own goes before the listing: some readers cannot list one that is enabled.
             Step::DeleteRoSpecs => self.do_first([tidy(delete_ours()), Step::ListRoSpecs]),
-            Step::ListAccessSpecs | Step::ListRoSpecs | Step::Tidy(_) => {}
+            Step::ListAccessSpecs | Step::ListRoSpecs | Step::Tidy(_) | Step::SetVersion(true) => {}
             Step::Optional(what, _) => given_up = Some(what),
             Step::Add => {
                 given_up = Some(self.plan.as_mut().and_then(Plan::simplify).ok_or(error)?);
                 self.do_first([Step::Add]);
             }
-            Step::Capabilities | Step::Enable | Step::Start | Step::Restart => return Err(error),
+            Step::Capabilities
+            | Step::AskVersion
+            | Step::SetVersion(false)
+            | Step::Enable
+            | Step::Start
+            | Step::Restart => return Err(error),
         }
         let warning = given_up
             .zip(status)
@@ -172,9 +224,39 @@ impl Setup {
         Ok(())
     }
 
-    /// The request that turns the radio off again, if it may be on.
-    pub fn undo(&self) -> Option<Body> {
-        self.plan.as_ref().map(|_| delete_ours().into())
+    /// The requests that turn the radio off again, if it may be on. They also take back what would
+    /// leave another client without reports, or have the reader hang up on it.
+    pub fn undo(&self) -> Vec<Body> {
+        let Some(plan) = &self.plan else {
+            return Vec::new();
+        };
+        let holds = plan.settings.catch_up.is_some() && self.can_hold();
+        let monitor = self.missed_keepalives();
+        let requests = [
+            Some(delete_ours().into()),
+            holds.then(|| hold_reports(false).into()),
+            monitor.map(|threshold| link_monitor(impinj::Switch::OFF, threshold)),
+        ];
+        requests.into_iter().flatten().collect()
+    }
+
+    fn can_hold(&self) -> bool {
+        let llrp = self.reader.capabilities.llrp.as_ref();
+        llrp.is_some_and(|llrp| llrp.supports_event_and_report_holding)
+    }
+
+    /// The threshold of an Impinj's link monitor. Hanging up loses what the reader has written to a
+    /// stalled connection, so it waits as long as the client does.
+    fn missed_keepalives(&self) -> Option<u16> {
+        let plan = (self.plan.as_ref()).filter(|plan| plan.vendor == Some(Vendor::Impinj))?;
+        let Settings {
+            catch_up,
+            keepalive,
+            ..
+        } = plan.settings;
+        let periods = catch_up?.as_millis().checked_div(keepalive.as_millis())?;
+        let periods = u16::try_from(periods).unwrap_or(u16::MAX);
+        Some(periods.max(FEWEST_MISSED_KEEPALIVES))
     }
 
     fn described(&self) -> Event {
@@ -187,10 +269,9 @@ impl Setup {
 
     fn optional_settings(&self, settings: &Settings) -> Vec<Step> {
         let config = SetReaderConfig::default;
-        let period_ms = u32::try_from(settings.keepalive.as_millis()).unwrap_or(u32::MAX);
         let keepalive = KeepaliveSpec::default()
             .trigger(KeepaliveTrigger::PERIODIC)
-            .period_ms(period_ms);
+            .period_ms(millis(settings.keepalive));
 
         let llrp = self.reader.capabilities.llrp.as_ref();
         let warns_of_fill = llrp.is_some_and(|llrp| llrp.can_report_buffer_fill_warning);
@@ -206,7 +287,10 @@ impl Setup {
         .collect();
         let events = ReaderEventNotificationSpec::default().states(states);
 
-        let inputs = settings.inputs.iter().map(|&port| {
+        let holds = settings.catch_up.is_some() && self.can_hold();
+        let trigger = settings.trigger.map(|trigger| trigger.port);
+        let ports = BTreeSet::from_iter(settings.inputs.iter().copied().chain(trigger));
+        let inputs = ports.iter().map(|&port| {
             let input = GpiPortCurrentState::default().port(port).enabled(true);
             ("to watch an input", config().inputs([input]))
         });
@@ -215,14 +299,33 @@ impl Setup {
             ("to send events", config().events(events)),
         ]
         .into_iter()
+        .chain(holds.then(|| ("to hold reports", hold_reports(true))))
         .chain(inputs)
         .map(|(what, request)| Step::Optional(what, Box::new(request)))
+        // An input's level means nothing until it is enabled.
+        .chain((!ports.is_empty()).then(|| tidy(ask_for_inputs())))
         .collect()
     }
 }
 
 fn tidy(request: impl Into<Body>) -> Step {
     Step::Tidy(Box::new(request.into()))
+}
+
+fn ask_for_inputs() -> GetReaderConfig {
+    GetReaderConfig::default().requested(RequestedConfig::GPI_PORT_CURRENT_STATE)
+}
+
+fn hold_reports(hold: bool) -> SetReaderConfig {
+    let holding = EventsAndReports::default().hold_upon_reconnect(hold);
+    SetReaderConfig::default().events_and_reports(holding)
+}
+
+fn link_monitor(mode: impinj::Switch, threshold: u16) -> Body {
+    let monitor = impinj::LinkMonitor::default()
+        .mode(mode)
+        .threshold(threshold);
+    SetReaderConfig::default().custom([monitor.into()]).into()
 }
 
 pub(super) fn start_ours() -> StartRoSpec {

@@ -17,6 +17,7 @@ pub mod loads;
 mod openapi;
 pub mod outbox;
 mod page;
+mod readers;
 mod recording;
 mod records;
 mod screens;
@@ -51,6 +52,7 @@ pub struct Context {
 fn described_routes() -> OpenApiRouter<Context> {
     OpenApiRouter::new()
         .routes(routes!(events::post))
+        .routes(routes!(readers::post))
         .routes(routes!(loads::open, lists::loads::list))
         .routes(routes!(lists::loads::one))
         .routes(routes!(lists::stock::get))

@@ -3,11 +3,11 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, ensure};
 use llrp::{Frame, Message, TagRead};
 use serde::Serialize;
 use tagwarden_epc::Epc;
-use tagwarden_ingest::capture::{Capture, Item, Place};
+use tagwarden_ingest::capture::{Item, Place};
 use tagwarden_ingest::files::{Faults, FileFaults, Kind, Opened, Position};
 use tagwarden_model::json::{self, Object};
 use tagwarden_model::{Id, Span, Time};
@@ -17,7 +17,7 @@ use tagwarden_model::{Id, Span, Time};
 /// What cannot be decoded is reported with its place and left out, and the exit status is then 1.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A pcap, a pcapng, or LLRP frames back to back; `-` is stdin
+    /// A pcap, a pcapng, LLRP frames back to back, or a dump or log with their hex; `-` is stdin
     file: PathBuf,
     /// Print a `read` record for each tag in a report instead, with its fields as they were sent
     #[arg(long)]
@@ -26,8 +26,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let name = args.file.display();
-    let capture = open(args).with_context(|| format!("cannot decode {name}"))?;
     let faults = Faults::new(|message| super::say(message));
+    let capture =
+        open(args, faults.in_file(&name)).with_context(|| format!("cannot decode {name}"))?;
     let mut decoder = Decoder {
         out: BufWriter::new(io::stdout().lock()),
         faults: faults.in_file(name),
@@ -45,14 +46,15 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     faults.verdict()
 }
 
-fn open(args: &Args) -> anyhow::Result<Capture> {
+fn open(args: &Args, faults: FileFaults) -> anyhow::Result<impl Iterator<Item = Item> + use<>> {
     let file = Opened::at(&args.file, &Position::default())?;
-    match file.kind {
-        Kind::Capture(format) => Ok(Capture::new(format, file.bytes)),
-        _ => bail!(
-            "it is neither a pcap, a pcapng nor LLRP frames; `tagwarden replay` reads logs and recordings"
-        ),
-    }
+    let is_capture = matches!(file.kind, Kind::Capture(_));
+    let mut items = file.into_capture(faults)?.into_iter().flatten().peekable();
+    ensure!(
+        is_capture || items.peek().is_some(),
+        "it is neither a pcap, a pcapng nor LLRP frames, as bytes or in hex; `tagwarden replay` reads logs and recordings"
+    );
+    Ok(items)
 }
 
 struct Decoder {

@@ -12,8 +12,8 @@ use tagwarden_model::text::Printable;
 /// filter 0 in the shortest scheme that fits. The options change that, and re-encode any other value.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Hex, a urn:epc: URI, an element string such as "(01)80614141123458(21)6789", a Digital Link
-    /// or an 18-digit SSCC
+    /// Hex, a urn:epc: URI, an element string such as "(01)80614141123458(21)6789", a barcode
+    /// scanner's output, a Digital Link or an 18-digit SSCC
     #[arg(required = true, value_name = "VALUE")]
     values: Vec<String>,
 
@@ -54,6 +54,16 @@ fn translate(value: &str, encoding: Encoding) -> Result<Epc, Error> {
     let identifier = Identifier::parse(value)?;
     let epc = identifier.encode(encoding)?;
     let value = Printable(value);
+    if let (Some(_), Some(other)) = (identifier.epc(), identifier.other_reading())
+        && let Some(scanned) = other
+            .encode(Encoding::default())
+            .ok()
+            .and_then(|it| it.element_string())
+    {
+        super::say(format_args!(
+            "note: `{value}` is read as hex; if it is a barcode, write {scanned}"
+        ));
+    }
     match (Scheme::announced_by(&epc), Tag::decode(&epc)) {
         (Some(scheme), Err(error)) => {
             super::say(format_args!(

@@ -2,27 +2,38 @@
 
 use std::fmt::Write as _;
 use std::io::Write as _;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 use llrp::client::{Description, Vendor};
 use llrp::parameter::{FrequencyInformation, Timestamp};
 use llrp::{Body, Frame};
 use tagwarden_ingest::reader::llrp::{dial, reason, skew};
+use tagwarden_ingest::reader::web::control;
 use tagwarden_model::text::Printable;
-use tagwarden_model::{Span, Time};
-use tagwarden_site::{Dial, HexId, ReaderTls, Trust};
+use tagwarden_model::{Span, Time, Worded};
+use tagwarden_site::{Dial, HexId, Login, ReaderProtocol, ReaderTls, Secret, Trust};
 
 use super::Usage;
 
 /// Show what a reader is and can do, and a [[reader]] block for it
 ///
-/// Nothing on the reader is changed. A reader serves one client at a time, so one that the daemon
-/// is using cannot be probed.
+/// Nothing on the reader is changed. An LLRP reader serves one client at a time, so one that the
+/// daemon is using cannot be probed.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The reader's host name or IP address, with a port unless it is 5084 (5085 with TLS)
+    /// The reader's host name or IP address, with a port unless it is 5084 (5085 with TLS) for
+    /// LLRP, or 80 (443 with TLS) for the others
     address: String,
+    /// What the reader speaks: llrp, impinj-iot or zebra-iotc
+    #[arg(long, default_value = "llrp", value_parser = protocol)]
+    protocol: ReaderProtocol,
+    /// The user of an R700's or a Zebra's control interface [default: root, or admin for Zebra]
+    #[arg(long, value_name = "NAME")]
+    username: Option<String>,
+    /// A file with that user's password
+    #[arg(long, value_name = "FILE")]
+    password_file: Option<PathBuf>,
     /// Use TLS, accept whatever certificate the reader has, and show its fingerprint
     #[arg(long)]
     tls: bool,
@@ -48,21 +59,88 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         trust: args.ca_file.clone().map_or(Trust::Anyone, Trust::CaFile),
         identity: args.cert_file.clone().zip(args.key_file.clone()),
     });
-    let to = Dial::parse(&args.address, tls).map_err(Usage)?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    let findings = runtime.block_on(probe(&to));
+    let found = runtime.block_on(async {
+        if args.protocol != ReaderProtocol::Llrp {
+            return probe_web(args, tls).await;
+        }
+        if args.username.is_some() || args.password_file.is_some() {
+            return Err(Usage("LLRP has no login; give the reader's --protocol".into()).into());
+        }
+        let to = Dial::parse(&args.address, tls).map_err(Usage)?;
+        let findings = probe(&to).await.map_err(|error| anyhow!(reason(&error)))?;
+        Ok((facts(&findings), block(&to, &findings)?))
+    });
     // A name lookup that hangs must not keep the process alive.
     runtime.shutdown_background();
-    let findings = findings.map_err(|error| anyhow!(reason(&error)))?;
+    let (facts, block) = found?;
 
     // The facts are comments, so that all of the output can be added to a configuration.
     let mut out = std::io::stdout().lock();
-    for (label, value) in facts(&findings) {
+    for (label, value) in facts {
         writeln!(out, "# {label:<13}{}", Printable(&value))?;
     }
-    Ok(write!(out, "\n{}", block(&to, &findings)?)?)
+    Ok(write!(out, "\n{block}")?)
+}
+
+pub fn protocol(word: &str) -> Result<ReaderProtocol, String> {
+    let words = ReaderProtocol::ALL.iter().map(|it| it.word());
+    ReaderProtocol::from_word(word).ok_or_else(|| format!("expected one of {}", list(words)))
+}
+
+/// The facts and the block of an R700 or a Zebra, through its control interface.
+async fn probe_web(
+    args: &Args,
+    tls: Option<ReaderTls>,
+) -> anyhow::Result<(Vec<(&'static str, String)>, String)> {
+    let protocol = args.protocol;
+    let usual = protocol.usual_username().ok_or_else(|| {
+        Usage(format!(
+            "a `{protocol}` reader only sends, and cannot be asked anything"
+        ))
+    })?;
+    let to = Dial::parse_web(&args.address, tls).map_err(Usage)?;
+    let login = Login {
+        username: args.username.clone().unwrap_or(usual.into()),
+        password: args.password_file.clone().map(Secret::File),
+    };
+    let found = control::describe(protocol, &to, &login).await?;
+    let (mut facts, standing) = (found.facts, found.standing);
+    let state = |is_reading| if is_reading { "reading" } else { "idle" };
+    facts.extend((standing.status.is_reading).map(|it| ("state", state(it).into())));
+    let antennas = &standing.status.antennas;
+    if !antennas.is_empty() {
+        let connected = list(antennas.iter().filter(|it| it.1).map(|it| it.0));
+        facts.push((
+            "antennas",
+            format!("{}, connected: {connected}", antennas.len()),
+        ));
+    }
+    if standing.can_send == Some(false) {
+        facts.push((
+            "data",
+            "it has no endpoint that is connected, so no read will come".into(),
+        ));
+    }
+    let now = tagwarden_system::clock::now();
+    facts.extend(
+        standing
+            .time
+            .map(|shown| ("clock", time_of_day(shown, now))),
+    );
+    facts.extend((found.fingerprint.iter()).map(|digest| ("fingerprint", digest.to_string())));
+
+    let mut block = head(&to, found.fingerprint.as_ref())?;
+    writeln!(block, "protocol = \"{protocol}\"")?;
+    if let Some(name) = &args.username {
+        writeln!(block, "username = {}", toml::Value::from(name.as_str()))?;
+    }
+    if let Some(path) = &args.password_file {
+        writeln!(block, "{}", file_key("password_file", path))?;
+    }
+    Ok((facts, block))
 }
 
 async fn probe(to: &Dial) -> anyhow::Result<Findings> {
@@ -96,6 +174,10 @@ fn clock(timestamp: &Timestamp, sent: Time) -> String {
         return "uptime only, which needs no setting".into();
     };
     let shown = Time::from_micros(utc.microseconds.try_into().unwrap_or(i64::MAX));
+    time_of_day(shown, sent)
+}
+
+fn time_of_day(shown: Time, sent: Time) -> String {
     match shown - sent {
         error if error.millis() == 0 => format!("{shown}, the same as this machine's"),
         error => format!("{shown}, {}", skew(error)),
@@ -191,8 +273,8 @@ fn channels(frequencies: &FrequencyInformation) -> String {
     format!("fixed; channels: {}", list(channels))
 }
 
-fn block(to: &Dial, findings: &Findings) -> Result<String, std::fmt::Error> {
-    let reader = &findings.description;
+/// The start of a block: how to reach the reader.
+fn head(to: &Dial, fingerprint: Option<&HexId>) -> Result<String, std::fmt::Error> {
     let is_named = to.host.parse::<std::net::IpAddr>().is_err();
     let name = to
         .host
@@ -202,12 +284,14 @@ fn block(to: &Dial, findings: &Findings) -> Result<String, std::fmt::Error> {
         .unwrap_or("reader-1");
     let mut block = format!("[[reader]]\nname = \"{name}\"\naddress = \"{to}\"\n");
     if let Some(tls) = &to.tls {
-        writeln!(
-            block,
-            "tls = {{ {} }}",
-            list(tls_keys(tls, findings.fingerprint.as_ref()))
-        )?;
+        writeln!(block, "tls = {{ {} }}", list(tls_keys(tls, fingerprint)))?;
     }
+    Ok(block)
+}
+
+fn block(to: &Dial, findings: &Findings) -> Result<String, std::fmt::Error> {
+    let reader = &findings.description;
+    let mut block = head(to, findings.fingerprint.as_ref())?;
     // Readers miss antennas that work, so leaving a port out is the operator's choice.
     if let Some(ports) =
         connected(reader).filter(|ports| (1..reader.antenna_count().into()).contains(&ports.len()))
@@ -220,23 +304,24 @@ fn block(to: &Dial, findings: &Findings) -> Result<String, std::fmt::Error> {
     Ok(block)
 }
 
+/// A configuration's paths are relative to its file, which may be anywhere.
+fn file_key(key: &str, path: &Path) -> String {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    format!(
+        "{key} = {}",
+        toml::Value::from(path.to_string_lossy().as_ref())
+    )
+}
+
 fn tls_keys(tls: &ReaderTls, fingerprint: Option<&HexId>) -> Vec<String> {
-    // A configuration's paths are relative to its file, which may be anywhere.
-    let file = |key: &str, path: &PathBuf| {
-        let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
-        format!(
-            "{key} = {}",
-            toml::Value::from(path.to_string_lossy().as_ref())
-        )
-    };
     let trust = match &tls.trust {
-        Trust::CaFile(path) => Some(file("ca_file", path)),
+        Trust::CaFile(path) => Some(file_key("ca_file", path)),
         _ => fingerprint.map(|digest| format!("fingerprint = \"{digest}\"")),
     };
     let identity = tls
         .identity
         .iter()
-        .flat_map(|(cert, key)| [file("cert_file", cert), file("key_file", key)]);
+        .flat_map(|(cert, key)| [file_key("cert_file", cert), file_key("key_file", key)]);
     trust.into_iter().chain(identity).collect()
 }
 

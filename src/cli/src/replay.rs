@@ -25,6 +25,15 @@ pub struct Args {
     /// Read logs, outside events, recordings or LLRP captures, merged by time; `-` is stdin
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
+    /// Name each column of a CSV file whose header is missing or not understood, with `-` for one
+    /// to leave out, as in date,time,-,epc,antenna,rssi
+    #[arg(
+        long,
+        value_name = "NAMES",
+        value_delimiter = ',',
+        allow_hyphen_values = true
+    )]
+    columns: Vec<String>,
     /// Stop where the inputs end, rather than let the rules' timers run out
     #[arg(long)]
     stop_at_end: bool,
@@ -37,7 +46,13 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let progress = Progress::new();
     let bar = progress.bar.clone();
     let faults = Faults::new(move |message| bar.suspend(|| super::say(message)));
-    let arrivals = files::open_all(&args.inputs, &site, &faults, &progress.position)?;
+    let arrivals = files::open_with_columns(
+        &args.inputs,
+        &args.columns,
+        &site,
+        &faults,
+        &progress.position,
+    )?;
 
     let mut printer = Printer::new(&site);
     let mut playback = Playback::new(site);

@@ -10,14 +10,16 @@ use serde_json::{Map, Value, json};
 use tagwarden_epc::Epc;
 use tagwarden_model::{Span, Time};
 use tagwarden_sim::{
-    Crowd, Field, Happening, News, Quirk, ReaderPlan, Scenario, Simulation, Switch, Varied, Vendor,
+    Crowd, Destination, Field, Happening, News, Quirk, ReaderPlan, Scenario, Simulation, Switch,
+    Varied, Vendor, WebPlan,
 };
+use tagwarden_site::{ReaderProtocol, Secret};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use super::Usage;
 
-/// Act as LLRP readers, or write a scenario's reads and ground truth to files
+/// Act as readers, or write a scenario's reads and ground truth to files
 ///
 /// While it serves, it prints a JSON line for each reader's address, each connection, each change of
 /// an output, and each passage and outside event of the scenario, and at the end one with totals.
@@ -60,9 +62,20 @@ pub struct Args {
 
 #[derive(clap::Args)]
 struct Serving {
-    /// Where the first reader listens. Others take the ports that follow, or with port 0 any free one
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:5084", value_parser = socket_address)]
-    listen: SocketAddr,
+    /// What the readers speak: llrp, impinj-iot, zebra-iotc, speedway-connect or json
+    #[arg(long, default_value = "llrp", value_parser = super::probe::protocol)]
+    protocol: ReaderProtocol,
+    /// Where the first reader listens. Others take the ports that follow, or with port 0 any free
+    /// one [default: 127.0.0.1:5084, unless --send is given]
+    #[arg(long, value_name = "ADDRESS", value_parser = socket_address)]
+    listen: Option<SocketAddr>,
+    /// Post or publish reads here, with {reader} for each reader's name:
+    /// http://127.0.0.1:8084/readers/{reader} or mqtt://127.0.0.1/{reader}. Not for LLRP
+    #[arg(long, value_name = "URL")]
+    send: Option<String>,
+    /// Have the control interface of an R700 or a Zebra ask for the password in this file
+    #[arg(long, value_name = "FILE")]
+    password_file: Option<PathBuf>,
     /// Connect to a client at this host and port, instead of listening
     #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["listen", "tls_cert"])]
     dial: Option<String>,
@@ -216,33 +229,84 @@ async fn start_readers(
         tagwarden_sim::tls_acceptor(certificate, key, serving.tls_client_ca.as_deref())
     });
     let tls = tls.transpose()?;
+    check_protocol(serving, &plans).map_err(Usage)?;
+    let password = serving.password_file.clone().map(Secret::File);
+    let password = password.as_ref().map(Secret::reveal).transpose()?;
+    let usual = SocketAddr::from(([127, 0, 0, 1], llrp::PORT));
+    let first = serving.listen.or(serving.send.is_none().then_some(usual));
     simulation.expect_readers(plans.len());
     for (plan, position) in plans.into_iter().zip(0..) {
         let (reader, id) = (plan.name.clone(), Epc::from_bytes(&plan.id()));
-        let (kind, address) = if let Some(client) = &serving.dial {
-            simulation.dial(plan, client.clone());
-            ("dialling", client.clone())
-        } else {
-            let mut address = serving.listen;
-            if address.port() != 0 {
-                address.set_port(
-                    address
-                        .port()
-                        .checked_add(position)
-                        .context("the ports run past 65535")?,
-                );
-            }
-            (
-                "listening",
-                simulation
-                    .listen(plan, address, tls.clone())
-                    .await?
-                    .to_string(),
-            )
+        let tell = |kind: &str, address: &str| {
+            print(&json!({"type": kind, "reader": reader, "address": address, "id": id}));
         };
-        print(&json!({"type": kind, "reader": reader, "address": address, "id": id}));
+        if let Some(client) = &serving.dial {
+            simulation.dial(plan, client.clone());
+            tell("dialling", client);
+            continue;
+        }
+        let mut address = first;
+        if let Some(address) = address.as_mut().filter(|it| it.port() != 0) {
+            let port = address.port().checked_add(position);
+            address.set_port(port.context("the ports run past 65535")?);
+        }
+        let listening = match (serving.protocol, address) {
+            (ReaderProtocol::Llrp, Some(address)) => {
+                Some(simulation.listen(plan, address, tls.clone()).await?)
+            }
+            (protocol, _) => {
+                let url = (serving.send.as_ref()).map(|it| it.replace("{reader}", &reader));
+                let destination = url.as_deref().map(Destination::parse).transpose();
+                let web = WebPlan {
+                    protocol,
+                    destination: destination.map_err(|it| Usage(format!("--send: {it:#}")))?,
+                    tls: tls.clone(),
+                    password: password.clone(),
+                };
+                let listening = simulation.speak(plan, web, address).await?;
+                url.inspect(|url| tell("sending", url));
+                listening
+            }
+        };
+        listening.inspect(|address| tell("listening", &address.to_string()));
     }
     Ok(())
+}
+
+fn check_protocol(serving: &Serving, plans: &[ReaderPlan]) -> Result<(), String> {
+    let protocol = serving.protocol;
+    let has_control = protocol.usual_username().is_some();
+    let is_of_llrp = |switch: &Switch| !WebPlan::QUIRKS.contains(&switch.quirk);
+    let mut switches = plans.iter().flat_map(|it| &it.switches);
+    let mistake = match &serving.send {
+        _ if serving.password_file.is_some() && !has_control => "has no use for --password-file",
+        Some(_) if protocol == ReaderProtocol::Llrp => "has no use for --send",
+        _ if protocol == ReaderProtocol::Llrp => return Ok(()),
+        None if protocol != ReaderProtocol::ImpinjIot => "needs --send, to say where its reads go",
+        Some(url) if plans.len() > 1 && !url.contains("{reader}") => {
+            "needs {reader} in --send, since there are several readers"
+        }
+        _ if serving.listen.is_some() && !has_control => {
+            "has no control interface to --listen with"
+        }
+        _ if serving.dial.is_some() || serving.vendor.is_some() => {
+            "has no use for --dial or --vendor"
+        }
+        _ if serving.delay.is_some() || serving.show_requests => {
+            "has no use for --delay or --show-requests"
+        }
+        _ if switches.any(is_of_llrp) => {
+            let names = WebPlan::QUIRKS
+                .iter()
+                .filter_map(clap::ValueEnum::to_possible_value);
+            let names = Vec::from_iter(names.map(|it| it.get_name().to_owned())).join(", ");
+            return Err(format!(
+                "--protocol {protocol} has only these quirks: {names}"
+            ));
+        }
+        _ => return Ok(()),
+    };
+    Err(format!("--protocol {protocol} {mistake}"))
 }
 
 /// The readers go on serving when nobody reads this.

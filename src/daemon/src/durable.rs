@@ -174,6 +174,21 @@ impl DurableEngine {
         is_new
     }
 
+    /// A reader is about to be told that its message is stored.
+    pub fn note_message(&mut self, id: Option<u128>) {
+        let id = id.map(Digest::of_message);
+        let new = id.filter(|&id| self.memory.event_ids.insert(id));
+        match (&mut self.keeper.journal, new) {
+            (Some(journal), Some(id)) => journal.add_event_id(id),
+            (Some(journal), None) => journal.empty_tail_next(),
+            (None, _) => {}
+        }
+    }
+
+    pub fn has_seen_message(&self, id: u128) -> bool {
+        self.memory.event_ids.contains(Digest::of_message(id))
+    }
+
     pub fn has_seen(&self, id: &str) -> bool {
         self.memory.event_ids.contains(Digest::of(id))
     }

@@ -1,4 +1,4 @@
-//! The ids of the latest outside events, so that a sender's retry is harmless.
+//! The ids of the latest outside events and readers' messages, so that a sender's retry is harmless.
 
 use std::collections::VecDeque;
 
@@ -14,16 +14,28 @@ impl Digest {
     pub fn of(id: &str) -> Self {
         Self(xxh3_128(id.as_bytes()))
     }
+
+    /// Its first bits are zero, which tells it from an event's.
+    pub fn of_message(id: u128) -> Self {
+        Self(id >> 32)
+    }
+
+    fn is_of_message(self) -> bool {
+        self.0.leading_zeros() >= 32
+    }
 }
 
 #[derive(Default)]
 pub struct EventIds {
-    oldest_first: VecDeque<Digest>,
+    /// Oldest first. Readers send far more, and must not push the events out.
+    events: VecDeque<Digest>,
+    messages: VecDeque<Digest>,
     set: HashSet<Digest>,
 }
 
 impl EventIds {
     const CAPACITY: usize = 250_000;
+    const MESSAGES: usize = 50_000;
 
     pub fn contains(&self, id: Digest) -> bool {
         self.set.contains(&id)
@@ -34,17 +46,21 @@ impl EventIds {
         if !self.set.insert(id) {
             return false;
         }
-        if self.oldest_first.len() == Self::CAPACITY
-            && let Some(oldest) = self.oldest_first.pop_front()
+        let (ids, capacity) = match id.is_of_message() {
+            true => (&mut self.messages, Self::MESSAGES),
+            false => (&mut self.events, Self::CAPACITY),
+        };
+        if ids.len() == capacity
+            && let Some(oldest) = ids.pop_front()
         {
             self.set.remove(&oldest);
         }
-        self.oldest_first.push_back(id);
+        ids.push_back(id);
         true
     }
 
     pub fn oldest_first(&self) -> impl Iterator<Item = &Digest> {
-        self.oldest_first.iter()
+        self.messages.iter().chain(&self.events)
     }
 }
 
@@ -72,5 +88,15 @@ mod tests {
         assert!((0..=EventIds::CAPACITY).all(&mut insert));
         assert!(!insert(1));
         assert!(insert(0));
+    }
+
+    #[test]
+    fn readers_messages_push_out_no_event() {
+        let mut seen = EventIds::default();
+        seen.insert(Digest::of("order-1"));
+        for number in 0..=EventIds::CAPACITY as u128 {
+            assert!(seen.insert(Digest::of_message(number << 100)));
+        }
+        assert!(seen.contains(Digest::of("order-1")) && !seen.contains(Digest::of_message(0)));
     }
 }

@@ -3,11 +3,14 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
+use ahash::HashMap;
 use tagwarden_engine::Engine;
 use tagwarden_engine::Input;
 use tagwarden_history::History;
-use tagwarden_model::Record;
+use tagwarden_ingest::reader::web::Letterbox;
+use tagwarden_model::{Name, Record};
 use tagwarden_output::{Outbox, OutputStatus};
 use tagwarden_site::Site;
 use tagwarden_store::Store;
@@ -63,6 +66,7 @@ struct Shared {
     inbox: Inbox,
     clients: Clients,
     tasks: Tasks,
+    letterboxes: watch::Sender<HashMap<Name, Letterbox>>,
     outbox: Arc<Outbox>,
     history: History,
     site: watch::Receiver<Arc<Site>>,
@@ -87,6 +91,7 @@ impl Handle {
             inbox: Inbox::new(),
             clients: Clients::new(),
             tasks: Tasks::default(),
+            letterboxes: watch::Sender::default(),
             outbox,
             history,
             site,
@@ -101,6 +106,23 @@ impl Handle {
 
     pub(super) fn tasks(&self) -> &Tasks {
         &self.0.tasks
+    }
+
+    /// Of a reader that posts. Waits for it while the daemon starts, or a reload changes the reader.
+    pub async fn letterbox(&self, reader: &str) -> Option<Letterbox> {
+        const PATIENCE: Duration = Duration::from_secs(5);
+
+        let mut letterboxes = self.0.letterboxes.subscribe();
+        let found = letterboxes.wait_for(|all| all.contains_key(reader));
+        let all = tokio::time::timeout(PATIENCE, found).await.ok()?.ok()?;
+        all.get(reader).cloned()
+    }
+
+    pub(super) fn set_letterbox(&self, reader: &Name, letterbox: Option<Letterbox>) {
+        self.0.letterboxes.send_modify(|all| match letterbox {
+            Some(letterbox) => drop(all.insert(reader.clone(), letterbox)),
+            None => drop(all.remove(reader)),
+        });
     }
 
     /// With a state directory, success means that the events are on disk.

@@ -32,6 +32,8 @@ pub type Reply = oneshot::Sender<Result<Receipt, Unavailable>>;
 
 pub enum Command {
     Input(Input, Option<Reply>),
+    /// One message of a reader's, and its id if it has one.
+    Posted(Option<u128>, Vec<Input>, Reply),
     Submit(Vec<Submission>, Reply),
     /// The same, unless the engine would refuse one of them.
     SubmitWhole(Vec<Submission>, Reply),
@@ -47,8 +49,13 @@ pub enum Command {
 
 impl Command {
     fn weight(&self) -> u32 {
+        let reads = |input: &Input| match input {
+            Input::Reads { reads, .. } | Input::Placed { reads, .. } => reads.len(),
+            _ => 0,
+        };
         let contents = match self {
-            Self::Input(Input::Reads { reads, .. }, _) => reads.len(),
+            Self::Input(input, _) => reads(input),
+            Self::Posted(_, inputs, _) => inputs.iter().map(|it| COMMAND_WEIGHT + reads(it)).sum(),
             Self::Submit(events, _) | Self::SubmitWhole(events, _) => events.len() * COMMAND_WEIGHT,
             _ => 0,
         };

@@ -106,9 +106,10 @@ pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::
     result
 }
 
-/// Reads the secrets and certificates of the site's sources and outputs, as a start would.
+/// Reads the secrets and certificates of the site's readers, sources and outputs, as a start would.
 pub fn verify(site: &Arc<Site>) -> anyhow::Result<()> {
     Sources::verify(site)?;
+    Readers::verify(site)?;
     let outbox = Arc::new(Outbox::open(None, Default::default())?);
     let (_, sites) = watch::channel(Arc::clone(site));
     (site.outputs.iter())
@@ -138,10 +139,7 @@ impl Daemon {
                 format!("cannot use the state in {}", directory.display())
             })?,
         };
-        let is_restart = durable
-            .resumed_from()
-            .inspect(|&it| clock::never_before(it))
-            .is_some();
+        let resumed_from = (durable.resumed_from()).inspect(|&it| clock::never_before(it));
 
         let (site_sender, current_site) = watch::channel(Arc::clone(&site));
         let (reload_sender, reloads) = mpsc::channel(1);
@@ -156,11 +154,12 @@ impl Daemon {
         let mut outputs = Outputs::new(handle.clone());
         outputs.prepare(&site).map_err(Misconfigured)?;
         Sources::verify(&site).map_err(Misconfigured)?;
+        Readers::verify(&site).map_err(Misconfigured)?;
         let mut recording = Recording::new(handle.recording_state());
         if let Some(plan) = options.record {
             recording.start_with_run(plan, durable.engine())?;
         }
-        let readers = Readers::new(&handle);
+        let readers = Readers::new(&handle, resumed_from);
         let history_writer = durable
             .history_writer
             .take()
@@ -182,7 +181,7 @@ impl Daemon {
             signals,
             reloads,
             is_reloadable: options.reloadable,
-            is_restart,
+            is_restart: resumed_from.is_some(),
         })
     }
 

@@ -4,23 +4,29 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use ahash::HashMap;
+use anyhow::Context;
 use futures_util::future::join_all;
 use tagwarden_engine::Input;
+use tagwarden_ingest::reader::web::{Letterbox, Parcel, WebWiring};
 use tagwarden_ingest::reader::{self, Wiring};
-use tagwarden_model::{Name, OutputChange, ReaderOrder};
+use tagwarden_model::{Name, OutputChange, ReaderOrder, Time};
 use tagwarden_site::{Reader, Site};
-use tokio::sync::mpsc;
+use tagwarden_system::clock;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
-use super::Handle;
 use super::inbox::Command;
+use super::{Handle, Unavailable};
 
 /// Inputs pass straight on to the inbox, so this only has to hold a moment's worth.
 const INPUT_QUEUE: usize = 4096;
+
+/// Their senders wait, so these are few.
+const PARCEL_QUEUE: usize = 64;
 
 const ORDER_QUEUE: usize = 256;
 
@@ -32,7 +38,10 @@ pub struct Readers {
     running: HashMap<Name, Running>,
     routes: Routes,
     inputs: mpsc::Sender<Input>,
-    forwarder: JoinHandle<()>,
+    parcels: mpsc::Sender<Parcel>,
+    forwarder: JoinHandle<Result<(), Unavailable>>,
+    /// When the last task of each reader ended; at first, when the last run did.
+    stopped: HashMap<Name, Time>,
 }
 
 struct Running {
@@ -42,21 +51,36 @@ struct Running {
 }
 
 impl Readers {
-    pub fn new(handle: &Handle) -> Self {
-        let (inputs, mut received) = mpsc::channel(INPUT_QUEUE);
-        let daemon = handle.clone();
-        let forward = async move {
-            while let Some(input) = received.recv().await
-                && (daemon.inbox().push(Command::Input(input, None)).await).is_ok()
-            {}
-        };
+    pub fn new(handle: &Handle, resumed_from: Option<Time>) -> Self {
+        let (inputs, received) = mpsc::channel(INPUT_QUEUE);
+        let (parcels, posted) = mpsc::channel(PARCEL_QUEUE);
+        let stopped = |reader: &Reader| Some((reader.name.clone(), resumed_from?));
         Self {
             handle: handle.clone(),
             running: HashMap::default(),
             routes: Routes::default(),
             inputs,
-            forwarder: tokio::spawn(forward),
+            parcels,
+            forwarder: tokio::spawn(forward(received, posted, handle.clone())),
+            stopped: handle.site().readers.iter().filter_map(stopped).collect(),
         }
+    }
+
+    /// Reads the readers' passwords, and their brokers' secrets and certificates.
+    pub fn verify(site: &Site) -> anyhow::Result<()> {
+        let mut readers = site.readers.iter().filter(|it| it.enabled);
+        readers.try_for_each(|reader| {
+            let broker = reader.broker.iter().try_for_each(tagwarden_broker::verify);
+            let password = || {
+                reader
+                    .login
+                    .password
+                    .iter()
+                    .try_for_each(|it| it.reveal().map(drop))
+            };
+            (broker.and_then(|()| password()))
+                .with_context(|| format!("reader `{}` cannot be used", reader.name))
+        })
     }
 
     pub fn routes(&self) -> Routes {
@@ -77,8 +101,17 @@ impl Readers {
                 stop: stop.clone(),
                 rest: reader::rest_among(site.readers.len()),
             };
+            let (letterbox, posts) = Letterbox::new(config, self.handle.troubles().clone());
+            (self.handle).set_letterbox(&config.name, config.posts().then(|| letterbox.clone()));
+            let web = WebWiring {
+                letterbox,
+                posts,
+                parcels: self.parcels.clone(),
+                site: self.handle.sites(),
+                resumed_from: self.stopped.remove(&config.name),
+            };
             let running = Running {
-                task: (self.handle.tasks()).spawn(reader::run(config.clone(), wiring)),
+                task: (self.handle.tasks()).spawn(reader::run(config.clone(), wiring, web)),
                 config: config.clone(),
                 stop,
             };
@@ -92,6 +125,8 @@ impl Readers {
         let closings: Vec<_> = unwanted
             .map(|(name, running)| {
                 self.routes.lock().remove(&name);
+                self.handle.set_letterbox(&name, None);
+                self.stopped.insert(name, clock::now());
                 running.stop.cancel();
                 timeout(CLOSING_TIME, running.task)
             })
@@ -102,8 +137,36 @@ impl Readers {
     /// Returns when the last of their inputs is in the inbox.
     pub async fn close(mut self) {
         self.stop_unless(|_| false).await;
-        drop(self.inputs);
+        drop((self.inputs, self.parcels));
         let _ = timeout(CLOSING_TIME, self.forwarder).await;
+    }
+}
+
+/// Passes the readers' inputs to the inbox, and each parcel after the inputs that came before it.
+async fn forward(
+    mut inputs: mpsc::Receiver<Input>,
+    mut parcels: mpsc::Receiver<Parcel>,
+    daemon: Handle,
+) -> Result<(), Unavailable> {
+    let pass = |input| daemon.inbox().push(Command::Input(input, None));
+    loop {
+        tokio::select! {
+            biased;
+            Some(Parcel { id, inputs: posted, stored }) = parcels.recv() => {
+                for _ in 0..inputs.len() {
+                    let Ok(input) = inputs.try_recv() else { break };
+                    pass(input).await?;
+                }
+                let (reply, answer) = oneshot::channel();
+                daemon.inbox().push(Command::Posted(id, posted, reply)).await?;
+                tokio::spawn(async move {
+                    let answer = answer.await.unwrap_or(Err(Unavailable::Stopping));
+                    stored.send(answer.map(|it| it.duplicates == 0).map_err(|it| it.to_string()))
+                });
+            }
+            Some(input) = inputs.recv() => pass(input).await?,
+            else => return Ok(()),
+        }
     }
 }
 

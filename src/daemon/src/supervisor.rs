@@ -64,6 +64,7 @@ impl Supervisor {
     async fn try_reload(&mut self) -> anyhow::Result<()> {
         let site = Arc::new(Site::load(&self.first_site.source.path)?);
         Sources::verify(&site)?;
+        Readers::verify(&site)?;
         let prepared = self.preparations.iter().map(|prepare| prepare(&site));
         let prepared: Vec<_> = prepared.collect::<Result<_, _>>()?;
         self.outputs.prepare(&site)?;

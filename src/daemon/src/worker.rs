@@ -182,6 +182,10 @@ impl Worker {
                     self.reply_when_stored(reply, Receipt::default());
                 }
             }
+            Command::Posted(id, inputs, reply) => {
+                let receipt = self.take_message(at, id, inputs);
+                self.reply_when_stored(reply, receipt);
+            }
             Command::Submit(events, reply) => {
                 match submissions::hindrance(&self.durable, &events) {
                     Some(hindrance) => drop(reply.send(Err(hindrance))),
@@ -260,6 +264,21 @@ impl Worker {
             );
             let remedy = "check the machine's load and swap, and whether it was paused";
             (self.durable.troubles()).lose(1, |_| Kind::Clock.trouble("pause", &message, remedy));
+        }
+    }
+
+    /// The id is noted last, so that a crash part-way repeats reads rather than loses them.
+    fn take_message(&mut self, at: Time, id: Option<u128>, inputs: Vec<Input>) -> Receipt {
+        let is_repeat = id.is_some_and(|id| self.durable.has_seen_message(id));
+        for input in inputs {
+            if !is_repeat || matches!(input, Input::Link { .. }) {
+                self.input(at, input);
+            }
+        }
+        self.durable.note_message(id);
+        Receipt {
+            duplicates: is_repeat.into(),
+            ..Receipt::default()
         }
     }
 

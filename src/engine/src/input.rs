@@ -25,6 +25,12 @@ pub enum Input {
     Tick,
     /// One report from a reader, with times already corrected for its clock.
     Reads { reader: Name, reads: Vec<Read> },
+    /// Reads whose sender knows that their tags are now in this place.
+    Placed {
+        reader: Name,
+        place: Name,
+        reads: Vec<Read>,
+    },
     /// News of a reader's link or antennas, as of its arrival.
     Link { reader: Name, signal: Signal },
     /// A reader's general-purpose input has changed.
@@ -79,6 +85,15 @@ impl Arrival {
                 reader: Save::save(reader),
                 reads: Save::save(reads),
             },
+            Input::Placed {
+                reader,
+                place,
+                reads,
+            } => Stored::Placed {
+                reader: Save::save(reader),
+                place: Save::save(place),
+                reads: Save::save(reads),
+            },
             Input::Link { reader, signal } => Stored::Link {
                 reader: Save::save(reader),
                 signal: Save::save(signal),
@@ -130,6 +145,15 @@ impl Arrival {
             Stored::Tick => Input::Tick,
             Stored::Reads { reader, reads } => Input::Reads {
                 reader: reader.load(),
+                reads: reads.load(),
+            },
+            Stored::Placed {
+                reader,
+                place,
+                reads,
+            } => Input::Placed {
+                reader: reader.load(),
+                place: place.load(),
                 reads: reads.load(),
             },
             Stored::Link { reader, signal } => Input::Link {

@@ -3,6 +3,7 @@
 //! It follows the `inside` and `outside` events rather than asking the locator, so that it works
 //! where events come ready made: on a detector, and in a timeline.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ahash::{HashMap, HashSet};
@@ -88,8 +89,8 @@ impl Occupancy {
         if self.by_place.is_empty() {
             return Vec::new();
         }
-        // By place and position there: the count before, and whether any cause was uncertain.
-        let mut touched = std::collections::BTreeMap::<(&Name, usize), (usize, bool)>::new();
+        // By place and position there: the count before, and the events that have changed it.
+        let mut touched = BTreeMap::<(&Name, usize), (usize, Vec<&Event>)>::new();
         for event in events {
             let Fact::Place {
                 tag,
@@ -107,29 +108,35 @@ impl Occupancy {
                 .enumerate();
             for (position, occupants) in all.filter(|(_, it)| it.counts(tag)) {
                 let entry = touched.entry((place, position));
-                entry.or_insert((occupants.tags.len(), false)).1 |= event.uncertain;
+                entry
+                    .or_insert((occupants.tags.len(), Vec::new()))
+                    .1
+                    .push(event);
                 match relation {
                     Relation::Inside => occupants.tags.insert(tag.clone()),
                     _ => occupants.tags.remove(tag),
                 };
             }
         }
-        let change =
-            |((place, position), (previous, uncertain)): ((&Name, usize), (usize, bool))| {
-                let occupants = &self.by_place[place][position];
-                let fact = Fact::Count {
-                    class: occupants.class_name(),
-                    place: place.clone(),
-                    previous: previous as u64,
-                    count: occupants.tags.len() as u64,
-                };
-                (previous != occupants.tags.len()).then(|| {
-                    Arc::new(Event {
-                        uncertain,
-                        ..Event::exact(now, fact)
-                    })
-                })
+        let mut changes = Vec::new();
+        for ((place, position), (previous, causes)) in touched {
+            let occupants = &self.by_place[place][position];
+            if previous == occupants.tags.len() {
+                continue;
+            }
+            let fact = Fact::Count {
+                class: occupants.class_name(),
+                place: place.clone(),
+                previous: previous as u64,
+                count: occupants.tags.len() as u64,
             };
-        touched.into_iter().filter_map(change).collect()
+            changes.push(Arc::new(Event {
+                since: causes.iter().map(|it| it.since).max().unwrap_or(now),
+                uncertain: causes.iter().any(|it| it.uncertain),
+                delayed: causes.iter().all(|it| it.delayed),
+                ..Event::exact(now, fact)
+            }));
+        }
+        changes
     }
 }

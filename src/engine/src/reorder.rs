@@ -13,7 +13,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 
 use ahash::HashMap;
-use tagwarden_model::{Event, LateReason, Moment, ReaderId, Sighting, Signal, Span, Time};
+use tagwarden_model::{Event, LateReason, Moment, Placing, ReaderId, Sighting, Signal, Span, Time};
 
 /// Anything stamped further than this ahead of its arrival is taken for a mistake.
 pub const FUTURE_LIMIT: Span = Span::from_secs(3600);
@@ -36,6 +36,9 @@ pub enum Item {
     Read(Sighting),
     /// With its own time, so that sorting need not follow the pointer.
     Event(Time, Arc<Event>),
+    /// A read that missed its own instant, and the instant at which it is caught up with.
+    Delayed(Time, Box<Sighting>),
+    Placing(Time, Box<Placing>),
 }
 
 impl Item {
@@ -45,6 +48,8 @@ impl Item {
             Self::Signal(_, reader, signal) => moment.signals.push((reader, *signal)),
             Self::Read(sighting) => moment.reads.push(sighting),
             Self::Event(_, event) => moment.events.push(event),
+            Self::Delayed(_, sighting) => moment.delayed.push(*sighting),
+            Self::Placing(_, placing) => moment.placings.push(*placing),
         }
     }
 
@@ -65,7 +70,17 @@ impl Item {
     pub fn time(&self) -> Time {
         match self {
             Self::Start(time) | Self::Signal(time, ..) | Self::Event(time, _) => *time,
+            Self::Delayed(time, _) | Self::Placing(time, _) => *time,
             Self::Read(sighting) => sighting.read.time,
+        }
+    }
+
+    fn reader_mut(&mut self) -> Option<&mut ReaderId> {
+        match self {
+            Self::Signal(_, reader, _) | Self::Read(Sighting { reader, .. }) => Some(reader),
+            Self::Delayed(_, sighting) => Some(&mut sighting.reader),
+            Self::Placing(_, placing) => Some(&mut placing.sighting.reader),
+            Self::Start(_) | Self::Event(..) => None,
         }
     }
 }
@@ -234,6 +249,8 @@ impl Reorder {
         }
         moment.reads.sort_unstable();
         moment.events.sort_unstable();
+        moment.delayed.sort_unstable();
+        moment.placings.sort_unstable();
     }
 
     /// Adds the first bucket's items to the front, unsorted.
@@ -255,9 +272,9 @@ impl Reorder {
     pub fn renumber_readers(&mut self, new_id: impl Fn(ReaderId) -> Option<ReaderId>) -> u64 {
         let mut discarded = 0;
         for mut item in self.take_all() {
-            if let Item::Signal(_, reader, _) | Item::Read(Sighting { reader, .. }) = &mut item {
+            if let Some(reader) = item.reader_mut() {
                 let Some(id) = new_id(*reader) else {
-                    discarded += u64::from(matches!(item, Item::Read(_)));
+                    discarded += u64::from(!matches!(item, Item::Signal(..)));
                     continue;
                 };
                 *reader = id;

@@ -7,6 +7,7 @@ use super::error::Error;
 use super::family::{FAMILIES, Family, Gs1Layout, SGTIN, Serial};
 use super::field::{all_digits, escape, unescape};
 use super::gs1::{DATE_KINDS, Date, Gs1Id, key_digits, parse_gtin};
+use super::scan;
 
 /// The stem of a canonical Digital Link.
 const CANONICAL_STEM: &str = "https://id.gs1.org";
@@ -14,55 +15,79 @@ const CANONICAL_STEM: &str = "https://id.gs1.org";
 /// A harvest date may be a span of two dates, which no tag's identity carries.
 const DATE_SPAN_DIGITS: usize = 12;
 
-type Element<'a> = (&'a str, SmolStr);
+/// The names that the first versions of Digital Link allowed in place of AIs.
+const SHORT_NAMES: [(&str, &str); 18] = [
+    ("sscc", "00"),
+    ("gtin", "01"),
+    ("lot", "10"),
+    ("exp", "17"),
+    ("ser", "21"),
+    ("cpv", "22"),
+    ("gdti", "253"),
+    ("glnx", "254"),
+    ("gcn", "255"),
+    ("gln", "414"),
+    ("grai", "8003"),
+    ("giai", "8004"),
+    ("itip", "8006"),
+    ("cpid", "8010"),
+    ("cpsn", "8011"),
+    ("gsrnp", "8017"),
+    ("gsrn", "8018"),
+    ("srin", "8019"),
+];
+
+/// An AI and its value.
+pub type Element<'a> = (&'a str, SmolStr);
+
+/// Reads `(01)80614141123458(21)6789`.
+pub fn in_brackets(text: &str) -> Vec<Element<'_>> {
+    let mut elements = Vec::new();
+    let mut rest = text;
+    while let Some(ai) = leading_ai(rest) {
+        rest = &rest[ai.len() + 2..];
+        let mut brackets = rest.match_indices('(').map(|(at, _)| at);
+        let end =
+            brackets.find(|&at| !rest[..at].ends_with('\\') && leading_ai(&rest[at..]).is_some());
+        let value;
+        (value, rest) = rest.split_at(end.unwrap_or(rest.len()));
+        // Labels print spaces between groups of digits, and no identity can hold one.
+        let is_gap = |character: char| character.is_whitespace() || character == scan::SEPARATOR;
+        elements.push((ai, value.replace("\\(", "(").replace(is_gap, "").into()));
+    }
+    elements
+}
+
+/// Reads `HOST/01/80614141123458/21/6789`, with any host and any path before the key.
+pub fn of_link(after_scheme: &str) -> Result<Vec<Element<'_>>, Error> {
+    let link = after_scheme.split('#').next().unwrap_or_default();
+    let (path, query) = link.split_once('?').unwrap_or((link, ""));
+    let segments: Vec<_> = path.trim_end_matches('/').split('/').skip(1).collect();
+    let mut elements = Vec::new();
+    // Pairs are counted from the end, because the stem may have any number of segments.
+    let pairs = (segments.rchunks_exact(2)).map_while(|pair| Some((ai_named(pair[0])?, pair[1])));
+    for (ai, value) in pairs {
+        elements.push((ai, unescape(value).map_err(|fault| fault.of("link"))?));
+        if gs1_families().any(|(_, layout)| layout.ai == ai) {
+            let attributes = query.split(['&', ';']).filter_map(|pair| {
+                let (name, value) = pair.split_once('=')?;
+                Some((ai_named(name)?, value.into()))
+            });
+            elements.extend(attributes.filter(|(ai, _)| date_kind(ai).is_some()));
+            break;
+        }
+    }
+    Ok(elements)
+}
+
+fn ai_named(name: &str) -> Option<&str> {
+    let short = (SHORT_NAMES.iter()).find(|(short, _)| short.eq_ignore_ascii_case(name));
+    short.map(|&(_, ai)| ai).or(is_ai(name).then_some(name))
+}
 
 impl Gs1Id {
-    /// Reads `(01)80614141123458(21)6789`. AIs that are no part of an identity are passed over.
-    pub fn from_element_string(text: &str) -> Result<Self, Error> {
-        let mut elements = Vec::new();
-        let mut rest = text;
-        while let Some(ai) = leading_ai(rest) {
-            rest = &rest[ai.len() + 2..];
-            let mut brackets = rest.match_indices('(').map(|(at, _)| at);
-            let end = brackets
-                .find(|&at| !rest[..at].ends_with('\\') && leading_ai(&rest[at..]).is_some());
-            let value;
-            (value, rest) = rest.split_at(end.unwrap_or(rest.len()));
-            // Labels print spaces between groups of digits, and no identity can hold one.
-            elements.push((
-                ai,
-                value
-                    .replace("\\(", "(")
-                    .replace(char::is_whitespace, "")
-                    .into(),
-            ));
-        }
-        Self::from_elements(&elements)
-    }
-
-    /// Reads `HOST/01/80614141123458/21/6789`, with any host and any path before the key.
-    pub fn from_digital_link(after_scheme: &str) -> Result<Self, Error> {
-        let link = after_scheme.split('#').next().unwrap_or_default();
-        let (path, query) = link.split_once('?').unwrap_or((link, ""));
-        let segments: Vec<_> = path.trim_end_matches('/').split('/').skip(1).collect();
-        let mut elements = Vec::new();
-        // Pairs are counted from the end, because the stem may have any number of segments.
-        for pair in segments.rchunks_exact(2).take_while(|pair| is_ai(pair[0])) {
-            let value = unescape(pair[1]).map_err(|fault| fault.of("link"))?;
-            elements.push((pair[0], value));
-            if gs1_families().any(|(_, layout)| layout.ai == pair[0]) {
-                let attributes = query
-                    .split(['&', ';'])
-                    .filter_map(|pair| pair.split_once('='));
-                let dates = attributes.filter(|(ai, _)| date_kind(ai).is_some());
-                elements.extend(dates.map(|(ai, value)| (ai, value.into())));
-                break;
-            }
-        }
-        Self::from_elements(&elements)
-    }
-
-    fn from_elements(elements: &[Element]) -> Result<Self, Error> {
+    /// AIs that are no part of an identity are passed over.
+    pub fn from_elements(elements: &[Element]) -> Result<Self, Error> {
         let (family, layout) = gs1_families()
             .find(|(_, layout)| elements.iter().any(|(ai, _)| *ai == layout.ai))
             .ok_or(Error::Expected(

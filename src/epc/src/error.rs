@@ -22,9 +22,20 @@ pub enum Error {
     )]
     Scientific(String),
     #[error(
-        "{0} decimal digits are neither an SSCC, which has 18, nor an EPC in hex; a GTIN alone names no single item"
+        "{0} decimal digits are neither an SSCC, which has 18, nor a scanned element string, nor an EPC in hex"
     )]
     StrayDigits(usize),
+    #[error("it is a GTIN, which alone names no single item; if it is an EPC, put `0x` before it")]
+    BareGtin,
+    #[error(
+        "it may be an SSCC that has lost its zeros, as a number does; send all 18 digits as text, \
+         or put `0x` before an EPC"
+    )]
+    LostZeros,
+    #[error("no GS1 application identifier starts {0:?}")]
+    NoAi(String),
+    #[error("({0}) must be followed by {1} digits")]
+    ElementDigits(String, usize),
     #[error("the header names no scheme")]
     UnknownHeader,
     #[error("there is no scheme {name:?}; try {known}")]
@@ -86,6 +97,10 @@ impl Fault {
 }
 
 impl Error {
+    pub(super) fn no_ai(text: &str) -> Self {
+        Self::NoAi(excerpt(text))
+    }
+
     pub(super) fn unknown_scheme(name: &str, known: impl Iterator<Item = &'static str>) -> Self {
         let name = excerpt(name);
         let known: Vec<_> = known.map(str::to_lowercase).collect();

@@ -21,8 +21,10 @@ mod identifier;
 mod identity;
 mod pattern;
 mod plus;
+mod product;
 mod pure;
 mod raw;
+mod scan;
 mod scheme;
 mod tag;
 mod template;
@@ -36,6 +38,7 @@ pub use identifier::{Encoding, Identifier};
 use identity::Identity;
 pub use identity::TagKey;
 pub use pattern::{GroupPattern, Pattern};
+pub use product::parse_product;
 pub use scheme::Scheme;
 pub use tag::Tag;
 pub use value::Epc;
@@ -136,6 +139,11 @@ impl<'a> Urn<'a> {
     fn name_and_body(&self) -> (&'a str, &'a str) {
         self.rest.split_once(':').unwrap_or((self.rest, ""))
     }
+}
+
+/// What follows `https://` or `http://`.
+fn web_address(text: &str) -> Option<&str> {
+    (["https://", "http://"].iter()).find_map(|scheme| strip_prefix_any_case(text, scheme))
 }
 
 fn strip_prefix_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {

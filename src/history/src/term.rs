@@ -1,7 +1,7 @@
 //! What records are found by.
 
 use smallvec::SmallVec;
-use tagwarden_epc::{Epc, Identifier, TagKey, parse_gtin};
+use tagwarden_epc::{Epc, Identifier, TagKey, parse_product};
 use tagwarden_model::{Body, Event, Fact, RecordType, Severity, Straggler, Worded};
 
 /// A record is found by no more of its tags than this.
@@ -132,8 +132,9 @@ impl Terms {
         let Ok(serde_json::Value::Object(line)) = entry.parse() else {
             return self.add_field("", entry.trim_matches('"'));
         };
-        let gtin = line.iter().find(|it| it.0.eq_ignore_ascii_case("gtin"));
-        let gtin = gtin.and_then(|it| parse_gtin(it.1.to_string().trim_matches('"')).ok());
+        let member = |name| line.iter().find(|it| it.0.eq_ignore_ascii_case(name));
+        let gtin = member("gtin").or_else(|| member("epcClass"));
+        let gtin = gtin.and_then(|it| parse_product(it.1.to_string().trim_matches('"')).ok());
         self.0.extend(gtin.as_deref().map(Term::gtin));
     }
 

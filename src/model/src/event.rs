@@ -17,6 +17,8 @@ pub struct Event {
     pub confidence: Option<Confidence>,
     /// Concluded from absence while an antenna that it depends on was blind.
     pub uncertain: bool,
+    /// It rests on reads that came late, so `time` is only when they were caught up with.
+    pub delayed: bool,
 }
 
 impl Event {
@@ -28,6 +30,7 @@ impl Event {
             since: time,
             confidence: None,
             uncertain: false,
+            delayed: false,
         }
     }
 

@@ -8,12 +8,13 @@ impl Event {
     /// A field by the lower-case name that it has in records, as text.
     ///
     /// What records leave out as usual is here all the same: an event that was not estimated has a
-    /// `confidence` of 1, and `uncertain` may be `false`.
+    /// `confidence` of 1, and `uncertain` and `delayed` may be `false`.
     pub fn field(&self, name: &str) -> Option<Name> {
         match (&self.fact, name) {
             (Fact::Outside(event), _) => event.field(name).cloned(),
             (_, "confidence") => Some(self.confidence.map_or(1.0, |it| it.fraction()).to_smolstr()),
             (_, "uncertain") => Some(self.uncertain.to_smolstr()),
+            (_, "delayed") => Some(self.delayed.to_smolstr()),
             (fact, "epc") => fact.tag().map(ToSmolStr::to_smolstr),
             (fact, "uri") => fact.tag().map(|tag| tag.uri().into()),
             (fact, "element_string") => fact.tag()?.uri_and_element_string().1.map(Name::from),

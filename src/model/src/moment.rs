@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Read, Signal, Time};
+use super::{Event, Name, Read, Signal, Time};
 
 /// A reader's position in the site's list of readers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -38,6 +38,13 @@ impl Sighting {
     }
 }
 
+/// A read whose sender knows where the tag is, as a handheld does at a put-away.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Placing {
+    pub sighting: Sighting,
+    pub place: Name,
+}
+
 /// Everything that happened at `time`. Each stage sees what the earlier ones saw and made.
 ///
 /// Stages get moments in order of time. A moment is empty when only a timer is due.
@@ -50,6 +57,10 @@ pub struct Moment {
     pub signals: Vec<(ReaderId, Signal)>,
     /// In order of content.
     pub reads: Vec<Sighting>,
+    /// Reads of earlier instants, which came too late for those. In order of content, time first.
+    pub delayed: Vec<Sighting>,
+    /// In order of content. They too may be of earlier instants.
+    pub placings: Vec<Placing>,
     /// Events that came from outside, in order of content, then those that the stages add.
     pub events: Vec<Arc<Event>>,
 }
@@ -61,6 +72,8 @@ impl Moment {
         self.started = false;
         self.signals.clear();
         self.reads.clear();
+        self.delayed.clear();
+        self.placings.clear();
         self.events.clear();
     }
 }
@@ -68,7 +81,7 @@ impl Moment {
 /// An order for a reader's general-purpose output.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OutputChange {
-    pub reader: super::Name,
+    pub reader: Name,
     pub port: u16,
     pub on: bool,
     /// When a pulse ends. An order that cannot be sent before then is never sent.

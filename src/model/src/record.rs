@@ -102,6 +102,22 @@ pub struct Detection {
     pub message: Option<Name>,
 }
 
+impl Detection {
+    pub fn is_delayed(&self) -> bool {
+        self.evidence.iter().any(|event| event.delayed)
+    }
+
+    /// Its `end`, less any time that it was held up by delayed reads.
+    pub fn happened(&self) -> Time {
+        let known = self.evidence.iter().map(|event| event.time).max();
+        let happened = (self.evidence.iter()).map(|it| if it.delayed { it.since } else { it.time });
+        self.end
+            - known
+                .zip(happened.max())
+                .map_or(Span::ZERO, |(known, happened)| known - happened)
+    }
+}
+
 worded! {
     pub enum Severity {
         Info = "info",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use tagwarden_epc::{Encoding, Epc, Identifier, parse_gtin};
+use tagwarden_epc::{Encoding, Epc, Identifier, parse_product};
 use tagwarden_model::json::{ToJson, object};
 use tagwarden_model::{Body, Event, Fact, Record, Straggler};
 use tagwarden_output::tag_in;
@@ -50,8 +50,9 @@ impl ListEntry {
                 .find(|(key, _)| key.eq_ignore_ascii_case(name))
                 .map(|it| it.1)
         };
-        let sent = member("gtin").map(text).unwrap_or_default();
-        let label = match parse_gtin(&sent) {
+        let sent = member("gtin").or(member("epcClass"));
+        let sent = sent.map(text).unwrap_or_default();
+        let label = match parse_product(&sent) {
             Ok(gtin) => catalog
                 .product_name(&gtin)
                 .map_or_else(|| format!("GTIN {gtin}"), String::from),

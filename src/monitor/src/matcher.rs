@@ -87,6 +87,9 @@ impl TagMatcher {
     }
 
     fn add(&mut self, identifier: Identifier) {
+        let scanned = identifier.other_reading().filter(|it| it.epc().is_none());
+        self.identities
+            .extend(scanned.map(|it| (it.clone(), it.key())));
         let key = identifier.key();
         self.identities.push((identifier, key));
     }

@@ -75,7 +75,8 @@ impl daemon::Observer for Observer {
                 )
             });
         }
-        let Input::Reads { reader, reads } = &arrival.input else {
+        let (Input::Reads { reader, reads } | Input::Placed { reader, reads, .. }) = &arrival.input
+        else {
             return;
         };
         self.downsampler

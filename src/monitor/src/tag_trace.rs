@@ -29,7 +29,7 @@ impl TagTrace {
     }
 
     pub fn note_input(&mut self, input: &Input) {
-        if let Input::Reads { reader, reads } = input {
+        if let Input::Reads { reader, reads } | Input::Placed { reader, reads, .. } = input {
             for read in reads.iter().filter(|read| self.wanted.is(&read.epc)) {
                 (self.downsampler).add(reader, slice::from_ref(read), &mut self.recent);
             }

@@ -1,5 +1,5 @@
 //! Simulated sites: a scenario says what stands and moves where, and a radio model turns that into
-//! reads. The reads go to files, or out of readers that speak LLRP.
+//! reads. The reads go to files, or out of readers that speak LLRP or their makers' own protocols.
 //!
 //! Times here are seconds from the start of the scenario, and lengths are metres. A scenario and
 //! its seed fix every read.
@@ -24,6 +24,7 @@ mod scenario;
 mod tests;
 mod trip;
 mod truth;
+mod web;
 
 pub use device::Happening;
 pub use field::{Crowd, Field};
@@ -33,3 +34,4 @@ pub use link::tls_acceptor;
 pub use live::{News, ReaderPlan, Simulation};
 pub use quirk::{Quirk, Switch, Vendor};
 pub use scenario::{Scenario, Varied};
+pub use web::{Destination, WebPlan};

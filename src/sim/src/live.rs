@@ -25,6 +25,7 @@ use super::quirk::{Quirk, Switch, Vendor};
 use super::scenario::{Scenario, Varied};
 use super::trip::{Timetable, Trip};
 use super::truth;
+use super::web::{self, WebPlan};
 
 /// How often a reader looks at its field, and so the longest that a read waits to be sent.
 const TICK: Duration = Duration::from_millis(10);
@@ -160,6 +161,26 @@ impl Simulation {
     pub fn dial(&mut self, plan: ReaderPlan, address: String) {
         let links = self.start(plan);
         self.helpers.spawn(link::dial(address, links));
+    }
+
+    /// Starts a reader that does not speak LLRP. With an `address` it has a control interface, and
+    /// this returns where.
+    pub async fn speak(
+        &mut self,
+        plan: ReaderPlan,
+        web: WebPlan,
+        address: Option<SocketAddr>,
+    ) -> anyhow::Result<Option<SocketAddr>> {
+        let mut listener = None;
+        if let Some(address) = address {
+            let bound = TcpListener::bind(address).await;
+            listener = Some(bound.with_context(|| format!("cannot listen on {address}"))?);
+        }
+        let address = listener.as_ref().map(TcpListener::local_addr).transpose()?;
+        let (observer, stop) = (Arc::clone(&self.observer), self.stop.child_token());
+        let pace = (self.clock, self.tick);
+        (self.readers).spawn(web::run(plan, web, listener, pace, observer, stop));
+        Ok(address)
     }
 
     /// Tells the observer of a scenario's passages and outside events as they happen.

@@ -51,18 +51,19 @@ impl LiveReader {
         let mut ticks = tokio::time::interval(tick);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
+            let is_open = !self.device.has(Quirk::Stall);
             // A client that leaves must be seen to go before its successor is turned away.
             tokio::select! {
                 biased;
                 () = &mut stopped => return self.finish().await,
-                frame = next_frame(&mut self.link) => {
+                frame = next_frame(&mut self.link), if is_open => {
                     self.advance();
                     match frame {
                         Some(frame) => self.device.handle(&frame),
                         None => drop(self.part()),
                     }
                 }
-                Some(link) = newcomers.recv() => {
+                Some(link) = newcomers.recv(), if is_open => {
                     self.advance();
                     self.greet(link);
                 }
@@ -85,6 +86,7 @@ impl LiveReader {
         const PATIENCE: Duration = Duration::from_secs(5);
 
         let deadline = Instant::now() + PATIENCE;
+        self.device.switch(Quirk::Stall, false);
         self.device.flush_reads();
         while self.link.is_some() && !self.device.output().is_empty() && Instant::now() < deadline {
             self.transmit(0.0);
@@ -144,6 +146,15 @@ impl LiveReader {
         const LARGEST_PARCEL: usize = 64 << 10;
         const BURST_SECONDS: f64 = 0.5;
 
+        if self.device.has(Quirk::Stall) {
+            // Hanging up now loses what was waiting, and the client is not told.
+            if self.device.wants_to_hang_up()
+                && let Some(link) = self.part()
+            {
+                link.abandon();
+            }
+            return;
+        }
         let Some(link) = &self.link else { return };
         let mut bytes_left = self.device.output().len();
         if self.device.has(Quirk::Bursts) && !self.device.wants_to_hang_up() {

@@ -28,8 +28,12 @@ pub enum Quirk {
     HalfOpen,
     /// Drops the connection and forgets its settings, as the switch goes on
     Reboot,
-    /// Cannot be reached, but reads on, and delivers the backlog afterwards
+    /// Drops the connection and cannot be reached, but reads on
     Outage,
+    /// Keeps the connection, but nothing gets through either way until the switch goes off
+    Stall,
+    /// Sends held reports at 200 a second, lets replies overtake them, and loses them with their ROSpec
+    SlowBacklog,
     /// Holds an earlier client's running ROSpec and AccessSpec, with no room for more
     Leftovers,
     /// Refuses id 0 for "all specs"
@@ -42,9 +46,13 @@ pub enum Quirk {
     ErrorMessages,
     /// Refuses LLRP 1.1 with status 110
     OldVersion,
+    /// Refuses LLRP 1.0.1 with status 110
+    NewVersion,
+    /// Refuses to tell all of its settings at once
+    RefuseConfig,
     /// Holds reports and events until ENABLE_EVENTS_AND_REPORTS
     HoldReports,
-    /// Refuses ENABLE_EVENTS_AND_REPORTS
+    /// Cannot hold reports, and refuses ENABLE_EVENTS_AND_REPORTS
     RefuseEnableEvents,
     /// Claims to be an Impinj, and refuses Impinj's extensions
     FalseImpinj,
@@ -113,6 +121,8 @@ pub enum Quirk {
     ClockAhead,
     /// Has a clock that is an hour slow
     ClockBehind,
+    /// Has a clock that is three seconds slow
+    ClockSlow,
     /// Has no clock, and sends its uptime
     UptimeOnly,
     /// Loses its reads, and reports an overflow as the switch goes off

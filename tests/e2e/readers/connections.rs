@@ -158,10 +158,13 @@ fn stopping_turns_the_radio_off_and_frees_the_reader() {
 
     simulator.wait_for_records("disconnected", |lines| !lines.is_empty());
     let requests = records(&simulator.stdout(), "request");
-    let last = requests[requests.len() - 2..]
+    let last = requests[requests.len() - 3..]
         .iter()
         .map(|line| line["request"]["message"].as_str().unwrap());
-    assert_eq!(Vec::from_iter(last), ["DELETE_ROSPEC", "CLOSE_CONNECTION"]);
+    assert_eq!(
+        Vec::from_iter(last),
+        ["DELETE_ROSPEC", "SET_READER_CONFIG", "CLOSE_CONNECTION"]
+    );
 }
 
 /// So many readers have their reads gathered, a few milliseconds' worth at a time.

@@ -1,8 +1,10 @@
 //! The daemon and `probe` against simulated readers that misbehave as real ones do.
 
 mod connections;
+mod interruptions;
 mod probe;
 mod quirks;
+mod radio;
 
 use jiff::Timestamp;
 use serde_json::Value;

@@ -131,6 +131,8 @@ fn readers_that_are_hard_to_set_up_all_read() {
         "ignore-immediate,ignore-first-start",
         "--vendor impinj --quirk single-target",
         "--vendor zebra --quirk single-target",
+        "new-version",
+        "refuse-config",
     ];
     let finished = survey(&entries, "", 2, |daemon| {
         daemon.wait_for_log("another client tried to connect");
@@ -218,9 +220,9 @@ fn clocks_that_step_are_followed() {
 }
 
 #[test]
-fn backlog_becomes_late_records_with_their_own_times() {
+fn backlog_beyond_catch_up_becomes_late_records_with_their_own_times() {
     let entry = "clock-2000,outage@5s..15s";
-    let finished = survey(&[entry], "", 14, |_| {});
+    let finished = survey(&[entry], "catch_up = \"5s\"", 14, |_| {});
     let late = finished.records("late");
     let oldest = late
         .iter()

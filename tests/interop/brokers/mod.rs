@@ -5,6 +5,7 @@ mod mqtt;
 mod mqtt_faults;
 mod nats;
 mod nats_faults;
+mod readers;
 
 use std::net::TcpStream;
 use std::process::Command;

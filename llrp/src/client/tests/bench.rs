@@ -20,6 +20,7 @@ pub struct Bench {
     pub client: Client,
     pub now: Instant,
     pub capabilities: GetReaderCapabilitiesResponse,
+    pub config: GetReaderConfigResponse,
     pub settings: Settings,
     pub answer: Box<dyn Fn(&Message) -> Answer>,
     pub sent: Vec<Message>,
@@ -58,6 +59,7 @@ impl Bench {
             client: Client::new(now),
             now,
             capabilities: capabilities(99),
+            config: GetReaderConfigResponse::default(),
             settings: Settings::default(),
             answer: Box::new(|_| Answer::Agree),
             sent: Vec::new(),
@@ -131,7 +133,9 @@ impl Bench {
     fn agreement(&self, request: &Body) -> Option<Body> {
         Some(match request {
             Body::GetReaderCapabilities(_) => self.capabilities.clone().into(),
-            Body::GetReaderConfig(_) => GetReaderConfigResponse::default().into(),
+            Body::GetSupportedVersion(_) => GetSupportedVersionResponse::default().into(),
+            Body::SetProtocolVersion(_) => SetProtocolVersionResponse::default().into(),
+            Body::GetReaderConfig(_) => self.config.clone().into(),
             Body::SetReaderConfig(_) => SetReaderConfigResponse::default().into(),
             Body::CustomMessage(_) => {
                 CustomMessage::from(impinj::EnableExtensionsResponse::default()).into()

@@ -1,4 +1,5 @@
 mod bench;
+mod interruptions;
 
 use super::*;
 use crate::{Version, impinj, zebra};
@@ -28,7 +29,7 @@ fn it_waits_for_the_greeting_then_clears_configures_and_starts() {
     bench.settle();
     assert_eq!(
         bench.names(),
-        "GET_READER_CAPABILITIES GET_READER_CONFIG ENABLE_EVENTS_AND_REPORTS DELETE_ACCESSSPEC DELETE_ROSPEC \
+        "GET_READER_CAPABILITIES GET_READER_CONFIG ENABLE_EVENTS_AND_REPORTS GET_READER_CONFIG DELETE_ACCESSSPEC DELETE_ROSPEC \
          SET_READER_CONFIG SET_READER_CONFIG ADD_ROSPEC ENABLE_ROSPEC START_ROSPEC DELETE_ROSPEC CLOSE_CONNECTION"
     );
     assert!(
@@ -147,7 +148,11 @@ fn version_1_1_is_spoken_only_to_a_reader_that_insists() {
         Version::V1_1 => Answer::Agree,
         _ => Answer::Refuse(StatusCode::M_UNSUPPORTED_VERSION),
     };
-    assert!(Bench::new().answering(insist).greeted().is_reading());
+    let bench = Bench::new().answering(insist).greeted();
+    assert!(bench.is_reading());
+    assert!(bench.names().starts_with(
+        "GET_READER_CAPABILITIES GET_SUPPORTED_VERSION SET_PROTOCOL_VERSION GET_READER_CAPABILITIES"
+    ));
     let never = Bench::new()
         .answering(|_| Answer::Refuse(StatusCode::M_UNSUPPORTED_VERSION))
         .greeted();
@@ -356,4 +361,61 @@ fn a_refused_output_is_a_warning() {
         bench.warnings()[..],
         [Warning::OutputRefused { port: 9, .. }]
     ));
+}
+
+#[test]
+fn a_frequency_keeps_the_power_that_was_there_or_is_refused() {
+    let hopping = || with_settings(|settings| settings.hop_table = Some(7));
+    assert_eq!(
+        hopping().greeted().outcome(),
+        Some(Err(Error::PowerUnknown(1)))
+    );
+
+    let mut bench = hopping();
+    let weak = RfTransmitter::default().hop_table_id(7).power_index(2);
+    bench.config.antenna_configurations =
+        vec![AntennaConfiguration::default().transmitter(weak.clone())];
+    assert_eq!(bench.greeted().antennas()[1].transmitter, Some(weak));
+}
+
+#[test]
+fn every_channel_of_a_list_must_be_on_offer() {
+    let mut bench = with_settings(|it| (it.channels, it.power_dbm) = (vec![1, 3], Some(20.0)));
+    let band = bench
+        .capabilities
+        .regulatory
+        .as_mut()
+        .unwrap()
+        .uhf_band
+        .as_mut()
+        .unwrap();
+    let fixed = FixedFrequencyTable::default().frequencies_khz(vec![865_700, 866_300]);
+    band.frequencies = Some(FrequencyInformation::default().fixed(fixed));
+    assert!(
+        bench
+            .greeted()
+            .error()
+            .ends_with("channel = 3; it offers 1, 2")
+    );
+}
+
+#[test]
+fn a_triggered_reader_is_started_only_if_its_input_is_on_already() {
+    for (state, starts) in [(GpiState::LOW, 0), (GpiState::HIGH, 1)] {
+        let mut bench = with_settings(|it| it.trigger = Some(Trigger::new(2, true)));
+        bench.config.inputs = vec![
+            GpiPortCurrentState::default()
+                .port(2)
+                .enabled(true)
+                .state(state),
+        ];
+        let mut bench = bench.greeted();
+        let ended = RoSpecEvent::default()
+            .event(SpecChange::ENDED)
+            .ro_spec_id(plan::RO_SPEC_ID);
+        bench.notify(ReaderEventNotificationData::default().ro_spec(ended));
+        bench.wait(60_000);
+        assert!(bench.is_reading());
+        assert_eq!(bench.names().matches("START_ROSPEC").count(), starts);
+    }
 }

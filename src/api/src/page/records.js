@@ -87,7 +87,7 @@ const quantityOf = (entry) => typeof entry === "object" && member(entry, "quanti
 
 /** An entry of a load's list: a tag, or a quantity of a product. */
 export function listEntry(entry, labels) {
-  if (typeof entry === "object") return `${quantityOf(entry)} × ${labels[member(entry, "gtin") ?? ""]}`;
+  if (typeof entry === "object") return `${quantityOf(entry)} × ${labels[member(entry, "gtin") ?? member(entry, "epcclass") ?? ""]}`;
   // JSON's numbers are too short for an SSCC, so its digits are taken from the labels.
   return tagLink(typeof entry === "number" ? Object.keys(labels).find((it) => Number(it) === entry) ?? `${entry}` : entry, labels);
 }

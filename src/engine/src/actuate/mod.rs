@@ -195,7 +195,11 @@ impl Actuator {
         if detection.status == Status::Retracted {
             return drop(claims.withdraw(id));
         }
-        let starts = action.after.map_or(now, |delay| detection.end + delay);
+        let starts = match action.after {
+            Some(delay) => detection.happened() + delay,
+            None if detection.is_delayed() => detection.happened(),
+            None => now,
+        };
         let mut claim = Claim {
             output: action.output.fill(&detection.bindings),
             matched: detection.end,

@@ -152,10 +152,16 @@ enum Spelling {
 
 /// Whether text is a GS1 key or an EPC URI by its looks, rather than a code of the site's own.
 fn is_meant_as_identifier(text: &str) -> bool {
-    const SHORTEST_KEY: usize = 13;
+    const SHORTEST_KEY: usize = 8;
+    /// An AI and a GTIN, after which a scan may have any characters.
+    const SCANNED_KEY: usize = 16;
 
-    let is_of_a_key = |byte: u8| byte.is_ascii_digit() || byte == b'(' || byte == b')';
-    text.starts_with("urn:epc:") || (text.len() >= SHORTEST_KEY && text.bytes().all(is_of_a_key))
+    let is_of_a_key = |byte: &u8| byte.is_ascii_digit() || matches!(byte, b'(' | b')');
+    let digits = text.bytes().take_while(is_of_a_key).count();
+    text.starts_with("urn:epc:")
+        || text.starts_with(']')
+        || text.contains('\u{1D}')
+        || digits >= text.len().clamp(SHORTEST_KEY, SCANNED_KEY)
 }
 
 impl Value {
@@ -182,6 +188,13 @@ impl Value {
                 return Self::Text(text.clone());
             }
         };
+        if identifier.epc().is_some() && identifier.other_reading().is_some() {
+            tracing::warn!(
+                value = %text,
+                remedy = "send a barcode with its brackets or symbology identifier, and hex after `0x`",
+                "an outside event's value is taken for hex, though it may be a barcode"
+            );
+        }
         // Short codes such as `A1` are hex by chance, and would be unrecognisable as raw URIs.
         let could_be_a_code = text.len() < 16;
         let spelling = match identifier.uri() {

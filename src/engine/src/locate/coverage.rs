@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_format::{Load, Save, mirrors, v2};
-use tagwarden_model::{Antenna, ReaderId, Signal, Span, Time};
+use tagwarden_model::{Antenna, ReaderId, Sighting, Signal, Span, Time};
 use tagwarden_site::Site;
 
 use super::remap::Remap;
@@ -25,6 +25,9 @@ pub struct Coverage {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Watch {
     last_message: Option<Time>,
+    last_read: Option<Time>,
+    /// When a read last came that was delayed, and yet newer than any that had come in time.
+    behind_at: Option<Time>,
     /// A silence this long is an outage, whether or not the connection is given up.
     patience: Span,
     /// How long a message that has not come may only be late.
@@ -86,7 +89,39 @@ impl Coverage {
             return None;
         }
         let mut own = (watch.past.iter()).filter(|it| it.port.is_none_or(|at| at == antenna.port));
-        Some(own.next_back().map_or(Time::MIN, |outage| outage.to))
+        // While a reader is behind, the reads that would keep a tag may still be on their way.
+        let since = own.next_back().map(|outage| outage.to).max(watch.behind_at);
+        Some(since.unwrap_or(Time::MIN))
+    }
+
+    /// The start of a reader's silence, if it is overdue now. Only a running daemon can tell.
+    pub(super) fn silent_since(
+        &self,
+        reader: ReaderId,
+        keepalive: Span,
+        now: Time,
+    ) -> Option<Time> {
+        let watch = self.watch(reader).filter(|_| self.live)?;
+        let since = watch.blind_from(now);
+        let is_overdue = (now - since).times(2) > keepalive.times(3);
+        (watch.link != Link::Up || is_overdue).then_some(since)
+    }
+
+    /// From when a reader may yet send reads that it has not: those of an outage can follow its
+    /// end by a little.
+    pub(super) fn complete_until(&self, reader: ReaderId, now: Time) -> Time {
+        const BACKLOG_FOLLOWS: Span = Span::from_secs(30);
+
+        let Some(watch) = self.watch(reader) else {
+            return now;
+        };
+        let recent = watch
+            .past
+            .iter()
+            .rev()
+            .take_while(|it| now - it.to < BACKLOG_FOLLOWS);
+        let starts = recent.filter(|it| it.port.is_none()).map(|it| it.from);
+        starts.fold(watch.blind_from(now), Time::min)
     }
 
     fn watch(&self, reader: ReaderId) -> Option<&Watch> {
@@ -106,9 +141,18 @@ impl Coverage {
     pub(super) fn note_read(&mut self, reader: ReaderId, now: Time) {
         if let Some(watch) = self.readers.get_mut(reader.index()) {
             watch.note_message(now);
+            watch.last_read = Some(now);
             if matches!(watch.link, Link::Awaited(_)) {
                 watch.link_up(now);
             }
+        }
+    }
+
+    pub(super) fn note_delayed(&mut self, sighting: &Sighting, now: Time) {
+        if let Some(watch) = self.readers.get_mut(sighting.reader.index())
+            && watch.last_read <= Some(sighting.read.time)
+        {
+            watch.behind_at = Some(now);
         }
     }
 

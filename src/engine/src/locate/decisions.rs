@@ -25,7 +25,8 @@ pub enum Reason {
         wait: Span,
     },
     ThroughPortal {
-        portal: Name,
+        /// `None` where a reader named the place.
+        portal: Option<Name>,
         from: Option<Name>,
         to: Option<Name>,
     },
@@ -74,7 +75,10 @@ impl fmt::Display for Reason {
                     (None, Some(to)) => write!(f, "entered {to}: ")?,
                     (None, None) => {}
                 }
-                write!(f, "it or its container went through {portal}")
+                match portal {
+                    Some(portal) => write!(f, "it or its container went through {portal}"),
+                    None => f.write_str("a reader said that it or its container was put there"),
+                }
             }
             Self::PeriodEnded { place } => write!(f, "left {place}: the gate period ended"),
             Self::OtherLoad { place } => write!(

@@ -7,9 +7,10 @@ use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
 use tagwarden_model::{Name, Spot};
 use tagwarden_site::Site;
 
+use super::Locator;
+use super::doors::gates_due;
 use super::layout::PlaceIx;
 use super::portal::Portals;
-use super::{Locator, gates_due};
 
 impl Locator {
     pub fn save_facts(&self, out: &mut Writer<'_>) {

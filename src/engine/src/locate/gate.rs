@@ -31,6 +31,8 @@ pub struct Period {
     pub tags: Vec<Epc>,
     /// An antenna was blind for some of it, or an upgrade came in the middle of it.
     pub uncertain: bool,
+    /// It was found in delayed reads.
+    pub delayed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -214,6 +216,19 @@ impl Gate {
         self.count(index, outlet, step);
     }
 
+    /// Forgets the periods that are under way, and gives none of them. Returns the time up to which
+    /// it has given all that there were.
+    pub fn abandon(&mut self, index: usize, presence: &mut Presence, step: &mut Step<'_>) -> Time {
+        let given_until = self.open_since().unwrap_or(self.last_end);
+        if let Some((open, place)) = self.open.take().zip(step.layout.gates[index].place) {
+            for epc in open.tags.0.keys() {
+                presence.release(epc, place, step);
+            }
+        }
+        (self.active, self.changed, self.ended) = (false, None, None);
+        given_until
+    }
+
     fn close(&mut self, index: usize, outlet: &mut Outlet<'_>, step: &mut Step<'_>) {
         let Some(open) = self.open.take() else {
             return;
@@ -320,5 +335,6 @@ fn period(gated: &Gated, start: Time, end: Time, tags: Vec<Epc>, step: &Step<'_>
         end,
         tags,
         uncertain: step.coverage.was_blind(&gated.antennas, start, end),
+        delayed: false,
     }
 }

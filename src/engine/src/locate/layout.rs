@@ -105,6 +105,14 @@ pub struct Role {
     pub position: Option<[f32; 3]>,
 }
 
+impl Role {
+    /// Whether it serves a portal or a gate.
+    #[inline]
+    pub fn is_at_a_door(&self) -> bool {
+        (self.duties.iter()).any(|it| it.gate.is_some() || matches!(it.target, Target::Portal(..)))
+    }
+}
+
 static UNASSIGNED: Role = Role {
     duties: Vec::new(),
     edge_dbm: radio::FAINTEST_DBM,

@@ -6,18 +6,23 @@
 //!          └─ portals: passed ───────────────────────────────────┘
 //! ```
 //!
+//! Reads that missed their instants take another way, which [`catch_up`] describes.
+//!
 //! Each model decides only at a read or at one of its own deadlines, so extra empty moments change
 //! nothing. None concludes anything from silence unless [`Coverage`] says that someone listened.
 
 mod batch;
+mod catch_up;
 mod company;
 mod coverage;
 mod decisions;
+mod doors;
 mod facts;
 mod gate;
 mod kinds;
 mod layout;
 mod passage;
+mod placing;
 mod portal;
 mod presence;
 mod query;
@@ -33,16 +38,18 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
-use tagwarden_model::{Fact, Moment, Sighting, Time};
+use tagwarden_model::{Event, Fact, Moment, Sighting, Time};
 use tagwarden_site::Site;
 
+use catch_up::CatchUp;
 use company::Company;
 pub use coverage::Coverage;
 use decisions::DecisionLog;
 pub use decisions::Explanation;
+use doors::{Doors, gates_due};
 pub use gate::Period;
 use gate::{Gate, Outlet};
-use layout::{Layout, Target};
+use layout::Layout;
 use passage::Postponed;
 use portal::Portals;
 use presence::Presence;
@@ -58,6 +65,7 @@ pub struct Locator {
     periods: Vec<Period>,
     shifts: Vec<Shift>,
     unpacked: Vec<Epc>,
+    has_just_caught_up: bool,
 }
 
 /// All that a [`Locator`] needs to carry on, under the same configuration or another.
@@ -73,15 +81,15 @@ pub struct State {
     /// In the order of the layout's gates.
     gates: Vec<Gate>,
     gates_due: Option<Time>,
+    catch_up: CatchUp,
 }
 
 /// The models, borrowed together for one step.
 struct Models<'a> {
-    outlet: Outlet<'a>,
+    doors: Doors<'a>,
     postponed: &'a mut Postponed,
     company: &'a mut Company,
-    gates: &'a mut [Gate],
-    gates_due: &'a mut Option<Time>,
+    catch_up: &'a mut CatchUp,
 }
 
 impl Locator {
@@ -100,6 +108,7 @@ impl Locator {
             periods: Vec::new(),
             shifts: Vec::new(),
             unpacked: Vec::new(),
+            has_just_caught_up: false,
         }
     }
 
@@ -112,8 +121,9 @@ impl Locator {
         &self.state
     }
 
-    /// For a second copy: it logs nothing, and keeps no reasons.
+    /// For a second copy: it logs nothing, and keeps no reasons, and catches up with nothing.
     pub fn silenced(mut self) -> Self {
+        self.state.catch_up = CatchUp::switched_off();
         self.decisions = DecisionLog::silent();
         self
     }
@@ -123,6 +133,7 @@ impl Locator {
         let state = &self.state;
         let next = (state.presence.deadline().min(state.portals.deadline()))
             .min(state.company.deadline())
+            .min(state.catch_up.deadline())
             .min(state.postponed.deadline().unwrap_or(Time::MAX))
             .min(state.gates_due.unwrap_or(Time::MAX));
         (next < Time::MAX).then_some(next)
@@ -165,40 +176,48 @@ impl Locator {
             decisions: &mut self.decisions,
             shifts: &mut self.shifts,
             unpacked: &mut self.unpacked,
+            delayed: false,
         };
         let mut models = Models {
-            outlet: Outlet {
-                presence: &mut state.presence,
-                portals: &mut state.portals,
-                periods: &mut self.periods,
+            doors: Doors {
+                outlet: Outlet {
+                    presence: &mut state.presence,
+                    portals: &mut state.portals,
+                    periods: &mut self.periods,
+                },
+                gates: &mut state.gates,
+                gates_due: &mut state.gates_due,
             },
             postponed: &mut state.postponed,
             company: &mut state.company,
-            gates: &mut state.gates,
-            gates_due: &mut state.gates_due,
+            catch_up: &mut state.catch_up,
         };
         models.postponed.announce(step);
-        models
-            .outlet
-            .portals
-            .run_ticks(models.outlet.presence, step);
+        models.doors.run_ticks(step);
         if moment.started {
-            models.work_gates(Gate::reset, step);
-            models.outlet.portals.forget_inputs();
+            models.doors.work_gates(Gate::reset, step);
+            models.doors.outlet.portals.forget_inputs();
+            models.catch_up.forget_inputs();
+        }
+        for sighting in &moment.delayed {
+            models.hear_delayed(sighting, step);
         }
         for index in 0..told {
             if Models::heeds(&step.events[index].fact) {
-                models.tell(&Arc::clone(&step.events[index]).fact, step);
+                models.tell(&Arc::clone(&step.events[index]), step);
             }
         }
         for sighting in &moment.reads {
             models.hear(sighting, step);
         }
+        for placing in &moment.placings {
+            models.place(placing, step);
+        }
         let readers = moment.reads.iter().map(|it| it.reader);
         for reader in readers.chain(moment.signals.iter().map(|it| it.0)) {
-            models.outlet.presence.word_from(reader, step);
+            models.doors.outlet.presence.word_from(reader, step);
         }
-        models.conclude(last, step);
+        self.has_just_caught_up = models.conclude(last, step);
     }
 }
 
@@ -210,17 +229,15 @@ impl Models<'_> {
         }
     }
 
-    fn tell(&mut self, fact: &Fact, step: &mut Step<'_>) {
-        match fact {
+    fn tell(&mut self, event: &Event, step: &mut Step<'_>) {
+        match &event.fact {
             Fact::Outside(event) => self.company.tell(event, step),
+            Fact::Gpi { input, level } if event.delayed => {
+                self.set_delayed_input(input, *level, event.since, step);
+            }
             Fact::Gpi { input, level } => {
-                self.outlet.portals.set_input(input, *level, step);
-                for (gate, gated) in self.gates.iter_mut().zip(&step.layout.gates) {
-                    if gated.gate.input == *input {
-                        gate.set_input(*level, gated, step.now);
-                    }
-                }
-                self.work_gates(Gate::advance, step);
+                self.catch_up.note_input(input, *level, step);
+                self.doors.set_input(input, *level, step);
             }
             _ => {}
         }
@@ -229,51 +246,36 @@ impl Models<'_> {
     #[inline]
     fn hear(&mut self, sighting: &Sighting, step: &mut Step<'_>) {
         let role = step.layout.role(sighting.antenna());
-        if self.outlet.presence.hear(sighting, role, step) {
+        if self.doors.outlet.presence.hear(sighting, role, step) {
             self.company.hear(sighting, step);
         }
-        for duty in role.duties.iter().filter(|it| it.admits(&sighting.read)) {
-            match (duty.gate, duty.target) {
-                (Some(gate), _) => self.gates[gate].hear(gate, sighting, &mut self.outlet, step),
-                (None, Target::Portal(portal, side)) => {
-                    self.outlet.portals.hear(portal, side, sighting, step.now)
-                }
-                (None, Target::Place(_)) => {}
-            }
+        self.doors.hear(sighting, role, step);
+        if role.is_at_a_door() {
+            self.catch_up.note_read(sighting, self.doors.gates, step);
         }
     }
 
+    /// Returns whether a door has now been caught up with.
     #[inline]
-    fn conclude(&mut self, last: bool, step: &mut Step<'_>) {
-        if self.gates_due.is_some_and(|due| due <= step.now) {
-            self.work_gates(Gate::advance, step);
-        }
-        self.outlet.presence.run_timers(step);
-        if last {
-            self.work_gates(Gate::reset, step);
-            self.outlet.presence.finish(step);
-            self.outlet.portals.finish(self.outlet.presence, step);
-        }
+    fn conclude(&mut self, last: bool, step: &mut Step<'_>) -> bool {
+        self.doors.run_timers(last, step);
         self.note_shifts(step);
-        if !self.outlet.portals.decided.is_empty() {
-            let passages = std::mem::take(&mut self.outlet.portals.decided);
+        if !self.doors.outlet.periods.is_empty() {
+            self.catch_up
+                .withhold_periods(self.doors.outlet.periods, step.layout);
+        }
+        if !self.doors.outlet.portals.decided.is_empty() {
+            let mut passages = std::mem::take(&mut self.doors.outlet.portals.decided);
+            passages.retain(|passage| self.catch_up.announced.admit(passage, step.now, step.now));
             self.announce_passages(&passages, step);
         }
+        let has_caught_up =
+            (last || self.catch_up.deadline() <= step.now) && self.catch_up(last, step);
         self.company.run_timers(step);
         if last {
             self.company.finish(step);
         }
-    }
-
-    fn work_gates(
-        &mut self,
-        work: fn(&mut Gate, usize, &mut Outlet<'_>, &mut Step<'_>),
-        step: &mut Step<'_>,
-    ) {
-        for (index, gate) in self.gates.iter_mut().enumerate() {
-            work(gate, index, &mut self.outlet, step);
-        }
-        *self.gates_due = gates_due(self.gates, step.layout);
+        has_caught_up
     }
 
     #[inline]
@@ -286,16 +288,14 @@ impl Models<'_> {
     }
 }
 
-fn gates_due(gates: &[Gate], layout: &Layout) -> Option<Time> {
-    let deadlines = gates.iter().zip(&layout.gates);
-    deadlines.map(|(gate, gated)| gate.deadline(gated)).min()
-}
-
 impl State {
     #[inline]
     fn note_signs_of_life(&mut self, moment: &Moment, site: &Site) {
         if moment.started {
             self.coverage.start(site, moment.time);
+        }
+        for sighting in &moment.delayed {
+            self.coverage.note_delayed(sighting, moment.time);
         }
         for sighting in &moment.reads {
             self.coverage.note_read(sighting.reader, moment.time);
@@ -309,6 +309,7 @@ impl State {
     fn adapt(&mut self, layout: &Layout) {
         let names = Names::of(&layout.site);
         let remap = Remap::between(&self.names, &names);
+        self.catch_up.adapt(self.names == names, &remap, layout);
         self.names = names;
         self.coverage.remap(&remap, &layout.site, self.now);
         self.presence.remap(&remap, layout, self.now);

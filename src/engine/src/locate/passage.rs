@@ -7,6 +7,7 @@ use tagwarden_epc::Epc;
 use tagwarden_model::{Event, Fact, Name, Relation, Span, Time};
 
 use super::Models;
+use super::company::Company;
 use super::decisions::Reason;
 use super::layout::{Layout, PlaceIx, Side};
 use super::portal::Passage;
@@ -46,9 +47,9 @@ impl Models<'_> {
     /// leaves a place puts off all of them.
     pub(super) fn announce_passages(&mut self, passages: &[Passage], step: &mut Step<'_>) {
         for passage in passages {
-            let tag = self.outlet.presence.tag(&passage.tag);
-            if tag.is_some_and(|it| it.was_placed_before(passage.grounds.since)) {
-                self.outlet.portals.note_departure(passage, step);
+            let tag = self.doors.outlet.presence.tag(&passage.tag);
+            if !step.delayed && tag.is_some_and(|it| it.was_placed_before(passage.grounds.since)) {
+                self.doors.outlet.portals.note_departure(passage, step);
             }
         }
         for passage in passages {
@@ -73,28 +74,45 @@ impl Models<'_> {
     /// Moves the tag and, where the portal has places, all that it carries.
     fn take_across(&mut self, passage: &Passage, step: &mut Step<'_>) {
         let crossing = crossing_of(passage, step.layout);
-        self.outlet.presence.cross(&passage.tag, &crossing, step);
+        self.cross(&passage.tag, &crossing, step);
         if !crossing.has_places() {
             return;
         }
-        let mut load = Vec::from_iter(self.company.contents_of(&passage.tag));
+        let mut load = Vec::from_iter(self.company.contents_of(&passage.tag).cloned());
         while let Some(epc) = load.pop() {
-            let witnessed = self.outlet.portals.goes_along(epc, passage, step.now)
-                || self.company.is_at(epc, passage.portal, step);
-            if witnessed || !self.stayed_behind(epc, &crossing) {
-                let crossing = Crossing {
-                    witnessed,
-                    ..crossing
-                };
-                self.outlet.presence.cross(epc, &crossing, step);
-                load.extend(self.company.contents_of(epc));
+            let witnessed = match &passage.delayed_with {
+                Some(along) => along.contains(&epc),
+                None => {
+                    self.doors
+                        .outlet
+                        .portals
+                        .goes_along(&epc, passage, step.now)
+                        || self.company.is_at(&epc, passage.portal, step)
+                }
+            };
+            if witnessed || !self.stayed_behind(&epc, &crossing) {
+                self.cross(
+                    &epc,
+                    &Crossing {
+                        witnessed,
+                        ..crossing
+                    },
+                    step,
+                );
+                load.extend(self.company.contents_of(&epc).cloned());
             }
+        }
+    }
+
+    pub(super) fn cross(&mut self, epc: &Epc, crossing: &Crossing, step: &mut Step<'_>) {
+        if !step.delayed || !self.has_been_seen_since(epc, crossing.at) {
+            self.doors.outlet.presence.cross(epc, crossing, step);
         }
     }
 
     /// Whether a tag that the portal did not hear is still being read where it was.
     fn stayed_behind(&self, epc: &Epc, crossing: &Crossing) -> bool {
-        let tag = self.outlet.presence.tag(epc);
+        let tag = self.doors.outlet.presence.tag(epc);
         tag.is_some_and(|it| it.stands_after(crossing.at, f32::MIN, |_| false))
     }
 
@@ -107,10 +125,14 @@ impl Models<'_> {
             companions,
             ..
         } = *passage;
-        let went_along = |other: &_| self.outlet.portals.goes_along(other, passage, step.now);
-        let contents = self
-            .company
-            .contents_at_portal(tag, portal, went_along, step);
+        let portals = &*self.doors.outlet.portals;
+        let is_carried = |company: &Company, other: &Epc| match &passage.delayed_with {
+            Some(along) => along.contains(other),
+            None => {
+                portals.goes_along(other, passage, step.now) || company.is_at(other, portal, step)
+            }
+        };
+        let contents = self.company.contents_at_portal(tag, is_carried, step);
         let (name, direction) = (step.layout.portal_name(portal), to.map(Side::arrival));
         let fact = Fact::Passed {
             tag: tag.clone(),
@@ -139,7 +161,7 @@ fn crossing_of(passage: &Passage, layout: &Layout) -> Crossing {
         Side::Outer => portal.outer_place.map(PlaceIx::from),
     };
     Crossing {
-        portal: passage.portal,
+        portal: Some(passage.portal),
         near: passage.to.map(Side::opposite).and_then(place_on),
         far: passage.to.and_then(place_on),
         began: passage.began,

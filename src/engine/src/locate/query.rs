@@ -1,7 +1,7 @@
 //! What later stages and operators can ask of the locator.
 
 use tagwarden_epc::Epc;
-use tagwarden_model::{Name, Spot, Time};
+use tagwarden_model::{Name, ReaderId, Spot, Time};
 use tagwarden_site::PlaceId;
 
 use super::decisions::Explanation;
@@ -107,6 +107,26 @@ impl Locator {
         gates.any(|gate| gate.open_since().is_some_and(|start| start < time))
             || matches!(at, Spot::Portal(name) if self.state.postponed.has_one_at(name))
             || portal.is_some_and(|(portal, _)| self.state.portals.is_deciding(portal, time))
+    }
+
+    /// Whether a reader of a portal or gate may yet send, or has sent and is being caught up with
+    /// over, what happened before `time`.
+    pub fn is_behind(&self, at: &Spot, time: Time) -> bool {
+        let (state, site) = (&self.state, &self.layout.site);
+        let is_behind = |reader: ReaderId| {
+            let settings = site.reader(reader);
+            let silent = state
+                .coverage
+                .silent_since(reader, settings.keepalive, state.now);
+            silent.is_some_and(|since| since < time && state.now - since < settings.catch_up)
+                || state.catch_up.is_behind(reader, time)
+        };
+        (site.antennas_at(at).iter().flatten()).any(|antenna| is_behind(antenna.reader))
+    }
+
+    /// Whether the latest step ended the catching up with a door.
+    pub fn has_just_caught_up(&self) -> bool {
+        self.has_just_caught_up
     }
 
     /// Each light barrier that has stopped working: its portal, and its input.

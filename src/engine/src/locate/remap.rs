@@ -7,7 +7,7 @@ use tagwarden_site::Site;
 use super::layout::{PlaceIx, PortalIx};
 
 /// What the ids in a state stand for.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Names {
     readers: Vec<Name>,
     places: Vec<Name>,

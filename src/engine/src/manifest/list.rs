@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-use tagwarden_epc::{Epc, Identifier, TagKey, parse_gtin};
+use tagwarden_epc::{Epc, Error, Identifier, TagKey, parse_product};
 use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::Name;
 
@@ -19,6 +19,8 @@ pub struct List {
     entries: Vec<Entry>,
     /// How many tags each demand takes. Lines for one GTIN add up.
     wanted: BTreeMap<Demand, u64>,
+    /// For each entry that is both hex and a scan, its key by the key of its other reading.
+    other_readings: BTreeMap<TagKey, TagKey>,
     total: u64,
 }
 
@@ -82,6 +84,7 @@ impl List {
         if *wanted == 0 || !matches!(entry.demand, Demand::Tag(_)) {
             *wanted += entry.quantity;
             self.total += entry.quantity;
+            self.other_readings.extend(entry.other_reading());
             self.entries.push(entry);
         }
     }
@@ -99,6 +102,7 @@ impl List {
     pub fn demand_for(&self, key: &TagKey, epc: &Epc) -> Option<Demand> {
         let listed = |demand| self.wanted.contains_key(&demand).then_some(demand);
         listed(Demand::Tag(key.clone()))
+            .or_else(|| self.other_readings.get(key).cloned().map(Demand::Tag))
             .or_else(|| listed(Demand::Gtin(epc.gtin()?.into())))
             .or_else(|| listed(Demand::AnyTag))
     }
@@ -132,7 +136,7 @@ impl Entry {
             Ok(Value::Object(line)) => parse_line(&line)?,
             Ok(Value::String(text)) => (parse_tag(&text)?, 1),
             // The digits as written, which a float would round.
-            Ok(Value::Number(_)) => (parse_tag(sent)?, 1),
+            Ok(Value::Number(_)) => (parse_number(sent)?, 1),
             _ => return Err("expected an identifier, or `gtin` and `quantity`".into()),
         };
         Ok(Self {
@@ -140,6 +144,16 @@ impl Entry {
             demand,
             quantity,
         })
+    }
+
+    fn other_reading(&self) -> Option<(TagKey, TagKey)> {
+        let Demand::Tag(key) = &self.demand else {
+            return None;
+        };
+        let other = Identifier::parse(self.sent.trim_matches('"'))
+            .ok()?
+            .other_reading()?;
+        Some((other.key(), key.clone()))
     }
 
     fn with_quantity(&self, quantity: u64) -> String {
@@ -161,8 +175,22 @@ fn compact(sent: &str) -> Name {
 }
 
 fn parse_tag(text: &str) -> Result<Demand, String> {
-    let tag = Identifier::parse(text).map_err(|error| error.to_string())?;
-    Ok(Demand::Tag(tag.key()))
+    match Identifier::parse(text) {
+        Ok(tag) => Ok(Demand::Tag(tag.key())),
+        Err(error @ (Error::BareGtin | Error::MissingElement(_, "21"))) => Err(format!(
+            r#"{error}. For any items of a product, write {{"gtin": "...", "quantity": 1}}"#
+        )),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+/// A number of 16 digits is an SSCC without its zeros, even if rounding has spoilt its check digit.
+fn parse_number(digits: &str) -> Result<Demand, String> {
+    let demand = parse_tag(digits)?;
+    match digits.len() {
+        16 => Err(Error::LostZeros.to_string()),
+        _ => Ok(demand),
+    }
 }
 
 /// Other members, such as a line number or a description, are kept for the verdict.
@@ -172,7 +200,12 @@ fn parse_line(line: &Map<String, Value>) -> Result<(Demand, u64), String> {
         Some((_, other)) => Ok(other.to_string()),
         None => Err(format!("there is no `{name}`")),
     };
-    let gtin = parse_gtin(&text_of("gtin")?).map_err(|error| error.to_string())?;
+    let product = text_of("gtin").or_else(|lack| text_of("epcClass").or(Err(lack)))?;
+    let has_unit = member(line, "uom").is_some_and(|(_, unit)| !unit.is_null());
+    if has_unit && member(line, "gtin").is_none() {
+        return Err("with a `uom` it is measured, not counted".into());
+    }
+    let gtin = parse_product(&product).map_err(|error| error.to_string())?;
     let quantity = text_of("quantity")?;
     // Warehouse systems keep quantities as decimals, and write 12 as 12.000.
     let quantity = quantity.trim().parse::<f64>().ok().filter(|quantity| {

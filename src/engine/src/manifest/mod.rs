@@ -76,6 +76,8 @@ struct Step<'a> {
     locator: &'a Locator,
     events: Vec<Event>,
     verdicts: Vec<Verdict>,
+    /// Whether what is being judged was delayed.
+    delayed: bool,
 }
 
 impl Manifests {
@@ -86,7 +88,7 @@ impl Manifests {
 
     pub fn reload(&mut self, old: &Site, new: &Site, now: Time) {
         (self.stations.values_mut()).for_each(|station| station.reload(old, new, now));
-        self.review();
+        self.review(now);
     }
 
     pub fn deadline(&self) -> Option<Time> {
@@ -155,6 +157,7 @@ impl Manifests {
             locator,
             events: Vec::new(),
             verdicts: Vec::new(),
+            delayed: false,
         };
         while let Some(due) = self
             .notices
@@ -168,6 +171,7 @@ impl Manifests {
             }
         }
         for event in &moment.events {
+            step.delayed = event.delayed;
             self.follow_passage(event, &mut step);
         }
         for period in locator.ended_periods() {
@@ -175,21 +179,27 @@ impl Manifests {
                 let tags =
                     Vec::from_iter(period.tags.iter().filter(|it| judges(manifest, it, site)));
                 let station = self.station(&period.at);
+                step.delayed = period.delayed;
                 (findings.departed).extend(station.count(period, &tags, manifest, &mut step));
             }
         }
+        step.delayed = false;
         for station in self.stations.values_mut() {
             findings.idle.extend(station.close_if_idle(&mut step));
             station.finish_closing(last, &mut step);
         }
-        self.review();
+        self.review(moment.time);
         moment.events.extend(step.events.into_iter().map(Arc::new));
         findings.verdicts = step.verdicts;
         findings
     }
 
-    fn review(&mut self) {
-        self.deadline = self.stations.values().filter_map(Station::deadline).min();
+    fn review(&mut self, now: Time) {
+        self.deadline = self
+            .stations
+            .values()
+            .filter_map(|it| it.deadline(now))
+            .min();
         self.is_closing = self.stations.values().any(Station::is_closing);
     }
 
@@ -278,6 +288,7 @@ impl Step<'_> {
         };
         self.events.push(Event {
             since,
+            delayed: self.delayed,
             ..Event::exact(self.now, fact)
         });
     }
@@ -316,7 +327,7 @@ impl tagwarden_format::Load<Manifests> for v2::Loads {
             let station: Station = station.load();
             live.stations.insert(station.at.clone(), station);
         }
-        live.review();
+        live.review(Time::MIN);
         live
     }
 }

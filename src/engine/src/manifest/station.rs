@@ -7,6 +7,7 @@ use tagwarden_epc::Epc;
 use tagwarden_format::{mirrors, v2};
 use tagwarden_model::{Event, Fact, Judgement, Name, Span, Spot, Time};
 use tagwarden_site::{Manifest, Site};
+use tracing::warn;
 
 use super::Step;
 use super::alarms::Alarms;
@@ -19,6 +20,9 @@ const STRAYS_BELONG: Span = Span::from_secs(3600);
 
 /// A close waits no longer than this for a pallet that has stopped in the doorway.
 const LONGEST_WAIT: Span = Span::from_secs(15);
+
+/// And no longer than this for a door whose reader is silent or behind.
+const WAIT_FOR_A_READER: Span = Span::from_secs(60);
 
 /// A tag that crosses this soon after a close was already on its way.
 const IN_THE_DOORWAY: Span = Span::from_secs(2);
@@ -40,6 +44,8 @@ pub(super) struct Station {
     unnamed: u64,
     /// When the open loads are closed, unless something happens first.
     idle_until: Option<Time>,
+    /// The close of the latest load that has had its verdict.
+    judged_until: Option<Time>,
 }
 
 impl Station {
@@ -52,6 +58,7 @@ impl Station {
             alarms: Alarms::default(),
             unnamed: 0,
             idle_until: None,
+            judged_until: None,
         }
     }
 
@@ -83,9 +90,13 @@ impl Station {
         load.extra().map(found).collect()
     }
 
-    pub fn deadline(&self) -> Option<Time> {
-        let closing = (self.closing.front())
-            .map(|(closed, _)| self.not_before.unwrap_or(*closed + LONGEST_WAIT));
+    pub fn deadline(&self, now: Time) -> Option<Time> {
+        let gives_up = |closed: Time| match closed + LONGEST_WAIT {
+            usual if usual > now => usual,
+            _ => closed + WAIT_FOR_A_READER,
+        };
+        let closing =
+            (self.closing.front()).map(|(closed, _)| self.not_before.unwrap_or(gives_up(*closed)));
         Time::earliest([closing, self.idle_until])
     }
 
@@ -194,15 +205,22 @@ impl Station {
             return;
         }
         while let Some((closed, load)) = self.closing.pop_front_if(|(closed, _)| {
-            last || *closed + LONGEST_WAIT <= step.now
-                || !step.locator.is_deciding(&self.at, *closed)
+            let waits = |longest: Span| !last && step.now < *closed + longest;
+            let is_awaited = waits(LONGEST_WAIT) && step.locator.is_deciding(&self.at, *closed)
+                || waits(WAIT_FOR_A_READER)
+                    && step.locator.is_behind(&self.at, *closed + IN_THE_DOORWAY);
+            !is_awaited
         }) {
+            self.judged_until = Some(closed);
             self.conclude(load, closed, step);
         }
     }
 
     /// A tag has gone through the portal the way that loads it, at about the time `crossed`.
     pub fn load(&mut self, epc: &Epc, crossed: Time, step: &mut Step<'_>) {
+        if step.delayed && self.judged_until.is_some_and(|closed| crossed <= closed) {
+            return warn!(at = %self.at.name(), tag = %epc, %crossed, "a delayed passage is of a load that has had its verdict, and counts for none");
+        }
         let next = self.open.front_mut();
         let is_for_next = next.as_ref().is_some_and(|next| next.wants(epc));
         // A passage that began before a close may cross after it. The last of those ends the wait.
@@ -210,7 +228,7 @@ impl Station {
             let began_before = || {
                 crossed <= *closed + IN_THE_DOORWAY
                     || load.wants(epc)
-                    || !step.locator.is_deciding(&self.at, *closed)
+                    || !step.delayed && !step.locator.is_deciding(&self.at, *closed)
             };
             crossed <= *closed || (!is_for_next && began_before())
         });
@@ -326,6 +344,7 @@ impl Station {
         step.events.push(Event {
             since: end,
             uncertain: verdict.uncertain,
+            delayed: step.delayed || step.now - end > LONGEST_WAIT,
             ..Event::exact(step.now, Fact::Verdict { at, ok, load })
         });
         step.verdicts.push(verdict);
@@ -333,5 +352,5 @@ impl Station {
 }
 
 mirrors! {
-    struct v2::Station => Station { at, open, closing, not_before, alarms, unnamed, idle_until }
+    struct v2::Station => Station { at, open, closing, not_before, alarms, unnamed, idle_until, judged_until }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tagwarden_model::text::Printable;
 use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{
-    Body, Event, Fact, Health, HealthState, Late, LateReason, Level, Name, Read, ReaderId,
+    Body, Event, Fact, Health, HealthState, Late, LateReason, Level, Name, Placing, Read, ReaderId,
     Sighting, Signal, Straggler, Time,
 };
 use tracing::warn;
@@ -15,6 +15,7 @@ use crate::reorder::Item;
 
 #[derive(Default)]
 pub(super) struct LogThrottles {
+    delayed: Throttle,
     late: Throttle,
     future: Throttle,
     overflow: Throttle,
@@ -23,25 +24,58 @@ pub(super) struct LogThrottles {
 }
 
 impl Engine {
-    pub(super) fn admit_reads(&mut self, name: &Name, reads: Vec<Read>, outcome: &mut Outcome) {
+    /// With a `place`, they say that their tags are there.
+    #[inline]
+    pub(super) fn admit_reads(
+        &mut self,
+        name: &Name,
+        place: Option<&Name>,
+        reads: Vec<Read>,
+        outcome: &mut Outcome,
+    ) {
         let Some(reader) = self.reader_named(name) else {
             self.stats.unknown_reader_reads += reads.len() as u64;
             return;
         };
         for read in reads {
             self.stats.readers[reader.index()].count(&read, self.state.now);
-            match self.refusal(read.time) {
-                None => self.hold(Item::Read(Sighting { read, reader })),
-                Some(reason) => self.refuse(
-                    read.time,
-                    reason,
-                    Straggler::Read {
-                        reader: name.clone(),
-                        read,
-                    },
-                    outcome,
-                ),
+            let (instant, sighting) = (
+                self.instant_for(reader, read.time),
+                Sighting { read, reader },
+            );
+            match (instant, place.cloned()) {
+                (Ok(time), Some(place)) => {
+                    self.hold(Item::Placing(time, Placing { sighting, place }.into()))
+                }
+                (Ok(time), None) if time == sighting.read.time => self.hold(Item::Read(sighting)),
+                (Ok(time), None) => self.hold(Item::Delayed(time, sighting.into())),
+                (Err(reason), _) => {
+                    let (reader, read) = (name.clone(), sighting.read);
+                    self.refuse(read.time, reason, Straggler::Read { reader, read }, outcome);
+                }
             }
+        }
+    }
+
+    /// The instant at which something from a reader goes through the stages. What has missed its
+    /// own takes the first that is still open, and so comes before all that the reader sent after it.
+    #[inline]
+    fn instant_for(&mut self, reader: ReaderId, time: Time) -> Result<Time, LateReason> {
+        match self.refusal(time) {
+            None => Ok(time),
+            Some(LateReason::Late)
+                if self.state.now - time <= self.site.reader(reader).catch_up =>
+            {
+                let instant = self.state.reorder.watermark();
+                self.refusal(instant).map_or(Ok(()), Err)?;
+                self.stats.delayed += 1;
+                if let Some(count) = self.throttles.delayed.hit(self.state.now) {
+                    let (reader, delay) = (&self.site.reader(reader).name, self.state.now - time);
+                    warn!(%reader, %delay, count, "a reader is behind, and is being caught up with; check its link");
+                }
+                Ok(instant)
+            }
+            Some(reason) => Err(reason),
         }
     }
 
@@ -123,11 +157,32 @@ impl Engine {
         if !self.book(&event) {
             return;
         }
-        let event = Arc::new(event);
-        match self.refusal(event.time) {
-            None => self.hold(Item::Event(event.time, event)),
-            Some(reason) => self.refuse(event.time, reason, Straggler::Event(event), outcome),
+        let instant = match self.reader_of_input(&event.fact) {
+            Some(reader) => self.instant_for(reader, event.time),
+            None => self.refusal(event.time).map_or(Ok(event.time), Err),
+        };
+        match instant {
+            Ok(time) => {
+                let delayed = event.delayed || time > event.time;
+                self.hold(Item::Event(
+                    time,
+                    Event {
+                        time,
+                        delayed,
+                        ..event
+                    }
+                    .into(),
+                ));
+            }
+            Err(reason) => self.refuse(event.time, reason, Straggler::Event(event.into()), outcome),
         }
+    }
+
+    fn reader_of_input(&self, fact: &Fact) -> Option<ReaderId> {
+        let Fact::Gpi { input, .. } = fact else {
+            return None;
+        };
+        self.site.readers_with_input(input).next()
     }
 
     pub(super) fn admit_notice(
@@ -175,7 +230,7 @@ impl Engine {
         let (throttle, problem) = match late.reason {
             LateReason::Late => (
                 &mut self.throttles.late,
-                "input came later than ordering.max_lateness; check the link, or raise the setting",
+                "input came later than ordering.max_lateness, or a reader's catch_up; check the link, or raise the setting",
             ),
             LateReason::Future => (
                 &mut self.throttles.future,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
-use tagwarden_model::{ReaderId, Sighting, Span, Stamper};
+use tagwarden_model::{Placing, ReaderId, Sighting, Span, Stamper};
 use tagwarden_site::Site;
 
 use super::eager_path::EagerPath;
@@ -105,7 +105,7 @@ impl Engine {
         let mut eager_path = EagerPath::restore(&site, stored, memory(v2::EAGER_LOCATION_MEMORY))?;
         eager_path.match_locator(&stages, state.reorder.watermark());
         if !is_exact {
-            eager_path.catch_up(state.reorder.items(), state.now);
+            eager_path.take_quietly(state.reorder.items(), state.now);
             eager_path.recount(&stages);
         }
         let actuator = Actuator::restore(&site, stored.required()?);
@@ -158,11 +158,28 @@ fn save_item(item: &Item, site: &Site) -> v2::Unsettled {
             read: Save::save(&sighting.read),
         },
         Item::Event(_, event) => v2::Unsettled::Event(Save::save(event)),
+        Item::Delayed(time, sighting) => v2::Unsettled::Delayed {
+            time: Save::save(time),
+            reader: name(sighting.reader),
+            read: Save::save(&sighting.read),
+        },
+        Item::Placing(time, placing) => v2::Unsettled::Placing {
+            time: Save::save(time),
+            reader: name(placing.sighting.reader),
+            read: Save::save(&placing.sighting.read),
+            place: Save::save(&placing.place),
+        },
     }
 }
 
 /// `None` for an item of a reader that has no `id`.
 fn load_item(stored: v2::Unsettled, id: impl Fn(&v2::Text) -> Option<ReaderId>) -> Option<Item> {
+    let sighting = |reader, read: v2::Read| {
+        Some(Sighting {
+            reader: id(&reader)?,
+            read: read.load(),
+        })
+    };
     Some(match stored {
         v2::Unsettled::Start(time) => Item::Start(time.load()),
         v2::Unsettled::Signal {
@@ -170,10 +187,19 @@ fn load_item(stored: v2::Unsettled, id: impl Fn(&v2::Text) -> Option<ReaderId>) 
             reader,
             signal,
         } => Item::Signal(time.load(), id(&reader)?, signal.load()),
-        v2::Unsettled::Read { reader, read } => Item::Read(Sighting {
-            reader: id(&reader)?,
-            read: read.load(),
-        }),
+        v2::Unsettled::Read { reader, read } => Item::Read(sighting(reader, read)?),
+        v2::Unsettled::Delayed { time, reader, read } => {
+            Item::Delayed(time.load(), sighting(reader, read)?.into())
+        }
+        v2::Unsettled::Placing {
+            time,
+            reader,
+            read,
+            place,
+        } => {
+            let (sighting, place) = (sighting(reader, read)?, place.load());
+            Item::Placing(time.load(), Placing { sighting, place }.into())
+        }
         v2::Unsettled::Event(event) => Item::Event(event.time.load(), event.load()),
     })
 }

@@ -126,7 +126,7 @@ impl EagerPath {
 
     /// Takes a locator that has started from the settled one through the `unsettled` items. The
     /// rules have had what its predecessor made of those, so they are told nothing.
-    pub fn catch_up<'a>(&mut self, unsettled: impl Iterator<Item = &'a Item>, now: Time) {
+    pub fn take_quietly<'a>(&mut self, unsettled: impl Iterator<Item = &'a Item>, now: Time) {
         let rules = std::mem::replace(&mut self.eager, Eager::new(&Site::default()));
         let mut items = Vec::from_iter(unsettled.filter(|item| item.time() <= now));
         items.sort_by_key(|item| item.time());
@@ -135,6 +135,16 @@ impl EagerPath {
         }
         self.run_locator_timers_before(now);
         self.eager = rules;
+    }
+
+    /// Once the `settled` stages have caught up with a reader at an `instant`, they know of loads
+    /// and places that this path, which takes no delayed read, does not.
+    pub fn start_again(&mut self, settled: &Stages, reorder: &Reorder, instant: Time, now: Time) {
+        if self.locator.take().is_some() {
+            self.match_locator(settled, instant);
+            self.take_quietly(reorder.items(), now);
+            self.recount(settled);
+        }
     }
 
     pub fn give_up_passages(&mut self) {
@@ -159,7 +169,7 @@ impl EagerPath {
                 std::slice::from_ref(event),
             );
         }
-        if self.locator.is_some() {
+        if self.locator.is_some() && !matches!(item, Item::Delayed(..)) {
             let time = item.time().min(now);
             self.run_locator_timers_before(time);
             self.moment.reset(self.moment.time.max(time));

@@ -150,7 +150,12 @@ impl Engine {
                 self.actuator.repeat(None, &mut outcome.outputs);
                 self.hold(Item::Start(self.stamp_of_arrival()));
             }
-            Input::Reads { reader, reads } => self.admit_reads(&reader, reads, outcome),
+            Input::Reads { reader, reads } => self.admit_reads(&reader, None, reads, outcome),
+            Input::Placed {
+                reader,
+                place,
+                reads,
+            } => self.admit_reads(&reader, Some(&place), reads, outcome),
             Input::Link { reader, signal } => self.admit_signal(&reader, signal, outcome),
             Input::Gpi {
                 reader,
@@ -338,6 +343,14 @@ impl Engine {
             self.stages.step(&mut self.moment, outcome);
             self.actuate(first, self.settling_time(instant), outcome);
             self.state.next_instant = instant + INSTANT;
+            if self.stages.locator.has_just_caught_up() {
+                self.eager_path.start_again(
+                    &self.stages,
+                    &self.state.reorder,
+                    instant,
+                    self.settling_time(instant),
+                );
+            }
             if outcome.records.len() > first || outcome.ale.len() > messages {
                 drain(outcome);
             }

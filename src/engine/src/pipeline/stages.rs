@@ -242,7 +242,8 @@ impl Stages {
     /// site. The first `received` events came in as inputs.
     fn publish(&mut self, moment: &Moment, received: usize, outcome: &mut Outcome) {
         if self.site.wants_reads {
-            for sighting in &moment.reads {
+            let placed = moment.placings.iter().map(|it| &it.sighting);
+            for sighting in moment.delayed.iter().chain(&moment.reads).chain(placed) {
                 let reader = self.site.reader(sighting.reader).name.clone();
                 self.record(
                     moment.time,
@@ -275,14 +276,7 @@ impl Stages {
     }
 
     fn is_own_input(&self, fact: &Fact) -> bool {
-        let Fact::Gpi { input, .. } = fact else {
-            return false;
-        };
-        self.site
-            .readers
-            .iter()
-            .flat_map(|reader| &reader.inputs)
-            .any(|(name, _)| name == input)
+        matches!(fact, Fact::Gpi { input, .. } if self.site.readers_with_input(input).next().is_some())
     }
 
     fn record(&mut self, instant: Time, body: Body, outcome: &mut Outcome) {

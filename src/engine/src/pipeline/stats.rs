@@ -15,6 +15,8 @@ pub struct Stats {
     pub last_blockage: Option<crate::manifest::Blockage>,
     /// Times that relays of an edge were found to be missing.
     pub relay_gaps: u64,
+    /// Reads and changes of inputs that missed their instants, and were caught up with.
+    pub delayed: u64,
     pub late: u64,
     pub from_the_future: u64,
     pub overflowed: u64,

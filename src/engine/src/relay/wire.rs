@@ -87,6 +87,8 @@ struct WireEvent {
     confidence: Option<f64>,
     #[serde(default)]
     uncertain: bool,
+    #[serde(default)]
+    delayed: bool,
 }
 
 impl WireEvent {
@@ -103,6 +105,7 @@ impl WireEvent {
             since: self.since.as_ref().unwrap_or(&self.time).parse()?,
             confidence: self.confidence.map(Confidence::from_fraction),
             uncertain: self.uncertain,
+            delayed: self.delayed,
         })
     }
 

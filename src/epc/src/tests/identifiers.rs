@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use super::tag;
-use crate::{Encoding, Identifier, TagKey, parse_gtin};
+use crate::{Encoding, Identifier, TagKey, parse_gtin, parse_product};
 
 fn key(text: &str) -> TagKey {
     Identifier::parse(text)
@@ -37,6 +37,14 @@ fn spellings_of_one_identity_share_a_key() {
             "URN:EPC:ID:SGTIN:061414112.8345.6789",
             "(01) 8 0614141 12345 8 (10) LOT-1 (17) 270100 (21) 6789",
             "(21)6789(01)80614141123458",
+            "0180614141123458216789",
+            "01 80614141123458 21 6789",
+            "]d201806141411234581727013110LOT-1\u{1D}216789",
+            "\u{1D}0180614141123458216789\u{1D}10LOT\r\n",
+            "01806141411234583103000500216789<GS>400PO-1",
+            "]C1(01)80614141123458(21)6789\u{1D}(10)LOT",
+            "10LOT~0180614141123458216789",
+            "]Q1https://example.com/gtin/80614141123458/lot/A/ser/6789?exp=270131",
             "https://example.com/shop/01/80614141123458/10/LOT/21/6789/?17=270131&linkType=all#top",
         ],
         &[
@@ -44,18 +52,26 @@ fn spellings_of_one_identity_share_a_key() {
             "106141412345678908",
             "1 0614141 234567890 8",
             "00106141412345678908",
+            "]C100106141412345678908",
+            "]C000106141412345678908",
+            "0010614141234567890802806141411234583712",
+            "]C102806141411234583712\u{1D}00106141412345678908",
+            "https://id.gs1.org/sscc/106141412345678908",
             "(01)80614141123458(00)106141412345678908",
             "F90106141412345678908",
             "F98106141412345678908ABC",
         ],
         &[
             "(414)0614141123452",
+            "]C14140614141123452",
+            "https://id.gs1.org/gln/0614141123452/glnx/0",
             "(414)0614141123452(254)0",
             "urn:epc:id:sgln:0614141.12345.0",
         ],
         &[
             "http://id.gs1.org/01/614141123452/21/a%2fb",
             "(01)00614141123452(21)a/b",
+            "010061414112345221a/b",
         ],
         &["urn:epc:tag:usdod-96:2.2S194.7", "urn:epc:id:usdod:2S194.7"],
     ];
@@ -92,6 +108,63 @@ fn different_identities_have_different_keys() {
             .len(),
         identities.len()
     );
+}
+
+#[test]
+fn hex_stays_hex() {
+    for hex in [
+        "018061414112345821678901",
+        "001061414123456789082001",
+        "000000000000000000000017",
+        "00000000000000000000000000000017",
+        "1234567890123456",
+        "0000000000000017",
+        "0001234567",
+        "00000017",
+        "0x614141123452",
+        "0x0180614141123458216789",
+    ] {
+        assert_eq!(Identifier::parse(hex).unwrap().epc(), hex.parse().ok());
+    }
+}
+
+#[test]
+fn text_that_is_both_hex_and_a_scan_has_another_reading() {
+    let other = |text| Some(Identifier::parse(text).unwrap().other_reading()?.key());
+    assert_eq!(
+        other("018061414112345821678901"),
+        Some(key("(01)80614141123458(21)678901"))
+    );
+    assert_eq!(
+        other("0180614141123458216789"),
+        Some(key("0x0180614141123458216789"))
+    );
+    assert_eq!(other("0x018061414112345821678901"), None);
+    assert_eq!(other("]C1018061414112345821678901"), None);
+}
+
+#[test]
+fn a_product_is_named_in_many_ways() {
+    for text in [
+        "80614141123458",
+        "]I180614141123458",
+        "]C1018061414112345810LOT",
+        "(01)80614141123458",
+        "urn:epc:idpat:sgtin:0614141.812345.*",
+        "urn:epc:class:lgtin:0614141.812345.L.1",
+        "https://example.com/01/80614141123458/10/LOT",
+        "https://id.gs1.org/gtin/80614141123458",
+    ] {
+        assert_eq!(parse_product(text).unwrap(), "80614141123458", "{text}");
+    }
+    for text in [
+        "urn:epc:idpat:sgtin:0614141.*.*",
+        "urn:epc:idpat:grai:0614141.12345.*",
+        "(00)106141412345678908",
+    ] {
+        let error = parse_product(text).unwrap_err().to_string();
+        assert!(error.starts_with("expected one product"), "{error}");
+    }
 }
 
 #[test]
@@ -136,7 +209,20 @@ fn errors_name_the_field() {
         ),
         ("(10)LOT", "expected a GS1 key"),
         ("https://example.com/about", "expected a GS1 key"),
-        ("80614141123458", "14 decimal digits are neither"),
+        ("80614141123458", "it is a GTIN"),
+        ("]E00614141123452", "it is a GTIN"),
+        ("614141123452", "it is a GTIN"),
+        ("96385074", "it is a GTIN"),
+        ("36000291452", "it is a GTIN"),
+        ("80614141123459", "14 decimal digits are neither"),
+        ("6141410001000011", "it may be an SSCC that has lost"),
+        ("6141410001000010", "it may be an SSCC that has lost"),
+        ("180614141123458216789", "21 decimal digits are neither"),
+        ("0180614141123458", "the serial is missing"),
+        ("018061414112345810LOT216789", "the serial is missing"),
+        ("0180614141123459216789", "the GTIN has the check digit 9"),
+        ("]C10010614141234567890", "(00) must be followed by 18"),
+        ("]C1555", "no GS1 application identifier starts \"555\""),
         ("06141412345678908", "17 decimal digits are neither"),
         ("1.06141E+17", "a spreadsheet"),
         ("pallet-7", "'p' is not a hex digit, and"),

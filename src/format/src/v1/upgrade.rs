@@ -24,7 +24,7 @@ loads! {
         Read { reader, read }, Event(it), Detection(it), Report(it), Verdict(it), Late(it),
         Health(it), Relay(it),
     }
-    struct values::Event => v2::Event { time, fact, since, confidence, uncertain }
+    struct values::Event => v2::Event { time, fact, since, confidence, uncertain; delayed: false }
     enum values::Fact => v2::Fact {
         Outside(it), Gpi { input, level }, Place { tag, relation, place },
         Pair { tag, relation, other }, Passed { tag, portal, direction, contents },
@@ -251,6 +251,7 @@ impl Load<v2::Station> for state::Station {
             alarms: without_keys(self.alarms).map(Load::load).collect(),
             unnamed: self.unnamed,
             idle_until: None,
+            judged_until: None,
         }
     }
 }

@@ -36,6 +36,8 @@ stored! {
         1 Signal { 0 time: Micros, 1 reader: Text, 2 signal: Signal },
         2 Read { 0 reader: Text, 1 read: Read },
         3 Event(0 Event),
+        4 Delayed { 0 time: Micros, 1 reader: Text, 2 read: Read },
+        5 Placing { 0 time: Micros, 1 reader: Text, 2 read: Read, 3 place: Text },
     }
 
     /// What an edge has yet to relay, and the `sequence` and `until` of its last relay.

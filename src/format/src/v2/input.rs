@@ -43,6 +43,7 @@ stored! {
         14 Downtime { 0 from: Micros, 1 until: Micros },
         15 Source { 0 name: Text, 1 state: SourceState },
         16 Shift(0 Micros),
+        17 Placed { 0 reader: Text, 1 place: Text, 2 reads: Vec<Read> },
     }
 
     words SourceState { 0 Draining, 1 Up, 2 Down }

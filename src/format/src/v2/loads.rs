@@ -75,6 +75,8 @@ stored! {
         5 unnamed: u64,
         /// When its loads are closed, unless something happens first.
         6 idle_until: Option<Micros>,
+        /// The close of the latest load that has had its verdict.
+        7 judged_until: Option<Micros>,
     }
 
     struct OpenLoad {

@@ -26,6 +26,7 @@ stored! {
         /// In hundredths.
         3 confidence: Option<u8>,
         4 uncertain: bool,
+        5 delayed: bool,
     }
 
     enum Fact {

@@ -60,10 +60,27 @@ impl Framer {
         self.buffer.len()
     }
 
+    /// How many more bytes the frame that is held needs, at the least.
+    pub fn owed(&self) -> usize {
+        let length = Header::parse(&self.buffer).map_or(Header::LEN, |header| header.len);
+        length.saturating_sub(self.buffer.len())
+    }
+
     pub fn push(&mut self, bytes: &[u8], packet: Option<Packet>, items: &mut Items) {
         self.buffer.extend_from_slice(bytes);
         self.place.packet = packet;
         self.cut_frames(items);
+    }
+
+    pub fn push_line(&mut self, bytes: &[u8], line: u64, items: &mut Items) {
+        self.place.line = Some(line);
+        self.push(bytes, None, items);
+    }
+
+    /// Gives up what is held, because the next bytes are known to start a frame.
+    pub fn start_afresh(&mut self, items: &mut Items) {
+        self.finish(items);
+        self.search = None;
     }
 
     /// Passes a hole of `missing` bytes, which `packet` follows.

@@ -1,4 +1,4 @@
-//! LLRP frames out of a file: frames back to back, or a pcap or pcapng of TCP traffic.
+//! LLRP frames out of a file: frames back to back, their hex, or a pcap or pcapng of TCP traffic.
 //!
 //! ```text
 //! container ─ packet ─ connections ─ stream (one direction, in order) ─ framer
@@ -10,6 +10,7 @@
 mod connections;
 mod container;
 mod framer;
+mod hex;
 mod packet;
 mod stream;
 #[cfg(test)]
@@ -26,6 +27,7 @@ use llrp::Frame;
 use connections::Connections;
 use container::Container;
 use framer::Framer;
+use hex::HexText;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -65,6 +67,8 @@ pub struct Place {
     pub offset: u64,
     /// The packet that completed it.
     pub packet: Option<Packet>,
+    /// The line of hex that completed it.
+    pub line: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,7 +85,10 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let offset = self.offset;
         match self.packet {
-            None => write!(f, "byte {offset}"),
+            None => match self.line {
+                Some(line) => write!(f, "line {line}"),
+                None => write!(f, "byte {offset}"),
+            },
             Some(Packet {
                 number,
                 source,
@@ -107,6 +114,7 @@ pub struct Capture {
 
 enum Source {
     Frames(Box<dyn Read>, Framer),
+    Hex(HexText),
     Packets(Box<Container>, Connections),
 }
 
@@ -123,6 +131,14 @@ impl Capture {
             .map_err(|cause| ready.push_back(Item::Fault(cause)))
             .ok();
         Self { source, ready }
+    }
+
+    /// For numbered lines of text. It gives nothing at all if they hold no LLRP.
+    pub fn of_hex(lines: impl Iterator<Item = (u64, String)> + 'static) -> Self {
+        Self {
+            source: Some(Source::Hex(HexText::new(Box::new(lines)))),
+            ready: Items::new(),
+        }
     }
 }
 
@@ -155,6 +171,7 @@ impl Source {
                 }
                 false
             }
+            Self::Hex(text) => text.advance(items),
             Self::Packets(container, connections) => {
                 match container.read(|captured| connections.take(captured, items)) {
                     Ok(true) => return true,

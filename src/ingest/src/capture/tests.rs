@@ -362,3 +362,77 @@ proptest! {
         }
     }
 }
+
+/// The bytes of the frames in some text, and the faults.
+fn in_hex(text: &str) -> (Vec<u8>, Vec<String>) {
+    let lines = Vec::from_iter((1..).zip(text.lines().map(String::from)));
+    let (mut bytes, mut faults) = (Vec::new(), Vec::new());
+    for item in Capture::of_hex(lines.into_iter()) {
+        match item {
+            Item::Frame(frame, _) => bytes.extend(frame.as_bytes()),
+            Item::Fault(fault) => faults.push(fault),
+            Item::Notice(_) => {}
+        }
+    }
+    (bytes, faults)
+}
+
+fn hex(bytes: &[u8], between: &str) -> String {
+    Vec::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))).join(between)
+}
+
+#[test]
+fn hex_is_found_in_dumps_and_logs() {
+    type Layout = fn(usize, &[u8]) -> String;
+
+    let stream = reports(3);
+    let layouts: [(usize, Layout); 11] = [
+        (REPORT, |_, row| hex(row, "")),
+        (8, |_, row| hex(row, " ").to_uppercase()),
+        (12, |_, row| format!("  0x{},", hex(row, ", 0x"))),
+        (REPORT, |_, row| format!("12:00:01 rx {}", hex(row, ":"))),
+        (REPORT, |_, row| format!("\\x{}", hex(row, "\\x"))),
+        (REPORT, |_, row| {
+            format!("got 27 bytes: b'{}'\ntag {}", hex(row, ""), "30".repeat(12))
+        }),
+        (20, |_, row| {
+            format!("1773756000 recv {}\nwaiting for 31", hex(row, ""))
+        }),
+        (16, |at, row| {
+            let words = Vec::from_iter(row.chunks(2).map(|word| hex(word, ""))).join(" ");
+            format!("{at:08x}: {words:39}  0000")
+        }),
+        (16, |at, row| {
+            let halves = Vec::from_iter(row.chunks(8).map(|half| hex(half, " "))).join("  ");
+            format!("{at:08x}  {halves:48}  |00|")
+        }),
+        (16, |at, row| {
+            format!("{at:04x}   {:47}   00", hex(row, " "))
+        }),
+        (16, |at, row| {
+            format!("12:00:01 DEBUG {at:04x}: {:47}  ..", hex(row, " "))
+        }),
+    ];
+    for (width, layout) in layouts {
+        let rows = stream.chunks(width).enumerate();
+        let text = String::from_iter(rows.map(|(index, row)| layout(index * width, row) + "\n"));
+        assert_eq!(in_hex(&text), (stream.clone(), Vec::new()), "{text}");
+    }
+}
+
+#[test]
+fn a_bad_line_of_hex_is_named_and_costs_only_itself() {
+    let report = reports(1);
+    let good = hex(&report, "");
+    for bad in [
+        format!("rx {}...", &good[..31]),
+        format!("ff{}", &good[2..]),
+    ] {
+        let (bytes, faults) = in_hex(&format!("{good}\n{bad}\n{good}"));
+        assert_eq!(bytes, report.repeat(2));
+        assert!(
+            matches!(&faults[..], [only] if only.starts_with("line 2: ")),
+            "{faults:?}"
+        );
+    }
+}

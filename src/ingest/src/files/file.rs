@@ -9,7 +9,9 @@ use std::rc::Rc;
 use anyhow::bail;
 use tagwarden_store::recording;
 
-use crate::capture::Format;
+use super::faults::FileFaults;
+use super::lines::Lines;
+use crate::capture::{Capture, Format};
 
 /// Enough of a file to tell text from binary data.
 const HEAD_BYTES: u64 = 1024;
@@ -49,9 +51,10 @@ impl Kind {
     }
 }
 
-/// A tenth of random bytes are control characters. Text has a stray one at most, or NUL padding.
+/// A tenth of random bytes are control characters. Text has a stray one at most, or NUL padding,
+/// apart from the group separators in scanned barcodes.
 fn is_binary(head: &[u8]) -> bool {
-    let is_control = |byte: &&u8| matches!(byte, 1..=8 | 14..=31);
+    let is_control = |byte: &&u8| matches!(byte, 1..=8 | 14..=28 | 30..=31);
     head.starts_with(&[0]) || head.iter().filter(is_control).count() > 1 + head.len() / 32
 }
 
@@ -75,6 +78,24 @@ impl Opened {
         Ok(Self {
             path: metadata.is_file().then(|| path.to_owned()),
             ..Self::new(file, position)?
+        })
+    }
+
+    /// The LLRP in it. Text is searched for hex, and a recording has none.
+    pub fn into_capture(self, faults: FileFaults) -> io::Result<Option<Capture>> {
+        Ok(match self.kind {
+            Kind::Capture(format) => Some(Capture::new(format, self.bytes)),
+            Kind::Recording => None,
+            Kind::Text => {
+                let mut lines = Lines::new(self.bytes, faults)?;
+                Some(Capture::of_hex(std::iter::from_fn(move || {
+                    let line = lines
+                        .fill()
+                        .then(|| (lines.line(), lines.first().to_owned()))?;
+                    lines.skip_line();
+                    Some(line)
+                })))
+            }
         })
     }
 

@@ -6,11 +6,14 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
+use smallvec::SmallVec;
 use tagwarden_engine::Arrival;
 
+use super::columns::Columns;
 use super::faults::{BadRow, FileFaults, quoted};
 use super::lines::{Lines, is_comment};
-use super::row::{Columns, RowReader};
+use super::row::RowReader;
+use super::saved_events::SavedEvents;
 use tagwarden_encoding::cells::{Cells, is_padding, trim};
 
 /// Whether the first thing in the window that is no comment starts an object or a list of them.
@@ -30,29 +33,37 @@ pub fn is_json(lines: &mut Lines) -> bool {
 pub fn rows(
     lines: Lines,
     mut rows: RowReader,
+    mut saved: SavedEvents,
     faults: FileFaults,
 ) -> impl Iterator<Item = Arrival> {
     let mut objects = Objects::new(lines);
     // Neighbouring objects mostly have the same keys.
     let mut last: Option<(Vec<String>, Columns)> = None;
-    let mut read = move |Members { keys, values }: Members<'_>, line| {
+    let mut read = move |members: Members<'_>, line| {
+        let keys = &members.keys;
         let (_, columns) = match &mut last {
             Some(known) if known.0[..] == keys[..] => known,
             other => {
                 let owned = keys.iter().map(|key| key.to_string()).collect();
-                other.insert((owned, Columns::of(&keys)?))
+                other.insert((owned, Columns::of(keys)?))
             }
         };
-        rows.read(columns, &values, line)
+        if columns.event.or(columns.epc).is_none()
+            && let Some(arrivals) = saved.read(&members, line)
+        {
+            return arrivals.map(SmallVec::from_vec);
+        }
+        (rows.read(columns, &members.values, line)).map(|row| SmallVec::from_buf([row]))
     };
-    std::iter::from_fn(move || {
+    let next = move || {
         loop {
             match objects.next(&mut read)? {
-                Ok(row) => return Some(row),
+                Ok(arrivals) => return Some(arrivals),
                 Err(bad) => faults.row(bad),
             }
         }
-    })
+    };
+    std::iter::from_fn(next).flatten()
 }
 
 /// An object with each value as text: a number keeps its digits, `null` is empty, and an array or

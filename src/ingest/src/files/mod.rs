@@ -4,8 +4,10 @@
 //! [`Faults`] with its place and cause, and reading goes on after it.
 
 mod carrier;
+mod columns;
 mod faults;
 mod file;
+mod header;
 mod json;
 mod lines;
 mod merge;
@@ -15,12 +17,14 @@ mod pace;
 mod readers;
 mod recording;
 mod row;
+mod saved_events;
 mod table;
 #[cfg(test)]
 mod tests;
 pub(crate) mod time;
 mod traffic;
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -30,6 +34,7 @@ use tagwarden_engine::Arrival;
 use tagwarden_site::Site;
 
 use crate::capture::{Capture, Format};
+use columns::Columns;
 pub use faults::{Faults, FileFaults};
 pub use file::{Kind, Opened, Position};
 use lines::Lines;
@@ -39,6 +44,7 @@ use needs::Needs;
 use pace::Paced;
 use readers::ReaderNames;
 use row::RowReader;
+use saved_events::SavedEvents;
 pub use time::{PLAUSIBLE as PLAUSIBLE_TIMES, parse as parse_time};
 use traffic::CapturedInputs;
 
@@ -53,18 +59,43 @@ pub fn open_all(
     faults: &Faults,
     position: &Position,
 ) -> anyhow::Result<Arrivals> {
+    open_with_columns(paths, &[], site, faults, position)
+}
+
+/// As [`open_all`], where `columns`, unless empty, name the columns of the tables in order.
+pub fn open_with_columns(
+    paths: &[PathBuf],
+    columns: &[String],
+    site: &Arc<Site>,
+    faults: &Faults,
+    position: &Position,
+) -> anyhow::Result<Arrivals> {
     let readers = Rc::new(ReaderNames::of(site));
+    let columns = given_columns(columns)?;
     let open = |path: &PathBuf| {
         Opened::at(path, position)
-            .and_then(|file| arrivals(file, site, &readers, faults.in_file(path.display())))
+            .and_then(|file| {
+                let faults = faults.in_file(path.display());
+                arrivals(file, columns.as_ref(), site, &readers, faults)
+            })
             .with_context(|| format!("cannot replay {}", path.display()))
     };
     let files = paths.iter().map(open).collect::<Result<_, _>>()?;
     Ok(merge::by_arrival(files))
 }
 
+fn given_columns(names: &[String]) -> anyhow::Result<Option<Columns>> {
+    let name = |name: &String| match name.trim() {
+        "-" | "_" => Cow::from(""),
+        name => name.to_owned().into(),
+    };
+    let columns = (!names.is_empty()).then(|| Columns::of(&Vec::from_iter(names.iter().map(name))));
+    (columns.transpose()).map_err(|cause| anyhow::anyhow!("in --columns {cause}"))
+}
+
 fn arrivals(
     file: Opened,
+    columns: Option<&Columns>,
     site: &Arc<Site>,
     readers: &Rc<ReaderNames>,
     faults: FileFaults,
@@ -81,12 +112,19 @@ fn arrivals(
         }
         Kind::Text => {
             let mut lines = Lines::new(file.bytes, faults.clone())?;
-            let rows = RowReader::new(Rc::clone(readers), Needs::of(site), faults.clone());
+            let owner = readers.owner(file.path.as_deref());
+            let rows = RowReader::new(
+                Rc::clone(readers),
+                owner.clone(),
+                Needs::of(site),
+                faults.clone(),
+            );
             Ok(if json::is_json(&mut lines) {
-                let rows = json::rows(lines, rows, faults);
+                let saved = SavedEvents::new(Rc::clone(readers), owner, faults.clone());
+                let rows = json::rows(lines, rows, saved, faults);
                 Box::new(Paced::new(rows, site.max_lateness))
             } else {
-                let rows = table::Table::open(lines, rows, faults)?;
+                let rows = table::Table::open(lines, columns, rows, faults)?;
                 Box::new(Paced::new(rows, site.max_lateness))
             })
         }

@@ -4,8 +4,8 @@ use ahash::HashMap;
 use tagwarden_model::{Name, OutsideEvent};
 use tagwarden_site::{NeededField, Site};
 
+use super::columns::Columns;
 use super::faults::{FileFaults, quoted};
-use super::row::Columns;
 
 /// By event, the fields that have not yet been missed in this file.
 pub struct Needs(HashMap<Name, Vec<NeededField>>);
@@ -27,9 +27,10 @@ impl Needs {
         let Some(needed) = self.0.get_mut(&event.name) else {
             return;
         };
-        for NeededField { field, rule } in needed.extract_if(.., |it| !columns.has_field(&it.field))
+        for NeededField { field, rule, .. } in
+            needed.extract_if(.., |it| !columns.has_field(&it.field))
         {
-            let (lack, event) = (columns.lacks(&field), quoted(&event.name));
+            let (lack, event) = (columns.lacks(&[&field]), quoted(&event.name));
             faults.warn(
                 line,
                 format!("the rule `{rule}` cannot match this {event}: {lack}"),

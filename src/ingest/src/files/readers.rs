@@ -44,7 +44,7 @@ impl ReaderNames {
             .iter()
             .filter_map(|reader| match reader.endpoint {
                 Endpoint::Listen(address) => Some((address.port(), reader.name.clone())),
-                Endpoint::Dial(_) => None,
+                Endpoint::Dial(_) | Endpoint::Awaited(_) => None,
             });
         Self {
             names,
@@ -57,12 +57,22 @@ impl ReaderNames {
     /// The reader with this name, address or host, in any case.
     #[inline]
     pub fn find(&self, text: &str) -> Result<Name, String> {
-        let known = self.by_spelling.get(text);
-        match known.or_else(|| self.by_spelling.get(text.to_lowercase().as_str())) {
+        match self
+            .by_spelling
+            .get(text)
+            .or_else(|| self.find_loosely(text))
+        {
             Some(Some(name)) => Ok(name.clone()),
             Some(None) => Err(format!("{} fits several readers", quoted(text))),
             None => Err(self.unknown(text)),
         }
+    }
+
+    /// Programs also write `NAME @ ADDRESS` and `NAME (ADDRESS)`.
+    fn find_loosely(&self, text: &str) -> Option<&Option<Name>> {
+        let text = text.to_lowercase();
+        let parts = text.rsplit(['@', '(', ')']).map(str::trim);
+        (std::iter::once(text.as_str()).chain(parts)).find_map(|it| self.by_spelling.get(it))
     }
 
     /// The reader at one end of a captured connection. Host names are not looked up.
@@ -80,10 +90,16 @@ impl ReaderNames {
         }
     }
 
+    /// The reader of a file whose content names none: the one that the file is named after, or
+    /// the only one.
+    pub fn owner(&self, path: Option<&Path>) -> Option<Name> {
+        let named = path.and_then(|path| self.find(path.file_stem()?.to_str()?).ok());
+        named.or_else(|| self.only())
+    }
+
     /// The reader whose bare frames are in this file.
     pub fn find_owner(&self, path: Option<&Path>) -> anyhow::Result<Name> {
-        let named = path.and_then(|path| self.find(path.file_stem()?.to_str()?).ok());
-        named.or_else(|| self.only()).with_context(|| {
+        self.owner(path).with_context(|| {
             let advice = match self.names.first() {
                 Some(name) => format!("name the file after its reader, like {name}.llrp"),
                 None => "add a [[reader]] to the site".into(),

@@ -5,190 +5,56 @@ use std::rc::Rc;
 
 use tagwarden_engine::{Arrival, Input};
 use tagwarden_epc::{Epc, Identifier};
-use tagwarden_model::text;
 use tagwarden_model::{Event, Fact, Level, Name, OutsideEvent, Read, Rssi, Time, Worded};
 
 use super::carrier::CarrierCells;
+use super::columns::Columns;
 use super::faults::{FileFaults, quoted};
+use super::header;
 use super::needs::Needs;
 use super::readers::ReaderNames;
 use super::time::{self, Form};
 
-/// A bare `phase` is not among them, as readers disagree about its unit. ItemTest's is in radians.
-const PHASE_SPELLINGS: [&str; 8] = [
-    "phase_rad",
-    "phase rad",
-    "phase (rad)",
-    "phase_deg",
-    "phase deg",
-    "phase (deg)",
-    "phaseangle",
-    "phase angle",
-];
-
-/// Where each value is in a row.
-pub struct Columns {
-    names: Vec<Name>,
-    time: Option<usize>,
-    arrival: Option<usize>,
-    event: Option<usize>,
-    reader: Option<usize>,
-    antenna: Option<usize>,
-    epc: Option<usize>,
-    rssi: Option<usize>,
-    count: Option<usize>,
-    channel: Option<usize>,
-    phase: Option<usize>,
-    phase_in_degrees: bool,
-    /// The columns that are an outside event's fields.
-    fields: Vec<usize>,
-    used_width: usize,
-}
-
-impl Columns {
-    fn find(names: &[Cow<'_, str>]) -> Self {
-        let names: Vec<Name> = names
-            .iter()
-            .map(|name| name.to_lowercase().into())
-            .collect();
-        // The later spellings are ItemTest's. A unit may follow, as in `RSSI (dBm)`.
-        let find = |spellings: &[&str]| {
-            let exact = |spelling: &&str| names.iter().position(|name| name == spelling);
-            let with_unit = |name: &Name| spellings.contains(&without_unit(name));
-            (spellings.iter().find_map(exact)).or_else(|| names.iter().position(with_unit))
-        };
-        let mut columns = Self {
-            time: find(&["time", "timestamp"]),
-            arrival: find(&["arrival"]),
-            event: find(&["event"]),
-            reader: find(&["reader", "hostname"]),
-            antenna: find(&["antenna"]),
-            epc: find(&["epc"]),
-            rssi: find(&["rssi"]),
-            count: find(&["count"]),
-            channel: find(&["channel", "frequency"]),
-            phase: find(&PHASE_SPELLINGS),
-            phase_in_degrees: false,
-            fields: Vec::new(),
-            used_width: 0,
-            names,
-        };
-        columns.phase_in_degrees =
-            (columns.phase).is_some_and(|at| columns.names[at].contains("deg"));
-        if columns.event.is_some() {
-            let own = [columns.time, columns.arrival, columns.event];
-            let is_field = |at: &usize| !own.contains(&Some(*at)) && !columns.names[*at].is_empty();
-            columns.fields = (0..columns.names.len()).filter(is_field).collect();
-            columns.fields.sort_by_key(|&at| &columns.names[at]);
-        }
-        columns.used_width = columns.used().max().map_or(0, |last| last + 1);
-        columns
-    }
-
-    /// Channel and phase are left out, because a read is of use without them.
-    fn used(&self) -> impl Iterator<Item = usize> {
-        let common = [self.time, self.arrival, self.event];
-        let of_reads = [self.reader, self.antenna, self.epc, self.rssi, self.count];
-        let named = common.into_iter().chain(of_reads).flatten();
-        named.chain(self.fields.iter().copied())
-    }
-
-    /// Refuses a name that is given twice, unless its values are not used.
-    pub fn of(names: &[Cow<'_, str>]) -> Result<Self, String> {
-        let columns = Self::find(names);
-        let mut counts = ahash::HashMap::<&str, usize>::default();
-        for name in &columns.names {
-            *counts.entry(name).or_default() += 1;
-        }
-        let mut used = columns.used().map(|at| columns.names[at].as_str());
-        if let Some(name) = used.find(|name| counts[name] > 1) {
-            return Err(format!("{} is named twice", quoted(name)));
-        }
-        drop(used);
-        Ok(columns)
-    }
-
-    pub fn is_header(names: &[Cow<'_, str>]) -> bool {
-        let columns = Self::find(names);
-        columns.time.is_some() && columns.event.or(columns.epc).is_some()
-    }
-
-    /// In a table, a column that every row needs is missed once rather than on every row.
-    pub fn of_table(names: &[Cow<'_, str>]) -> Result<Self, String> {
-        let columns = Self::of(names)?;
-        match (columns.event, columns.reader, columns.antenna) {
-            (None, None, _) => Err(columns.lacks("reader")),
-            (None, _, None) => Err(columns.lacks("antenna")),
-            _ => Ok(columns),
-        }
-    }
-
-    /// Why a line that names some of the columns is not a header.
-    pub fn near_miss(names: &[Cow<'_, str>]) -> Option<String> {
-        let columns = Self::find(names);
-        let is_read_log = columns.reader.or(columns.antenna).is_some();
-        match (columns.time, columns.event.or(columns.epc)) {
-            _ if names.len() < 2 => None,
-            (None, Some(_)) => Some(columns.lacks("time")),
-            (Some(_), None) => Some(columns.lacks(if is_read_log { "epc" } else { "event" })),
-            _ => None,
-        }
-    }
-
-    /// What is allowed in a header but may be a slip.
-    pub fn doubt(&self) -> Option<String> {
-        (self.event.or(self.rssi).is_none()).then(|| self.lacks("rssi"))
-    }
-
-    #[inline]
-    pub fn has_field(&self, name: &str) -> bool {
-        self.fields.iter().any(|&at| self.names[at] == name)
-    }
-
-    pub fn lacks(&self, wanted: &str) -> String {
-        let names = self.names.iter().map(Name::as_str);
-        let advice = text::closest(wanted, names)
-            .map(|name| format!("; if {} is meant, rename it", quoted(name)));
-        format!(
-            "there is no `{wanted}` column{}",
-            advice.unwrap_or_default()
-        )
-    }
-
-    pub fn width(&self) -> usize {
-        self.names.len()
-    }
-
-    /// How many cells a row must have.
-    pub fn used_width(&self) -> usize {
-        self.used_width
-    }
-}
-
-fn without_unit(name: &str) -> &str {
-    name.split(['(', '[']).next().unwrap_or(name).trim_end()
-}
-
 /// Turns the rows of one file into inputs.
 pub struct RowReader {
     readers: Rc<ReaderNames>,
+    /// Whose reads these are, if they do not say.
+    owner: Option<Name>,
     needs: Needs,
     faults: FileFaults,
     carrier: CarrierCells,
     warned_of_zone: bool,
+    warned_of_rssi: bool,
+    warned_of_logger_time: bool,
     checked_unit: bool,
 }
 
 impl RowReader {
-    pub fn new(readers: Rc<ReaderNames>, needs: Needs, faults: FileFaults) -> Self {
+    pub fn new(
+        readers: Rc<ReaderNames>,
+        owner: Option<Name>,
+        needs: Needs,
+        faults: FileFaults,
+    ) -> Self {
         Self {
             readers,
+            owner,
             needs,
             carrier: CarrierCells::new(faults.clone()),
             faults,
             warned_of_zone: false,
+            warned_of_rssi: false,
+            warned_of_logger_time: false,
             checked_unit: false,
         }
+    }
+
+    pub fn implies_reader(&self) -> bool {
+        self.owner.is_some()
+    }
+
+    pub fn is_reader(&self, text: &str) -> bool {
+        self.readers.find(text).is_ok()
     }
 
     /// The row's input, at the time that it claims to arrive at.
@@ -200,9 +66,23 @@ impl RowReader {
         line: u64,
     ) -> Result<Arrival, String> {
         let cell = |at: Option<usize>| Some(&**cells.get(at?)?).filter(|cell| !cell.is_empty());
-        let needed = |at, name| cell(at).ok_or_else(|| format!("there is no `{name}`"));
+        let needed = |at, name| cell(at).ok_or_else(|| lack(name, at, columns));
 
-        let time = self.time("time", needed(columns.time, "time")?, line)?;
+        // A reader with no clock sends zero.
+        let stamp = match (cell(columns.time), cell(columns.logger_time)) {
+            (None | Some("0"), Some(logged)) => {
+                if !std::mem::replace(&mut self.warned_of_logger_time, true) {
+                    let message = "rows without the reader's own stamp get the logger's";
+                    self.faults.warn(line, message);
+                }
+                logged
+            }
+            _ => needed(columns.time, "time")?,
+        };
+        let time = match cell(columns.date).filter(|_| time::is_time_of_day(stamp)) {
+            Some(date) => self.time("time", &format!("{date} {stamp}"), line)?,
+            None => self.time("time", stamp, line)?,
+        };
         let arrival = cell(columns.arrival).map(|text| self.time("arrival", text, line));
         let at = arrival.transpose()?.unwrap_or(time);
 
@@ -225,13 +105,18 @@ impl RowReader {
                 return Err("there is no `event`".into());
             }
             _ if columns.reader.or(columns.epc).is_none() => {
-                return Err("there is neither an `event` nor a `reader` and an `epc`".into());
+                return Err(lack("event` or `epc", None, columns));
             }
             _ => {
-                let reader = self.readers.find(needed(columns.reader, "reader")?)?;
+                let reader = match (columns.reader, &self.owner) {
+                    (None, Some(owner)) => owner.clone(),
+                    _ => self.readers.find(needed(columns.reader, "reader")?)?,
+                };
                 let epc = epc(needed(columns.epc, "epc")?)?;
                 let antenna = cell(columns.antenna).map_or(Ok(0), antenna)?;
-                let rssi = cell(columns.rssi).map(rssi).transpose()?;
+                let rssi = cell(columns.rssi).map_or(Ok(None), |it| {
+                    self.rssi(it, columns.rssi_in_hundredths, line)
+                })?;
                 let mut read = Read::single(time, epc, antenna, rssi);
                 read.count = cell(columns.count).map_or(Ok(1), count)?;
                 read.channel = cell(columns.channel).and_then(|it| self.carrier.channel(it, line));
@@ -242,6 +127,31 @@ impl RowReader {
             }
         };
         Ok(Arrival { at, input })
+    }
+
+    /// Some readers give a scale of their own, which would pass for an overwhelming signal.
+    #[inline]
+    fn rssi(&mut self, text: &str, in_hundredths: bool, line: u64) -> Result<Option<Rssi>, String> {
+        /// The least that LLRP can carry.
+        const WEAKEST: f64 = -128.0;
+
+        let value = dbm(text).map(|it| if in_hundredths { it / 100.0 } else { it });
+        match value {
+            Some(dbm @ WEAKEST..=0.0) => Ok(Some(Rssi::from_dbm(dbm))),
+            Some(0.0..f64::INFINITY) => {
+                if !std::mem::replace(&mut self.warned_of_rssi, true) {
+                    let why = "is not dBm, in which a tag's reply is negative, like -54.5; \
+                               such reads are used without a signal strength";
+                    self.faults.warn(line, refusal("rssi", text, why));
+                }
+                Ok(None)
+            }
+            _ => Err(refusal(
+                "rssi",
+                text,
+                "is not a signal strength in dBm, like -54.5",
+            )),
+        }
     }
 
     /// A row with the keys of a `gpi` record stands for the change of a reader's input.
@@ -280,6 +190,20 @@ impl RowReader {
     }
 }
 
+/// Only JSON gets this far with a value that has no column.
+#[cold]
+fn lack(name: &str, at: Option<usize>, columns: &Columns) -> String {
+    if at.is_some() {
+        return format!("there is no `{name}`");
+    }
+    let keys = Vec::from_iter(columns.names.iter().map(|it| Cow::from(it.as_str())));
+    format!(
+        "there is no `{name}` among the keys {}. {}",
+        header::list(&keys),
+        header::NEEDS
+    )
+}
+
 #[cold]
 pub fn refusal(column: &str, text: &str, why: impl std::fmt::Display) -> String {
     format!("{column} {} {why}", quoted(text))
@@ -307,9 +231,12 @@ fn field(name: &str, value: &str) -> Result<Name, String> {
 }
 
 #[inline]
-fn epc(text: &str) -> Result<Epc, String> {
+pub fn epc(text: &str) -> Result<Epc, String> {
     text.parse().or_else(|error| {
-        let encoded = Identifier::parse(text).ok().and_then(|tag| tag.epc());
+        // sllurp logs the hex as Python prints bytes.
+        let hex = text.strip_prefix("b'").and_then(|it| it.strip_suffix('\''));
+        let encoded =
+            (hex.and_then(|hex| hex.parse().ok())).or_else(|| Identifier::parse(text).ok()?.epc());
         encoded.ok_or_else(|| refusal("epc", text, format_args!("is not an EPC: {error}")))
     })
 }
@@ -324,13 +251,8 @@ fn count(text: &str) -> Result<u16, String> {
     count.ok_or_else(|| refusal("count", text, "is not a whole number"))
 }
 
-fn rssi(text: &str) -> Result<Rssi, String> {
-    /// What LLRP can carry.
-    const DBM: std::ops::RangeInclusive<f64> = -128.0..=127.0;
-
-    let dbm = number(text.strip_suffix("dBm").unwrap_or(text).trim_end());
-    (dbm.filter(|dbm| DBM.contains(dbm)).map(Rssi::from_dbm))
-        .ok_or_else(|| refusal("rssi", text, "is not a signal strength in dBm, like -54.5"))
+pub fn dbm(text: &str) -> Option<f64> {
+    number(text.strip_suffix("dBm").unwrap_or(text).trim_end())
 }
 
 fn whole_number(text: &str) -> Option<u64> {

@@ -2,44 +2,43 @@
 
 use std::borrow::Cow;
 
-use anyhow::{anyhow, bail};
 use tagwarden_engine::Arrival;
 
-use super::faults::{BadRow, FileFaults, quoted};
+use super::columns::Columns;
+use super::faults::{BadRow, FileFaults};
+use super::header::{Header, guess_separator};
 use super::lines::{Lines, is_comment};
-use super::row::{Columns, RowReader};
-use tagwarden_encoding::cells::{self, BadQuote, Cells, LONGEST_QUOTED, SEPARATORS, trim};
-
-/// How far down the header is looked for.
-const MOST_TITLE_LINES: u64 = 100;
+use super::row::RowReader;
+use tagwarden_encoding::cells::{self, BadQuote, Cells, LONGEST_QUOTED};
 
 /// The rows of a table, each with the time that it claims to arrive at.
 pub struct Table {
     lines: Lines,
     header: Header,
+    /// They go before any header.
+    has_given_columns: bool,
     rows: RowReader,
     faults: FileFaults,
 }
 
-struct Header {
-    columns: Columns,
-    /// Unknown until the first row in ItemTest exports, whose header is a comment with commas
-    /// whatever the rows use.
-    separator: Option<u8>,
-}
-
 impl Table {
-    pub fn open(mut lines: Lines, rows: RowReader, faults: FileFaults) -> anyhow::Result<Self> {
-        let header = find_header(&mut lines, &faults)?;
-        if let Some(doubt) = header.columns.doubt() {
-            faults.warn(lines.line(), doubt);
-        }
-        lines.skip_line();
+    /// The `given` columns stand in for a header.
+    pub fn open(
+        mut lines: Lines,
+        given: Option<&Columns>,
+        rows: RowReader,
+        faults: FileFaults,
+    ) -> anyhow::Result<Self> {
+        let header = match given {
+            Some(columns) => Header::given(columns, &mut lines, &rows, &faults)?,
+            None => Header::find(&mut lines, &rows, &faults)?,
+        };
         if !lines.fill() {
             faults.warn(lines.line() - 1, "there are no rows below the header");
         }
         Ok(Self {
             lines,
+            has_given_columns: given.is_some_and(|it| it.names == header.columns.names),
             header,
             rows,
             faults,
@@ -71,16 +70,10 @@ impl Table {
             .header
             .separator
             .unwrap_or_else(|| guess_separator(first));
-        let is_comment = is_comment(first);
-        // Files that were joined repeat their headers.
-        if let Some(header) = Header::read(first) {
+        if is_comment(first) {
+            let header = Header::read(first, &self.rows);
             self.lines.skip_line();
-            self.header = header?;
-            return Ok(None);
-        }
-        if is_comment {
-            self.lines.skip_line();
-            return Ok(None);
+            return header.map_or(Ok(None), |header| self.go_on_with(header));
         }
         self.take_in_quoted_lines(separator);
         let (row, length) = match cells::split(self.lines.rest(), separator) {
@@ -95,11 +88,25 @@ impl Table {
                 (Err(error.to_string()), length)
             }
         };
+        // Files that were joined repeat their headers.
+        if row.is_err()
+            && let Some(header) = Header::read(self.lines.first(), &self.rows)
+        {
+            self.lines.skip_line();
+            return self.go_on_with(header);
+        }
         self.lines.consume(length);
         if matches!(row, Ok(Some(_))) {
             self.header.separator = Some(separator);
         }
         row
+    }
+
+    fn go_on_with(&mut self, header: Result<Header, String>) -> Result<Option<Arrival>, String> {
+        if !self.has_given_columns {
+            self.header = header?;
+        }
+        Ok(None)
     }
 
     /// Extends the window over a quoted cell that runs past its end.
@@ -172,71 +179,4 @@ fn undo_spreadsheet(cell: &mut Cow<'_, str>, separator: u8) {
     {
         *cell = format!("{whole}.{fraction}").into();
     }
-}
-
-/// A comma may be a decimal comma, so it separates only where nothing else does.
-fn guess_separator(line: &str) -> u8 {
-    let is_present = |separator: &u8| line.as_bytes().contains(separator);
-    SEPARATORS
-        .into_iter()
-        .skip(1)
-        .find(is_present)
-        .unwrap_or(b',')
-}
-
-/// Leaves `lines` at the header.
-fn find_header(lines: &mut Lines, faults: &FileFaults) -> anyhow::Result<Header> {
-    let mut first_title = None;
-    let mut near_miss = None;
-    while lines.line() <= MOST_TITLE_LINES && lines.fill() {
-        let (line, text) = (lines.line(), trim(lines.first()));
-        if let Some(header) = Header::read(lines.first()) {
-            if let Some((line, _)) = first_title {
-                faults.warn(line, "what is above the header is taken for a title");
-            }
-            return header.map_err(|cause| anyhow!(BadRow { line, cause }));
-        }
-        if !text.is_empty() && !is_comment(text) && !text.starts_with("sep=") {
-            first_title.get_or_insert((line, quoted(text)));
-        }
-        near_miss = near_miss.or_else(|| {
-            let cause = splits(text).find_map(|(_, names)| Columns::near_miss(&names))?;
-            Some(BadRow { line, cause })
-        });
-        lines.skip_line();
-    }
-    match (near_miss, first_title) {
-        (Some(near_miss), _) => bail!(near_miss),
-        (None, None) => bail!("it is empty"),
-        (None, Some((line, text))) => bail!(BadRow {
-            line,
-            cause: format!(
-                "expected a header, `time,reader,antenna,epc,rssi` for reads or `time,event,...` \
-                 for outside events, but found {text}"
-            ),
-        }),
-    }
-}
-
-impl Header {
-    /// Nothing if the line is not a header, and an error if it is one that cannot be used.
-    fn read(line: &str) -> Option<Result<Self, String>> {
-        // Spares most rows the splitting.
-        let mut words = line.as_bytes().windows(4);
-        words.find(|word| word.eq_ignore_ascii_case(b"time"))?;
-
-        let commented = trim(line).trim_start_matches('"').strip_prefix("//");
-        let names = commented.or(line.strip_prefix('#')).unwrap_or(line);
-        let (separator, names) = splits(names).find(|(_, names)| Columns::is_header(names))?;
-        Some(Columns::of_table(&names).map(|columns| Self {
-            columns,
-            separator: commented.is_none().then_some(separator),
-        }))
-    }
-}
-
-/// The cells of a line under each separator.
-fn splits(line: &str) -> impl Iterator<Item = (u8, Cells<'_>)> {
-    let split = move |separator| Some((separator, cells::split(line, separator).ok()?.0));
-    SEPARATORS.into_iter().filter_map(split)
 }

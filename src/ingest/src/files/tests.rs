@@ -5,7 +5,7 @@ use std::io::Cursor;
 
 use proptest::prelude::*;
 use tagwarden_engine::Input;
-use tagwarden_model::{Channel, Event, Fact, Level, OutsideEvent, Phase, Read, Rssi, Time};
+use tagwarden_model::{Channel, Event, Fact, Level, OutsideEvent, Phase, Read, Rssi, Signal, Time};
 
 use super::*;
 
@@ -30,13 +30,19 @@ time,event,door,kg
 
 /// What a file gives, and the messages about it.
 fn read(bytes: impl Into<Vec<u8>>) -> (Vec<Arrival>, Vec<String>) {
+    read_with(bytes, "", SITE)
+}
+
+fn read_with(bytes: impl Into<Vec<u8>>, columns: &str, site: &str) -> (Vec<Arrival>, Vec<String>) {
+    let columns = Vec::from_iter(columns.split_terminator(',').map(String::from));
+    let columns = given_columns(&columns).unwrap();
     let messages = Rc::new(RefCell::new(Vec::new()));
     let shown = Rc::clone(&messages);
     let faults = Faults::new(move |message| shown.borrow_mut().push(message.to_owned()));
-    let site = Site::of(SITE);
+    let site = Site::of(site);
     let readers = Rc::new(ReaderNames::of(&site));
     let opened = Opened::new(Cursor::new(bytes.into()), &Position::default())
-        .and_then(|file| arrivals(file, &site, &readers, faults.in_file("f")));
+        .and_then(|file| arrivals(file, columns.as_ref(), &site, &readers, faults.in_file("f")));
     match opened {
         Ok(arrivals) => (arrivals.collect(), messages.take()),
         Err(error) => (Vec::new(), vec![error.to_string()]),
@@ -154,10 +160,117 @@ fn a_read_may_be_spelled_in_many_ways() {
         ("dock", "10.0.0.7"),
         ("rssi", "RSSI (dBm)"),
         ("\n", ",event\n"),
+        ("3054257BF7194E40000186A4", "b'3054257bf7194e40000186a4'"),
+        ("dock", "Gate reader @ 10.0.0.7"),
+        ("dock", "Gate (10.0.0.7:5084)"),
     ] {
         let text = READS.replace(clean, saved).replace("000,,event", "000,,");
         assert_reads_as(text, &clean_reads());
     }
+}
+
+#[test]
+fn other_programs_names_for_columns_are_known() {
+    let (_, rows) = READS.split_once('\n').unwrap();
+    for header in [
+        "LastSeenTimestampUTC,Reader Name,AntennaID,EPC-96,PeakRSSI",
+        "first_seen_timestamp,reader_name,antenna_port,epc,peak_rssi",
+        "Date/Time,IP Address,Ant,Tag ID,RSSI dBm",
+        "date,host,Antenna #,epcHex,Peak RSSI [dBm]",
+    ] {
+        assert_reads_as(format!("{header}\n{rows}"), &clean_reads());
+    }
+    let in_hundredths = READS
+        .replace("rssi", "peakRssiCdbm")
+        .replace("-54.5", "-5450");
+    assert_reads_as(in_hundredths, &clean_reads());
+    let date_apart = READS.replace('T', ",").replace("time", "Date,Time");
+    assert_reads_as(date_apart, &clean_reads());
+}
+
+#[test]
+fn beside_an_event_those_names_are_fields() {
+    let (arrivals, _) = read("timestamp,event,last_seen_time\n1772438401,a,1772438300\n");
+    let fields = vec![("last_seen_time".into(), "1772438300".into())];
+    let fact = Fact::Outside(OutsideEvent::new("a".into(), fields));
+    assert_eq!(
+        arrivals[0].input,
+        Input::Event(Event::exact(at(1000), fact))
+    );
+}
+
+#[test]
+fn the_readers_stamp_goes_before_the_loggers() {
+    let (arrivals, messages) = read(
+        "time,first_seen_timestamp,antenna,epc,rssi
+        2026-03-02 03:00:09,1772438401000000,1,3054257BF7194E40000186A4,-54.5
+        2026-03-02T08:00:00.5Z,0,2,3114257BF4000186A1000000,",
+    );
+    assert_eq!(arrivals, clean_reads());
+    assert!(matches!(&messages[..], [only] if only.contains("f:3: rows without the reader's")));
+}
+
+#[test]
+fn named_columns_stand_in_for_a_header() {
+    let (_, rows) = READS.split_once('\n').unwrap();
+    let rows = rows.replace("2026", "x,2026");
+    for above in [
+        "",
+        "Art,Zeit,Leser,Port,Kennung,Pegel\n",
+        "time,a,b,epc,antenna,c\n",
+    ] {
+        let text = format!("{above}{rows}");
+        let decimal_commas = text.replace(',', ";").replace('.', ",");
+        for bytes in [text, decimal_commas].iter().flat_map(|it| encodings(it)) {
+            let (arrivals, messages) = read_with(bytes, "-,time,-,antenna,epc,rssi", SITE);
+            assert_eq!(arrivals, clean_reads(), "{above} {messages:?}");
+        }
+    }
+    let (events, _) = read_with(EVENTS, "time,antenna,epc,rssi", SITE);
+    assert_eq!(events, clean_events());
+    for (columns, cause) in [
+        ("time,epc", "names 2 columns, but the row has 6"),
+        ("-,time,-,-,epc,rssi", "there is no `antenna` column"),
+    ] {
+        let (_, messages) = read_with(rows.as_str(), columns, SITE);
+        assert!(messages[0].contains(cause), "{messages:?}");
+    }
+}
+
+#[test]
+fn one_message_has_all_that_it_takes_to_name_the_columns() {
+    let two_readers = format!("{SITE}[[reader]]\nname = 'yard'\naddress = '10.0.0.8'");
+    let (_, rows) = READS.split_once('\n').unwrap();
+    for (header, fault) in [
+        ("", "line 1: expected a header, but found `2026-"),
+        (
+            "Report\nZeit,Leser,Port,Kennung,Pegel\n",
+            "line 2: there is no `time`, `reader`, `antenna` or `epc` column. The columns are `Zeit`, `Leser`, ",
+        ),
+        (
+            "Read Time,Leser,Port,EPC,Pegel\n",
+            "line 1: there is no `reader` or `antenna` column. The columns are `Read Time`, ",
+        ),
+    ] {
+        let text = format!("{header}{rows}");
+        let (_, messages) = read_with(text.as_str(), "", &two_readers);
+        assert!(
+            matches!(&messages[..], [only] if only.starts_with(fault)),
+            "{messages:?}"
+        );
+        let (_, proposed) = messages[0].rsplit_once("--columns ").unwrap();
+        let (arrivals, _) = read_with(text, proposed.trim_matches('\''), &two_readers);
+        assert_eq!(arrivals, clean_reads(), "{proposed}");
+    }
+}
+
+#[test]
+fn a_signal_strength_above_zero_gets_one_warning_and_keeps_its_read() {
+    let (arrivals, messages) = read(READS.replace("-54.5", "92").replace("000,\n", "000,201\n"));
+    assert_eq!(arrivals, read(READS.replace("-54.5", "")).0);
+    assert!(
+        matches!(&messages[..], [only] if only.starts_with("warning: f:2: rssi `92` is not dBm"))
+    );
 }
 
 #[test]
@@ -247,6 +360,61 @@ fn json_reads_as_csv_does() {
                 assert_reads_as(bytes, &expected);
             }
         }
+    }
+}
+
+#[test]
+fn a_readers_saved_events_give_reads_inputs_and_news_of_antennas() {
+    let events = r#"[]
+[{"timestamp":"2026-03-02T08:00:09Z","hostname":"impinj-1","tagInventoryEvent":{"epcHex":"AB12","antennaPort":1,"lastSeenTime":"2026-03-02T08:00:00Z"}}]
+{"timestamp":"2026-03-02T08:00:01Z","hostname":"impinj-2","tagInventoryEvent":{"epcHex":"AB12"}}
+{"timestamp":"2026-03-02T08:00:01Z","tagInventoryEvent":{"antennaPort":1}}
+{"type":"gpi","timestamp":"2026-03-02T02:00:02.000-0600","data":{"pin":1,"state":"LOW"}}
+{"type":"heartbeat","timestamp":"2026-03-02T08:00:03Z","data":{"radio_control":{"antennas":{"1":"disconnected","2":"disconnected"}}}}
+{"when":1,"what":2}"#;
+    let (arrivals, messages) = read(events);
+    let reader = || "dock".into();
+    let inputs = [
+        (
+            0,
+            Input::Reads {
+                reader: reader(),
+                reads: vec![Read::single(at(0), "AB12".parse().unwrap(), 1, None)],
+            },
+        ),
+        (
+            2000,
+            Input::Gpi {
+                reader: reader(),
+                port: 1,
+                level: Level::Low,
+                time: at(2000),
+            },
+        ),
+        (
+            3000,
+            Input::Link {
+                reader: reader(),
+                signal: Signal::AntennaDown { antenna: 1 },
+            },
+        ),
+    ];
+    assert_eq!(
+        arrivals,
+        inputs.map(|(millis, input)| Arrival {
+            at: at(millis),
+            input
+        })
+    );
+    let causes = [
+        "f:2: `impinj-1` is taken for the reader `dock`",
+        "f:3: the site has no reader with the name or address `impinj-2`",
+        "f:4: there is no `epc`",
+        "f:7: there is no `time` among the keys `when`, `what`",
+    ];
+    assert_eq!(messages.len(), causes.len(), "{messages:?}");
+    for (message, cause) in messages.iter().zip(causes) {
+        assert!(message.contains(cause), "{message}");
     }
 }
 
@@ -403,7 +571,7 @@ proptest! {
 
     #[test]
     fn no_text_causes_a_panic(text in r#"(time|event|epc|reader|antenna|dock|1772438401|[ü"{}\[\],;:0-9eE+. /\n\r\t\\=-]){0,40}"#) {
-        for start in ["", "time,event,x\n", "time;reader;antenna;epc\n", "{\"time\":"] {
+        for start in ["", "time,event,x\n", "time;reader;antenna;epc\n", "time,epc\n", "{\"time\":"] {
             let (arrivals, _) = read(format!("{start}{text}"));
             prop_assert!(arrivals.is_sorted_by_key(|arrival| arrival.at));
         }

@@ -38,6 +38,19 @@ pub fn parse(text: &str) -> Result<(Time, Form), &'static str> {
     }
 }
 
+/// Whether the text starts like `8:00` or `08:00`.
+pub fn is_time_of_day(text: &str) -> bool {
+    matches!(
+        text.as_bytes(),
+        [b'0'..=b'9', b':', b'0'..=b'5', b'0'..=b'9', ..]
+            | [b'0'..=b'2', b'0'..=b'9', b':', b'0'..=b'5', b'0'..=b'9', ..]
+    )
+}
+
+pub fn is_date(text: &str) -> bool {
+    matches!(parse(text), Err(NO_TIME_OF_DAY | AMBIGUOUS))
+}
+
 /// The size of the number tells its unit: from 1973 to 5138, no two units overlap.
 #[inline]
 fn unix(text: &str) -> Option<Time> {

@@ -6,6 +6,8 @@
 //! - as fast as a clock can drift, or
 //! - when a greater delay has held steady, which means that a clock was stepped. Backlog does not
 //!   hold steady: it is sent faster than it was made, so its delay shrinks.
+//!
+//! A connection that watches its own silences settles most doubt, by telling of its [`Transit`].
 
 use tagwarden_model::{Span, Time};
 
@@ -21,7 +23,9 @@ const STEADY: Span = Span::from_millis(100);
 const TOLERABLE_LAG: Span = Span::from_secs(2);
 /// A lag beyond this is no slow link.
 const IMPLAUSIBLE_LAG: Span = Span::from_secs(10);
-/// How long a delay must hold steady if time ran backwards or the lag is implausible.
+/// A link cannot hold a message up for this much longer than the one before without a silence.
+const JUMP: Span = Span::from_millis(1500);
+/// How long a delay must hold steady if time ran backwards or the link cannot explain it.
 const QUICK_PROOF: Span = Span::from_millis(400);
 /// How long any other must.
 const SLOW_PROOF: Span = Span::from_secs(10);
@@ -49,7 +53,7 @@ impl Stamp {
 pub enum Age {
     /// Just made, or held up a little.
     Current,
-    /// Made before the connection was.
+    /// Made before the connection was, or held up by it.
     Backlog,
     /// Either old or from a clock that has been set back. The next half second will tell.
     Doubtful,
@@ -57,8 +61,22 @@ pub enum Age {
     Stepped(Span),
 }
 
+/// What a connection knows of the time that messages spend on their way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Transit {
+    #[default]
+    Unknown,
+    /// It is new or has been silent, so what arrives may be of any age.
+    Behind,
+    /// The reader has been heard without a break since it answered a question in this time.
+    Steady(Span),
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Clock {
+    transit: Transit,
+    /// How far above the floor the last timestamp was, or the link may have put it.
+    last_lag: Span,
     /// Whether the clock tells the time of day, and so may simply be right.
     is_utc: bool,
     /// The floor, and when it was last set.
@@ -86,6 +104,8 @@ struct PossibleStep {
     /// When the delay was first met after it had held for long enough.
     proven_at: Option<Time>,
     is_abrupt: bool,
+    /// Whether it began as a greater delay.
+    has_shrunk: bool,
 }
 
 impl PossibleStep {
@@ -97,6 +117,7 @@ impl PossibleStep {
             last_met: arrival,
             proven_at: None,
             is_abrupt,
+            has_shrunk: false,
         }
     }
 
@@ -104,7 +125,10 @@ impl PossibleStep {
     fn weigh(mut self, delay: Span, is_abrupt: bool, arrival: Time) -> Self {
         let rise = delay - self.delay;
         if self.delay - delay > STEADY {
-            return Self::begin(delay, is_abrupt || self.is_abrupt, arrival);
+            return Self {
+                has_shrunk: true,
+                ..Self::begin(delay, is_abrupt || self.is_abrupt, arrival)
+            };
         }
         if rise > STEADY {
             let is_gone = rise.max(arrival - self.last_met) > TOLERABLE_LAG;
@@ -150,11 +174,30 @@ impl Clock {
         self.round_trip = round_trip;
     }
 
+    #[inline]
+    pub fn set_transit(&mut self, transit: Transit) {
+        if std::mem::replace(&mut self.transit, transit) != transit
+            && let Transit::Steady(round_trip) = transit
+        {
+            self.last_lag = round_trip;
+        }
+    }
+
     /// Starts afresh from a connection's greeting, which cannot have waited in a queue.
     pub fn greet(&mut self, stamp: Stamp, arrival: Time) {
+        self.greet_since(arrival, stamp, arrival);
+    }
+
+    /// The same for a greeting that may have been on its way since the connection `opened`. What
+    /// was known of the clock stands, as far as that can explain.
+    pub fn greet_since(&mut self, opened: Time, stamp: Stamp, arrival: Time) {
+        let delay = arrival - stamp.at_face_value();
+        let least = opened - stamp.at_face_value();
+        let floor = (self.floor).map_or(delay, |(floor, _)| floor.max(least).min(delay));
         *self = Self {
             is_utc: self.is_utc,
-            floor: Some((arrival - stamp.at_face_value(), arrival)),
+            transit: self.transit,
+            floor: Some((floor, arrival)),
             latest: (stamp, arrival),
             greeting: Some((stamp, arrival)),
             ..Self::default()
@@ -177,15 +220,26 @@ impl Clock {
         let drift = Span::from_micros((arrival - set_at).micros().max(0) / DRIFT);
         let lag = delay - (floor + drift);
         if floor - delay > TOLERABLE_LAG {
-            return self.step(stamp, delay, arrival);
+            return Age::Stepped(self.step(stamp, delay, arrival));
         }
         let has_run_back = self.latest.0.at_face_value() - stamp.at_face_value() > SLACK;
         let has_stopped = stamp == self.latest.0 && arrival - self.latest.1 > STOPPED;
         if stamp > self.latest.0 {
             self.latest = (stamp, arrival);
         }
-        if lag <= SLACK || has_stopped {
+        if self.transit == Transit::Behind && lag < BACKLOG_AGE {
             self.possible_step = None;
+            if delay < floor {
+                self.floor = Some((delay, arrival));
+            }
+            return match lag > SLACK {
+                false => Age::Current,
+                true if !self.continues_backlog(stamp, arrival) && has_run_back => Age::Doubtful,
+                true => Age::Backlog,
+            };
+        }
+        if lag <= SLACK || has_stopped {
+            (self.possible_step, self.last_lag) = (None, Span::ZERO);
             let floor = if has_stopped {
                 delay
             } else {
@@ -195,14 +249,21 @@ impl Clock {
             return Age::Current;
         }
         let is_backlog = lag < BACKLOG_AGE && self.continues_backlog(stamp, arrival);
-        let is_abrupt = !is_backlog && (has_run_back || lag > IMPLAUSIBLE_LAG);
+        let is_unexplained = match self.transit {
+            Transit::Steady(_) => lag - self.last_lag > JUMP,
+            Transit::Unknown | Transit::Behind => lag > IMPLAUSIBLE_LAG,
+        };
+        if !is_backlog {
+            self.last_lag = lag;
+        }
+        let is_abrupt = !is_backlog && (has_run_back || is_unexplained);
         let possible_step = match self.possible_step {
             Some(possible_step) => possible_step.weigh(delay, is_abrupt, arrival),
             None => PossibleStep::begin(delay, is_abrupt, arrival),
         };
         self.possible_step = Some(possible_step);
         if possible_step.is_proven(arrival) && (possible_step.is_abrupt || lag > TOLERABLE_LAG) {
-            self.step(stamp, possible_step.least, arrival)
+            Age::Stepped(self.step(stamp, possible_step.least, arrival))
         } else if possible_step.is_abrupt {
             Age::Doubtful
         } else if is_backlog {
@@ -210,6 +271,15 @@ impl Clock {
         } else {
             Age::Current
         }
+    }
+
+    /// Ends a doubt that too few timestamps have come to settle. On a steady link nothing but a
+    /// step explains them, so this gives its size.
+    pub fn settle(&mut self) -> Option<Span> {
+        let is_steady = matches!(self.transit, Transit::Steady(_));
+        let step = (self.possible_step).filter(|it| is_steady && it.is_abrupt && !it.has_shrunk)?;
+        let shown = (step.last_met - step.least).micros().try_into();
+        Some(self.step(Stamp(shown.unwrap_or(0)), step.least, step.last_met))
     }
 
     /// The daemon's time for a timestamp that has been observed, or is older than one that has.
@@ -248,12 +318,13 @@ impl Clock {
         self.greeting.is_some()
     }
 
-    fn step(&mut self, stamp: Stamp, floor: Span, arrival: Time) -> Age {
+    fn step(&mut self, stamp: Stamp, floor: Span, arrival: Time) -> Span {
         let before = self.correction();
         self.floor = Some((floor, arrival));
         self.latest = (stamp, arrival);
         self.before_step = Some((before, arrival));
         (self.greeting, self.possible_step) = (None, None);
-        Age::Stepped(before - self.correction())
+        self.last_lag = Span::ZERO;
+        before - self.correction()
     }
 }

@@ -5,6 +5,7 @@
 //! the [`queue`] in which inputs wait for the engine.
 //!
 //! To add a protocol: a folder like [`llrp`] with a [`task::Driver`] in it, and a line in [`run`].
+//! One that sends JSON needs only a parser in [`crate::vendor`], for the driver of [`web`].
 
 mod clock;
 mod facts;
@@ -12,13 +13,14 @@ mod gpo;
 pub mod llrp;
 mod queue;
 mod task;
+pub mod web;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tagwarden_engine::Input;
 use tagwarden_model::ReaderOrder;
-use tagwarden_site::Reader;
+use tagwarden_site::{Reader, ReaderProtocol};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -38,12 +40,15 @@ pub struct Wiring {
 }
 
 /// Keeps `reader` connected and reading until `wiring.stop` is cancelled.
-pub async fn run(reader: Reader, wiring: Wiring) {
+pub async fn run(reader: Reader, wiring: Wiring, web: web::WebWiring) {
     // A reload may have given the name to another device.
     facts::set_ports(&reader.name, None);
     let task = task::Task::new(&reader, wiring);
-    let driver = self::llrp::LlrpDriver::new(reader);
-    task.run(driver).await;
+    match reader.protocol {
+        _ if !reader.enabled => task.stand_by().await,
+        ReaderProtocol::Llrp => task.run(self::llrp::LlrpDriver::new(reader)).await,
+        _ => Box::pin(task.run(web::WebDriver::new(reader, web))).await,
+    }
 }
 
 /// Readers send each read at once, and waking for one costs as much as handling twenty. So the

@@ -12,9 +12,12 @@ use tracing::warn;
 
 /// The reads that may wait: a Zebra's whole backlog, several times.
 const CAPACITY: usize = 1 << 18;
-/// A queue that has not emptied in this time takes no more reads until it has. They would only
-/// come late, and their `late` records would cost an overloaded engine more than the reads.
+/// A queue that has not emptied in this time takes no more reads until it has. The engine is
+/// overloaded, and reads that came late would cost it more still.
 const PATIENCE: Span = Span::from_millis(500);
+/// Reads that are this old as they come are a backlog. That takes a while and then is over, so
+/// neither it nor what waits behind it is a sign of overload.
+const BACKLOG_AGE: Span = Span::from_secs(2);
 /// Short reports are joined up to about this many reads, since each input waits its turn.
 const JOINED: usize = 64;
 
@@ -27,6 +30,8 @@ pub struct Queue {
     weight: usize,
     /// When the queue was last empty.
     empty_at: Time,
+    /// Whether a backlog has come since then.
+    has_backlog: bool,
     /// The earliest time, and the number, of the reads dropped since the last overflow.
     dropped: Option<(Time, usize)>,
     throttle: Throttle,
@@ -40,6 +45,7 @@ impl Queue {
             waiting: VecDeque::new(),
             weight: 0,
             empty_at: Time::MIN,
+            has_backlog: false,
             dropped: None,
             throttle: Throttle::default(),
         }
@@ -86,10 +92,13 @@ impl Queue {
 
     fn hold(&mut self, input: Input, now: Time) {
         if self.waiting.is_empty() {
-            self.empty_at = now;
+            (self.empty_at, self.has_backlog) = (now, false);
         }
-        let is_dropping =
-            self.weight >= CAPACITY || now - self.empty_at > PATIENCE || self.dropped.is_some();
+        if let Input::Reads { reads, .. } = &input {
+            self.has_backlog |= reads.first().is_some_and(|it| now - it.time > BACKLOG_AGE);
+        }
+        let is_overloaded = now - self.empty_at > PATIENCE || self.dropped.is_some();
+        let is_dropping = self.weight >= CAPACITY || (is_overloaded && !self.has_backlog);
         let is_full = self.waiting.len() >= CAPACITY;
         match (input, self.waiting.back_mut()) {
             (
@@ -160,6 +169,32 @@ mod tests {
     use tagwarden_model::Read;
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_backlog_and_the_reads_behind_it_wait_for_a_slow_engine() {
+        let (sender, mut engine) = mpsc::channel(1);
+        let mut queue = Queue::new("r".into(), sender);
+        for second in 0..60 {
+            let now = Time::from_millis(second.max(30) * 1000 + second * 100);
+            let read = Read::single(
+                now.min(Time::from_millis(second * 1100)),
+                Epc::from_bytes(&[1]),
+                1,
+                None,
+            );
+            let (reader, reads) = ("r".into(), vec![read; 1000]);
+            queue.push(Input::Reads { reader, reads }, || now);
+        }
+        let take = async {
+            let mut taken = 0;
+            while let Some(input) = engine.recv().await {
+                taken += weight(&input);
+            }
+            taken
+        };
+        let (taken, ()) = tokio::join!(take, async move { queue.drain().await });
+        assert_eq!(taken, 60_000);
+    }
 
     #[tokio::test]
     async fn a_stalled_engine_costs_the_newest_reads_and_is_told_so() {

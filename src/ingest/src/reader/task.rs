@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use tagwarden_engine::Input;
+use tagwarden_epc::Pattern;
 use tagwarden_model::{Name, ReaderOrder, Signal};
 use tagwarden_site::Reader;
 use tagwarden_system::backoff::Backoff;
@@ -37,6 +38,11 @@ pub trait Driver {
 
     /// Whether it is waiting for the reader to connect, which needs no back-off.
     fn is_listening(&self) -> bool;
+
+    /// Lets the time between two connections pass, or gives `None` if the task is asked to stop.
+    async fn wait(&mut self, task: &mut Task, delay: Duration) -> Option<()> {
+        task.meanwhile(sleep(delay)).await
+    }
 }
 
 /// What outlasts a connection, and is the same for every protocol.
@@ -49,6 +55,7 @@ pub struct Task {
     pub outputs: Outputs,
     pub stop: CancellationToken,
     pub rest: Duration,
+    ignore: Vec<Pattern>,
     up_since: Option<Instant>,
     down_because: Option<String>,
 }
@@ -63,6 +70,7 @@ impl Task {
             outputs: Outputs::new(reader.outputs.iter().map(|&(_, port)| port)),
             stop: wiring.stop,
             rest: wiring.rest,
+            ignore: reader.ignore.clone(),
             up_since: None,
             down_because: None,
         }
@@ -76,14 +84,22 @@ impl Task {
                 backoff.reset();
             }
             self.went_down(reason);
-            let wait = sleep(backoff.next_delay());
-            if !driver.is_listening() && self.meanwhile(wait).await.is_none() {
+            let delay = backoff.next_delay();
+            if !driver.is_listening() && driver.wait(&mut self, delay).await.is_none() {
                 break;
             }
         }
         self.forward();
         // An engine that takes nothing more has no use for them.
         let _ = timeout(DRAIN_PATIENCE, self.queue.drain()).await;
+    }
+
+    /// For a reader with `enabled = false`, whose antennas are blind like those of any that is down.
+    pub async fn stand_by(mut self) {
+        let reason = "it has `enabled = false`".into();
+        self.signal(Signal::Down { reason });
+        self.forward();
+        self.meanwhile(std::future::pending::<()>()).await;
     }
 
     /// Waits for `work` with no connection, or gives `None` if the task is asked to stop first.
@@ -112,6 +128,12 @@ impl Task {
         self.up_since.is_some()
     }
 
+    /// For a driver that goes on listening.
+    pub fn go_down(&mut self, reason: String) {
+        self.up_since = None;
+        self.went_down(reason);
+    }
+
     /// Says so once for each new reason, however long the reader stays away.
     fn went_down(&mut self, reason: String) {
         if self.down_because.as_ref() == Some(&reason) {
@@ -131,13 +153,33 @@ impl Task {
 
     /// Moves [`Self::inputs`] to the queue.
     pub fn forward(&mut self) {
-        let is_up = self.is_up();
+        self.sift();
         for input in self.inputs.drain(..) {
-            // A reader that is being set up answers, but it does not read yet.
-            let is_alive = matches!(&input, Input::Link { signal, .. } if *signal == Signal::Alive);
-            if is_up || !is_alive {
-                self.queue.push(input, now);
-            }
+            self.queue.push(input, now);
         }
+    }
+
+    /// Gives [`Self::inputs`] to a driver that has another way to the engine.
+    pub fn take_inputs(&mut self) -> Vec<Input> {
+        self.sift();
+        std::mem::take(&mut self.inputs)
+    }
+
+    fn sift(&mut self) {
+        let is_up = self.is_up();
+        self.inputs.retain_mut(|input| {
+            if let Input::Reads { reader, reads } | Input::Placed { reader, reads, .. } = input
+                && !self.ignore.is_empty()
+            {
+                reads.retain(|read| !self.ignore.iter().any(|it| it.matches(&read.epc)));
+                // A busy reader sends no keepalives, so foreign tags must stand in for them.
+                if reads.is_empty() {
+                    let (reader, signal) = (reader.clone(), Signal::Alive);
+                    *input = Input::Link { reader, signal };
+                }
+            }
+            // A reader that is being set up answers, but it does not read yet.
+            is_up || !matches!(input, Input::Link { signal, .. } if *signal == Signal::Alive)
+        });
     }
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use ahash::{HashMap, HashSet};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use tagwarden_epc::Identifier;
 use tagwarden_site::ale::xml::{self, Element};
 
 use super::{NOT_WHOLE, Shipment, goods, shown, tag};
@@ -265,26 +264,7 @@ fn line(quantity: &Quantity) -> Line {
     let count = quantity.quantity.as_ref().map(ToString::to_string);
     let line = match quantity.uom {
         Some(_) => Err("it is measured, not counted".into()),
-        None => goods(gtin_of(class).as_deref(), count.as_deref()),
+        None => goods(Some(class), count.as_deref()),
     };
     line.map_err(|cause| format!("{}: {cause}", shown(class)))
-}
-
-/// From a pattern, a lot or a Digital Link.
-fn gtin_of(class: &str) -> Option<String> {
-    let urn = ["urn:epc:idpat:sgtin:", "urn:epc:class:lgtin:"]
-        .iter()
-        .find_map(|it| class.strip_prefix(it));
-    let link = match urn.map(|it| it.splitn(3, '.')) {
-        Some(mut parts) => {
-            let one = format!("urn:epc:id:sgtin:{}.{}.0", parts.next()?, parts.next()?);
-            Identifier::parse(&one).ok()?.digital_link()?
-        }
-        None => class.into(),
-    };
-    link.split_once("/01/")?
-        .1
-        .split(['/', '?'])
-        .next()
-        .map(String::from)
 }

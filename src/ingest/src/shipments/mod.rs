@@ -11,7 +11,7 @@ mod x12;
 use ahash::HashSet;
 use serde_json::{Value, json};
 use tagwarden_engine::manifest::MOST_ENTRIES;
-use tagwarden_epc::{Identifier, check_digit, parse_gtin};
+use tagwarden_epc::{Identifier, check_digit, parse_product};
 use tagwarden_model::text::Printable;
 use tagwarden_model::worded;
 
@@ -170,6 +170,15 @@ fn shown(text: &str) -> String {
 
 /// Its 18 digits. Notices often put the application identifier before them.
 fn sscc(text: &str) -> Result<String, String> {
+    let scanned = Identifier::parse(text)
+        .ok()
+        .and_then(|it| it.digital_link());
+    if let Some((_, digits)) = scanned
+        .as_deref()
+        .and_then(|it| it.split_once("gs1.org/00/"))
+    {
+        return Ok(digits.into());
+    }
     let digits = text.trim().trim_start_matches("(00)").replace(' ', "");
     let digits = digits
         .strip_prefix("00")
@@ -224,7 +233,7 @@ impl RangeBudget {
 /// A line of goods, as a `load-open` takes it.
 fn goods(gtin: Option<&str>, quantity: Option<&str>) -> Result<Value, String> {
     let gtin = gtin.ok_or("the item has no GTIN")?;
-    let gtin = parse_gtin(gtin).map_err(|error| format!("{}: {error}", shown(gtin)))?;
+    let gtin = parse_product(gtin).map_err(|error| format!("{}: {error}", shown(gtin)))?;
     let text = quantity.ok_or("the item has no quantity")?;
     let whole = |it: &f64| it.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(it);
     let quantity = (text.parse::<f64>().ok().filter(whole)).ok_or_else(|| {

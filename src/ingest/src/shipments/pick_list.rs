@@ -2,6 +2,7 @@
 
 use ahash::HashMap;
 use tagwarden_encoding::sheet::Sheet;
+use tagwarden_epc::Identifier;
 use tagwarden_site::GTIN_COLUMNS as GTIN;
 
 use super::{Shipment, goods, shown, sscc, tag};
@@ -93,11 +94,12 @@ pub fn read(text: &str) -> Result<Vec<Shipment>, String> {
     Ok(shipments)
 }
 
-/// Digits alone, fewer than an EPC has, are an SSCC or what a spreadsheet has left of one.
+/// Digits alone, fewer than an EPC has, are a scan, an SSCC or what a spreadsheet has left of one.
 fn any_tag(text: &str) -> Result<String, String> {
     const SHORTEST_EPC: usize = 24;
 
     match text.len() < SHORTEST_EPC && text.bytes().all(|it| it.is_ascii_digit()) {
+        true if Identifier::parse(text).is_ok_and(|it| it.other_reading().is_some()) => tag(text),
         true => sscc(text),
         false => tag(text),
     }

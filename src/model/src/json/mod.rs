@@ -127,7 +127,8 @@ fn event_members(event: &Event, json: &mut Object<'_>) {
         "confidence",
         event.confidence.map(|confidence| confidence.fraction()),
     )
-    .flag("uncertain", event.uncertain);
+    .flag("uncertain", event.uncertain)
+    .flag("delayed", event.delayed);
 }
 
 fn detection_members(detection: &Detection, json: &mut Object<'_>) {
@@ -154,7 +155,8 @@ fn detection_members(detection: &Detection, json: &mut Object<'_>) {
             (detection.evidence_omitted > 0).then_some(detection.evidence_omitted),
         )
         .flag("uncertain", detection.uncertain)
-        .flag("capped", detection.capped);
+        .flag("capped", detection.capped)
+        .flag("delayed", detection.is_delayed());
 }
 
 fn verdict_members(verdict: &Verdict, json: &mut Object<'_>) {

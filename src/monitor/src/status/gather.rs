@@ -114,7 +114,9 @@ impl Monitor {
         let (outputs, edges) = (self.outputs(), self.edges(snapshot));
         let warnings = self.warnings(snapshot, &readers, &edges);
         let is_well = warnings.is_empty()
-            && readers.iter().all(|reader| reader.state == ReaderState::Up)
+            && readers
+                .iter()
+                .all(|it| matches!(it.state, ReaderState::Up | ReaderState::Disabled))
             && outputs.iter().all(|output| output.problem.is_none());
         let config = std::path::absolute(&site.source.path).unwrap_or_default();
         let rate = readers.iter().fold(0.0, |sum, r| sum + r.reads_per_second);
@@ -289,6 +291,7 @@ fn reader(id: ReaderId, snapshot: &Snapshot, trends: &Trends) -> ReaderStatus {
         name: config.name.clone(),
         address: config.endpoint.to_string(),
         state: match snapshot.state_of(id) {
+            _ if !config.enabled => ReaderState::Disabled,
             None => ReaderState::Connecting,
             Some(HealthState::Up) => ReaderState::Up,
             Some(HealthState::Degraded) => ReaderState::Degraded,

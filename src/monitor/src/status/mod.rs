@@ -76,6 +76,7 @@ worded! {
         Up = "up",
         Degraded = "degraded",
         Down = "down",
+        Disabled = "disabled",
     }
 }
 

@@ -15,7 +15,7 @@ mod validate;
 use bytes::{Bytes, BytesMut};
 use llrp::message::{Keepalive, ReaderEventNotification, RoAccessReport};
 use llrp::parameter::*;
-use llrp::{Body, Message, Version};
+use llrp::{Body, Header, Message, Version};
 use tagwarden_model::{Level, Time};
 
 use super::band::Band;
@@ -67,6 +67,8 @@ pub struct Device {
     out: BytesMut,
     /// Reports and events that wait for a client, or for its permission.
     backlog: BytesMut,
+    /// When a slow backlog's next message is due.
+    next_release: f64,
     has_overflowed: bool,
     /// The quirks that strike only once, and have.
     spent: Quirks,
@@ -81,6 +83,7 @@ struct Client {
     has_extensions: bool,
     is_held: bool,
     last_keepalive: f64,
+    unanswered_keepalives: u32,
     /// The reader has nothing more to say on this connection.
     is_done: bool,
 }
@@ -108,6 +111,7 @@ impl Device {
             client: None,
             out: BytesMut::new(),
             backlog: BytesMut::new(),
+            next_release: 0.0,
             has_overflowed: false,
             spent: Quirks::default(),
             last_id: 0,
@@ -149,12 +153,12 @@ impl Device {
                 self.connection_event(ConnectionStatus::CLIENT_INITIATED_CONNECTION_EXISTS);
             return Err(Message::new(0, refusal).to_bytes().unwrap_or_default());
         }
-        let holds = self.settings.holds_reports || self.has(Quirk::HoldReports);
         self.client = Some(Client {
             version: Version::V1_0_1,
             has_extensions: false,
-            is_held: holds && !self.has(Quirk::RefuseEnableEvents),
+            is_held: self.holds_reports(),
             last_keepalive: self.now,
+            unanswered_keepalives: 0,
             is_done: false,
         });
         self.happenings.push(Happening::Connected);
@@ -178,6 +182,7 @@ impl Device {
             self.change_input(edge);
         }
         self.now = now;
+        self.release_backlog();
         self.keep_alive();
         if now >= self.next_second {
             self.next_second = now.floor() + 1.0;
@@ -281,7 +286,12 @@ impl Device {
             && trigger == KeepaliveTrigger::PERIODIC
             && self.now >= client.last_keepalive + f64::from(period_ms) / 1000.0
         {
+            let limit = self.settings.link_monitor;
+            if limit.is_some_and(|limit| client.unanswered_keepalives >= limit.into()) {
+                return self.hang_up();
+            }
             client.last_keepalive = self.now;
+            client.unanswered_keepalives += 1;
             let id = self.next_id();
             self.send(id, Keepalive::default());
         }
@@ -316,7 +326,8 @@ impl Device {
             self.epoch.micros() + micros(time)
         };
         let error = HOUR
-            * (i64::from(self.has(Quirk::ClockAhead)) - i64::from(self.has(Quirk::ClockBehind)));
+            * (i64::from(self.has(Quirk::ClockAhead)) - i64::from(self.has(Quirk::ClockBehind)))
+            - micros(3.0) * i64::from(self.has(Quirk::ClockSlow));
         (if self.has(Quirk::UptimeOnly) {
             uptime
         } else {
@@ -387,20 +398,28 @@ impl Device {
         (self.client.as_ref()).is_some_and(|client| !client.is_held && !client.is_done)
     }
 
+    /// Whether they have nothing to wait behind either.
+    fn is_up_to_date(&self) -> bool {
+        self.is_heard() && self.backlog.is_empty()
+    }
+
+    fn holds_reports(&self) -> bool {
+        (self.settings.holds_reports || self.has(Quirk::HoldReports))
+            && !self.has(Quirk::RefuseEnableEvents)
+    }
+
     fn has_room(&self) -> bool {
         self.out.len() + self.backlog.len() < BUFFER_BYTES
     }
 
     /// Where reports and events go, unless they are lost.
     fn queue(&mut self) -> Option<&mut BytesMut> {
-        let is_awaited = self.client.as_ref().is_some_and(|client| client.is_held);
-        let is_in_arrears = self.has(Quirk::Outage) || !self.backlog.is_empty();
         if !self.has_room() {
             self.has_overflowed = true;
             None
-        } else if self.is_heard() {
+        } else if self.is_up_to_date() {
             Some(&mut self.out)
-        } else if is_awaited || is_in_arrears || self.settings.holds_reports {
+        } else if self.is_heard() || self.holds_reports() {
             Some(&mut self.backlog)
         } else {
             None
@@ -408,8 +427,19 @@ impl Device {
     }
 
     fn release_backlog(&mut self) {
-        if self.is_heard() {
+        const SLOW_SECONDS_EACH: f64 = 0.005;
+
+        if !self.is_heard() || self.backlog.is_empty() {
+            self.next_release = self.now;
+        } else if !self.has(Quirk::SlowBacklog) {
             self.out.unsplit(self.backlog.split());
+        }
+        while self.next_release < self.now
+            && let Ok(header) = Header::parse(&self.backlog)
+        {
+            self.next_release += SLOW_SECONDS_EACH;
+            self.out
+                .extend_from_slice(&self.backlog.split_to(header.len));
         }
     }
 }

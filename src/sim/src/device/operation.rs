@@ -6,7 +6,7 @@ use llrp::{impinj, zebra};
 use tagwarden_epc::Epc;
 
 use super::Device;
-use super::validate::{Outcome, field};
+use super::validate::{CHANNEL_LIST, Outcome, field};
 use crate::inventory::Sighting;
 use crate::quirk::Quirk;
 
@@ -24,6 +24,8 @@ pub struct Run {
     /// For each port that is in use, how long a tag keeps quiet once it has been read there.
     silences: Vec<Option<f64>>,
     quiet_until: HashMap<Epc, f64>,
+    /// Impinj's list of channels, if one was given.
+    channels: Vec<u16>,
 }
 
 fn seconds(millis: impl Into<f64>) -> f64 {
@@ -40,6 +42,12 @@ fn timeout(from: f64, millis: u32) -> f64 {
 }
 
 impl Run {
+    /// The channel to report in place of the band's own choice.
+    pub fn channel(&self, index: u16) -> u16 {
+        let turn = usize::from(index - 1).checked_rem(self.channels.len());
+        turn.map_or(index, |turn| self.channels[turn])
+    }
+
     fn step_ends(&self) -> f64 {
         /// Keeps an inventory of no length from spinning.
         const SHORTEST: f64 = 0.001;
@@ -111,6 +119,9 @@ impl Device {
     pub(super) fn delete(&mut self, id: u32) {
         self.disable(id);
         self.ro_specs.retain(|spec| spec.id != id);
+        if self.has(Quirk::SlowBacklog) {
+            self.backlog.clear();
+        }
     }
 
     pub(super) fn start_by_request(&mut self, id: u32) -> Outcome {
@@ -228,6 +239,7 @@ impl Device {
             last_read: self.now,
             silences: vec![None; self.field.antennas().into()],
             quiet_until: HashMap::default(),
+            channels: Vec::new(),
         });
         self.begin_step(0);
     }
@@ -241,6 +253,14 @@ impl Device {
         if let Some(Spec::AiSpec(spec)) = run.spec.specs.get(step) {
             run.stop = spec.stop.clone();
             run.inventory_id = spec.inventories.first().map_or(0, |inventory| inventory.id);
+            let antennas = spec.inventories.iter().flat_map(|it| &it.antennas);
+            let commands = antennas.flat_map(|it| &it.inventory_commands);
+            let list = (commands.flat_map(|it| &it.custom))
+                .find_map(|custom| impinj::FixedFrequencyList::try_from(custom).ok());
+            run.channels = list
+                .filter(|list| list.mode == CHANNEL_LIST)
+                .unwrap_or_default()
+                .channels;
             run.silences = (1..=self.field.antennas())
                 .map(|port| self.tune(spec, port))
                 .collect();

@@ -200,12 +200,13 @@ impl Device {
         }
         let mut records = std::mem::take(&mut self.reporter.records);
         let reads: u64 = records.iter().map(|record| u64::from(record.count)).sum();
+        let is_up_to_date = self.is_up_to_date();
         if let Some(mut queue) = self.queue().map(std::mem::take) {
             self.totals.sent += reads;
             let start = queue.len();
             self.write_report(&records, &mut queue);
             self.distort(&records, &mut queue, start);
-            *(if self.is_heard() {
+            *(if is_up_to_date {
                 &mut self.out
             } else {
                 &mut self.backlog
@@ -265,7 +266,8 @@ impl Device {
             .filter(|_| content.inventory_parameter_spec_id)
             .map(|run| run.inventory_id);
         read.antenna = (content.antenna && !self.has(Quirk::NoAntenna)).then_some(sighting.antenna);
-        read.channel = (sighting.carrier.map(|carrier| carrier.index)).filter(|_| content.channel);
+        read.channel = (sighting.carrier.filter(|_| content.channel))
+            .map(|carrier| run.map_or(carrier.index, |run| run.channel(carrier.index)));
         read.peak_rssi = rssi
             .filter(|_| content.peak_rssi)
             .map(|dbm| dbm.round() as i8);

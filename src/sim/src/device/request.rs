@@ -53,7 +53,8 @@ impl Device {
         let is_understood = if negotiates {
             header.version == Version::V1_1 && !self.has(Quirk::OldVersion)
         } else {
-            header.version == self.version()
+            let is_too_old = self.has(Quirk::NewVersion) && header.version == Version::V1_0_1;
+            header.version == self.version() && !is_too_old
         };
         if !is_understood {
             return Err(refusal(
@@ -81,6 +82,14 @@ impl Device {
             }
             Body::GetReaderCapabilities(asked) => {
                 return reply(self.capabilities(asked.requested).into());
+            }
+            Body::GetReaderConfig(asked)
+                if self.has(Quirk::RefuseConfig) && asked.requested == RequestedConfig::ALL =>
+            {
+                return Err(refusal(
+                    StatusCode::R_DEVICE_ERROR,
+                    "that is too much at once",
+                ));
             }
             Body::GetReaderConfig(asked) => return reply(self.describe_settings(asked).into()),
             Body::GetRoSpecs(_) => {
@@ -133,7 +142,10 @@ impl Device {
                 self.release_backlog();
             }
             Body::GetReport(_) => self.report_on_request(),
-            Body::KeepaliveAck(_) | Body::CloseConnection(_) => {}
+            Body::KeepaliveAck(_) => {
+                (self.client.iter_mut()).for_each(|client| client.unanswered_keepalives = 0)
+            }
+            Body::CloseConnection(_) => {}
             _ => return Err(unsupported()),
         }
         Ok(response(request, LlrpStatus::default()))

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use llrp::impinj;
 use llrp::message::{GetReaderConfig, GetReaderConfigResponse, SetReaderConfig};
 use llrp::parameter::*;
 use tagwarden_model::Level;
@@ -18,24 +19,17 @@ pub struct Settings {
     pub report: Option<RoReportSpec>,
     pub keepalive: KeepaliveSpec,
     pub holds_reports: bool,
+    /// How many unanswered keepalives make an Impinj hang up.
+    pub link_monitor: Option<u16>,
     pub inputs: [Input; GPIO_PORTS as usize],
     outputs: [bool; GPIO_PORTS as usize],
     changes: u32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Input {
     pub is_enabled: bool,
     pub is_high: bool,
-}
-
-impl Default for Input {
-    fn default() -> Self {
-        Self {
-            is_enabled: true,
-            is_high: false,
-        }
-    }
 }
 
 impl Device {
@@ -63,6 +57,14 @@ impl Device {
         if let Some(holding) = &request.events_and_reports {
             settings.holds_reports = holding.hold_upon_reconnect;
         }
+        for monitor in request
+            .custom
+            .iter()
+            .flat_map(impinj::LinkMonitor::try_from)
+        {
+            let is_on = monitor.mode == impinj::Switch::ON && monitor.threshold > 0;
+            settings.link_monitor = is_on.then_some(monitor.threshold);
+        }
         for input in &request.inputs {
             settings.inputs[usize::from(input.port - 1)].is_enabled = input.enabled;
         }
@@ -77,7 +79,7 @@ impl Device {
             self.write_output(port, false);
         }
         let inputs = self.settings.inputs.map(|input| Input {
-            is_enabled: true,
+            is_enabled: false,
             ..input
         });
         self.settings = Settings {
@@ -138,7 +140,8 @@ impl Device {
         let inputs =
             ports(Part::GPI_PORT_CURRENT_STATE, request.gpi_port, GPIO_PORTS).map(|port| {
                 let input = settings.inputs[usize::from(port - 1)];
-                let state = if input.is_high {
+                // An input that is not enabled is not looked at.
+                let state = if input.is_high && input.is_enabled {
                     GpiState::HIGH
                 } else {
                     GpiState::LOW
@@ -161,7 +164,7 @@ impl Device {
         let events = ReaderEventNotificationSpec::default().states(Vec::from_iter(events));
         let identification = Identification::default().id(Octets(self.id.into()));
         let state = LlrpConfigurationStateValue::default().value(settings.changes);
-        let holding = EventsAndReports::default().hold_upon_reconnect(settings.holds_reports);
+        let holding = EventsAndReports::default().hold_upon_reconnect(self.holds_reports());
         GetReaderConfigResponse::default()
             .identification(wants(Part::IDENTIFICATION).then_some(identification))
             .antenna_properties(Vec::from_iter(properties))

@@ -176,15 +176,29 @@ fn session_2_with_one_target_reads_each_tag_once() {
 }
 
 #[test]
-fn an_outage_ends_in_a_backlog_and_a_reboot_in_silence() {
-    for (quirk, expected) in [(Quirk::Outage, 600), (Quirk::Reboot, 0)] {
+fn an_outage_ends_in_a_backlog_only_if_that_was_asked_for() {
+    for (quirk, holds, expected) in [
+        (Quirk::Outage, true, 600),
+        (Quirk::Outage, false, 100),
+        (Quirk::Reboot, true, 0),
+    ] {
         let mut device = running(&[]);
+        let holding = EventsAndReports::default().hold_upon_reconnect(holds);
+        assert!(
+            ask(
+                &mut device,
+                SetReaderConfig::default().events_and_reports(holding)
+            )
+            .is_success()
+        );
         device.switch(quirk, true);
         assert!(device.wants_to_hang_up());
         device.disconnect();
         device.advance(5.0);
         device.switch(quirk, false);
         device.connect().unwrap();
+        assert!(tags_until(&mut device, 5.0).is_empty());
+        tell(&mut device, EnableEventsAndReports::default());
         assert_eq!(tags_until(&mut device, 6.0).len(), expected);
     }
 }
@@ -263,4 +277,33 @@ fn a_change_of_an_output_is_seen() {
             level: Level::High
         })
     );
+}
+
+#[test]
+fn an_impinj_hangs_up_on_a_silent_client_only_if_it_monitors_the_link() {
+    for mode in [impinj::Switch::OFF, impinj::Switch::ON] {
+        let mut device = reader(Vendor::Impinj, &[]);
+        tell(
+            &mut device,
+            CustomMessage::from(impinj::EnableExtensions::default()),
+        );
+        let keepalive = KeepaliveSpec::default()
+            .trigger(KeepaliveTrigger::PERIODIC)
+            .period_ms(1000);
+        let monitor = impinj::LinkMonitor::default().mode(mode).threshold(3);
+        tell(
+            &mut device,
+            SetReaderConfig::default()
+                .keepalive(keepalive)
+                .custom([monitor.into()]),
+        );
+        for second in 1..=9 {
+            assert!(!device.wants_to_hang_up());
+            device.advance(second.into());
+            if second <= 5 {
+                tell(&mut device, KeepaliveAck::default());
+            }
+        }
+        assert_eq!(device.wants_to_hang_up(), mode == impinj::Switch::ON);
+    }
 }

@@ -9,6 +9,9 @@ use crate::band::Band;
 use crate::quirk::{Quirk, Vendor};
 use crate::scenario::GPIO_PORTS;
 
+/// The mode of an Impinj's fixed frequency list that takes its channels from the list.
+pub const CHANNEL_LIST: u16 = 2;
+
 pub type Outcome<T = ()> = Result<T, Box<LlrpStatus>>;
 
 pub fn refusal(code: StatusCode, reason: &str) -> Box<LlrpStatus> {
@@ -69,6 +72,12 @@ impl Device {
                 })
             })?;
         }
+        if let Some(holding) = &request.events_and_reports {
+            let is_refused = holding.hold_upon_reconnect && self.has(Quirk::RefuseEnableEvents);
+            inside(EventsAndReports::TYPE, || {
+                field(0, !is_refused, "reports cannot be held")
+            })?;
+        }
         self.check_report(request.ro_report.as_ref())?;
         self.check_custom(&request.custom)
     }
@@ -91,6 +100,7 @@ impl Device {
                 spec.state == RoSpecState::DISABLED,
                 "a new ROSpec must be disabled",
             )?;
+            inside(RoBoundarySpec::TYPE, || check_boundary(&spec.boundary))?;
             if !spec
                 .specs
                 .iter()
@@ -200,6 +210,25 @@ impl Device {
                 field(0, is_listed, "there is no such mode")
             })?;
         }
+        for list in command
+            .custom
+            .iter()
+            .flat_map(impinj::FixedFrequencyList::try_from)
+        {
+            let offered = 1..=Band::Etsi.table_khz().len() as u16;
+            let is_offered =
+                !list.channels.is_empty() && list.channels.iter().all(|it| offered.contains(it));
+            field(
+                0,
+                list.mode == 0 || self.has(Quirk::Etsi),
+                "this reader must hop",
+            )?;
+            field(
+                1,
+                list.mode != CHANNEL_LIST || is_offered,
+                "there is no such channel",
+            )?;
+        }
         self.check_custom(&command.custom)
     }
 
@@ -241,4 +270,27 @@ impl Device {
             old
         }
     }
+}
+
+fn check_boundary(RoBoundarySpec { start, stop, .. }: &RoBoundarySpec) -> Outcome {
+    let check = |is_needed: bool, gpi: &Option<GpiTriggerValue>| match gpi {
+        Some(gpi) => inside(GpiTriggerValue::TYPE, || {
+            field(
+                0,
+                (1..=GPIO_PORTS).contains(&gpi.port),
+                "there is no such port",
+            )
+        }),
+        None if is_needed => Err(refusal(
+            StatusCode::M_MISSING_PARAMETER,
+            "the trigger names no input",
+        )),
+        None => Ok(()),
+    };
+    inside(RoSpecStartTrigger::TYPE, || {
+        check(start.trigger == StartTrigger::GPI, &start.gpi)
+    })?;
+    inside(RoSpecStopTrigger::TYPE, || {
+        check(stop.trigger == StopTrigger::GPI_WITH_TIMEOUT, &stop.gpi)
+    })
 }

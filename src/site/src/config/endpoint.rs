@@ -16,6 +16,8 @@ pub enum Endpoint {
     Dial(Dial),
     /// The reader dials the daemon, here.
     Listen(SocketAddr),
+    /// The reader posts or publishes, and does not speak LLRP. This says where.
+    Awaited(String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -54,6 +56,9 @@ const LLRP_TLS_PORT: u16 = 5085;
 
 const SHA_256_BYTES: usize = 32;
 
+const HOW_TO_TRUST: &str = "write tls = { ca_file = \"ca.pem\" } or tls = { fingerprint = \"…\" }; \
+                       `tagwarden probe --tls ADDRESS` shows the fingerprint";
+
 impl Endpoint {
     pub(super) fn read(reader: &Table<'_>) -> Self {
         let tls = reader.get("tls").and_then(read_tls);
@@ -91,6 +96,29 @@ impl Endpoint {
 impl Dial {
     /// Reads a host name or an IP address, with a port if it is not LLRP's own.
     pub fn parse(address: &str, tls: Option<ReaderTls>) -> Result<Self, String> {
+        let usual_port = tls.as_ref().map_or(LLRP_PORT, |_| LLRP_TLS_PORT);
+        Self::parse_or(address, usual_port, tls)
+    }
+
+    /// The same for a reader's web server, whose address may begin with its scheme.
+    pub fn parse_web(address: &str, tls: Option<ReaderTls>) -> Result<Self, String> {
+        let address = address.trim().trim_end_matches('/');
+        let (scheme, usual_port) = tls.as_ref().map_or(("http://", 80), |_| ("https://", 443));
+        match address.strip_prefix(scheme).unwrap_or(address) {
+            rest if rest.starts_with("https://") => {
+                Err(format!("HTTPS needs `tls`: {HOW_TO_TRUST}"))
+            }
+            rest if rest.starts_with("http://") => Err("`tls` does not go with http://".into()),
+            rest => Self::parse_or(rest, usual_port, tls),
+        }
+    }
+
+    pub(super) fn read_web(address: Item<'_>, reader: &Table<'_>) -> Option<Self> {
+        let tls = reader.get("tls").and_then(read_tls);
+        Self::parse_web(address.read()?, tls).map_or_else(|error| address.refuse(error), Some)
+    }
+
+    fn parse_or(address: &str, usual_port: u16, tls: Option<ReaderTls>) -> Result<Self, String> {
         let address = address.trim();
         let (host, port) = match address.rsplit_once(':') {
             Some((host, port))
@@ -98,14 +126,7 @@ impl Dial {
             {
                 (host, port.parse().ok().filter(|&port| port != 0))
             }
-            _ => (
-                address,
-                Some(if tls.is_some() {
-                    LLRP_TLS_PORT
-                } else {
-                    LLRP_PORT
-                }),
-            ),
+            _ => (address, Some(usual_port)),
         };
         let host = host
             .strip_prefix('[')
@@ -132,13 +153,11 @@ impl Dial {
 
 fn read_tls(item: Item<'_>) -> Option<ReaderTls> {
     const NEEDS_TRUST: &str = "say which certificate to trust";
-    const HOW: &str = "write tls = { ca_file = \"ca.pem\" } or tls = { fingerprint = \"…\" }; \
-                       `tagwarden probe --tls ADDRESS` shows the fingerprint";
 
     let problems = &item.document.problems;
     if let DeValue::Boolean(is_on) = item.value() {
         if *is_on {
-            problems.error_with_help(item.at(), NEEDS_TRUST, HOW);
+            problems.error_with_help(item.at(), NEEDS_TRUST, HOW_TO_TRUST);
         }
         return None;
     }
@@ -150,7 +169,7 @@ fn read_tls(item: Item<'_>) -> Option<ReaderTls> {
         problems.error(item.at(), "`cert_file` and `key_file` go together");
     }
     match (table.has("ca_file"), table.has("fingerprint")) {
-        (false, false) => problems.error_with_help(item.at(), NEEDS_TRUST, HOW),
+        (false, false) => problems.error_with_help(item.at(), NEEDS_TRUST, HOW_TO_TRUST),
         (true, true) => problems.error(item.at(), "give `ca_file` or `fingerprint`, not both"),
         _ => {}
     }
@@ -228,6 +247,7 @@ impl fmt::Display for Endpoint {
         match self {
             Self::Dial(dial) => dial.fmt(f),
             Self::Listen(socket) => write!(f, "dials in to {socket}"),
+            Self::Awaited(how) => f.write_str(how),
         }
     }
 }

@@ -180,6 +180,7 @@ impl Site {
         site.places = place::read_places(&places, &site);
         site.portals = portal::read_all(root, &site);
         place::link_doors(&places, &mut site);
+        reader::check_readers(root, &site);
         site.manifests = manifest::read_all(root, &site);
         site.detector = detector::read(root, &site);
         site.schedules = schedule::read_all(root, &site);

@@ -199,7 +199,7 @@ impl Vocabulary {
             "direction" => Some(vec!["in", "out"]),
             "level" => Some(vec!["high", "low"]),
             "state" => Some(vec!["up", "down", "degraded"]),
-            "ok" | "uncertain" => Some(vec!["true", "false"]),
+            "ok" | "uncertain" | "delayed" => Some(vec!["true", "false"]),
             _ => None,
         }
     }

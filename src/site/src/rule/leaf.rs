@@ -79,16 +79,26 @@ impl Topic {
 
     /// The fields that its events can have. Those of an outside event are for its sender to choose.
     pub fn fields(&self) -> Vec<&'static str> {
-        const OF_A_TAG: &[&str] = &["confidence", "uncertain", "epc", "uri", "element_string"];
+        const OF_A_TAG: &[&str] = &[
+            "confidence",
+            "uncertain",
+            "delayed",
+            "epc",
+            "uri",
+            "element_string",
+        ];
 
         let (own, common): (&[&str], _) = match self {
             Self::Outside(_) => (&[], &[][..]),
-            Self::Gpi => (&["input", "level"], &[]),
+            Self::Gpi => (&["input", "level", "delayed"], &[]),
             Self::Place(_) => (&["place"], OF_A_TAG),
             Self::Pair(_) => (&["other_epc", "other_uri"], OF_A_TAG),
             Self::Passed => (&["portal", "direction", "carried", "packed"], OF_A_TAG),
             Self::Judged(_) => (&["portal", "place", "load"], OF_A_TAG),
-            Self::Verdict => (&["portal", "place", "load", "ok", "uncertain"], &[]),
+            Self::Verdict => (
+                &["portal", "place", "load", "ok", "uncertain", "delayed"],
+                &[],
+            ),
             Self::Count(_) => (&["place", "count", "previous", "uncertain"], &[]),
             Self::Schedule => (&["schedule"], &[]),
             Self::Health => (&["reader", "state", "reason"], &[]),

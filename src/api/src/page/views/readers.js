@@ -5,7 +5,7 @@ import { byName, number } from "../format.js";
 import { badge, card, facts, heading, linkTo, meter, once, quiet, table, when } from "../parts.js";
 import { line, plot } from "../plot.js";
 
-const READER_TONES = { down: "bad", degraded: "warn", connecting: "warn", up: "good" };
+const READER_TONES = { down: "bad", degraded: "warn", connecting: "warn", up: "good", disabled: "idle" };
 const ANTENNA_TONES = { reading: "good", idle: "idle", disconnected: "bad", missing: "bad", quiet: "warn", weak: "warn" };
 
 const isReading = (reader) => ["up", "degraded"].includes(reader.state);

@@ -142,6 +142,9 @@ impl Company {
         let Some(member) = self.members.get_mut(tag) else {
             return;
         };
+        if step.delayed && member.last_move.is_some_and(|later| later.at > made.at) {
+            return;
+        }
         (member.last_move, member.seeking) = (Some(made), true);
         for &kind in &member.kinds {
             for key in made.keys() {
@@ -177,24 +180,23 @@ impl Company {
         container.left_behind = (lately_left_behind(container, now) + 1, now);
     }
 
-    /// What a container took through a portal. It is asked before the back of the load is through,
-    /// so a tag counts if it `went_along` or is heard best by that portal.
+    /// What a container took through a portal.
     pub fn contents_at_portal(
         &mut self,
         container: &Epc,
-        portal: PortalIx,
-        went_along: impl Fn(&Epc) -> bool,
+        is_carried: impl Fn(&Self, &Epc) -> bool,
         step: &Step<'_>,
     ) -> Option<Contents> {
         let member = self.members.get(container)?;
         let packed = member.contents.len() as u32 + lately_left_behind(member, step.now);
-        let carried = |epc: &&Epc| went_along(epc) || self.is_at(epc, portal, step);
+        let carried = |epc: &&Epc| is_carried(self, epc);
         let carried = member.contents.iter().filter(carried).count() as u32;
         self.members[container].left_behind.0 = 0;
         (packed > 0).then_some(Contents { carried, packed })
     }
 
-    /// Whether one of a portal's antennas is what has lately heard a tag best.
+    /// Whether one of a portal's antennas is what has lately heard a tag best. A container passes
+    /// before the back of its load is through, and this speaks for those tags.
     pub fn is_at(&self, epc: &Epc, portal: PortalIx, step: &Step<'_>) -> bool {
         (self.members.get(epc)).is_some_and(|it| it.is_at(portal, step.now, step.layout))
     }

@@ -20,6 +20,7 @@ mod track;
 mod visits;
 mod wiring;
 
+use ahash::HashSet;
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
 use tagwarden_model::{Antenna, Direction, Level, Name, Sighting, Span, Time};
@@ -50,6 +51,8 @@ pub struct Passage {
     pub began: Time,
     pub grounds: Grounds,
     pub companions: u32,
+    /// Present if it was found in delayed reads: those of the tag's contents that went along.
+    pub delayed_with: Option<HashSet<Epc>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -174,6 +177,10 @@ impl Portals {
             .is_some_and(|it| it.goes_to(passage.to, tick_of(now)))
     }
 
+    pub fn has_lately_heard(&self, tag: &Epc, portal: PortalIx, now: Time) -> bool {
+        (self.visits.track(tag, portal)).is_some_and(|it| it.is_awake(tick_of(now)))
+    }
+
     pub fn is_deciding(&self, portal: PortalIx, began_before: Time) -> bool {
         self.under_way[portal.index()].is_some_and(|tick| start_of(tick) < began_before)
     }
@@ -263,6 +270,7 @@ impl PassageSink for PassageCheck<'_, '_> {
                 .with_confidence(finding.confidence)
                 .uncertain_if(uncertain),
             companions: finding.companions,
+            delayed_with: None,
         });
         Ok(())
     }

@@ -27,7 +27,8 @@ const READS_AVERAGED: u8 = 16;
 /// A passage, as far as places are concerned.
 #[derive(Clone, Copy, Debug)]
 pub struct Crossing {
-    pub portal: PortalIx,
+    /// `None` for a tag that is said to have been put on the `far` side.
+    pub portal: Option<PortalIx>,
     /// The places on the side that the tag came from, and on the side that it went to.
     pub near: Option<PlaceIx>,
     pub far: Option<PlaceIx>,
@@ -108,6 +109,13 @@ impl Tag {
         holds
     }
 
+    /// Whether a place has got the tag, or has gone on hearing it, since a crossing at this time.
+    pub fn has_had_a_place_since(&self, time: Time) -> bool {
+        let heard = self.home.and_then(|home| self.hearing(home));
+        self.home.is_some() && self.since > time
+            || heard.is_some_and(|it| it.last > time + IN_THE_DOORWAY)
+    }
+
     pub(super) fn cross(&mut self, epc: &Epc, crossing: &Crossing, step: &mut Step<'_>) {
         let layout = step.layout;
         let ended = self.home.filter(|&it| self.stay_ends(it, crossing, layout));
@@ -126,7 +134,7 @@ impl Tag {
 
         let grounds = Grounds::since(crossing.at).uncertain_if(crossing.uncertain);
         if to != self.home {
-            let portal = layout.portal_name(crossing.portal);
+            let portal = crossing.portal.map(|it| layout.portal_name(it));
             let [from, place] = [self.home, to].map(|it| it.map(|it| layout.place_name(it)));
             step.note(
                 epc,
@@ -180,8 +188,10 @@ impl Tag {
         // A building has portals within it, which do not lead out of it.
         let by_antennas = self.is_held(layout) && layout.place(home).forget_after.is_none();
         let is_around = !by_antennas && layout.nested(home).len() > 1;
-        let door = layout.portal(crossing.portal);
-        let mut sides = door.inner_place.into_iter().chain(door.outer_place);
+        let door = crossing.portal.map(|it| layout.portal(it)).into_iter();
+        let mut sides = door
+            .flat_map(|it| [it.inner_place, it.outer_place])
+            .flatten();
         let is_around_door = sides.any(|side| layout.encloses(home, side.into()));
         let hears_beyond = layout.place(home).gate.is_some()
             || self.hearing(home).is_some_and(|it| it.last > crossing.at);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use llrp::client::{Description, Event, Inventory, Warning};
+use llrp::client::{Description, Error, Event, Inventory, Warning};
 use tagwarden_engine::Input;
 use tagwarden_model::{ReaderOrder, Signal};
 use tagwarden_site::{Endpoint, HexId, Reader};
@@ -11,8 +11,9 @@ use tagwarden_system::clock::now;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::link::instant;
-use super::listen::PortClaim;
+use super::listen::{Inbound, PortClaim};
 use super::settings::settings_of;
+use super::stall::{self, Outcome};
 use super::{Link, Translator, dial, log};
 use crate::reader::facts::{add_bad_frames, set_ports};
 use crate::reader::task::{Driver, Task};
@@ -27,6 +28,8 @@ pub struct LlrpDriver {
     translator: Translator,
     /// The port that the reader dials, once that is open.
     claim: Option<PortClaim>,
+    /// A silent connection. The reader is down, and may yet deliver what it has written to it.
+    stalled: Option<Link>,
     warnings: log::Warnings,
 }
 
@@ -42,7 +45,7 @@ impl Driver for LlrpDriver {
     }
 
     fn is_listening(&self) -> bool {
-        self.claim.is_some()
+        self.claim.is_some() || self.stalled.is_some()
     }
 }
 
@@ -51,6 +54,7 @@ impl LlrpDriver {
         Self {
             translator: Translator::new(reader.name.clone()),
             claim: None,
+            stalled: None,
             warnings: log::Warnings::default(),
             reader,
         }
@@ -58,10 +62,18 @@ impl LlrpDriver {
 
     /// Throughout, `Ok` with no link means that the task has been asked to stop.
     async fn run_connection(&mut self, task: &mut Task) -> anyhow::Result<()> {
-        let Some(mut link) = self.connect(task).await? else {
+        let link = match self.stalled.take() {
+            Some(link) => Some(self.outlast_stall(link, task).await?),
+            None => self.connect(task).await?,
+        };
+        let Some(mut link) = link else {
             return Ok(());
         };
         let outcome = self.read(&mut link, task).await;
+        if link.client.is_stalled() && matches!(&outcome, Err(error) if error.is::<Error>()) {
+            self.stalled = Some(link);
+            return outcome;
+        }
         if outcome.is_ok() {
             while let Ok(order) = task.orders.try_recv() {
                 obey(order, &mut link, task);
@@ -78,13 +90,14 @@ impl LlrpDriver {
     async fn connect(&mut self, task: &mut Task) -> anyhow::Result<Option<Link>> {
         let address = match self.reader.endpoint.clone() {
             Endpoint::Dial(to) => {
-                return Ok(task
-                    .meanwhile(dial(&to))
-                    .await
-                    .transpose()?
-                    .map(|(link, _)| link));
+                let dialled = task.meanwhile(dial(&to)).await.transpose()?;
+                return Ok(dialled.map(|(link, _)| {
+                    self.translator.opened(link.opened);
+                    link
+                }));
             }
             Endpoint::Listen(address) => address,
+            Endpoint::Awaited(_) => bail!("an LLRP reader needs `address` or `listen`"),
         };
         let mut claim = self
             .claim
@@ -97,9 +110,32 @@ impl LlrpDriver {
         let Some(called) = called else {
             return Ok(None);
         };
-        let mut inbound = called.ok().flatten().with_context(|| {
+        let inbound = called.ok().flatten().with_context(|| {
             format!("the reader has not dialled {address}; check that it is set to connect to this machine")
         })?;
+        self.take_over(inbound, task).map(Some)
+    }
+
+    async fn outlast_stall(&mut self, link: Link, task: &mut Task) -> anyhow::Result<Link> {
+        let successor = async {
+            if let Endpoint::Dial(to) = &self.reader.endpoint {
+                return stall::redial(to).await;
+            }
+            if let Some(claim) = &mut self.claim
+                && let Some(inbound) = claim.connections.recv().await
+            {
+                return inbound;
+            }
+            std::future::pending().await
+        };
+        match stall::outlast(link, successor, &mut self.translator, task).await? {
+            Outcome::Kept(link) => Ok(link),
+            Outcome::Replaced(inbound) => self.take_over(inbound, task),
+        }
+    }
+
+    fn take_over(&mut self, mut inbound: Inbound, task: &mut Task) -> anyhow::Result<Link> {
+        self.translator.opened(inbound.link.opened);
         for (frame, arrival) in &inbound.frames {
             self.translator.frame(frame, *arrival, &mut task.inputs);
         }
@@ -107,7 +143,7 @@ impl LlrpDriver {
             task.signal(Signal::Overflow { since });
         }
         self.start(&inbound.description, &mut inbound.link)?;
-        Ok(Some(inbound.link))
+        Ok(inbound.link)
     }
 
     async fn read(&mut self, link: &mut Link, task: &mut Task) -> anyhow::Result<()> {
@@ -115,12 +151,19 @@ impl LlrpDriver {
         let rested = sleep(Duration::ZERO);
         tokio::pin!(stopped, rested);
         let mut is_resting = false;
+        let mut turned = Ok(());
         loop {
+            // The client's reason, such as "in use", is better than the hang-up that follows it.
+            while let Some(event) = link.client.poll_event() {
+                self.handle(event, link, task)?;
+            }
+            add_bad_frames(&self.reader.name, self.translator.take_bad_frames());
+            task.forward();
+            std::mem::replace(&mut turned, Ok(()))?;
             let hold = self
                 .translator
                 .deadline()
                 .map(|deadline| Duration::from(deadline - now()));
-            let mut turned = Ok(());
             tokio::select! {
                 biased;
                 () = &mut stopped => return Ok(()),
@@ -130,7 +173,7 @@ impl LlrpDriver {
                 }
                 () = task.queue.advance() => {}
                 () = &mut rested, if is_resting => is_resting = false,
-                outcome = link.turn(|frame, arrival| self.translator.frame(frame, arrival, &mut task.inputs)), if !is_resting => {
+                outcome = link.translate(&mut self.translator, &mut task.inputs), if !is_resting => {
                     turned = outcome;
                     is_resting = should_rest(task);
                     if is_resting {
@@ -141,13 +184,6 @@ impl LlrpDriver {
                     self.translator.flush(&mut task.inputs);
                 }
             }
-            // The client's reason, such as "in use", is better than the hang-up that follows it.
-            while let Some(event) = link.client.poll_event() {
-                self.handle(event, link, task)?;
-            }
-            add_bad_frames(&self.reader.name, self.translator.take_bad_frames());
-            task.forward();
-            turned?;
         }
     }
 
@@ -163,6 +199,7 @@ impl LlrpDriver {
                     });
                 }
             }
+            Event::Stalled(silence) => bail!(Error::Silent(silence)),
             Event::Closed(outcome) => outcome?,
             _ => {}
         }

@@ -7,10 +7,14 @@ use anyhow::{Context, bail};
 use bytes::BytesMut;
 use llrp::client::{Client, Description, Event};
 use llrp::{Codec, CodecError, Frame};
+use tagwarden_engine::Input;
 use tagwarden_model::Time;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::time::{Duration, Instant, Sleep, sleep, timeout};
 use tokio_util::codec::Decoder;
+
+use super::Translator;
+use crate::reader::clock::Transit;
 
 /// The least room offered to one read from the socket.
 const READ_CHUNK: usize = 16 << 10;
@@ -27,6 +31,7 @@ impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Stream for T {}
 
 pub struct Link {
     pub client: Client,
+    pub opened: Time,
     reading: ReadHalf<Box<dyn Stream>>,
     writing: WriteHalf<Box<dyn Stream>>,
     codec: Codec,
@@ -34,6 +39,7 @@ pub struct Link {
     unsent: BytesMut,
     /// Stays set until a flush has finished, since TLS has a buffer of its own.
     is_sending: bool,
+    is_mute: bool,
     timer: Pin<Box<Sleep>>,
 }
 
@@ -48,19 +54,41 @@ impl Link {
         Self {
             // Far from where a reader's own numbers start, and from overflow in signed firmware.
             client: Client::new(instant()).with_first_id(fastrand::u32(1 << 16..1 << 30)),
+            opened: tagwarden_system::clock::now(),
             reading,
             writing,
             codec: Codec::new(),
             received: BytesMut::new(),
             unsent: BytesMut::new(),
             is_sending: false,
+            is_mute: false,
             timer: Box::pin(sleep(Duration::ZERO)),
         }
     }
 
+    /// Takes one [turn](Self::turn), and appends what the frames say to `inputs`.
+    pub(super) async fn translate(
+        &mut self,
+        translator: &mut Translator,
+        inputs: &mut Vec<Input>,
+    ) -> anyhow::Result<()> {
+        self.turn(|client, frame, arrival| {
+            let transit = client.transit().map(|took| Transit::Steady(took.into()));
+            translator.set_transit(transit.unwrap_or(Transit::Behind));
+            translator.frame(frame, arrival, inputs);
+        })
+        .await
+    }
+
+    /// A reader that has hung up answers any word with a reset, and drops what it had yet to send.
+    pub(super) fn stop_sending(&mut self) {
+        (self.is_mute, self.is_sending) = (true, false);
+        self.unsent.clear();
+    }
+
     /// Waits until bytes have left or arrived, or the client's timer is due. Each whole frame goes
     /// to the client, and to `on_frame` with its arrival time. Cancelling loses nothing.
-    pub async fn turn(&mut self, on_frame: impl FnMut(&Frame, Time)) -> anyhow::Result<()> {
+    async fn turn(&mut self, on_frame: impl FnMut(&Client, &Frame, Time)) -> anyhow::Result<()> {
         self.encode_transmits()?;
         if self.received.is_empty() && self.received.capacity() > SPARE_BUFFER {
             self.received = BytesMut::new();
@@ -75,7 +103,11 @@ impl Link {
             biased;
             sent = send(&mut self.writing, &mut self.unsent), if self.is_sending => {
                 self.is_sending = false;
-                sent.context("the connection was lost")
+                // What has arrived can still be read, and then reading fails too.
+                if sent.is_err() {
+                    self.stop_sending();
+                }
+                Ok(())
             }
             count = self.reading.read_buf(&mut self.received) => match count {
                 Ok(0) => bail!("the reader hung up"),
@@ -96,7 +128,9 @@ impl Link {
         mut on_frame: impl FnMut(&Frame, Time),
     ) -> anyhow::Result<Box<Description>> {
         loop {
-            let turned = self.turn(&mut on_frame).await;
+            let turned = self
+                .turn(|_, frame, arrival| on_frame(frame, arrival))
+                .await;
             while let Some(event) = self.client.poll_event() {
                 match event {
                     Event::Described(description) => return Ok(description),
@@ -111,6 +145,7 @@ impl Link {
     /// Says goodbye, waits briefly for the answer, and hangs up.
     pub async fn close(mut self, mut on_frame: impl FnMut(&Frame, Time)) {
         self.client.close(instant());
+        let mut on_frame = |_: &Client, frame: &Frame, arrival| on_frame(frame, arrival);
         // A client that has closed has no timer left.
         while self.client.poll_timeout().is_some() && self.turn(&mut on_frame).await.is_ok() {}
         let hang_up = async {
@@ -124,8 +159,10 @@ impl Link {
 
     fn encode_transmits(&mut self) -> anyhow::Result<()> {
         while let Some(message) = self.client.poll_transmit() {
-            message.encode(&mut self.unsent)?;
-            self.is_sending = true;
+            if !self.is_mute {
+                message.encode(&mut self.unsent)?;
+                self.is_sending = true;
+            }
         }
         if self.unsent.len() > MAX_UNSENT {
             bail!("the reader has stopped taking messages");
@@ -133,12 +170,15 @@ impl Link {
         Ok(())
     }
 
-    fn take_frames(&mut self, mut on_frame: impl FnMut(&Frame, Time)) -> Result<(), CodecError> {
+    fn take_frames(
+        &mut self,
+        mut on_frame: impl FnMut(&Client, &Frame, Time),
+    ) -> Result<(), CodecError> {
         let (now, arrival) = (instant(), tagwarden_system::clock::now());
         self.client.handle_activity(now);
         while let Some(frame) = self.codec.decode(&mut self.received)? {
             self.client.handle_frame(&frame, now);
-            on_frame(&frame, arrival);
+            on_frame(&self.client, &frame, arrival);
         }
         self.client.handle_timeout(now);
         Ok(())

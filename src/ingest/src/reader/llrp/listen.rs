@@ -23,7 +23,7 @@ use crate::reader::lock;
 
 /// Connections that are being identified at once. More wait in the kernel's queue.
 const MAX_UNIDENTIFIED: usize = 32;
-/// What is kept of the reports that a inbound sends before its id: a Zebra's full queue fits.
+/// What is kept of the reports that a reader sends before its id: a Zebra's full queue fits.
 const MAX_EARLY_BYTES: usize = 16 << 20;
 /// The pause after a failure to accept, such as running out of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(200);
@@ -31,7 +31,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(200);
 /// A port belongs to the process, and stays open while any reader's task holds it.
 static PORTS: Mutex<BTreeMap<SocketAddr, Weak<Port>>> = Mutex::new(BTreeMap::new());
 
-/// A reader that has dialled in and described itself.
+/// A reader that has described itself on a connection that no task reads yet.
 pub struct Inbound {
     pub link: Link,
     pub description: Box<Description>,
@@ -39,6 +39,25 @@ pub struct Inbound {
     pub frames: Vec<(Frame, Time)>,
     /// Whether there was room for all of that.
     pub is_whole: bool,
+}
+
+impl Inbound {
+    pub async fn describe(mut link: Link) -> anyhow::Result<Self> {
+        let (mut frames, mut bytes) = (Vec::new(), 0);
+        let keep = |frame: &Frame, arrival| {
+            bytes += frame.as_bytes().len() + size_of::<(Frame, Time)>();
+            if bytes <= MAX_EARLY_BYTES {
+                frames.push((frame.clone(), arrival));
+            }
+        };
+        let description = link.describe(keep).await?;
+        Ok(Self {
+            link,
+            description,
+            frames,
+            is_whole: bytes <= MAX_EARLY_BYTES,
+        })
+    }
 }
 
 /// One reader's claim on a port.
@@ -63,7 +82,7 @@ impl PortClaim {
             None => Port::open(address).with_context(|| format!("cannot listen on {address}"))?,
         };
         ports.insert(address, Arc::downgrade(&port));
-        // A reader that calls again waits here until its old connection is found to be dead.
+        // A reader that calls again waits here until its old connection is found to be silent.
         let (sender, connections) = mpsc::channel(1);
         let mut claims = lock(&port.claims);
         claims.retain(|(_, sender)| !sender.is_closed());
@@ -121,16 +140,8 @@ async fn accept(listener: TcpListener, claims: Arc<Claims>) {
 
 async fn identify(stream: TcpStream, claims: Arc<Claims>) -> anyhow::Result<()> {
     stream.set_nodelay(true)?;
-    let mut link = Link::new(stream);
-    let (mut frames, mut bytes) = (Vec::new(), 0);
-    let keep = |frame: &Frame, arrival| {
-        bytes += frame.as_bytes().len() + size_of::<(Frame, Time)>();
-        if bytes <= MAX_EARLY_BYTES {
-            frames.push((frame.clone(), arrival));
-        }
-    };
-    let description = link.describe(keep).await?;
-    let id = description.id().map(|id| HexId(id.to_vec()));
+    let inbound = Inbound::describe(Link::new(stream)).await?;
+    let id = inbound.description.id().map(|id| HexId(id.to_vec()));
     let is_for_it = |(wanted, sender): &&(Option<HexId>, mpsc::Sender<Inbound>)| {
         !sender.is_closed() && (wanted.is_none() || *wanted == id)
     };
@@ -139,20 +150,13 @@ async fn identify(stream: TcpStream, claims: Arc<Claims>) -> anyhow::Result<()> 
         .find(is_for_it)
         .map(|(_, sender)| sender.clone());
     let Some(sender) = claim else {
-        link.close(|_, _| {}).await;
+        inbound.link.close(|_, _| {}).await;
         match id {
             Some(id) => bail!("no [[reader]] on this port has id = \"{id}\""),
             None => {
                 bail!("it has no id, so it needs a port of its own, and a [[reader]] without `id`")
             }
         }
-    };
-    let is_whole = bytes <= MAX_EARLY_BYTES;
-    let inbound = Inbound {
-        link,
-        description,
-        frames,
-        is_whole,
     };
     sender
         .try_send(inbound)

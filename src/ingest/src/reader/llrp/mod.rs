@@ -2,6 +2,7 @@
 //!
 //! The [`driver`] makes a [`link`], by [`mod@dial`] or [`listen`]. Each frame goes to the `llrp`
 //! crate's client, which runs the protocol, and to [`translate`], which makes the engine's inputs.
+//! A link that falls silent is kept through its [`stall`].
 
 mod dial;
 mod driver;
@@ -9,7 +10,8 @@ mod link;
 mod listen;
 mod log;
 mod settings;
-mod tls;
+mod stall;
+pub(super) mod tls;
 mod translate;
 
 pub use dial::dial;

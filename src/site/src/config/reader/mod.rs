@@ -1,17 +1,31 @@
 //! `[[reader]]`: how to reach a reader, how it should read, and what its ports are called.
 
+mod protocol;
 mod radio;
 
+use tagwarden_epc::Pattern;
 use tagwarden_model::{Antenna, Name, ReaderId, Span};
 
+pub(super) use self::protocol::check_readers;
+pub use self::protocol::{Login, ReaderProtocol};
 pub use self::radio::Radio;
 use self::radio::read_radio;
-use super::{Endpoint, HexId, Item, Site, Table, named_tables};
+use super::{Broker, Endpoint, HexId, Item, Site, Table, named_tables};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reader {
     pub name: Name,
+    /// Without this, it keeps its place in the site, and counts as down.
+    pub enabled: bool,
+    pub protocol: ReaderProtocol,
     pub endpoint: Endpoint,
+    /// Where its messages are subscribed to.
+    pub broker: Option<Broker>,
+    pub login: Login,
+    /// Whether something comes from it at least once in every `keepalive`.
+    pub has_heartbeat: bool,
+    /// Tags whose reads are dropped as they come.
+    pub ignore: Vec<Pattern>,
     /// The MAC address or EPC that the reader must identify itself by.
     pub id: Option<HexId>,
     pub keepalive: Span,
@@ -39,6 +53,16 @@ impl Site {
             .zip(&self.readers)
             .find(|(_, reader)| reader.name == name)
             .map(|(id, _)| id)
+    }
+
+    pub fn readers_with_input(&self, input: &str) -> impl Iterator<Item = ReaderId> {
+        let readers = (0..).map(ReaderId).zip(&self.readers);
+        readers.filter_map(move |(id, it)| {
+            it.inputs
+                .iter()
+                .any(|(name, _)| name == input)
+                .then_some(id)
+        })
     }
 
     /// Reads `reader:port`.
@@ -85,9 +109,29 @@ fn read_one(name: Name, table: &Table<'_>) -> Reader {
         .get("keepalive")
         .and_then(read_keepalive)
         .unwrap_or(DEFAULT_KEEPALIVE);
+    let protocol = table.get("protocol").unwrap_or_default();
+    let (endpoint, broker, login) = match protocol {
+        ReaderProtocol::Llrp => (Endpoint::read(table), None, Login::default()),
+        _ => protocol::read_transport(&name, protocol, table),
+    };
+    // An R700's webhook posts every second, even with nothing to tell.
+    let has_heartbeat = !matches!(endpoint, Endpoint::Awaited(_))
+        || protocol == ReaderProtocol::ImpinjIot && broker.is_none()
+        || table.has("keepalive");
+    let ignore = table.get("ignore").map(Item::one_or_more);
     Reader {
         name,
-        endpoint: Endpoint::read(table),
+        enabled: table.get("enabled").unwrap_or(true),
+        protocol,
+        endpoint,
+        broker,
+        login,
+        has_heartbeat,
+        ignore: ignore
+            .into_iter()
+            .flatten()
+            .filter_map(Item::parse)
+            .collect(),
         id: table.get("id").and_then(Item::parse),
         keepalive,
         catch_up: table.get("catch_up").unwrap_or(DEFAULT_CATCH_UP),
@@ -106,9 +150,11 @@ fn check_apart(reader: &Reader, earlier: &[Reader], table: &Table<'_>) {
         (Endpoint::Dial(ours), Endpoint::Dial(theirs)) => {
             !ours.host.is_empty() && (&ours.host, ours.port) == (&theirs.host, theirs.port)
         }
+        (Endpoint::Awaited(ours), Endpoint::Awaited(theirs)) => ours == theirs,
         _ => false,
     };
-    let Some(other) = earlier.iter().find(is_same) else {
+    let mut rivals = earlier.iter().filter(|it| it.enabled && reader.enabled);
+    let Some(other) = rivals.find(is_same) else {
         return;
     };
     match reader.endpoint {
@@ -119,6 +165,11 @@ fn check_apart(reader: &Reader, earlier: &[Reader], table: &Table<'_>) {
                 other.name
             ),
             "give each its own `id`",
+        ),
+        Endpoint::Awaited(_) => table.problems().error_with_help(
+            table.position("url"),
+            format!("reader `{}` has the same `url`", other.name),
+            "a message need not name its reader, so give each its own topic",
         ),
         Endpoint::Dial(_) => table.problems().warning(
             table.position("address"),

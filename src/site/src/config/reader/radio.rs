@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tagwarden_model::worded;
+use tagwarden_model::{Level, Name, Span, worded};
 use toml::Spanned;
 use toml::de::DeValue;
 
@@ -23,10 +23,32 @@ pub struct Radio {
     pub population: u16,
     pub mode: Option<u16>,
     pub hop_table: Option<u16>,
-    pub channel: Option<u16>,
+    /// The channels of a reader that does not hop; its own choice if empty.
+    pub channels: Vec<u16>,
+    /// Whether a tag that has answered keeps quiet until its session's flag lapses.
+    pub is_single_target: bool,
+    pub trigger: Option<Trigger>,
     /// Whether its maker's extensions may be used.
     pub extensions: bool,
 }
+
+/// An input that turns the radio on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trigger {
+    /// One of the reader's own inputs.
+    pub input: Name,
+    pub level: Level,
+    /// How long to read; otherwise until the input changes back.
+    pub duration: Option<Span>,
+}
+
+worded! {
+    enum SearchMode {
+        DualTarget = "dual-target",
+        SingleTarget = "single-target",
+    }
+}
+crate::words!(SearchMode);
 
 worded! {
     enum Profile {
@@ -37,8 +59,9 @@ worded! {
 crate::words!(Profile);
 
 impl Profile {
-    /// A portal needs many reads of a few moving tags, so they answer in every round. On a shelf,
-    /// a tag that has answered keeps quiet for a few seconds, which gives weak ones their turn.
+    /// A portal needs many reads of a few moving tags, so they answer in every round. On a shelf
+    /// with a single target, a tag that has answered keeps quiet for a few seconds, which gives weak
+    /// ones their turn.
     fn session_and_population(self) -> (u8, u16) {
         match self {
             Self::Portal => (0, 32),
@@ -64,7 +87,9 @@ pub(super) fn read_radio(table: &Table<'_>) -> Radio {
             .unwrap_or(population),
         mode: table.get("mode"),
         hop_table: table.get("hop_table"),
-        channel: table.get("channel").and_then(read_count),
+        channels: table.get("channel").map(read_channels).unwrap_or_default(),
+        is_single_target: table.get("search_mode") == Some(SearchMode::SingleTarget),
+        trigger: (table.get("trigger")).and_then(|trigger| read_trigger(&trigger, table)),
         extensions: table.get("extensions").unwrap_or(true),
         ..Radio::default()
     };
@@ -88,10 +113,59 @@ pub(super) fn read_radio(table: &Table<'_>) -> Radio {
         table.problems().warning(
             table.position("session"),
             "in this session a tag that stays in view may be read only once, and then seems to leave",
-            "use session 0 or 1, unless the reader has Impinj's or Zebra's extensions",
+            "use session 0 or 1, unless the reader has Impinj's or Zebra's extensions and searches with dual target",
+        );
+    }
+    if table.has("search_mode") && !radio.extensions {
+        table.problems().error(
+            table.position("search_mode"),
+            "the search mode is set through the maker's extensions, and `extensions` is false",
         );
     }
     radio
+}
+
+fn read_channels(item: Item<'_>) -> Vec<u16> {
+    let items = item.one_or_more();
+    if items.is_empty() {
+        item.refuse::<()>("list at least one channel, or leave `channel` out");
+    }
+    let mut channels = Vec::new();
+    for item in items {
+        let channel = match read_count(item) {
+            Some(channel) if channels.contains(&channel) => {
+                item.refuse("this channel is listed twice")
+            }
+            channel => channel,
+        };
+        channels.extend(channel);
+    }
+    channels
+}
+
+fn read_trigger(trigger: &Table<'_>, reader: &Table<'_>) -> Option<Trigger> {
+    const SHORTEST: Span = Span::from_millis(100);
+    const LONGEST: Span = Span::from_secs(24 * 3600);
+
+    let level = trigger.get("level").and_then(Item::word);
+    let duration = (trigger.get("for")).and_then(|item: Item<'_>| match item.read()? {
+        span if (SHORTEST..=LONGEST).contains(&span) => Some(span),
+        _ => item.refuse(format!("expected a duration from {SHORTEST} to {LONGEST}")),
+    });
+    let item: Item<'_> = trigger.require("input")?;
+    let input: Name = item.read()?;
+    let is_named = matches!(
+        reader.get("inputs").map(Item::value),
+        Some(DeValue::Table(inputs)) if inputs.keys().any(|name| name.get_ref() == input.as_str())
+    );
+    if !is_named {
+        return item.refuse(format!("`{input}` is not among this reader's `inputs`"));
+    }
+    Some(Trigger {
+        input,
+        level: level.unwrap_or(Level::High),
+        duration,
+    })
 }
 
 fn read_session(item: Item<'_>) -> Option<u8> {
@@ -126,4 +200,35 @@ fn read_power(item: Item<'_>, radio: &mut Radio) {
 fn read_dbm(item: Item<'_>) -> Option<f64> {
     let dbm = Some(item.read()?).filter(|dbm| PLAUSIBLE_DBM.contains(dbm));
     dbm.or_else(|| item.refuse("expected a power in dBm; readers offer about 10 to 33"))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Site;
+
+    #[test]
+    fn mistakes_in_channels_search_modes_and_triggers_are_explained() {
+        for (keys, expected) in [
+            ("channel = []", "at least one channel"),
+            ("channel = [1, 0]", "from 1 to"),
+            ("channel = [2, 2]", "listed twice"),
+            ("search_mode = 'single'", "single-target"),
+            (
+                "search_mode = 'single-target'\nextensions = false",
+                "`extensions` is false",
+            ),
+            ("trigger = { level = 'low' }", "missing key `input`"),
+            (
+                "trigger = { input = 'ear' }",
+                "not among this reader's `inputs`",
+            ),
+            ("trigger = { input = 'eye', level = 'on' }", "high"),
+            ("trigger = { input = 'eye', for = '0s' }", "from 100ms"),
+        ] {
+            let site =
+                format!("[[reader]]\nname = 'r'\naddress = 'h'\ninputs = {{ eye = 1 }}\n{keys}");
+            let errors = Site::errors_of(&site);
+            assert!(errors.contains(expected), "{keys}\n{errors}");
+        }
+    }
 }

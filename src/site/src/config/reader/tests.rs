@@ -84,6 +84,43 @@ fn each_mistake_is_explained() {
 }
 
 #[test]
+fn a_protocol_without_llrp_has_its_own_ways_and_mistakes() {
+    let zebra =
+        "protocol = 'zebra-iotc'\naddress = 'http://fx/'\nusername = 'me'\nurl = 'mqtt://b/fx/#'";
+    let zebra = reader(zebra);
+    assert_eq!(zebra.endpoint.to_string(), "fx:80");
+    assert!(!zebra.posts() && zebra.login.username == "me");
+    assert_eq!(zebra.broker.unwrap().username, None);
+    let handheld = reader("protocol = 'json'");
+    assert!(handheld.posts() && !handheld.has_heartbeat);
+
+    for (protocol, keys, expected) in [
+        ("impinj", "", "impinj-iot"),
+        ("json", "address = 'h'", "cannot be dialled"),
+        ("json", "outputs = { red = 1 }", "only through"),
+        ("json", "url = 'nats://b/t'", "an MQTT topic"),
+        ("json", "ignore = ['xyz']", "pattern"),
+        ("impinj-iot", "address = 'https://h'", "HTTPS needs `tls`"),
+        (
+            "impinj-iot",
+            "address = 'h'\nurl = 'mqtt://b/t'",
+            "not both",
+        ),
+        ("zebra-iotc", "listen = '[::1]:1'", "only for"),
+    ] {
+        let errors = Site::errors_of(&site(&format!("protocol = '{protocol}'\n{keys}")));
+        assert!(errors.contains(expected), "{keys}\n{errors}");
+    }
+    let door = "protocol = 'json'\n[[portal]]\nname = 'd'\ninner = ['r:1']\nouter = ['r:2']";
+    assert!(
+        Site::of(&site(door))
+            .warnings
+            .concat()
+            .contains("heartbeat")
+    );
+}
+
+#[test]
 fn a_session_that_hides_tags_is_warned_of() {
     let warnings = &Site::of(&site("address = \"h\"\nsession = 2")).warnings;
     assert!(warnings[0].contains("read only once"), "{warnings:?}");

@@ -8,7 +8,18 @@ use tagwarden_engine::Input;
 use tagwarden_model::{Level, Signal, Time};
 use tracing::{info, warn};
 
-use super::{Basis, Carried, Clock, Stamp, Translator};
+use super::{Age, Basis, Carried, Clock, Stamp, Transit, Translator};
+
+/// A change of an input, whose time is still the reader's.
+#[derive(Debug)]
+pub(super) struct RawEdge {
+    /// How many of the held reads came before it.
+    pub after_reads: usize,
+    port: u16,
+    level: Level,
+    stamp: Option<(Basis, Stamp)>,
+    arrival: Time,
+}
 
 impl Translator {
     /// Says that the reader reads on `antennas`, and which of those and of `missing` are blind.
@@ -49,17 +60,13 @@ impl Translator {
         {
             return self.greeting(stamp, arrival, out);
         }
-        let time = stamp.map_or(arrival, |(basis, stamp)| {
-            self.observe(basis, stamp, arrival, Clock::observe);
-            self.clock(basis).correct(stamp, arrival)
+        let age = stamp.map_or(Age::Current, |(basis, stamp)| {
+            self.observe(basis, stamp, arrival, Clock::observe)
         });
         if let Some(gpi) = &data.gpi {
-            self.input(
-                gpi.port,
-                if gpi.high { Level::High } else { Level::Low },
-                time,
-                out,
-            );
+            let level = if gpi.high { Level::High } else { Level::Low };
+            self.hold_edge(gpi.port, level, stamp, arrival);
+            self.hold_if_doubtful(age, arrival, out);
         }
         if let Some(event) = &data.antenna {
             self.set_antenna(
@@ -69,6 +76,7 @@ impl Translator {
             );
         }
         if data.buffer_overflow.is_some() {
+            let time = self.time_of(stamp, arrival);
             self.signal(
                 Signal::Overflow {
                     since: self.complete_to.unwrap_or(time).min(time),
@@ -96,7 +104,9 @@ impl Translator {
         for properties in &config.antenna_properties {
             self.set_antenna(properties.antenna, properties.connected, out);
         }
-        for input in &config.inputs {
+        // A backlog may yet tell of the change, with its true time.
+        let is_news = self.transit != Transit::Behind;
+        for input in config.inputs.iter().filter(|it| is_news && it.enabled) {
             let level = match input.state {
                 GpiState::HIGH => Level::High,
                 GpiState::LOW => Level::Low,
@@ -107,7 +117,8 @@ impl Translator {
                 .insert(input.port, level)
                 .is_some_and(|before| before != level)
             {
-                self.input(input.port, level, arrival, out);
+                self.hold_edge(input.port, level, None, arrival);
+                self.flush(out);
             }
         }
         self.alive(arrival, out);
@@ -123,19 +134,39 @@ impl Translator {
         self.carried = Carried::default();
         self.disconnected.clear();
         self.complete_to.get_or_insert(arrival);
-        if let Some((basis, stamp)) = stamp {
-            self.clock_mut(basis).greet(stamp, arrival);
+        match (stamp, self.opened.take()) {
+            (Some((basis, stamp)), Some(opened)) => {
+                self.clock_mut(basis).greet_since(opened, stamp, arrival)
+            }
+            (Some((basis, stamp)), None) => self.clock_mut(basis).greet(stamp, arrival),
+            (None, _) => {}
         }
     }
 
-    fn input(&mut self, port: u16, level: Level, time: Time, out: &mut Vec<Input>) {
+    fn hold_edge(&mut self, port: u16, level: Level, stamp: Option<(Basis, Stamp)>, arrival: Time) {
         self.input_levels.insert(port, level);
-        out.push(Input::Gpi {
-            reader: self.reader.clone(),
+        self.held_edges.push(RawEdge {
+            after_reads: self.held.len(),
             port,
             level,
-            time,
+            stamp,
+            arrival,
         });
+    }
+
+    pub(super) fn pass_on_edge(&self, edge: &RawEdge, out: &mut Vec<Input>) {
+        out.push(Input::Gpi {
+            reader: self.reader.clone(),
+            port: edge.port,
+            level: edge.level,
+            time: self.time_of(edge.stamp, edge.arrival),
+        });
+    }
+
+    fn time_of(&self, stamp: Option<(Basis, Stamp)>, arrival: Time) -> Time {
+        stamp.map_or(arrival, |(basis, stamp)| {
+            self.clock(basis).correct(stamp, arrival)
+        })
     }
 
     fn set_antenna(&mut self, antenna: u16, is_connected: bool, out: &mut Vec<Input>) {

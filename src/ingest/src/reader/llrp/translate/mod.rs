@@ -15,7 +15,8 @@ use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{Level, Name, Read, Signal, Span, Time};
 use tracing::warn;
 
-use crate::reader::clock::{Age, Clock, Stamp};
+use crate::reader::clock::{Age, Clock, Stamp, Transit};
+use events::RawEdge;
 use report::{Basis, Carried, RawRead};
 
 /// The longest that reads wait for the clock to be sure of them: enough for it to recognise a
@@ -35,7 +36,12 @@ pub struct Translator {
     carried: Carried,
     /// The reads that are not yet in `out`, because the clock is in doubt.
     held: Vec<RawRead>,
+    /// The changes of inputs that wait with them.
+    held_edges: Vec<RawEdge>,
     held_until: Option<Time>,
+    transit: Transit,
+    /// When a live connection was opened, until its greeting comes.
+    opened: Option<Time>,
     /// Whether the last report was older than the connection, and when it arrived.
     backlog_at: Option<Time>,
     /// The time up to which nothing is known to have been lost.
@@ -58,7 +64,10 @@ impl Translator {
             uptime: Clock::uptime(),
             carried: Carried::default(),
             held: Vec::new(),
+            held_edges: Vec::new(),
             held_until: None,
+            transit: Transit::Unknown,
+            opened: None,
             backlog_at: None,
             complete_to: None,
             antennas: None,
@@ -103,27 +112,40 @@ impl Translator {
 
     /// Gives up the reads that are held, with the best times known. Call it when the frames end.
     pub fn flush(&mut self, out: &mut Vec<Input>) {
-        self.held_until = None;
-        if self.held.is_empty() {
-            return;
+        if let Some(until) = self.held_until.take() {
+            for step in [self.utc.settle(), self.uptime.settle()]
+                .into_iter()
+                .flatten()
+            {
+                self.log_step(step, until);
+            }
         }
         let mut held = std::mem::take(&mut self.held);
         if !self.disconnected.is_empty() && self.backlog_at.is_none() {
             held.iter()
                 .for_each(|raw| self.heard_on(raw.read.antenna, out));
         }
-        let timed = held.drain(..).map(|raw| self.timed(raw));
-        match out.last_mut() {
-            Some(Input::Reads { reader, reads }) if *reader == self.reader => reads.extend(timed),
-            _ => out.push(Input::Reads {
-                reader: self.reader.clone(),
-                reads: timed.collect(),
-            }),
+        let (mut reads, mut passed) = (held.drain(..), 0);
+        for edge in std::mem::take(&mut self.held_edges) {
+            self.pass_on(reads.by_ref().take(edge.after_reads - passed), out);
+            passed = edge.after_reads;
+            self.pass_on_edge(&edge, out);
         }
-        if let Some(Input::Reads { reads, .. }) = out.last() {
-            self.complete_to = reads.last().map(|read| read.time);
-        }
+        self.pass_on(reads, out);
         self.held = held;
+    }
+
+    /// Tells that the next frames are from a live connection that was opened at this time.
+    pub(super) fn opened(&mut self, time: Time) {
+        self.opened = Some(time);
+        self.set_transit(Transit::Behind);
+    }
+
+    #[inline]
+    pub(super) fn set_transit(&mut self, transit: Transit) {
+        self.transit = transit;
+        self.utc.set_transit(transit);
+        self.uptime.set_transit(transit);
     }
 
     /// Tells of the quickest reply on this connection, which separates a slow link from a slow clock.
@@ -159,10 +181,31 @@ impl Translator {
         }
         let age = self.observe_report(before, arrival);
         self.backlog_at = (age == Age::Backlog).then_some(arrival);
-        if age == Age::Doubtful && self.held.len() < MAX_HELD_READS {
+        self.hold_if_doubtful(age, arrival, out);
+    }
+
+    fn hold_if_doubtful(&mut self, age: Age, arrival: Time, out: &mut Vec<Input>) {
+        if age == Age::Doubtful && self.held.len() + self.held_edges.len() < MAX_HELD_READS {
             self.held_until.get_or_insert(arrival + MAX_HOLD);
         } else {
             self.flush(out);
+        }
+    }
+
+    fn pass_on(&mut self, raw: impl ExactSizeIterator<Item = RawRead>, out: &mut Vec<Input>) {
+        if raw.len() == 0 {
+            return;
+        }
+        let timed = raw.map(|raw| self.timed(raw));
+        match out.last_mut() {
+            Some(Input::Reads { reader, reads }) if *reader == self.reader => reads.extend(timed),
+            _ => out.push(Input::Reads {
+                reader: self.reader.clone(),
+                reads: timed.collect(),
+            }),
+        }
+        if let Some(Input::Reads { reads, .. }) = out.last() {
+            self.complete_to = reads.last().map(|read| read.time);
         }
     }
 
@@ -189,12 +232,16 @@ impl Translator {
         how: fn(&mut Clock, Stamp, Time) -> Age,
     ) -> Age {
         let age = how(self.clock_mut(basis), stamp, arrival);
-        if let Age::Stepped(by) = age
-            && self.steps.hit(arrival).is_some()
-        {
-            warn!(reader = %self.reader, "the reader's clock has stepped by {by} against this machine's; read times are corrected for it");
+        if let Age::Stepped(by) = age {
+            self.log_step(by, arrival);
         }
         age
+    }
+
+    fn log_step(&mut self, by: Span, now: Time) {
+        if self.steps.hit(now).is_some() {
+            warn!(reader = %self.reader, "the reader's clock has stepped by {by} against this machine's; read times are corrected for it");
+        }
     }
 
     #[inline]
@@ -231,7 +278,8 @@ impl Translator {
     /// Says that the reader has nothing more to tell, unless reads are still on their way.
     fn alive(&mut self, arrival: Time, out: &mut Vec<Input>) {
         self.backlog_at.take_if(|at| arrival - *at > MAX_HOLD);
-        if self.held.is_empty() && self.backlog_at.is_none() {
+        if self.held_until.is_none() && self.backlog_at.is_none() && self.transit != Transit::Behind
+        {
             self.signal(Signal::Alive, out);
         }
     }

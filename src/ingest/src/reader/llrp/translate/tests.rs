@@ -11,6 +11,7 @@ use super::*;
 const OPENED: i64 = 1_800_000_000_000;
 const YEAR_2000: i64 = 946_684_800_000 - OPENED;
 const HOUR: i64 = 3_600_000;
+const STEADY: Transit = Transit::Steady(Span::from_millis(2));
 
 /// A reader whose clock is `error` ahead, and all that has been translated from it.
 struct Bench {
@@ -41,6 +42,22 @@ impl Bench {
         let mut bench = Self::new(Basis::Utc, error);
         bench.greet(0, 1);
         bench
+    }
+
+    /// The same on a live connection that has nothing in arrears.
+    fn live(error: i64) -> Self {
+        let mut bench = Self::greeted(error);
+        bench.translator.set_transit(STEADY);
+        bench
+    }
+
+    fn edge(&mut self, high: bool, time: i64, arrival: i64) {
+        let edge = GpiEvent::default().port(1).high(high);
+        self.notify(
+            ReaderEventNotificationData::default().gpi(edge),
+            time,
+            arrival,
+        );
     }
 
     fn shows(&self, time: i64) -> u64 {
@@ -367,8 +384,10 @@ fn an_antenna_is_blind_until_it_is_plugged_in_or_reads() {
 fn inputs_are_timed_and_a_change_during_an_outage_is_caught_up() {
     let mut bench = Bench::greeted(0);
     let state = |state| {
-        GetReaderConfigResponse::default()
-            .inputs([GpiPortCurrentState::default().port(1).state(state)])
+        GetReaderConfigResponse::default().inputs([GpiPortCurrentState::default()
+            .port(1)
+            .enabled(true)
+            .state(state)])
     };
     bench.receive(state(GpiState::LOW), 2);
     bench.notify(
@@ -409,4 +428,117 @@ fn a_keepalive_says_all_is_told_only_when_it_is() {
     bench.receive(Keepalive::default(), 40);
     bench.report(&[], 50);
     assert_eq!(bench.signals(), [Signal::Alive, Signal::Alive]);
+}
+
+#[test]
+fn a_small_step_at_an_idle_door_mistimes_not_even_a_single_read() {
+    for step in [-1700, -3000, -9000, -HOUR] {
+        for lasts in [1, 300, 4000] {
+            let mut bench = Bench::live(0);
+            bench.error = step;
+            bench.stream(20_000..20_000 + lasts, 1);
+            assert!(
+                bench.worst_error() <= 35,
+                "{step} {lasts}: {}",
+                bench.worst_error()
+            );
+        }
+    }
+}
+
+#[test]
+fn an_input_that_changes_first_after_a_step_waits_for_its_true_time_and_keeps_its_turn() {
+    let mut bench = Bench::live(0);
+    bench.error = -3000;
+    bench.edge(true, 20_000, 20_001);
+    bench.stream(20_100..20_200, 1);
+    bench.edge(false, 20_200, 20_201);
+    bench.stream(20_250..22_000, 1);
+    let time = |input: &Input| match input {
+        Input::Gpi { time, .. } => ("gpi", (*time - at(0)).millis() / 10),
+        Input::Reads { reads, .. } => ("reads", (reads[0].time - at(0)).millis() / 10),
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(
+        Vec::from_iter(bench.out.iter().map(time)),
+        [
+            ("gpi", 2000),
+            ("reads", 2010),
+            ("gpi", 2020),
+            ("reads", 2025)
+        ]
+    );
+}
+
+#[test]
+fn a_backlog_is_no_step_even_if_it_comes_no_faster_than_it_was_made() {
+    for stall in [5000, 30_000, 300_000] {
+        let mut bench = Bench::live(YEAR_2000);
+        bench.stream(0..2000, 1);
+        bench.translator.set_transit(Transit::Behind);
+        bench.receive(Keepalive::default(), 2000 + stall);
+        bench.stream(2000..20_000, stall);
+        let caught_up = 20_100 + stall;
+        for time in (20_000..caught_up).step_by(50) {
+            bench.read(time, caught_up);
+        }
+        assert_eq!(bench.signals(), []);
+        bench.translator.set_transit(STEADY);
+        bench.stream(caught_up..caught_up + 2000, 1);
+        assert!(
+            bench.worst_error() <= 35,
+            "{stall}: {}",
+            bench.worst_error()
+        );
+    }
+}
+
+#[test]
+fn a_link_that_grows_slow_or_is_known_to_be_is_no_step() {
+    let mut growing = Bench::live(0);
+    for time in (0..200_000).step_by(50) {
+        growing.read(time, time + time / 10);
+    }
+    assert!(growing.worst_error() <= 5, "{}", growing.worst_error());
+
+    let mut slow = Bench::live(0);
+    (slow.translator).set_transit(Transit::Steady(Span::from_millis(1800)));
+    slow.stream(0..60_000, 1800);
+    assert_eq!(slow.worst_error(), 0);
+}
+
+#[test]
+fn a_greeting_that_was_held_up_does_not_mistime_the_backlog() {
+    let mut bench = Bench::live(HOUR);
+    bench.stream(0..2000, 1);
+    bench.translator.opened(at(10_000));
+    bench.greet(10_001, 16_000);
+    for time in (2000..16_000).step_by(50) {
+        bench.read(time, 16_010);
+    }
+    assert!(bench.worst_error() <= 35, "{}", bench.worst_error());
+}
+
+#[test]
+fn an_input_that_is_not_enabled_or_whose_changes_are_held_gives_no_false_change() {
+    let mut bench = Bench::live(0);
+    let state = |enabled, state| {
+        let input = GpiPortCurrentState::default().port(1).enabled(enabled);
+        GetReaderConfigResponse::default().inputs([input.state(state)])
+    };
+    bench.receive(state(true, GpiState::HIGH), 2);
+    bench.receive(state(false, GpiState::LOW), 3);
+    bench.translator.opened(at(9000));
+    bench.greet(9000, 9001);
+    bench.receive(state(true, GpiState::LOW), 9002);
+    bench.edge(false, 4000, 9003);
+    bench.translator.set_transit(STEADY);
+    bench.receive(state(true, GpiState::LOW), 9300);
+
+    bench.out.retain(|input| matches!(input, Input::Gpi { .. }));
+    assert!(
+        matches!(bench.out[..], [Input::Gpi { time, .. }] if time == at(4000)),
+        "{:?}",
+        bench.out
+    );
 }
