@@ -60,12 +60,6 @@ impl Framer {
         self.buffer.len()
     }
 
-    /// How many more bytes the frame that is held needs, at the least.
-    pub fn owed(&self) -> usize {
-        let length = Header::parse(&self.buffer).map_or(Header::LEN, |header| header.len);
-        length.saturating_sub(self.buffer.len())
-    }
-
     pub fn push(&mut self, bytes: &[u8], packet: Option<Packet>, items: &mut Items) {
         self.buffer.extend_from_slice(bytes);
         self.place.packet = packet;

@@ -8,7 +8,7 @@ use super::{Item, Items};
 /// Fewer bytes than this among other words are a number or a word that happens to be hex.
 const FEWEST_TELLING: usize = Header::LEN;
 
-/// A time of day has three pairs of digits, and a count fewer.
+/// A time of day has three pairs of digits.
 const FEWEST_PAIRS: usize = 4;
 
 pub struct HexText {
@@ -16,6 +16,9 @@ pub struct HexText {
     framer: Framer,
     /// The offset that the next line has, if it goes on with a dump.
     next_offset: u64,
+    /// The letters around the last hex that was used. A few bytes go on with a frame only among
+    /// the same words, or a count in another message would be taken for them.
+    wording: String,
     has_frames: bool,
     /// The first line with hex that is no part of a frame, and how many there are.
     passed_over: Option<(u64, u64)>,
@@ -27,6 +30,7 @@ impl HexText {
             lines,
             framer: Framer::in_step(),
             next_offset: 0,
+            wording: String::new(),
             has_frames: false,
             passed_over: None,
         }
@@ -106,24 +110,28 @@ impl HexText {
 
     /// The bytes from where a frame starts, or those that go on with one.
     fn among_words(&mut self, line: u64, text: &str, items: &mut Items) -> Option<Vec<u8>> {
-        let is_gap = |it: char| it.is_whitespace() || ",;=\"'[](){}<>|".contains(it);
-        let words = text.split(is_gap).filter(|word| !word.is_empty());
-        let words = Vec::from_iter(words.map(hex_word));
+        let words = Vec::from_iter(words_of(text).map(hex_word));
         let runs = words.split(Option::is_none);
         let runs = Vec::from_iter(runs.map(|run| Vec::from_iter(run.iter().flatten())));
         let joined = |run: &[&Vec<u8>]| Vec::from_iter(run.iter().copied().flatten().copied());
         let longest = runs.iter().map(|run| joined(run)).max_by_key(Vec::len)?;
         let is_all_hex = runs.len() == 1;
+        let others = words_of(text).filter(|word| hex_word(word).is_none());
+        let wording =
+            String::from_iter(others.flat_map(str::chars).filter(|it| it.is_alphabetic()));
         if self.framer.held_bytes() > 0 {
+            if longest.len() >= FEWEST_TELLING {
+                self.wording = wording;
+                return Some(longest);
+            }
             let last = joined(runs.last()?);
-            let goes_on = is_all_hex || last.len() >= self.framer.owed().clamp(1, FEWEST_PAIRS);
-            let long = Some(longest).filter(|it| it.len() >= FEWEST_TELLING);
-            return long.or(goes_on.then_some(last));
+            return (!last.is_empty() && wording == self.wording).then_some(last);
         }
         for run in &runs {
             let (bytes, mut at) = (joined(run), 0);
             for word in run {
                 if may_start_frame(&bytes[at..]) {
+                    self.wording = wording;
                     return Some(bytes[at..].to_vec());
                 }
                 at += word.len();
@@ -132,6 +140,7 @@ impl HexText {
         // A narrow dump has less than a header on a line.
         let is_narrow = longest.len() < Header::LEN && matches!(longest[..], [0x04..=0x0B, ..]);
         if is_all_hex && is_narrow {
+            self.wording = wording;
             return Some(longest);
         }
         if longest.len() >= FEWEST_TELLING {
@@ -145,6 +154,11 @@ impl HexText {
         }
         None
     }
+}
+
+fn words_of(text: &str) -> impl Iterator<Item = &str> {
+    let is_gap = |it: char| it.is_whitespace() || ",;=\"'[](){}<>|".contains(it);
+    text.split(is_gap).filter(|word| !word.is_empty())
 }
 
 fn is_whole_frames(mut bytes: &[u8]) -> bool {
