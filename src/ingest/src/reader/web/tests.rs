@@ -87,6 +87,30 @@ fn one_wild_timestamp_does_not_move_the_others() {
 }
 
 #[test]
+fn a_clock_that_is_set_far_back_is_followed_in_the_middle_of_a_batch() {
+    let mut reader = translator("zebra-iotc", None);
+    assert_eq!(times(&mut reader, zebra([(1, 1.0)]), 1.0), [1.0]);
+    let batch = zebra([(1, 2.0), (1, 2.5 - 3600.0), (1, 3.0 - 3600.0)]);
+    assert_eq!(times(&mut reader, batch, 3.0), [2.0, 2.5, 3.0]);
+    // However long an outage, its backlog is no older than the last read before it.
+    assert_eq!(
+        times(&mut reader, zebra([(1, 4.0 - 3600.0)]), 9000.0),
+        [4.0]
+    );
+}
+
+#[test]
+fn steady_heartbeats_show_a_step_and_one_that_was_held_up_does_not() {
+    for (beats, expected) in [(3595..3600, 3600.0), (3599..3600, 1.0)] {
+        let mut reader = translator("impinj-iot", Some(START));
+        for second in beats {
+            take(&mut reader, Batch::default(), second.into());
+        }
+        assert_eq!(times(&mut reader, zebra([(1, 1.0)]), 3600.0), [expected]);
+    }
+}
+
+#[test]
 fn events_that_come_again_count_once_however_they_are_grouped() {
     let mut reader = translator("zebra-iotc", None);
     assert_eq!(

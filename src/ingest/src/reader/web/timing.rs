@@ -10,6 +10,8 @@ use crate::reader::clock::{Age, Clock, Stamp};
 
 /// No reader keeps a backlog for this long.
 const OLDEST_BACKLOG: Span = Span::from_secs(30 * 24 * 3600);
+/// How long a reader gathers a batch, at most, as it comes.
+const GATHERING: Span = Span::from_secs(2);
 /// How far a clock may be from what is expected of it, if it tells fractions of a second, and if not.
 const FINE: Span = Span::from_millis(250);
 const COARSE: Span = Span::from_millis(1500);
@@ -21,6 +23,10 @@ pub struct Timing {
     oldest_first: Span,
     expects_backlog: bool,
     catch_up: Span,
+    /// Whether it may send old reads after newer ones.
+    stores: bool,
+    /// When it last had nothing more to send.
+    emptied_at: Option<Time>,
 }
 
 fn stamp(time: Time) -> Stamp {
@@ -39,12 +45,33 @@ impl Timing {
             },
             expects_backlog: is_resumed,
             catch_up,
+            stores,
+            emptied_at: None,
         }
     }
 
     /// The reader has been away, so a backlog is more likely than a step of its clock.
     pub fn expect_backlog(&mut self) {
         self.expects_backlog |= self.clock.is_some();
+    }
+
+    pub fn note_emptied(&mut self, at: Time) {
+        self.emptied_at = Some(at).filter(|_| !self.stores);
+    }
+
+    /// Whether a timestamp is from so long before the reader's queue was last empty that only a
+    /// step of its clock explains it.
+    pub fn is_set_back(&self, time: Time) -> bool {
+        (self.emptied_at).is_some_and(|at| self.reader_time(at) - time > self.catch_up)
+    }
+
+    /// Starts afresh from the newest timestamp since such a step, and gives the step.
+    pub fn follow(&mut self, newest: Time, arrival: Time) -> Span {
+        let step = newest - self.reader_time(arrival);
+        let is_right = (arrival - GATHERING..=arrival).contains(&newest);
+        let clock = self.clock.insert(Clock::utc());
+        clock.observe(stamp(if is_right { arrival } else { newest }), arrival);
+        step
     }
 
     /// Learns from an answer, which cannot have waited in a queue. Gives the step that it shows.

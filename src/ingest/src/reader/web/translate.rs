@@ -40,6 +40,7 @@ pub struct Translator {
     replays_until: Option<Time>,
     backlog_at: Option<Time>,
     last_arrival: Time,
+    unbroken_since: Time,
     /// When each port that has duties last read.
     heard: BTreeMap<u16, Time>,
     disconnected: BTreeSet<u16>,
@@ -62,6 +63,7 @@ impl Translator {
             replays_until: None,
             backlog_at: None,
             last_arrival: now,
+            unbroken_since: now,
             heard: BTreeMap::new(),
             disconnected: BTreeSet::new(),
             is_idle: false,
@@ -131,6 +133,34 @@ impl Translator {
             duplicates: sent - entries.len(),
             faults,
         };
+        if arrival - self.last_arrival > self.reader.keepalive.times(3) {
+            self.unbroken_since = arrival;
+        }
+        // An empty message has no timestamp, and after a silence it may have waited. A Zebra's
+        // may come by another way than its reads.
+        if sent + tally.faults.count == 0
+            && arrival - self.unbroken_since > BEHIND
+            && self.reader.protocol != ReaderProtocol::ZebraIotc
+        {
+            self.timing.note_emptied(arrival);
+        }
+        let is_set_back = |it: &Entry| it.event.time.is_some_and(|it| self.timing.is_set_back(it));
+        let step = entries.iter().position(is_set_back);
+        let stepped = entries.split_off(step.unwrap_or(entries.len()));
+        self.run(entries, arrival, out);
+        if let Some(newest) = stepped.iter().filter_map(|it| it.event.time).max() {
+            if self.timing.is_set_back(newest) {
+                let step = self.timing.follow(newest, arrival);
+                self.tell_step(Some(step), arrival);
+            }
+            self.run(stepped, arrival, out);
+        }
+        self.last_arrival = arrival;
+        tally
+    }
+
+    /// Takes events between which the reader's clock has not stepped.
+    fn run(&mut self, entries: Vec<Entry>, arrival: Time, out: &mut Vec<Input>) {
         let times = || entries.iter().filter_map(|it| it.event.time);
         if let Some(newest) = times().max() {
             let is_read = |it: &Entry| matches!(it.event.news, News::Read(_) | News::Placed(..));
@@ -141,13 +171,14 @@ impl Translator {
             if has_reads {
                 let lag = arrival - self.timing.correct(newest, arrival);
                 self.backlog_at = (lag > BEHIND).then_some(arrival);
+                if lag <= BEHIND {
+                    self.timing.note_emptied(arrival);
+                }
             }
         }
         for entry in entries {
             self.event(entry.event, arrival, out);
         }
-        self.last_arrival = arrival;
-        tally
     }
 
     /// Only antennas that have duties count, since most readers have ports to spare.
