@@ -58,6 +58,7 @@ fn the_description_has_every_operation_with_its_parameters_and_answers() {
     }
     let expected = [
         "post /events postEvents body 200 default",
+        "post /readers/{name} postReads name body 200 default",
         "post /loads openLoads at load shipment level body 200 default",
         "get /loads getLoads state ok at load from to limit cursor format 200 default",
         "get /loads/{name} getLoad name 200 default",
