@@ -25,4 +25,9 @@ fuzz_target!(|file: &[u8]| {
         }
     }
     assert!(framed <= file.len());
+
+    let text = String::from_utf8_lossy(file);
+    let lines = Vec::from_iter((1..).zip(text.lines().map(String::from)));
+    let frames = Capture::of_hex(lines.into_iter()).filter(|item| matches!(item, Item::Frame(..)));
+    assert!(frames.count() <= file.len());
 });
