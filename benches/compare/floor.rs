@@ -128,7 +128,7 @@ impl Floor {
         std::thread::sleep(Duration::from_secs(3));
         let (counted, late) = (
             self.metric("tagwarden_reads_total")?,
-            self.metric("tagwarden_late_total")?,
+            self.metric("tagwarden_late_total")? + self.metric("tagwarden_delayed_total")?,
         );
         Ok((counted - late) as f64 / totals["sent"].as_f64().context("the totals lack `sent`")?)
     }

@@ -226,7 +226,7 @@ pub fn compare() -> Result<()> {
     }
     println!(
         "\n{} reads were late, and {:.4} of them all were taken in time",
-        floor.metric("tagwarden_late_total")?,
+        floor.metric("tagwarden_late_total")? + floor.metric("tagwarden_delayed_total")?,
         floor.share_in_time()?
     );
     Ok(())

@@ -76,6 +76,12 @@ fn a_replay_names_once_a_column_that_a_rule_needs() {
     assert_eq!(replay(&format!("time,event,tag,KG{rows}")), "");
     let warning = replay(&format!("time,event,tag,kgs{rows}"));
     assert_eq!(warning.lines().count(), 1, "{warning}");
+    let doubt =
+        replay("time;event;tag;kg\n1772438400;weighed;A1;12,5\n1772438401;weighed;A1;1,250");
+    assert!(
+        doubt.contains("in:3") && doubt.contains("the decimal 1.250"),
+        "{doubt}"
+    );
     for words in ["in:3", "`heavy`", "no `kg` column", "`kgs`"] {
         assert!(warning.contains(words), "{warning}");
     }

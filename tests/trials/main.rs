@@ -6,6 +6,7 @@
 mod dock;
 mod facing_doors;
 mod pack_station;
+mod stalls;
 mod tool_crib;
 
 use std::collections::BTreeSet;
@@ -17,7 +18,7 @@ use tagwarden_engine::{Arrival, Input};
 use tagwarden_engine::{Engine, Outcome};
 use tagwarden_epc::Epc;
 use tagwarden_ingest::files::{self, Faults, Position};
-use tagwarden_model::{Body, OutputChange, Span, Time};
+use tagwarden_model::{Body, Event, OutputChange, Span, Time};
 use tagwarden_sim::{Scenario, write_files};
 use tagwarden_site::{Site, Source};
 use tempfile::TempDir;
@@ -38,7 +39,9 @@ struct Crossing {
 /// What the engine did. An order has the time at which it was given.
 #[derive(Default)]
 struct Results {
+    /// Less the events.
     records: Vec<Body>,
+    passed: Vec<Arc<Event>>,
     orders: Vec<(Time, OutputChange)>,
 }
 
@@ -111,11 +114,15 @@ impl Trial {
         .unwrap()
     }
 
-    /// Ticks the engine at each deadline, as the daemon does.
     fn run(&self, files: &[&str]) -> Results {
+        self.play(self.inputs(files))
+    }
+
+    /// Ticks the engine at each deadline, as the daemon does.
+    fn play(&self, arrivals: impl IntoIterator<Item = Arrival>) -> Results {
         let mut engine = Engine::new(Arc::clone(&self.site));
         let mut results = Results::default();
-        for arrival in self.inputs(files) {
+        for arrival in arrivals {
             results.run_until(arrival.at, &mut engine);
             results.take(arrival, &mut engine);
         }
@@ -135,8 +142,13 @@ impl Results {
     fn take(&mut self, arrival: Arrival, engine: &mut Engine) {
         let mut outcome = Outcome::default();
         engine.handle(arrival, &mut outcome);
-        let bodies = outcome.records.into_iter().map(|record| record.body);
-        (self.records).extend(bodies.filter(|body| !matches!(body, Body::Event(_))));
+        for record in outcome.records {
+            match record.body {
+                Body::Event(event) if event.fact.word() == "passed" => self.passed.push(event),
+                Body::Event(_) => {}
+                body => self.records.push(body),
+            }
+        }
         let orders = outcome.outputs.into_iter();
         self.orders
             .extend(orders.map(|order| (engine.now(), order)));

@@ -227,7 +227,9 @@ impl DurableEngine {
         let (keeper, engine) = (&mut self.keeper, &mut self.memory.engine);
         let is_reload = matches!(arrival.input, Input::Reload(_));
         match &arrival.input {
-            Input::Reads { reader, reads } => keeper.recorder.hear(reader, reads, arrival.at),
+            Input::Reads { reader, reads } | Input::Placed { reader, reads, .. } => {
+                keeper.recorder.hear(reader, reads, arrival.at)
+            }
             Input::Shift(_) => keeper.recorder.history.queue().ask_for_census(),
             _ => {}
         }

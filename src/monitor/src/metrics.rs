@@ -50,6 +50,11 @@ impl Monitor {
         )
         .sample(&[], snapshot.unsettled);
         page.family(
+            "delayed_total",
+            "Reads and changes of inputs that came late, and were caught up with.",
+        )
+        .sample(&[], stats.delayed);
+        page.family(
             "late_total",
             "Reads and events that could not be put in order.",
         );

@@ -33,6 +33,8 @@ struct Watch {
     /// How long a message that has not come may only be late.
     lateness: Span,
     link: Link,
+    /// Nobody expects it to hear anything.
+    is_disabled: bool,
     /// The antennas that are down now, and since when.
     unplugged: Vec<(u16, Time)>,
     /// In order of their ends.
@@ -70,7 +72,15 @@ impl Coverage {
 
     /// Whether any antenna of the site could not hear at some time from `from` to `to`.
     pub fn any_was_blind(&self, from: Time, to: Time) -> bool {
-        (self.readers.iter()).any(|watch| watch.was_blind(|_| true, from, to))
+        (self.readers.iter()).any(|watch| !watch.is_disabled && watch.was_blind(|_| true, from, to))
+    }
+
+    /// Whether nothing at all came from a reader at some time from `from` to `to`.
+    pub(super) fn was_silent(&self, reader: ReaderId, from: Time, to: Time) -> bool {
+        self.watch(reader).is_some_and(|watch| {
+            let is_behind = watch.behind_at.is_some_and(|at| at >= from);
+            is_behind || watch.was_blind(|_| false, from, to)
+        })
     }
 
     /// The time up to which a reader's silence about a tag means something.
@@ -94,14 +104,17 @@ impl Coverage {
         Some(since.unwrap_or(Time::MIN))
     }
 
-    /// The start of a reader's silence, if it is overdue now. Only a running daemon can tell.
+    /// The start of a reader's silence, if it is overdue now. Only a running daemon can tell, and only
+    /// of a reader that it has heard before.
     pub(super) fn silent_since(
         &self,
         reader: ReaderId,
         keepalive: Span,
         now: Time,
     ) -> Option<Time> {
-        let watch = self.watch(reader).filter(|_| self.live)?;
+        let watch = self
+            .watch(reader)
+            .filter(|it| self.live && it.last_message.is_some() && !it.is_disabled)?;
         let since = watch.blind_from(now);
         let is_overdue = (now - since).times(2) > keepalive.times(3);
         (watch.link != Link::Up || is_overdue).then_some(since)
@@ -238,6 +251,7 @@ impl Coverage {
         for (watch, reader) in self.readers.iter_mut().zip(&site.readers) {
             watch.patience = reader.keepalive.times(2).max(SHORTEST_OUTAGE);
             watch.lateness = site.max_lateness;
+            watch.is_disabled = !reader.enabled;
         }
     }
 }

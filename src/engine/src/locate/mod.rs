@@ -236,7 +236,8 @@ impl Models<'_> {
                 self.set_delayed_input(input, *level, event.since, step);
             }
             Fact::Gpi { input, level } => {
-                self.catch_up.note_input(input, *level, step);
+                self.catch_up
+                    .note_input(input, *level, self.doors.gates, step);
                 self.doors.set_input(input, *level, step);
             }
             _ => {}
@@ -251,7 +252,7 @@ impl Models<'_> {
         }
         self.doors.hear(sighting, role, step);
         if role.is_at_a_door() {
-            self.catch_up.note_read(sighting, self.doors.gates, step);
+            self.catch_up.note_read(sighting, &self.doors, step);
         }
     }
 
@@ -267,6 +268,9 @@ impl Models<'_> {
         if !self.doors.outlet.portals.decided.is_empty() {
             let mut passages = std::mem::take(&mut self.doors.outlet.portals.decided);
             passages.retain(|passage| self.catch_up.announced.admit(passage, step.now, step.now));
+            for passage in &mut passages {
+                (self.catch_up).compare_with_neighbours(passage, self.doors.outlet.portals, step);
+            }
             self.announce_passages(&passages, step);
         }
         let has_caught_up =

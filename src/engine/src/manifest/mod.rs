@@ -44,6 +44,8 @@ pub struct Manifests {
     deadline: Option<Time>,
     /// Whether any close is waiting. Every moment asks.
     is_closing: bool,
+    /// When the daemon stops for good, so that no reader can be waited for.
+    stops_at: Option<Time>,
 }
 
 /// What a step concluded, besides its events.
@@ -78,6 +80,7 @@ struct Step<'a> {
     verdicts: Vec<Verdict>,
     /// Whether what is being judged was delayed.
     delayed: bool,
+    waits_for_readers: bool,
 }
 
 impl Manifests {
@@ -91,8 +94,16 @@ impl Manifests {
         self.review(now);
     }
 
+    pub fn stop_at(&mut self, time: Time) {
+        self.stops_at = Some(time);
+    }
+
     pub fn deadline(&self) -> Option<Time> {
-        Time::earliest([self.notices.keys().next().copied(), self.deadline])
+        Time::earliest([
+            self.notices.keys().next().copied(),
+            self.deadline,
+            self.stops_at,
+        ])
     }
 
     /// The first `most` loads at each door or gate.
@@ -158,6 +169,7 @@ impl Manifests {
             events: Vec::new(),
             verdicts: Vec::new(),
             delayed: false,
+            waits_for_readers: self.stops_at.take_if(|it| *it <= moment.time).is_none(),
         };
         while let Some(due) = self
             .notices
@@ -251,7 +263,11 @@ impl Manifests {
         match (step.site.manifest_at(&at)).filter(|manifest| judges(manifest, tag, step.site)) {
             // With both barriers dead, a wrong pallet must still raise its alarm.
             Some(manifest) if direction.is_none_or(|way| way == manifest.direction) => {
-                self.station(&at).load(tag, event.since, step);
+                if event.delayed {
+                    let others = self.stations.values_mut().filter(|it| it.at != at);
+                    others.for_each(|it| it.disclaim(tag, event.since, step));
+                }
+                self.station(&at).load(tag, event, step);
             }
             Some(_) => self.station(&at).unload(tag, step),
             None => {}

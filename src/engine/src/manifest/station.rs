@@ -207,7 +207,8 @@ impl Station {
         while let Some((closed, load)) = self.closing.pop_front_if(|(closed, _)| {
             let waits = |longest: Span| !last && step.now < *closed + longest;
             let is_awaited = waits(LONGEST_WAIT) && step.locator.is_deciding(&self.at, *closed)
-                || waits(WAIT_FOR_A_READER)
+                || step.waits_for_readers
+                    && waits(WAIT_FOR_A_READER)
                     && step.locator.is_behind(&self.at, *closed + IN_THE_DOORWAY);
             !is_awaited
         }) {
@@ -216,8 +217,9 @@ impl Station {
         }
     }
 
-    /// A tag has gone through the portal the way that loads it, at about the time `crossed`.
-    pub fn load(&mut self, epc: &Epc, crossed: Time, step: &mut Step<'_>) {
+    /// A tag has gone through the portal the way that loads it.
+    pub fn load(&mut self, epc: &Epc, passage: &Event, step: &mut Step<'_>) {
+        let crossed = passage.since;
         if step.delayed && self.judged_until.is_some_and(|closed| crossed <= closed) {
             return warn!(at = %self.at.name(), tag = %epc, %crossed, "a delayed passage is of a load that has had its verdict, and counts for none");
         }
@@ -236,13 +238,31 @@ impl Station {
             self.not_before = Some(step.now + VERDICT_FOLLOWS);
         }
         let load = closing.map(|(_, load)| load).or(next);
-        let (belongs, name) = load.map(|it| (it.put(epc), it.name.clone())).unzip();
+        let put = |load: &mut Load| {
+            let belongs = load.put(epc);
+            load.uncertain |= passage.uncertain && !belongs;
+            (belongs, load.name.clone())
+        };
+        let (belongs, name) = load.map(put).unzip();
         if belongs == Some(true) {
             step.judge(epc, Judgement::Expected, &self.at, name.as_ref(), crossed);
             self.clear(epc, name.as_ref(), step);
         } else {
             step.judge(epc, Judgement::Unexpected, &self.at, name.as_ref(), crossed);
             self.alarms.raise(epc, step.now, belongs.is_none());
+        }
+    }
+
+    /// A tag turns out to have left by another door, which was silent when it `crossed`. If it was
+    /// found wrong here just then, it was only overheard.
+    pub fn disclaim(&mut self, epc: &Epc, crossed: Time, step: &mut Step<'_>) {
+        let just_then = crossed - IN_THE_DOORWAY..=crossed + LONGEST_WAIT;
+        if self
+            .alarms
+            .raised_at(epc)
+            .is_some_and(|it| just_then.contains(&it))
+        {
+            self.unload(epc, step);
         }
     }
 

@@ -362,6 +362,7 @@ impl Engine {
         if self.site.detector.is_some() {
             return;
         }
+        self.stages.manifests.stop_at(self.state.now);
         self.settle_before(self.state.now + INSTANT, outcome, drain);
         self.stages.relay(self.state.reorder.watermark(), outcome);
         let first = outcome.records.len();

@@ -1,4 +1,4 @@
-//! Warns of a column that a rule needs and a file lacks, without which the rule would be silent.
+//! Warns of what would silence a rule: a column that a file lacks, or a number with two readings.
 
 use ahash::HashMap;
 use tagwarden_model::{Name, OutsideEvent};
@@ -35,6 +35,27 @@ impl Needs {
                 line,
                 format!("the rule `{rule}` cannot match this {event}: {lack}"),
             );
+        }
+    }
+
+    /// For a table that may have decimal commas, where `1,250` and `1.250` could each be 1250.
+    #[inline]
+    pub fn check_numbers(&mut self, event: &OutsideEvent, line: u64, faults: &FileFaults) {
+        for needed in self.0.get_mut(&event.name).into_iter().flatten() {
+            if let Some(value) = event.field(&needed.field).filter(|_| needed.is_number)
+                && let Some((whole, fraction)) = value.trim_start_matches('-').split_once('.')
+                && fraction.len() == 3
+                && whole.len() <= 3
+                && !whole.starts_with('0')
+            {
+                needed.is_number = false;
+                let field = quoted(&needed.field);
+                let advice = "if it is in thousands, save the file without their separator";
+                faults.warn(
+                    line,
+                    format!("{field} is read as the decimal {value}; {advice}"),
+                );
+            }
         }
     }
 }

@@ -168,6 +168,18 @@ impl RowReader {
         Ok(Fact::Outside(event))
     }
 
+    /// For a row that has been read from a table that may have decimal commas.
+    #[inline]
+    pub fn check_numbers(&mut self, row: &Arrival, line: u64) {
+        if let Input::Event(Event {
+            fact: Fact::Outside(event),
+            ..
+        }) = &row.input
+        {
+            self.needs.check_numbers(event, line, &self.faults);
+        }
+    }
+
     #[inline]
     fn time(&mut self, column: &str, text: &str, line: u64) -> Result<Time, String> {
         let (time, form) = time::parse(text).map_err(|why| refusal(column, text, why))?;

@@ -159,7 +159,11 @@ fn read_row(
     for cell in cells.iter_mut() {
         undo_spreadsheet(cell, separator);
     }
-    rows.read(columns, cells, line)
+    let row = rows.read(columns, cells, line)?;
+    if separator != b',' {
+        rows.check_numbers(&row, line);
+    }
+    Ok(row)
 }
 
 /// Gives a value the form that it would have in a plain file.

@@ -1,7 +1,6 @@
 //! The passages that have lately been announced, so that none is announced twice.
 //!
 //! A stall can cut a passage in two, and both the door's own models and a rerun may then find it.
-//! A rerun also has none of the next door's reads to weigh against its own.
 
 use std::collections::VecDeque;
 
@@ -54,7 +53,7 @@ impl Announced {
     pub fn has_one_after(&self, tag: &Epc, time: Time) -> bool {
         self.by_tag
             .get(tag)
-            .is_some_and(|all| all.iter().any(|it| it.at > time))
+            .is_some_and(|all| all.iter().any(|it| it.at > time + ONE_CROSSING))
     }
 
     /// Notes a passage that was `decided` then, and returns whether it is news. Two that came in
@@ -80,8 +79,9 @@ impl Announced {
             let is_same_visit =
                 is_alike && old.visit.0 <= new.visit.1 && new.visit.0 <= old.visit.1;
             let has_one_between = known.iter().any(|it| first < it.at && it.at < last);
-            (old.delayed || new.delayed)
-                && (last - first < ONE_CROSSING || is_same_visit && !has_one_between)
+            // The next door may have claimed a tag while this one was silent. The rerun knows better.
+            let is_rival = old.delayed || new.delayed && old.portal == new.portal;
+            is_rival && (last - first < ONE_CROSSING || is_same_visit && !has_one_between)
         };
         match known.iter().position(is_twin) {
             Some(twin) => {

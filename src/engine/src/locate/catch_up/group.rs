@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
-use tagwarden_model::{Antenna, Level, Name, ReaderId, Sighting, Span, Spot, Time};
-use tracing::warn;
+use tagwarden_model::{Antenna, Name, ReaderId, Span, Spot, Time};
 
 use super::journal::{Entry, Journal};
 use super::rerun::{Findings, Rerun};
@@ -22,6 +21,8 @@ const RUN_UP: Span = Span::from_secs(10);
 const ALL_SENT: Span = Span::from_secs(1);
 /// A rerun goes on for this long after the last delayed read, for the passages that began by then.
 const RUN_OUT: Span = Span::from_secs(15);
+/// Another reader's backlog may be just behind the first one's.
+const GATHERING: Span = Span::from_millis(300);
 /// Stray late reads start a rerun over no more often than this.
 const BETWEEN_STARTS: Span = Span::from_secs(5);
 /// Between one finding and the next, so that rules see them in their order.
@@ -34,7 +35,8 @@ pub struct Group {
     inputs: BTreeSet<Name>,
     /// Those of the whole site, since a rerun has them by position.
     gates: Vec<Spot>,
-    journal: Journal,
+    /// The groups that hear the same tags, by position, and how often they have.
+    overlaps: BTreeMap<usize, u32>,
     delay: Option<Box<Delay>>,
 }
 
@@ -81,12 +83,39 @@ impl Group {
                 readers,
                 inputs,
                 gates: layout.gates.iter().map(|it| it.spot.clone()).collect(),
-                journal: Journal::default(),
+                overlaps: BTreeMap::new(),
                 delay: None,
             });
         }
         groups.retain(|group| group.catch_up(layout) > Span::ZERO);
+        // Until tags show otherwise, doors are taken to stand in the order of the configuration.
+        for position in 1..groups.len() {
+            groups[position].overlaps.insert(position - 1, 0);
+            groups[position - 1].overlaps.insert(position, 0);
+        }
         groups
+    }
+
+    pub fn note_overlap(&mut self, other: usize) {
+        let count = self.overlaps.entry(other).or_default();
+        *count = count.saturating_add(1);
+    }
+
+    /// The positions of the groups whose reads have to be weighed against this one's.
+    pub fn neighbours(&self) -> Vec<usize> {
+        const MOST: usize = 4;
+
+        let mut all = Vec::from_iter(self.overlaps.keys().copied());
+        all.sort_by_key(|other| std::cmp::Reverse(self.overlaps[other]));
+        all.truncate(MOST);
+        all
+    }
+
+    /// Those of its neighbours that have been seen to hear its tags.
+    pub fn known_neighbours(&self) -> impl Iterator<Item = usize> {
+        self.neighbours()
+            .into_iter()
+            .filter(|it| self.overlaps[it] > 0)
     }
 
     fn catch_up(&self, layout: &Layout) -> Span {
@@ -132,66 +161,36 @@ impl Group {
         })
     }
 
-    #[inline]
-    pub fn note_read(&mut self, sighting: &Sighting, gates: &[Gate], step: &Step<'_>) {
-        if self.journal.add(Entry::Read(sighting.clone())) {
-            self.trim(gates, step);
-        }
-    }
-
-    pub fn note_input(&mut self, input: &Name, level: Level, now: Time) {
-        self.journal.add(Entry::Input(now, input.clone(), level));
-        self.journal.shed();
-    }
-
-    pub fn forget_inputs(&mut self) {
-        self.journal.forget_levels();
-    }
-
-    /// Keeps the run-up to whatever a rerun may yet need.
-    fn trim(&mut self, gates: &[Gate], step: &Step<'_>) {
+    /// The earliest time that a rerun may yet need reads from.
+    pub fn needs_from(&self, gates: &[Gate], step: &Step<'_>) -> Time {
         let incomplete = self
             .readers()
             .map(|it| step.coverage.complete_until(it, step.now));
-        let counting = gates
-            .iter()
-            .zip(&step.layout.gates)
-            .filter_map(|(gate, gated)| {
-                (gated.place.is_some() && self.has_input(&gated.gate.input))
-                    .then(|| gate.open_since())?
-            });
+        let counting = (gates.iter().zip(&step.layout.gates))
+            .filter(|(_, gated)| gated.place.is_some() && self.has_input(&gated.gate.input))
+            .filter_map(|(gate, _)| gate.open_since());
+        // A reader that has been away for longer is not waited for.
         let oldest = step.now - self.catch_up(step.layout);
-        let wanted = incomplete
-            .chain(counting)
-            .fold(step.now, Time::min)
-            .max(oldest);
-        let needed = self
-            .delay
-            .as_ref()
-            .map_or(wanted, |it| it.position().min(wanted));
-        self.journal.forget_before(needed - RUN_UP);
-        self.shed(step.layout);
+        let wanted = incomplete.chain(counting).filter(|&it| it >= oldest);
+        wanted.chain(self.position()).fold(step.now, Time::min) - RUN_UP
     }
 
-    fn shed(&mut self, layout: &Layout) {
-        if let Some(until) = self.journal.shed()
-            && let Some(delay) = self.delay.as_ref().filter(|it| it.position() < until)
-        {
-            let reader = delay
-                .readers
-                .keys()
-                .next()
-                .map(|&it| layout.site.reader(it).name.as_str());
-            warn!(reader, %until, "a door has more delayed reads than it can hold, and loses the oldest");
-        }
+    /// The earliest time that has delayed entries and has yet to be gone through.
+    pub fn position(&self) -> Option<Time> {
+        self.delay.as_ref().map(|delay| delay.position())
     }
 
-    pub fn add_delayed(&mut self, entry: Entry, reader: ReaderId, now: Time) {
+    /// How far its journal is complete.
+    pub fn horizon(&self, step: &Step<'_>) -> Time {
+        self.delay.as_ref().map_or(step.now, |it| it.horizon(step))
+    }
+
+    pub fn note_delayed(&mut self, entry: &Entry, reader: ReaderId, now: Time) {
         let time = entry.time();
         let delay = self
             .delay
             .get_or_insert_with(|| Delay::new(time, now).into());
-        if let Entry::Input(_, input, _) = &entry {
+        if let Entry::Input(_, input, _) = entry {
             delay.changed_inputs.insert(input.clone());
         }
         let latest = delay.readers.get(&reader).map_or(time, |it| it.0.max(time));
@@ -201,44 +200,47 @@ impl Group {
         }
         (delay.first, delay.is_level) = (delay.first.min(time), false);
         delay.due = delay.due.min(now + BETWEEN_FINDINGS);
-        self.journal.add(entry);
     }
 
-    pub fn take_over(&mut self, gate: usize, given_until: Time) {
-        if let Some(delay) = &mut self.delay {
-            delay.taken_over.entry(gate).or_insert(given_until);
-            // A period that was under way is to be found again from its start.
-            delay.missed = delay
-                .missed
-                .map(|missed| missed.min(given_until.max(missed - RUN_OUT.times(40))));
+    /// A period that was `under_way` is to be found again from its start.
+    pub fn take_over(&mut self, gate: usize, given_until: Time, under_way: Option<Time>) {
+        if let Some(delay) = self
+            .delay
+            .as_mut()
+            .filter(|it| !it.taken_over.contains_key(&gate))
+        {
+            delay.taken_over.insert(gate, given_until);
+            if let Some(start) = under_way {
+                delay.missed = Time::earliest([delay.missed, Some(start)]);
+            }
         }
     }
 
-    /// Takes the rerun, if it is due, to its next findings or as far as the reads are complete.
-    pub fn go_on(&mut self, last: bool, step: &Step<'_>) -> Option<Findings> {
-        let (now, layout) = (step.now, step.layout);
-        self.delay.as_ref().filter(|it| last || it.due <= now)?;
-        let position = self.delay.as_ref()?.position();
-        self.journal
-            .forget_before(position.min(now - self.catch_up(layout)) - RUN_UP);
-        self.shed(layout);
-        let delay = self.delay.as_mut()?;
-        let horizon = if last { now } else { delay.horizon(step) };
-        // Another reader's backlog may be just behind this one's.
-        let is_gathering =
-            self.readers.len() > 1 && delay.rerun.is_none() && now < delay.started + ALL_SENT;
-        let may_start = last
-            || !is_gathering && (delay.rerun.is_none() || now >= delay.started + BETWEEN_STARTS);
+    /// Takes the rerun to its next findings, or to the `horizon`. The first of the `journals` is its own.
+    pub fn go_on(
+        &mut self,
+        journals: &[&Journal],
+        horizon: Time,
+        last: bool,
+        step: &Step<'_>,
+    ) -> Option<Findings> {
+        let (now, layout, delay) = (step.now, step.layout, self.delay.as_mut()?);
+        let wait = if delay.rerun.is_some() {
+            BETWEEN_STARTS
+        } else {
+            GATHERING
+        };
+        let may_start = last || now >= delay.started + wait;
         if let Some(missed) = delay.missed.take_if(|_| may_start) {
-            delay.rerun = Some(Rerun::new(missed - RUN_UP, &self.journal, layout));
+            delay.rerun = Some(Rerun::new(missed - RUN_UP, journals, layout));
             delay.started = now;
         }
         delay.due = now + BETWEEN_TURNS;
         loop {
             let rerun = delay.rerun.as_mut()?;
-            let found = rerun.run_to(horizon, &self.journal, layout);
+            let found = rerun.run_to(horizon, journals, layout);
             let findings = found.or_else(|| last.then(|| rerun.finish(layout))?)?;
-            let findings = delay.news(findings, step);
+            let findings = delay.news(findings, &self.readers, step);
             if findings.passages.len() + findings.periods.len() > 0 {
                 delay.due = now + BETWEEN_FINDINGS;
                 return Some(findings);
@@ -254,14 +256,21 @@ impl Group {
                  portals, reached, ..
              }| {
                 portals.goes_along(tag, passage, *reached)
-                    || portals.has_lately_heard(tag, passage.portal, *reached)
+                    || portals
+                        .lately_heard_at(tag, *reached)
+                        .any(|it| it == passage.portal)
             },
         )
     }
 
     /// Once the rerun is level with the present, the door's own models get the edges that they
     /// missed. Returns whether the rerun has ended.
-    pub fn hand_back(&mut self, doors: &mut Doors<'_>, step: &mut Step<'_>) -> bool {
+    pub fn hand_back(
+        &mut self,
+        journal: &Journal,
+        doors: &mut Doors<'_>,
+        step: &mut Step<'_>,
+    ) -> bool {
         let Some(delay) = self.delay.as_mut().filter(|it| it.missed.is_none()) else {
             return false;
         };
@@ -275,14 +284,14 @@ impl Group {
             *doors.gates_due = gates_due(doors.gates, step.layout);
         }
         if !delay.changed_inputs.is_empty() {
-            let levels = self.journal.levels_at(step.now);
+            let levels = journal.levels_at(step.now);
             for input in std::mem::take(&mut delay.changed_inputs) {
                 levels
                     .get(&input)
                     .inspect(|&&it| doors.outlet.portals.set_input(&input, it, step));
             }
         }
-        if step.now > delay.latest() + RUN_OUT {
+        if step.now > delay.ended() + RUN_OUT {
             self.delay = None;
         }
         has_become_level
@@ -310,13 +319,10 @@ impl Delay {
             .unwrap_or(self.first)
     }
 
-    /// The own time of the latest delayed entry.
-    fn latest(&self) -> Time {
-        self.readers
-            .values()
-            .map(|it| it.0)
-            .max()
-            .unwrap_or(self.first)
+    /// When the last delayed entry came.
+    fn ended(&self) -> Time {
+        let each = self.readers.values().map(|(_, came)| *came);
+        each.max().unwrap_or(self.started)
     }
 
     /// How far the journal is complete. A reader's own reads may be a little out of order.
@@ -330,8 +336,19 @@ impl Delay {
     }
 
     /// Those of the `findings` that the door's own models could not have made as well.
-    fn news(&mut self, mut findings: Findings, step: &Step<'_>) -> Findings {
-        let (first, latest) = (self.first, self.latest());
+    fn news(
+        &mut self,
+        mut findings: Findings,
+        own: &BTreeSet<ReaderId>,
+        step: &Step<'_>,
+    ) -> Findings {
+        // Those still distrust a reader for a moment after its outage.
+        const DISTRUST: Span = Span::from_secs(3);
+
+        let (first, latest) = (
+            self.first,
+            self.ended() + step.layout.site.max_lateness + DISTRUST,
+        );
         findings.passages.retain(|passage| {
             // When one side's reads are lost, every parked tag seems to change sides.
             let is_lost = |antenna: &Antenna| {
@@ -341,7 +358,11 @@ impl Delay {
                         .was_blind(&[*antenna], passage.began, findings.at)
             };
             let antennas = step.layout.portal(passage.portal).antennas();
-            findings.at >= first && passage.began <= latest && !antennas.iter().any(is_lost)
+            let is_own = antennas.iter().all(|it| own.contains(&it.reader));
+            is_own
+                && findings.at >= first
+                && passage.began <= latest
+                && !antennas.iter().any(is_lost)
         });
         findings.periods.retain(|(gate, period)| {
             let given_until = self

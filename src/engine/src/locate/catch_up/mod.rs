@@ -2,8 +2,8 @@
 //!
 //! A place needs no more than each read's own time, so it takes them as they come. A door judges
 //! how reads follow one another, so it keeps a short [`journal`] of them. Delayed ones join that,
-//! and a [`rerun`] takes a fresh copy of the door's models through it on its own time. What the
-//! copy finds is announced like any passage, unless it has been [`announced`] already.
+//! and a [`rerun`] takes a fresh copy of the door's models through it on its own time, together
+//! with the journals of the doors beside it, which overhear the same tags. What the copy finds is announced like any passage, unless it has been [`announced`] already.
 
 mod announced;
 mod group;
@@ -14,15 +14,17 @@ use ahash::HashSet;
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
 use tagwarden_model::{Level, Name, ReaderId, Sighting, Time};
+use tracing::warn;
 
 use self::announced::Announced;
 use self::group::Group;
-use self::journal::Entry;
+use self::journal::{Entry, Journal};
 use self::rerun::Findings;
 use super::Models;
-use super::doors::gates_due;
+use super::doors::{Doors, gates_due};
 use super::gate::{Gate, Period};
 use super::layout::Layout;
+use super::portal::{Passage, Portals};
 use super::remap::Remap;
 use super::step::Step;
 
@@ -30,6 +32,8 @@ use super::step::Step;
 pub struct CatchUp {
     is_off: bool,
     groups: Vec<Group>,
+    /// One for each group.
+    journals: Vec<Journal>,
     /// By reader, the position of its group.
     group_of: Vec<Option<usize>>,
     /// When the first rerun is to go on.
@@ -45,21 +49,24 @@ impl CatchUp {
         }
     }
 
-    /// A group keeps its journal and rerun while the site's names and its own doors are the same.
+    /// The journals and reruns last while the site's names and its groups are the same.
     pub fn adapt(&mut self, has_same_names: bool, remap: &Remap, layout: &Layout) {
         if self.is_off {
             return;
         }
-        let mut old = std::mem::replace(&mut self.groups, Group::all_of(layout));
+        let groups = Group::all_of(layout);
+        let are_alike = groups.len() == self.groups.len()
+            && groups
+                .iter()
+                .zip(&self.groups)
+                .all(|(new, old)| new.is_like(old));
+        if !(has_same_names && are_alike) {
+            self.journals = vec![Journal::default(); groups.len()];
+            self.groups = groups;
+        }
         self.group_of = vec![None; layout.site.readers.len()];
         for (position, group) in self.groups.iter_mut().enumerate() {
-            if let Some(kept) = old
-                .iter()
-                .position(|it| has_same_names && it.is_like(group))
-            {
-                *group = old.remove(kept);
-                group.adapt(remap, layout);
-            }
+            group.adapt(remap, layout);
             group
                 .readers()
                 .for_each(|it| self.group_of[it.index()] = Some(position));
@@ -90,21 +97,107 @@ impl CatchUp {
 
     /// Takes a read that came in time.
     #[inline]
-    pub fn note_read(&mut self, sighting: &Sighting, gates: &[Gate], step: &Step<'_>) {
-        if let Some(group) = self.position_of(sighting.reader) {
-            self.groups[group].note_read(sighting, gates, step);
+    pub fn note_read(&mut self, sighting: &Sighting, doors: &Doors<'_>, step: &Step<'_>) {
+        if let Some(group) = self.position_of(sighting.reader)
+            && self.journals[group].add(Entry::Read(sighting.clone()))
+        {
+            self.trim(group, doors.gates, step);
         }
     }
 
-    pub fn note_input(&mut self, input: &Name, level: Level, step: &Step<'_>) {
-        for group in self.groups.iter_mut().filter(|it| it.has_input(input)) {
-            group.note_input(input, level, step.now);
+    /// Learns from a tag that has just passed which other doors overhear that one. If one of those
+    /// is silent, a faint passage may really be that door's.
+    pub fn compare_with_neighbours(
+        &mut self,
+        passage: &mut Passage,
+        portals: &Portals,
+        step: &Step<'_>,
+    ) {
+        let group_at =
+            |portal| self.position_of(step.layout.portal(portal).antennas().first()?.reader);
+        let Some(own) = group_at(passage.portal) else {
+            return;
+        };
+        let others = Vec::from_iter(
+            portals
+                .lately_heard_at(&passage.tag, step.now)
+                .filter_map(group_at),
+        );
+        for other in others.into_iter().filter(|&it| it != own) {
+            self.groups[own].note_overlap(other);
+            self.groups[other].note_overlap(own);
+        }
+        let mut readers = self.groups[own]
+            .known_neighbours()
+            .flat_map(|it| self.groups[it].readers());
+        let was_silent = |reader| {
+            step.coverage
+                .was_silent(reader, passage.grounds.since, step.now)
+        };
+        passage.grounds.uncertain |= passage.is_faint && readers.any(was_silent);
+    }
+
+    pub fn note_input(&mut self, input: &Name, level: Level, gates: &[Gate], step: &Step<'_>) {
+        if let Some(group) = self.groups.iter().position(|it| it.has_input(input))
+            && self.journals[group].add(Entry::Input(step.now, input.clone(), level))
+        {
+            self.trim(group, gates, step);
+        }
+    }
+
+    fn note_delayed(
+        &mut self,
+        group: usize,
+        entry: Entry,
+        reader: ReaderId,
+        gates: &[Gate],
+        step: &Step<'_>,
+    ) {
+        self.groups[group].note_delayed(&entry, reader, step.now);
+        self.due = Some(step.now);
+        if self.journals[group].add(entry) {
+            self.trim(group, gates, step);
+        }
+    }
+
+    /// Keeps in a journal what its own group or a neighbour may yet need.
+    fn trim(&mut self, position: usize, gates: &[Gate], step: &Step<'_>) {
+        let (group, journal) = (&self.groups[position], &mut self.journals[position]);
+        let needs = group
+            .neighbours()
+            .into_iter()
+            .map(|it| self.groups[it].needs_from(gates, step));
+        journal.forget_before(needs.fold(group.needs_from(gates, step), Time::min));
+        if let Some(until) = journal
+            .shed()
+            .filter(|&until| group.position().is_some_and(|it| it < until))
+        {
+            let reader = group
+                .readers()
+                .next()
+                .map(|it| step.layout.site.reader(it).name.as_str());
+            warn!(reader, %until, "a door has more delayed reads than it can hold, and loses the oldest");
         }
     }
 
     /// After a restart nobody knows their levels.
     pub fn forget_inputs(&mut self) {
-        self.groups.iter_mut().for_each(Group::forget_inputs);
+        self.journals.iter_mut().for_each(Journal::forget_levels);
+    }
+
+    /// The next findings of a group's rerun, if that is due.
+    fn go_on(&mut self, position: usize, last: bool, step: &Step<'_>) -> Option<Findings> {
+        self.groups[position]
+            .due()
+            .filter(|&due| last || due <= step.now)?;
+        let all = [vec![position], self.groups[position].neighbours()].concat();
+        let horizons = all
+            .iter()
+            .filter(|_| !last)
+            .map(|&it| self.groups[it].horizon(step));
+        let horizon = horizons.fold(step.now, Time::min);
+        let journals = Vec::from_iter(all.iter().map(|&it| &self.journals[it]));
+        self.groups[position].go_on(&journals, horizon, last, step)
     }
 
     /// Takes out the periods of the gates that a rerun is speaking for.
@@ -135,8 +228,7 @@ impl Models<'_> {
             .filter(|_| role.is_at_a_door())
         {
             let entry = Entry::Read(sighting.clone());
-            self.catch_up.groups[group].add_delayed(entry, sighting.reader, step.now);
-            self.catch_up.due = Some(step.now);
+            (self.catch_up).note_delayed(group, entry, sighting.reader, self.doors.gates, step);
         }
     }
 
@@ -153,19 +245,20 @@ impl Models<'_> {
         let group = self
             .catch_up
             .groups
-            .iter_mut()
-            .find(|it| it.has_input(input));
-        let mut group = group.zip(reader);
-        if let Some((group, reader)) = &mut group {
-            group.add_delayed(Entry::Input(time, input.clone(), level), *reader, step.now);
-            self.catch_up.due = Some(step.now);
+            .iter()
+            .position(|it| it.has_input(input));
+        if let Some((group, reader)) = group.zip(reader) {
+            let entry = Entry::Input(time, input.clone(), level);
+            (self.catch_up).note_delayed(group, entry, reader, self.doors.gates, step);
         }
         for (index, gate) in self.doors.gates.iter_mut().enumerate() {
-            if layout.gates[index].gate.input == *input {
+            let gated = &layout.gates[index];
+            if gated.gate.input == *input {
+                let under_way = gated.place.and(gate.open_since());
                 let given_until = gate.abandon(index, self.doors.outlet.presence, step);
-                group
-                    .iter_mut()
-                    .for_each(|(it, _)| it.take_over(index, given_until));
+                if let Some(group) = group {
+                    self.catch_up.groups[group].take_over(index, given_until, under_way);
+                }
             }
         }
         *self.doors.gates_due = gates_due(self.doors.gates, layout);
@@ -182,13 +275,16 @@ impl Models<'_> {
     pub(super) fn catch_up(&mut self, last: bool, step: &mut Step<'_>) -> bool {
         let mut has_caught_up = false;
         for position in 0..self.catch_up.groups.len() {
-            while let Some(findings) = self.catch_up.groups[position].go_on(last, step) {
+            while let Some(findings) = self.catch_up.go_on(position, last, step) {
                 self.announce_delayed(position, findings, step);
                 if !last {
                     break;
                 }
             }
-            has_caught_up |= self.catch_up.groups[position].hand_back(&mut self.doors, step);
+            let CatchUp {
+                groups, journals, ..
+            } = &mut *self.catch_up;
+            has_caught_up |= groups[position].hand_back(&journals[position], &mut self.doors, step);
         }
         self.catch_up.review();
         has_caught_up

@@ -1,4 +1,4 @@
-//! A fresh copy of the doors' models, taken through a journal on its own time.
+//! A fresh copy of the doors' models, taken through journals on their own time.
 
 use serde::{Deserialize, Serialize};
 use tagwarden_model::Time;
@@ -34,7 +34,7 @@ pub struct Findings {
 }
 
 impl Rerun {
-    pub fn new(start: Time, journal: &Journal, layout: &Layout) -> Self {
+    pub fn new(start: Time, journals: &[&Journal], layout: &Layout) -> Self {
         let mut rerun = Self {
             reached: start,
             portals: Portals::default(),
@@ -50,7 +50,7 @@ impl Rerun {
             &Remap::between(&Names::default(), &Names::of(&layout.site)),
             layout,
         );
-        let levels = journal.levels_at(start).into_iter();
+        let levels = journals.iter().flat_map(|it| it.levels_at(start));
         let inputs = Vec::from_iter(levels.map(|(input, level)| Entry::Input(start, input, level)));
         rerun.step(start, inputs.iter(), false, layout);
         rerun
@@ -65,21 +65,24 @@ impl Rerun {
     pub fn run_to(
         &mut self,
         horizon: Time,
-        journal: &Journal,
+        journals: &[&Journal],
         layout: &Layout,
     ) -> Option<Findings> {
-        let mut entries = journal.after(self.reached).peekable();
+        let mut each = Vec::from_iter(journals.iter().map(|it| it.after(self.reached).peekable()));
         loop {
             let timers = self
                 .portals
                 .deadline()
                 .min(self.gates_due.unwrap_or(Time::MAX));
-            let next = entries.peek().map_or(timers, |it| it.time().min(timers));
+            let next = (each.iter_mut().filter_map(|it| it.peek()))
+                .fold(timers, |next, it| next.min(it.time()));
             if next > horizon {
                 self.reached = self.reached.max(horizon);
                 return None;
             }
-            let due = std::iter::from_fn(|| entries.next_if(|it| it.time() <= next));
+            let due = each
+                .iter_mut()
+                .flat_map(|entries| std::iter::from_fn(|| entries.next_if(|it| it.time() <= next)));
             if let Some(findings) = self.step(next, due, false, layout) {
                 return Some(findings);
             }

@@ -29,6 +29,7 @@ use tagwarden_site::Portal;
 use super::decisions::Reason;
 use super::layout::{Layout, PortalIx, Side};
 use super::presence::{Presence, Tag};
+use super::radio::CLEAR_DBM;
 use super::refusal::Refusal;
 use super::remap::{Remap, follow};
 use super::step::{Grounds, Step};
@@ -51,6 +52,8 @@ pub struct Passage {
     pub began: Time,
     pub grounds: Grounds,
     pub companions: u32,
+    /// It was heard no better than the next door's loads are.
+    pub is_faint: bool,
     /// Present if it was found in delayed reads: those of the tag's contents that went along.
     pub delayed_with: Option<HashSet<Epc>>,
 }
@@ -177,8 +180,11 @@ impl Portals {
             .is_some_and(|it| it.goes_to(passage.to, tick_of(now)))
     }
 
-    pub fn has_lately_heard(&self, tag: &Epc, portal: PortalIx, now: Time) -> bool {
-        (self.visits.track(tag, portal)).is_some_and(|it| it.is_awake(tick_of(now)))
+    pub fn lately_heard_at(&self, tag: &Epc, now: Time) -> impl Iterator<Item = PortalIx> {
+        let tracks = self.visits.0.get(tag).into_iter().flatten();
+        tracks
+            .filter(move |it| it.is_awake(tick_of(now)))
+            .map(|it| it.portal)
     }
 
     pub fn is_deciding(&self, portal: PortalIx, began_before: Time) -> bool {
@@ -270,6 +276,7 @@ impl PassageSink for PassageCheck<'_, '_> {
                 .with_confidence(finding.confidence)
                 .uncertain_if(uncertain),
             companions: finding.companions,
+            is_faint: own.dbm() < CLEAR_DBM,
             delayed_with: None,
         });
         Ok(())

@@ -6,6 +6,7 @@
 mod case;
 mod generate;
 mod oracle;
+mod stalls;
 mod term;
 mod worked;
 
