@@ -30,6 +30,8 @@ pub struct Link {
     pub frames: mpsc::Receiver<Frame>,
     pub parcels: mpsc::Sender<Parcel>,
     pub opened: Instant,
+    /// Lasts for as long as the reader has the connection.
+    in_use: Option<Arc<()>>,
 }
 
 /// Enough for a few seconds of delay; beyond it, parcels wait in the reader and travel together.
@@ -47,6 +49,7 @@ impl Link {
             frames,
             parcels,
             opened: Instant::now(),
+            in_use: None,
         }
     }
 
@@ -58,6 +61,7 @@ impl Link {
 
     /// Leaves the socket open and silent until the client gives up on it.
     pub fn abandon(mut self) {
+        self.in_use = None;
         tokio::spawn(async move {
             while self.frames.recv().await.is_some() {}
             drop(self);
@@ -134,10 +138,10 @@ pub async fn dial(address: String, links: mpsc::Sender<Link>) {
         let connected = TcpStream::connect(&address).await;
         match connected.and_then(|stream| stream.set_nodelay(true).map(|()| stream)) {
             Ok(stream) => {
-                let link = Link::over(stream);
-                let parcels = link.parcels.downgrade();
+                let mut link = Link::over(stream);
+                let in_use = Arc::downgrade(link.in_use.insert(Arc::default()));
                 drop(links.send(link).await);
-                while parcels.strong_count() > 0 {
+                while in_use.strong_count() > 0 {
                     sleep(PAUSE_BEFORE_RETRY / 10).await;
                 }
             }

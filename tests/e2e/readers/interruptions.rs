@@ -217,8 +217,8 @@ fn a_stall_that_outlasts_catch_up_ends_in_a_new_connection() {
 #[test]
 fn a_reader_that_dials_in_is_outwaited_or_replaced_too() {
     let folder = Folder::with(&[]);
-    let ports =
-        ["stall@4s..9s", "half-open"].map(|quirk| (quirk, format!("127.0.0.1:{}", free_port())));
+    let ports = ["stall@4s..9s", "half-open@0s..4900ms"]
+        .map(|quirk| (quirk, format!("127.0.0.1:{}", free_port())));
     let blocks = (ports.iter())
         .map(|(name, port)| format!("[[reader]]\nname = '{name}'\nlisten = '{port}'\n"));
     let daemon = run(&folder, &String::from_iter(blocks));
