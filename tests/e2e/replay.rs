@@ -4,7 +4,7 @@ fn replay(files: &[(&str, &str)]) -> crate::support::Finished {
     let folder = Folder::with(files);
     folder.write(
         "site.toml",
-        "[[reader]]\nname = \"dock\"\naddress = \"127.0.0.1\"\n",
+        "[[reader]]\nname = \"dock\"\naddress = \"127.0.0.1\"\ncatch_up = \"5s\"\n",
     );
     let names = files.iter().map(|(name, _)| *name);
     folder.run(["replay", "--config", "site.toml"].into_iter().chain(names))

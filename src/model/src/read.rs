@@ -109,6 +109,8 @@ pub enum Signal {
     AntennaUp { antenna: u16 },
     /// An antenna is not connected, so its tags cannot be heard.
     AntennaDown { antenna: u16 },
+    /// Several at once, such as the spare ports of a reader that has just come up.
+    AntennasDown { antennas: Vec<u16> },
     /// The reader has thrown away reads made between `since` and now.
     Overflow { since: Time },
     /// The reader still reads, but something needs an operator's attention.

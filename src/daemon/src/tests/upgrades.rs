@@ -1,5 +1,7 @@
 //! A crash, and then a release that is stricter or that behaves otherwise.
 
+use std::collections::BTreeSet;
+
 use tagwarden_model::Body;
 use tagwarden_site::Source;
 
@@ -53,9 +55,10 @@ fn other_location_models_lose_no_event_and_repeat_no_record() {
         Body::Event(event) => event.fact.tag().is_none(),
         body => matches!(body, Body::Read { .. } | Body::Late(_)),
     };
-    for seed in 0..6 {
+    for seed in 0..20 {
         let history = history(seed, 600);
         let (folder, mut received) = crash_after(&site, &history[..300]);
+        let before_the_crash = received.len();
         let mut durable = DurableEngine::open_as(u32::MAX, &site, Some(folder.path())).unwrap();
         let news = durable.finish_recovery(&mut Outcome::default(), &mut drop);
         assert!(format!("{news:?}").contains("given up"));
@@ -68,8 +71,10 @@ fn other_location_models_lose_no_event_and_repeat_no_record() {
         let [found, expected] =
             [&received, &expected].map(|it| it.iter().filter(is_of_outside_events));
         assert!(found.eq(expected), "seed {seed}");
-        let mut inside = std::collections::BTreeSet::new();
-        for record in &received {
+        // The new models may have judged the journal's reads otherwise, which shows in the first
+        // event of a tag and a place after the crash, and in no other.
+        let (mut inside, mut since_the_crash) = (BTreeSet::new(), BTreeSet::new());
+        for (position, record) in received.iter().enumerate() {
             if let Body::Event(event) = &record.body
                 && let Fact::Place {
                     tag,
@@ -80,9 +85,10 @@ fn other_location_models_lose_no_event_and_repeat_no_record() {
                 let is_news = match relation {
                     Relation::Inside => inside.insert((tag, place)),
                     Relation::Outside => inside.remove(&(tag, place)),
-                    _ => true,
+                    _ => continue,
                 };
-                assert!(is_news, "seed {seed}: {event:?}");
+                let is_first = position >= before_the_crash && since_the_crash.insert((tag, place));
+                assert!(is_news || is_first, "seed {seed}: {event:?}");
             }
         }
     }

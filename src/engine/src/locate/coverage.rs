@@ -25,6 +25,8 @@ pub struct Coverage {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Watch {
     last_message: Option<Time>,
+    /// Whether there has been one since the daemon started.
+    has_spoken: bool,
     last_read: Option<Time>,
     /// When a read last came that was delayed, and yet newer than any that had come in time.
     behind_at: Option<Time>,
@@ -105,7 +107,7 @@ impl Coverage {
     }
 
     /// The start of a reader's silence, if it is overdue now. Only a running daemon can tell, and only
-    /// of a reader that it has heard before.
+    /// of a reader that it has heard since it started.
     pub(super) fn silent_since(
         &self,
         reader: ReaderId,
@@ -114,7 +116,7 @@ impl Coverage {
     ) -> Option<Time> {
         let watch = self
             .watch(reader)
-            .filter(|it| self.live && it.last_message.is_some() && !it.is_disabled)?;
+            .filter(|it| self.live && it.has_spoken && !it.is_disabled)?;
         let since = watch.blind_from(now);
         let is_overdue = (now - since).times(2) > keepalive.times(3);
         (watch.link != Link::Up || is_overdue).then_some(since)
@@ -144,7 +146,7 @@ impl Coverage {
     pub(super) fn start(&mut self, site: &Site, now: Time) {
         self.live = true;
         for watch in &mut self.readers {
-            watch.link = Link::Awaited(watch.blind_from(now));
+            (watch.link, watch.has_spoken) = (Link::Awaited(watch.blind_from(now)), false);
         }
         self.set_patience(site);
     }
@@ -183,11 +185,8 @@ impl Coverage {
                 watch.link_up(now);
             }
             Signal::AntennaUp { antenna } => watch.plug_in(|port| port == antenna, now),
-            Signal::AntennaDown { antenna } => {
-                if watch.unplugged.iter().all(|&(port, _)| port != antenna) {
-                    watch.unplugged.push((antenna, now));
-                }
-            }
+            Signal::AntennaDown { antenna } => watch.unplug(&[antenna], now),
+            Signal::AntennasDown { ref antennas } => watch.unplug(antennas, now),
             Signal::Overflow { since } => watch.remember(None, since, now),
             Signal::Alive | Signal::Degraded { .. } => {}
         }
@@ -259,6 +258,7 @@ impl Coverage {
 impl Watch {
     #[inline]
     fn note_message(&mut self, now: Time) {
+        self.has_spoken = true;
         if let Some(last) = self.last_message.replace(now)
             && now - last > self.patience
             && self.link == Link::Up
@@ -277,6 +277,14 @@ impl Watch {
     fn link_up(&mut self, now: Time) {
         if let Link::Awaited(from) | Link::Down(from) = std::mem::take(&mut self.link) {
             self.remember(None, from, now);
+        }
+    }
+
+    fn unplug(&mut self, antennas: &[u16], now: Time) {
+        for &antenna in antennas {
+            if self.unplugged.iter().all(|&(port, _)| port != antenna) {
+                self.unplugged.push((antenna, now));
+            }
         }
     }
 

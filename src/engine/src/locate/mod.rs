@@ -267,7 +267,10 @@ impl Models<'_> {
         }
         if !self.doors.outlet.portals.decided.is_empty() {
             let mut passages = std::mem::take(&mut self.doors.outlet.portals.decided);
-            passages.retain(|passage| self.catch_up.announced.admit(passage, step.now, step.now));
+            passages.retain(|passage| {
+                !self.catch_up.will_find(passage, step)
+                    && self.catch_up.announced.admit(passage, step.now, step.now)
+            });
             for passage in &mut passages {
                 (self.catch_up).compare_with_neighbours(passage, self.doors.outlet.portals, step);
             }

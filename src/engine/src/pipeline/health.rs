@@ -31,10 +31,14 @@ impl ReaderHealth {
             }
             Signal::Degraded { reason } => record(HealthState::Degraded, Some(reason.clone())),
             Signal::Down { reason } => record(HealthState::Down, Some(reason.clone())),
-            Signal::Up | Signal::AntennaUp { .. } | Signal::AntennaDown { .. } => {
+            Signal::Up
+            | Signal::AntennaUp { .. }
+            | Signal::AntennaDown { .. }
+            | Signal::AntennasDown { .. } => {
                 match signal {
                     Signal::AntennaUp { antenna } => drop(self.antennas_down.remove(antenna)),
                     Signal::AntennaDown { antenna } => drop(self.antennas_down.insert(*antenna)),
+                    Signal::AntennasDown { antennas } => self.antennas_down.extend(antennas),
                     _ => self.antennas_down.clear(),
                 }
                 let trouble = self.antenna_trouble();
@@ -94,6 +98,17 @@ mod tests {
         assert_eq!(
             (latest.time, latest.reason.unwrap().as_str()),
             (Time::from_millis(1), "refused")
+        );
+    }
+
+    #[test]
+    fn spare_ports_give_one_record() {
+        let antennas = vec![4, 5, 6];
+        let signal = Signal::AntennasDown { antennas };
+        let record = ReaderHealth::default().apply(&"dock".into(), &signal, Time::default());
+        assert_eq!(
+            record.unwrap().reason.unwrap(),
+            "antennas 4, 5, 6 are not connected"
         );
     }
 

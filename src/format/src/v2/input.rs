@@ -71,6 +71,7 @@ stored! {
         4 Overflow { 0 since: Micros },
         5 Degraded { 0 reason: String },
         6 Down { 0 reason: String },
+        7 AntennasDown { 0 antennas: Vec<u16> },
     }
 
     /// A configuration as it was written, which need not be valid in a later release.

@@ -51,7 +51,7 @@ mirrors! {
 mirrors! {
     enum Signal => model::Signal {
         Up, Alive, AntennaUp { antenna }, AntennaDown { antenna }, Overflow { since },
-        Degraded { reason }, Down { reason },
+        Degraded { reason }, Down { reason }, AntennasDown { antennas },
     }
     enum Call => model::Call {
         Define { name, spec }, Undefine { name }, Subscribe { name, uri }, Unsubscribe { name, uri },

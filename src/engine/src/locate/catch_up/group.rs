@@ -248,6 +248,12 @@ impl Group {
         }
     }
 
+    pub fn speaks_for(&self, passage: &Passage, step: &Step<'_>) -> bool {
+        self.delay
+            .as_ref()
+            .is_some_and(|delay| delay.speaks_for(passage, step.now, step))
+    }
+
     /// Whether a tag went the way of a passage that the rerun has just found.
     pub fn went_along(&self, tag: &Epc, passage: &Passage) -> bool {
         let mut reruns = self.delay.iter().flat_map(|it| &it.rerun);
@@ -335,34 +341,37 @@ impl Delay {
         complete.fold(step.now, Time::min)
     }
 
-    /// Those of the `findings` that the door's own models could not have made as well.
+    /// Whether a passage that was `decided` then is one that the delay bears on, and none of whose
+    /// reads are lost. When one side's are, every parked tag seems to change sides.
+    fn speaks_for(&self, passage: &Passage, decided: Time, step: &Step<'_>) -> bool {
+        /// A door's own models still distrust a reader for a moment after its outage.
+        const DISTRUST: Span = Span::from_secs(3);
+
+        let is_lost = |antenna: &Antenna| {
+            !self.readers.contains_key(&antenna.reader)
+                && step.coverage.was_blind(&[*antenna], passage.began, decided)
+        };
+        decided >= self.first
+            && passage.began <= self.ended() + step.layout.site.max_lateness + DISTRUST
+            && !step
+                .layout
+                .portal(passage.portal)
+                .antennas()
+                .iter()
+                .any(is_lost)
+    }
+
+    /// Those of the `findings` that are at the group's `own` readers, and are the rerun's to give.
     fn news(
         &mut self,
         mut findings: Findings,
         own: &BTreeSet<ReaderId>,
         step: &Step<'_>,
     ) -> Findings {
-        // Those still distrust a reader for a moment after its outage.
-        const DISTRUST: Span = Span::from_secs(3);
-
-        let (first, latest) = (
-            self.first,
-            self.ended() + step.layout.site.max_lateness + DISTRUST,
-        );
         findings.passages.retain(|passage| {
-            // When one side's reads are lost, every parked tag seems to change sides.
-            let is_lost = |antenna: &Antenna| {
-                !self.readers.contains_key(&antenna.reader)
-                    && step
-                        .coverage
-                        .was_blind(&[*antenna], passage.began, findings.at)
-            };
             let antennas = step.layout.portal(passage.portal).antennas();
-            let is_own = antennas.iter().all(|it| own.contains(&it.reader));
-            is_own
-                && findings.at >= first
-                && passage.began <= latest
-                && !antennas.iter().any(is_lost)
+            antennas.iter().all(|it| own.contains(&it.reader))
+                && self.speaks_for(passage, findings.at, step)
         });
         findings.periods.retain(|(gate, period)| {
             let given_until = self

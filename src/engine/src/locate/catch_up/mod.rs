@@ -23,7 +23,7 @@ use self::rerun::Findings;
 use super::Models;
 use super::doors::{Doors, gates_due};
 use super::gate::{Gate, Period};
-use super::layout::Layout;
+use super::layout::{Layout, PortalIx};
 use super::portal::{Passage, Portals};
 use super::remap::Remap;
 use super::step::Step;
@@ -105,6 +105,17 @@ impl CatchUp {
         }
     }
 
+    /// Whether a passage was seen only in part, and a rerun has all its reads.
+    pub fn will_find(&self, passage: &Passage, step: &Step<'_>) -> bool {
+        let group = self.position_at(passage.portal, step.layout);
+        passage.grounds.uncertain
+            && group.is_some_and(|it| self.groups[it].speaks_for(passage, step))
+    }
+
+    fn position_at(&self, portal: PortalIx, layout: &Layout) -> Option<usize> {
+        self.position_of(layout.portal(portal).antennas().first()?.reader)
+    }
+
     /// Learns from a tag that has just passed which other doors overhear that one. If one of those
     /// is silent, a faint passage may really be that door's.
     pub fn compare_with_neighbours(
@@ -113,8 +124,7 @@ impl CatchUp {
         portals: &Portals,
         step: &Step<'_>,
     ) {
-        let group_at =
-            |portal| self.position_of(step.layout.portal(portal).antennas().first()?.reader);
+        let group_at = |portal| self.position_at(portal, step.layout);
         let Some(own) = group_at(passage.portal) else {
             return;
         };

@@ -230,8 +230,9 @@ impl WebDriver {
     fn say_up(&mut self, task: &mut Task) {
         self.advised = None;
         task.signal(Signal::Up);
-        for antenna in self.translator.disconnected() {
-            task.signal(Signal::AntennaDown { antenna });
+        let antennas = Vec::from_iter(self.translator.disconnected());
+        if !antennas.is_empty() {
+            task.signal(Signal::AntennasDown { antennas });
         }
     }
 

@@ -25,13 +25,16 @@ impl Translator {
     /// Says that the reader reads on `antennas`, and which of those and of `missing` are blind.
     pub fn started(&mut self, antennas: Vec<u16>, missing: &[u16], out: &mut Vec<Input>) {
         self.signal(Signal::Up, out);
+        let mut blind = antennas.clone();
+        blind.retain(|port| self.disconnected.contains(port));
+        if !blind.is_empty() {
+            warn!(reader = %self.reader, "no antenna is connected to ports {blind:?}; check their cables, or list the ports in use in `antennas`");
+        }
+        blind.extend(missing);
+        if !blind.is_empty() {
+            self.signal(Signal::AntennasDown { antennas: blind }, out);
+        }
         self.antennas = Some(antennas);
-        for &antenna in &self.disconnected {
-            self.announce_antenna(antenna, false, out);
-        }
-        for &antenna in missing {
-            self.signal(Signal::AntennaDown { antenna }, out);
-        }
     }
 
     /// Keeps news of antennas back until [`Self::started`]: a reader that is down has none.

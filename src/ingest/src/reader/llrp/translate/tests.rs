@@ -370,13 +370,11 @@ fn an_antenna_is_blind_until_it_is_plugged_in_or_reads() {
     tag.antenna = Some(3);
     bench.report(&[tag, tag], 101);
 
-    let (down, up) = (
-        |antenna| Signal::AntennaDown { antenna },
-        |antenna| Signal::AntennaUp { antenna },
-    );
+    let antennas = vec![2, 3, 9];
+    let up = |antenna| Signal::AntennaUp { antenna };
     assert_eq!(
         bench.signals(),
-        [Signal::Up, down(2), down(3), down(9), up(2), up(3)]
+        [Signal::Up, Signal::AntennasDown { antennas }, up(2), up(3)]
     );
 }
 
