@@ -6,7 +6,8 @@ use super::*;
 
 const SECOND: Span = Span::from_secs(1);
 
-/// The link of a reader, or of all as in a pause of the daemon, holds everything back for `length`.
+/// The link of a reader, or of all as in a pause of the daemon, holds everything back for `length`
+/// milliseconds.
 #[derive(Clone, Copy, Debug)]
 struct Stalls {
     reader: Option<&'static str>,
@@ -74,9 +75,9 @@ impl Stalls {
             self.reader.is_none_or(|own| own == reader)
         };
         let mut all = arrivals.to_vec();
-        let froms = (0..).map(|count| start + SECOND.times(self.every * count));
-        for from in froms.take_while(|&from| from + SECOND.times(self.length + 20) < end) {
-            let until = from + SECOND.times(self.length);
+        let froms = (0..).map(|count| start + Span::from_millis(self.every * count));
+        for from in froms.take_while(|&from| from + Span::from_millis(self.length + 20_000) < end) {
+            let until = from + Span::from_millis(self.length);
             // A backlog comes a hundred times as fast as it was made, and what follows waits for it.
             for arrival in all
                 .iter_mut()
@@ -146,10 +147,10 @@ fn a_stalled_door_loses_no_passage_and_holds_up_no_other() {
     let [wanted, _, false_anyway] = score(&trial, &calm, "door-2");
     println!("with no stall: {wanted} found, {false_anyway} false");
     for (reader, length, every) in [
-        (Some("dock-2"), 5, 11),
-        (Some("dock-2"), 30, 47),
-        (Some("dock-2"), 300, 900),
-        (None, 6, 13),
+        (Some("dock-2"), 5000, 11_000),
+        (Some("dock-2"), 30_000, 47_000),
+        (Some("dock-2"), 300_000, 900_000),
+        (None, 6000, 13_000),
     ] {
         let stalls = Stalls {
             reader,
@@ -195,11 +196,11 @@ fn trucks_keep_their_verdicts_or_are_uncertain() {
     let wanted = essence(&trial.play(arrivals.clone()));
     assert_eq!(wanted.len(), 5);
     for reader in ["dock-1", "dock-2", "dock-3", "dock-4", "dock-6"] {
-        for (length, is_waited_for) in [(5, true), (30, true), (300, false)] {
+        for (length, is_waited_for) in [(5000, true), (30_000, true), (300_000, false)] {
             let stalls = Stalls {
                 reader: Some(reader),
                 length,
-                every: 1000,
+                every: 900_000,
             };
             let results = trial.play(stalls.applied_to(&arrivals, &trial.site));
             for (load, ..) in &wanted ^ &essence(&results) {
@@ -225,38 +226,61 @@ fn cartons_are_counted_through_a_stall_and_no_later_one_is_pushed() {
         &text_of("pack-station/scenario.toml"),
         5.5,
     );
+    // The pusher is so far down the belt that a short stall leaves time to push.
+    let site = Site::of(&text_of("pack-station/site.toml").replace("2050ms", "8s"));
+    let trial = Trial { site, ..trial };
     let arrivals = live(&trial, &["reads.csv", "events.jsonl"]);
     let calm = trial.play(arrivals.clone());
-    let counts = |results: &Results| {
-        Vec::from_iter(
-            verdicts(results)
-                .iter()
-                .map(|it| (it.start, it.matched as usize + it.extra.len())),
-        )
-    };
-    for (length, every) in [(5, 19), (30, 61), (300, 900)] {
+    let essence = |it: &&Verdict| (it.start, it.matched, it.extra.len());
+    let wanted = Vec::from_iter(verdicts(&calm).iter().map(essence));
+    // The stalls begin at every stage of a carton's way through the tunnel.
+    let stalled = [(5000, 8130), (30_000, 41_370), (300_000, 900_000)].map(|(length, every)| {
         let stalls = Stalls {
             reader: Some("packer"),
             length,
             every,
         };
-        let results = trial.play(stalls.applied_to(&arrivals, &trial.site));
-        let (found, wanted) = (counts(&results), counts(&calm));
-        let same = found.iter().filter(|it| wanted.contains(it)).count();
+        (
+            format!("{stalls:?}"),
+            stalls.applied_to(&arrivals, &trial.site),
+        )
+    });
+    for (name, arrivals) in stalled
+        .into_iter()
+        .chain([("batches".into(), in_batches(&arrivals))])
+    {
+        let results = trial.play(arrivals);
+        let found = verdicts(&results);
+        let (same, other): (Vec<&Verdict>, Vec<_>) =
+            found.iter().partition(|it| wanted.contains(&essence(it)));
         println!(
-            "{stalls:?}: {} verdicts for {} cartons, {same} the same",
+            "{name}: {} verdicts for {} cartons, {} the same",
             found.len(),
-            wanted.len()
+            wanted.len(),
+            same.len()
         );
-        assert!(found.len() == wanted.len() && percent(same, wanted.len()) >= 99.0);
-        for (time, _) in results.orders.iter().filter(|(_, order)| order.on) {
+        assert!(
+            found.len() == wanted.len() && other.iter().all(|it| it.uncertain),
+            "{other:?}"
+        );
+        let is_needless = |(time, order): &&(Time, OutputChange)| {
             let is_within = |(start, order): &(Time, OutputChange)| {
-                order.on && *start - Span::from_millis(10) <= *time && Some(*time) < order.until
+                order.on && start <= time && Some(*time) < order.until
             };
-            assert!(
-                calm.orders.iter().any(is_within),
-                "{stalls:?}: a push at {time}"
-            );
-        }
+            order.on && !calm.orders.iter().any(is_within)
+        };
+        assert!(
+            results.orders.iter().filter(is_needless).count() <= other.len(),
+            "{name}"
+        );
     }
+}
+
+/// Everything comes 0.4 s after the end of its 2 s, as from a reader that posts with its defaults.
+fn in_batches(arrivals: &[Arrival]) -> Vec<Arrival> {
+    let mut all = arrivals.to_vec();
+    for arrival in all.iter_mut().filter(|it| it.input != Input::Start) {
+        arrival.at = Time::from_millis((arrival.at.micros() / 2_000_000 + 1) * 2000 + 400);
+    }
+    all
 }

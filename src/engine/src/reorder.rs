@@ -225,6 +225,13 @@ impl Reorder {
         (self.front.iter()).chain(self.buckets.values().flat_map(Bucket::items))
     }
 
+    pub fn has_any_of(&self, reader: ReaderId) -> bool {
+        self.items().any(|item| match item {
+            Item::Signal(_, own, _) | Item::Read(Sighting { reader: own, .. }) => *own == reader,
+            _ => false,
+        })
+    }
+
     pub fn latest(&self) -> Option<Time> {
         let last = self.buckets.iter().max_by_key(|&(number, _)| number);
         let items = last.into_iter().flat_map(|(_, bucket)| bucket.items());

@@ -19,6 +19,8 @@ pub struct Event {
     pub uncertain: bool,
     /// It rests on reads that came late, so `time` is only when they were caught up with.
     pub delayed: bool,
+    /// For a delayed event, the `time` that it would have had, if that is known and is not `since`.
+    pub undelayed_time: Option<Time>,
 }
 
 impl Event {
@@ -31,6 +33,7 @@ impl Event {
             confidence: None,
             uncertain: false,
             delayed: false,
+            undelayed_time: None,
         }
     }
 

@@ -61,6 +61,8 @@ pub struct Moment {
     pub delayed: Vec<Sighting>,
     /// In order of content. They too may be of earlier instants.
     pub placings: Vec<Placing>,
+    /// Readers that a stage has asked about, and that have sent nothing of any later instant.
+    pub stalled: Vec<ReaderId>,
     /// Events that came from outside, in order of content, then those that the stages add.
     pub events: Vec<Arc<Event>>,
 }
@@ -74,6 +76,7 @@ impl Moment {
         self.reads.clear();
         self.delayed.clear();
         self.placings.clear();
+        self.stalled.clear();
         self.events.clear();
     }
 }

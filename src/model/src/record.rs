@@ -110,7 +110,10 @@ impl Detection {
     /// Its `end`, less any time that it was held up by delayed reads.
     pub fn happened(&self) -> Time {
         let known = self.evidence.iter().map(|event| event.time).max();
-        let happened = (self.evidence.iter()).map(|it| if it.delayed { it.since } else { it.time });
+        let happened = self.evidence.iter().map(|event| match event.delayed {
+            true => event.undelayed_time.unwrap_or(event.since),
+            false => event.time,
+        });
         self.end
             - known
                 .zip(happened.max())

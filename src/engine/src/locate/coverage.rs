@@ -34,6 +34,10 @@ struct Watch {
     patience: Span,
     /// How long a message that has not come may only be late.
     lateness: Span,
+    keepalive: Span,
+    catch_up: Span,
+    /// The latest instant after which nothing came from it for all of `lateness`.
+    stalled_at: Option<Time>,
     link: Link,
     /// Nobody expects it to hear anything.
     is_disabled: bool,
@@ -81,7 +85,9 @@ impl Coverage {
     pub(super) fn was_silent(&self, reader: ReaderId, from: Time, to: Time) -> bool {
         self.watch(reader).is_some_and(|watch| {
             let is_behind = watch.behind_at.is_some_and(|at| at >= from);
-            is_behind || watch.was_blind(|_| false, from, to)
+            is_behind
+                || self.silent_since(reader, to).is_some()
+                || watch.was_blind(|_| false, from, to)
         })
     }
 
@@ -106,20 +112,32 @@ impl Coverage {
         Some(since.unwrap_or(Time::MIN))
     }
 
-    /// The start of a reader's silence, if it is overdue now. Only a running daemon can tell, and only
-    /// of a reader that it has heard since it started.
-    pub(super) fn silent_since(
-        &self,
-        reader: ReaderId,
-        keepalive: Span,
-        now: Time,
-    ) -> Option<Time> {
-        let watch = self
-            .watch(reader)
-            .filter(|it| self.live && it.has_spoken && !it.is_disabled)?;
-        let since = watch.blind_from(now);
-        let is_overdue = (now - since).times(2) > keepalive.times(3);
-        (watch.link != Link::Up || is_overdue).then_some(since)
+    /// The start of a reader's silence, if it is overdue now and could still be caught up with. Only
+    /// a running daemon can tell, and only of a reader that it has heard since it started.
+    pub(super) fn silent_since(&self, reader: ReaderId, now: Time) -> Option<Time> {
+        self.watch(reader).filter(|_| self.live)?.silent_since(now)
+    }
+
+    /// Whether some reader may yet send reads from before `time`.
+    pub(super) fn awaits_reads_before(&self, time: Time, now: Time) -> bool {
+        let mut silences = self.readers.iter().filter_map(|it| it.silent_since(now));
+        self.live && silences.any(|since| since < time)
+    }
+
+    pub(super) fn note_stalled(&mut self, reader: ReaderId, now: Time) {
+        if let Some(watch) = self
+            .readers
+            .get_mut(reader.index())
+            .filter(|it| self.live && it.is_overdue(it.lateness))
+        {
+            watch.stalled_at = Some(now);
+        }
+    }
+
+    /// Whether some of a reader's reads from `start` to `now` have not come in time, or may not have.
+    pub(super) fn has_lagged(&self, reader: ReaderId, start: Time, now: Time) -> bool {
+        (self.watch(reader))
+            .is_some_and(|it| it.stalled_at == Some(now) || it.behind_at >= Some(start))
     }
 
     /// From when a reader may yet send reads that it has not: those of an outage can follow its
@@ -250,12 +268,24 @@ impl Coverage {
         for (watch, reader) in self.readers.iter_mut().zip(&site.readers) {
             watch.patience = reader.keepalive.times(2).max(SHORTEST_OUTAGE);
             watch.lateness = site.max_lateness;
+            (watch.keepalive, watch.catch_up) = (reader.keepalive, reader.catch_up);
             watch.is_disabled = !reader.enabled;
         }
     }
 }
 
 impl Watch {
+    fn is_overdue(&self, silence: Span) -> bool {
+        silence.times(2) > self.keepalive.times(3)
+    }
+
+    fn silent_since(&self, now: Time) -> Option<Time> {
+        let since = self.blind_from(now);
+        let is_silent = self.link != Link::Up || self.is_overdue(now - since);
+        (is_silent && self.has_spoken && !self.is_disabled && now - since < self.catch_up)
+            .then_some(since)
+    }
+
     #[inline]
     fn note_message(&mut self, now: Time) {
         self.has_spoken = true;

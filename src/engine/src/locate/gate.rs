@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
 use tagwarden_format::{Load, Save, v2};
-use tagwarden_model::{Level, Sighting, Span, Spot, Time};
+use tagwarden_model::{Antenna, Level, Sighting, Span, Spot, Time};
 
 use super::batch::{Batch, Former, LEAD_IN, LeadIn};
 use super::decisions::Reason;
@@ -31,8 +31,8 @@ pub struct Period {
     pub tags: Vec<Epc>,
     /// An antenna was blind for some of it, or an upgrade came in the middle of it.
     pub uncertain: bool,
-    /// It was found in delayed reads.
-    pub delayed: bool,
+    /// If it was found in delayed reads, when it would have been given.
+    pub delayed: Option<Time>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -109,7 +109,7 @@ impl Gate {
         Time::earliest([settled, end, self.count_due(gated)]).unwrap_or(Time::MAX)
     }
 
-    fn count_due(&self, gated: &Gated) -> Option<Time> {
+    pub fn count_due(&self, gated: &Gated) -> Option<Time> {
         self.ended.as_ref().map(|ended| ended.end + gated.gate.wait)
     }
 
@@ -280,7 +280,12 @@ impl Gate {
         let mut own = Vec::from_iter(tags.0.keys().cloned());
         own.sort_unstable();
         let mut period = period(gated, start, end, own, step);
-        period.uncertain |= start <= self.rebuilt_at;
+        // The reads around a period tell its own tags from those of the loads before and after.
+        let has_lagged = |it: &Antenna| {
+            step.coverage
+                .has_lagged(it.reader, start - LEAD_IN - gated.gate.wait, step.now)
+        };
+        period.uncertain |= start <= self.rebuilt_at || gated.antennas.iter().any(has_lagged);
         outlet.periods.push(period);
     }
 
@@ -335,6 +340,6 @@ fn period(gated: &Gated, start: Time, end: Time, tags: Vec<Epc>, step: &Step<'_>
         end,
         tags,
         uncertain: step.coverage.was_blind(&gated.antennas, start, end),
-        delayed: false,
+        delayed: None,
     }
 }

@@ -176,7 +176,7 @@ impl Locator {
             decisions: &mut self.decisions,
             shifts: &mut self.shifts,
             unpacked: &mut self.unpacked,
-            delayed: false,
+            delayed: None,
         };
         let mut models = Models {
             doors: Doors {
@@ -300,6 +300,9 @@ impl State {
     fn note_signs_of_life(&mut self, moment: &Moment, site: &Site) {
         if moment.started {
             self.coverage.start(site, moment.time);
+        }
+        for &reader in &moment.stalled {
+            self.coverage.note_stalled(reader, moment.time);
         }
         for sighting in &moment.delayed {
             self.coverage.note_delayed(sighting, moment.time);

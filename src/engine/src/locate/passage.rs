@@ -48,7 +48,9 @@ impl Models<'_> {
     pub(super) fn announce_passages(&mut self, passages: &[Passage], step: &mut Step<'_>) {
         for passage in passages {
             let tag = self.doors.outlet.presence.tag(&passage.tag);
-            if !step.delayed && tag.is_some_and(|it| it.was_placed_before(passage.grounds.since)) {
+            if step.delayed.is_none()
+                && tag.is_some_and(|it| it.was_placed_before(passage.grounds.since))
+            {
                 self.doors.outlet.portals.note_departure(passage, step);
             }
         }
@@ -105,7 +107,7 @@ impl Models<'_> {
     }
 
     pub(super) fn cross(&mut self, epc: &Epc, crossing: &Crossing, step: &mut Step<'_>) {
-        if !step.delayed || !self.has_been_seen_since(epc, crossing.at) {
+        if step.delayed.is_none() || !self.has_been_seen_since(epc, crossing.at) {
             self.doors.outlet.presence.cross(epc, crossing, step);
         }
     }

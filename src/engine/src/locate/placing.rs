@@ -23,7 +23,7 @@ impl Models<'_> {
             return;
         };
         let (read, mut witnessed) = (&sighting.read, true);
-        step.delayed = read.time < step.now;
+        step.delayed = Some(read.time).filter(|&time| time < step.now);
         let mut load = vec![read.epc.clone()];
         while let Some(epc) = load.pop() {
             let crossing = Crossing {
@@ -38,6 +38,6 @@ impl Models<'_> {
             self.cross(&epc, &crossing, step);
             load.extend(self.company.contents_of(&epc).cloned());
         }
-        step.delayed = false;
+        step.delayed = None;
     }
 }

@@ -114,14 +114,24 @@ impl Locator {
     pub fn is_behind(&self, at: &Spot, time: Time) -> bool {
         let (state, site) = (&self.state, &self.layout.site);
         let is_behind = |reader: ReaderId| {
-            let settings = site.reader(reader);
-            let silent = state
-                .coverage
-                .silent_since(reader, settings.keepalive, state.now);
-            silent.is_some_and(|since| since < time && state.now - since < settings.catch_up)
+            (state.coverage.silent_since(reader, state.now)).is_some_and(|since| since < time)
                 || state.catch_up.is_behind(reader, time)
         };
         (site.antennas_at(at).iter().flatten()).any(|antenna| is_behind(antenna.reader))
+    }
+
+    /// The readers of the gated places whose loads are to be counted at `time`.
+    #[inline]
+    pub fn counting_readers(&self, time: Time) -> Vec<ReaderId> {
+        if self.state.gates_due.is_none_or(|due| due > time) {
+            return Vec::new();
+        }
+        let gates = self.state.gates.iter().zip(&self.layout.gates);
+        let due =
+            gates.filter(|(gate, gated)| gate.count_due(gated).is_some_and(|due| due <= time));
+        due.flat_map(|(_, gated)| &gated.antennas)
+            .map(|it| it.reader)
+            .collect()
     }
 
     /// Whether the latest step ended the catching up with a door.

@@ -22,8 +22,8 @@ pub struct Step<'a> {
     pub shifts: &'a mut Vec<Shift>,
     /// The tags whose container was forgotten in this step.
     pub unpacked: &'a mut Vec<Epc>,
-    /// Whether what is being worked on came late.
-    pub delayed: bool,
+    /// If what is being worked on came late, the instant that it belongs to.
+    pub delayed: Option<Time>,
 }
 
 /// The innermost places that a tag has left and entered, and when it did.
@@ -71,7 +71,8 @@ impl Step<'_> {
             since: grounds.since.min(self.now),
             confidence: (grounds.confidence).map(|it| Confidence::from_fraction(it.into())),
             uncertain: grounds.uncertain,
-            delayed: self.delayed,
+            delayed: self.delayed.is_some(),
+            undelayed_time: self.delayed,
         }));
     }
 

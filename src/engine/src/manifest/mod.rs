@@ -25,6 +25,7 @@ use tagwarden_format::{Save, v2};
 use tagwarden_model::text::Printable;
 use tagwarden_model::{Event, Fact, Judgement, Moment, Name, Spot, Time, Verdict};
 use tagwarden_site::{Manifest, Site};
+use tracing::warn;
 
 pub use self::list::MOST_ENTRIES;
 pub use self::load::Load;
@@ -78,8 +79,8 @@ struct Step<'a> {
     locator: &'a Locator,
     events: Vec<Event>,
     verdicts: Vec<Verdict>,
-    /// Whether what is being judged was delayed.
-    delayed: bool,
+    /// If what is being judged was delayed, the instant that it belongs to.
+    delayed: Option<Time>,
     waits_for_readers: bool,
 }
 
@@ -168,7 +169,7 @@ impl Manifests {
             locator,
             events: Vec::new(),
             verdicts: Vec::new(),
-            delayed: false,
+            delayed: None,
             waits_for_readers: self.stops_at.take_if(|it| *it <= moment.time).is_none(),
         };
         while let Some(due) = self
@@ -183,7 +184,9 @@ impl Manifests {
             }
         }
         for event in &moment.events {
-            step.delayed = event.delayed;
+            step.delayed = event
+                .delayed
+                .then(|| event.undelayed_time.unwrap_or(event.since));
             self.follow_passage(event, &mut step);
         }
         for period in locator.ended_periods() {
@@ -195,7 +198,7 @@ impl Manifests {
                 (findings.departed).extend(station.count(period, &tags, manifest, &mut step));
             }
         }
-        step.delayed = false;
+        step.delayed = None;
         for station in self.stations.values_mut() {
             findings.idle.extend(station.close_if_idle(&mut step));
             station.finish_closing(last, &mut step);
@@ -267,9 +270,15 @@ impl Manifests {
                     let others = self.stations.values_mut().filter(|it| it.at != at);
                     others.for_each(|it| it.disclaim(tag, event.since, step));
                 }
-                self.station(&at).load(tag, event, step);
+                let has_gone = self.station(&at).has_let_go_of(event);
+                let mut stations = self.stations.values_mut();
+                if !has_gone {
+                    self.station(&at).load(tag, event, step);
+                } else if !stations.any(|it| it.credit_moved_load(tag, event.since, step)) {
+                    warn!(%portal, %tag, crossed = %event.since, "a delayed passage is of a load that has left that door, and counts for none");
+                }
             }
-            Some(_) => self.station(&at).unload(tag, step),
+            Some(_) => self.station(&at).unload(tag, event.since, step),
             None => {}
         }
     }
@@ -304,7 +313,8 @@ impl Step<'_> {
         };
         self.events.push(Event {
             since,
-            delayed: self.delayed,
+            delayed: self.delayed.is_some(),
+            undelayed_time: self.delayed,
             ..Event::exact(self.now, fact)
         });
     }

@@ -7,7 +7,6 @@ use tagwarden_epc::Epc;
 use tagwarden_format::{mirrors, v2};
 use tagwarden_model::{Event, Fact, Judgement, Name, Span, Spot, Time};
 use tagwarden_site::{Manifest, Site};
-use tracing::warn;
 
 use super::Step;
 use super::alarms::Alarms;
@@ -44,7 +43,7 @@ pub(super) struct Station {
     unnamed: u64,
     /// When the open loads are closed, unless something happens first.
     idle_until: Option<Time>,
-    /// The close of the latest load that has had its verdict.
+    /// When the door was last left by a load that has had its verdict, or has moved.
     judged_until: Option<Time>,
 }
 
@@ -163,6 +162,7 @@ impl Station {
     pub fn send_off(&mut self, name: &Name, step: &mut Step<'_>) -> Option<Load> {
         let mut load = self.open.remove(self.position(name)?)?;
         load.uncertain |= step.was_blind(&self.at, load.arrived, step.now);
+        self.judged_until = Some(step.now);
         for epc in load.extra() {
             self.clear(epc, Some(name), step);
         }
@@ -212,17 +212,48 @@ impl Station {
                     && step.locator.is_behind(&self.at, *closed + IN_THE_DOORWAY);
             !is_awaited
         }) {
-            self.judged_until = Some(closed);
+            self.judged_until = self.judged_until.max(Some(closed));
             self.conclude(load, closed, step);
         }
+    }
+
+    /// Whether a passage is delayed, and the load that had the door then has since closed or moved.
+    pub fn has_let_go_of(&self, passage: &Event) -> bool {
+        let is_closing = self
+            .closing
+            .iter()
+            .any(|(closed, load)| (load.arrived..=*closed).contains(&passage.since));
+        passage.delayed
+            && !is_closing
+            && self.judged_until.is_some_and(|gone| passage.since <= gone)
+    }
+
+    /// Gives a tag to a load that wants it, and was at another door when it `crossed`.
+    pub fn credit_moved_load(&mut self, epc: &Epc, crossed: Time, step: &mut Step<'_>) -> bool {
+        let mut loads = self
+            .closing
+            .iter_mut()
+            .map(|(_, load)| load)
+            .chain(&mut self.open);
+        let Some(load) =
+            loads.find(|it| (it.start..it.arrived).contains(&crossed) && it.wants(epc))
+        else {
+            return false;
+        };
+        load.put(epc);
+        step.judge(
+            epc,
+            Judgement::Expected,
+            &self.at,
+            Some(&load.name),
+            crossed,
+        );
+        true
     }
 
     /// A tag has gone through the portal the way that loads it.
     pub fn load(&mut self, epc: &Epc, passage: &Event, step: &mut Step<'_>) {
         let crossed = passage.since;
-        if step.delayed && self.judged_until.is_some_and(|closed| crossed <= closed) {
-            return warn!(at = %self.at.name(), tag = %epc, %crossed, "a delayed passage is of a load that has had its verdict, and counts for none");
-        }
         let next = self.open.front_mut();
         let is_for_next = next.as_ref().is_some_and(|next| next.wants(epc));
         // A passage that began before a close may cross after it. The last of those ends the wait.
@@ -230,7 +261,7 @@ impl Station {
             let began_before = || {
                 crossed <= *closed + IN_THE_DOORWAY
                     || load.wants(epc)
-                    || !step.delayed && !step.locator.is_deciding(&self.at, *closed)
+                    || step.delayed.is_none() && !step.locator.is_deciding(&self.at, *closed)
             };
             crossed <= *closed || (!is_for_next && began_before())
         });
@@ -262,13 +293,18 @@ impl Station {
             .raised_at(epc)
             .is_some_and(|it| just_then.contains(&it))
         {
-            self.unload(epc, step);
+            self.unload(epc, crossed, step);
         }
     }
 
-    /// A tag has come back through the portal.
-    pub fn unload(&mut self, epc: &Epc, step: &mut Step<'_>) {
-        let closing = self.closing.iter_mut().map(|(_, load)| load);
+    /// A tag has come back through the portal, at about the time `crossed`.
+    pub fn unload(&mut self, epc: &Epc, crossed: Time, step: &mut Step<'_>) {
+        let was_there = |closed: Time| step.delayed.is_none() || crossed <= closed + IN_THE_DOORWAY;
+        let closing = self
+            .closing
+            .iter_mut()
+            .filter(|it| was_there(it.0))
+            .map(|(_, load)| load);
         let carrier = closing.chain(&mut self.open).find(|load| load.holds(epc));
         let (heir, name) = carrier
             .map(|it| (it.take_off(epc), it.name.clone()))
@@ -364,7 +400,8 @@ impl Station {
         step.events.push(Event {
             since: end,
             uncertain: verdict.uncertain,
-            delayed: step.delayed || step.now - end > LONGEST_WAIT,
+            delayed: step.delayed.is_some() || step.now - end > LONGEST_WAIT,
+            undelayed_time: step.delayed,
             ..Event::exact(step.now, Fact::Verdict { at, ok, load })
         });
         step.verdicts.push(verdict);

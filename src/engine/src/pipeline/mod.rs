@@ -339,6 +339,8 @@ impl Engine {
         while let Some(instant) = self.next_instant().filter(|&instant| instant < watermark) {
             self.moment.reset(instant);
             (self.state.reorder).release(&mut self.moment, |items| self.stages.preload(items));
+            let counting = self.stages.locator.counting_readers(instant).into_iter();
+            (self.moment.stalled).extend(counting.filter(|&it| !self.state.reorder.has_any_of(it)));
             let (first, messages) = (outcome.records.len(), outcome.ale.len());
             self.stages.step(&mut self.moment, outcome);
             self.actuate(first, self.settling_time(instant), outcome);

@@ -106,6 +106,7 @@ impl WireEvent {
             confidence: self.confidence.map(Confidence::from_fraction),
             uncertain: self.uncertain,
             delayed: self.delayed,
+            undelayed_time: None,
         })
     }
 

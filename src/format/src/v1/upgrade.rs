@@ -24,7 +24,7 @@ loads! {
         Read { reader, read }, Event(it), Detection(it), Report(it), Verdict(it), Late(it),
         Health(it), Relay(it),
     }
-    struct values::Event => v2::Event { time, fact, since, confidence, uncertain; delayed: false }
+    struct values::Event => v2::Event { time, fact, since, confidence, uncertain; delayed: false, undelayed_time: None }
     enum values::Fact => v2::Fact {
         Outside(it), Gpi { input, level }, Place { tag, relation, place },
         Pair { tag, relation, other }, Passed { tag, portal, direction, contents },

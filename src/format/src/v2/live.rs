@@ -17,7 +17,7 @@ mirrors! {
         Read { reader, read }, Event(it), Detection(it), Report(it), Verdict(it), Late(it),
         Health(it), Relay(it),
     }
-    struct Event => model::Event { time, fact, since, confidence, uncertain, delayed }
+    struct Event => model::Event { time, fact, since, confidence, uncertain, delayed, undelayed_time }
     enum Fact => model::Fact {
         Outside(it), Gpi { input, level }, Place { tag, relation, place },
         Pair { tag, relation, other }, Passed { tag, portal, direction, contents },

@@ -75,7 +75,7 @@ stored! {
         5 unnamed: u64,
         /// When its loads are closed, unless something happens first.
         6 idle_until: Option<Micros>,
-        /// The close of the latest load that has had its verdict.
+        /// When the door was last left by a load that has had its verdict, or has moved.
         7 judged_until: Option<Micros>,
     }
 

@@ -27,6 +27,7 @@ stored! {
         3 confidence: Option<u8>,
         4 uncertain: bool,
         5 delayed: bool,
+        6 undelayed_time: Option<Micros>,
     }
 
     enum Fact {

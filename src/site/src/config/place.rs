@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tagwarden_model::{Antenna, Direction, Level, Name, Rssi, Span};
 use toml::Spanned;
 
-use super::{EpcisCrossings, Item, Problems, Site, Table, position_of};
+use super::{EpcisCrossings, Item, Problems, ReaderProtocol, Site, Table, position_of};
 
 /// A place's position in the site's list of places.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -135,7 +135,7 @@ pub(super) fn read_places(tables: &[(Name, Table<'_>)], site: &Site) -> Vec<Plac
     places
 }
 
-/// Lets the places that are entered through a door keep their tags. The portals have been read.
+/// Lets the places that are entered through a door, or only by a put-away, keep their tags. The portals have been read.
 pub(super) fn link_doors(tables: &[(Name, Table<'_>)], site: &mut Site) {
     for (id, (name, table)) in (0..).map(PlaceId).zip(tables) {
         let is_entered = site.portals.iter().any(|door| {
@@ -148,6 +148,11 @@ pub(super) fn link_doors(tables: &[(Name, Table<'_>)], site: &mut Site) {
         });
         let is_side =
             (site.portals.iter()).any(|it| [it.inner_place, it.outer_place].contains(&Some(id)));
+        let is_put_away_in = site
+            .readers
+            .iter()
+            .any(|it| it.protocol == ReaderProtocol::Json);
+        let is_unheard = is_put_away_in && site.antennas_within(id).is_empty();
         let (place, problems) = (&mut site.places[id.0], table.problems());
         if is_side && place.gate.is_some() {
             problems.error_with_help(
@@ -163,12 +168,12 @@ pub(super) fn link_doors(tables: &[(Name, Table<'_>)], site: &mut Site) {
                 "a place has either `leave_after` or `forget_after`",
                 "with `leave_after`, unread tags leave; without it, a place behind a door keeps them",
             ),
-            (true, false) if !is_entered => problems.error_with_help(
+            (true, false) if !is_entered && !is_put_away_in => problems.error_with_help(
                 at,
                 format!("`forget_after` is for a place that is entered through a door, and no portal leads into `{name}`"),
                 "make it a portal's `inner_place` or `outer_place`, or use `leave_after`",
             ),
-            (false, false) if is_entered => place.forget_after = Some(DEFAULT_KEPT_FOR),
+            (false, false) if is_entered || is_unheard => place.forget_after = Some(DEFAULT_KEPT_FOR),
             _ => {}
         }
     }

@@ -56,6 +56,16 @@ fn marked(problem: &str) -> String {
         .collect()
 }
 
+#[track_caller]
+fn assert_one_error(site: &str, cause: &str, words: &str) {
+    let errors = Site::errors_of(site);
+    assert_eq!(marked(&errors), cause, "{errors}");
+    assert!(
+        errors.contains(words) && errors.matches("error:").count() == 1,
+        "{errors}"
+    );
+}
+
 #[test]
 fn errors_have_a_caret_under_their_cause() {
     const WITHIN: &str = "within = '1m'";
@@ -150,12 +160,7 @@ fn errors_have_a_caret_under_their_cause() {
             "every other",
         ),
     ] {
-        let errors = Site::errors_of(&site_with(when, more));
-        assert_eq!(marked(&errors), cause, "{errors}");
-        assert!(
-            errors.contains(words) && errors.matches("error:").count() == 1,
-            "{errors}"
-        );
+        assert_one_error(&site_with(when, more), cause, words);
     }
 }
 
@@ -307,12 +312,7 @@ fn mistakes_in_comparisons_counts_hours_and_alarms_are_pointed_at() {
             "[catalog]",
         ),
     ] {
-        let errors = Site::errors_of(&site_with(when, more));
-        assert_eq!(marked(&errors), cause, "{errors}");
-        assert!(
-            errors.contains(words) && errors.matches("error:").count() == 1,
-            "{errors}"
-        );
+        assert_one_error(&site_with(when, more), cause, words);
     }
 }
 

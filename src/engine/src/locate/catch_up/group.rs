@@ -24,7 +24,7 @@ const RUN_OUT: Span = Span::from_secs(15);
 /// Another reader's backlog may be just behind the first one's.
 const GATHERING: Span = Span::from_millis(300);
 /// Stray late reads start a rerun over no more often than this.
-const BETWEEN_STARTS: Span = Span::from_secs(5);
+const BETWEEN_STARTS: Span = Span::from_secs(1);
 /// Between one finding and the next, so that rules see them in their order.
 const BETWEEN_FINDINGS: Span = Span::from_millis(3);
 const BETWEEN_TURNS: Span = Span::from_millis(100);
@@ -53,6 +53,9 @@ struct Delay {
     rerun: Option<Rerun>,
     started: Time,
     is_level: bool,
+    /// Whether it has changed anything since it was last level.
+    has_news: bool,
+    has_missed_an_edge: bool,
     /// The gates that missed an edge, by position, each with how far its periods have been given.
     taken_over: BTreeMap<usize, Time>,
     changed_inputs: BTreeSet<Name>,
@@ -192,6 +195,7 @@ impl Group {
             .get_or_insert_with(|| Delay::new(time, now).into());
         if let Entry::Input(_, input, _) = entry {
             delay.changed_inputs.insert(input.clone());
+            (delay.has_news, delay.has_missed_an_edge) = (true, true);
         }
         let latest = delay.readers.get(&reader).map_or(time, |it| it.0.max(time));
         delay.readers.insert(reader, (latest, now));
@@ -237,21 +241,24 @@ impl Group {
         }
         delay.due = now + BETWEEN_TURNS;
         loop {
-            let rerun = delay.rerun.as_mut()?;
+            // One that has missed something could only give what its successor cannot take back.
+            let rerun = delay.rerun.as_mut().filter(|_| delay.missed.is_none())?;
             let found = rerun.run_to(horizon, journals, layout);
             let findings = found.or_else(|| last.then(|| rerun.finish(layout))?)?;
             let findings = delay.news(findings, &self.readers, step);
             if findings.passages.len() + findings.periods.len() > 0 {
-                delay.due = now + BETWEEN_FINDINGS;
+                (delay.due, delay.has_news) = (now + BETWEEN_FINDINGS, true);
                 return Some(findings);
             }
         }
     }
 
-    pub fn speaks_for(&self, passage: &Passage, step: &Step<'_>) -> bool {
-        self.delay
-            .as_ref()
-            .is_some_and(|delay| delay.speaks_for(passage, step.now, step))
+    /// Whether the door's own models saw a passage only in part, and the rerun has all of it.
+    pub fn will_find(&self, passage: &Passage, step: &Step<'_>) -> bool {
+        self.delay.as_ref().is_some_and(|delay| {
+            (passage.grounds.uncertain || delay.has_missed_an_edge)
+                && delay.speaks_for(passage, step.now, step)
+        })
     }
 
     /// Whether a tag went the way of a passage that the rerun has just found.
@@ -270,7 +277,7 @@ impl Group {
     }
 
     /// Once the rerun is level with the present, the door's own models get the edges that they
-    /// missed. Returns whether the rerun has ended.
+    /// missed. Returns whether it has changed anything since it was last level.
     pub fn hand_back(
         &mut self,
         journal: &Journal,
@@ -283,7 +290,8 @@ impl Group {
         let Some(rerun) = delay.rerun.as_ref().filter(|it| it.reached >= step.now) else {
             return false;
         };
-        let has_become_level = !std::mem::replace(&mut delay.is_level, true);
+        delay.is_level = true;
+        let has_news = std::mem::take(&mut delay.has_news);
         for index in std::mem::take(&mut delay.taken_over).into_keys() {
             doors.gates[index].abandon(index, doors.outlet.presence, step);
             doors.gates[index] = rerun.gates[index].clone();
@@ -300,7 +308,7 @@ impl Group {
         if step.now > delay.ended() + RUN_OUT {
             self.delay = None;
         }
-        has_become_level
+        has_news
     }
 }
 
@@ -314,6 +322,8 @@ impl Delay {
             rerun: None,
             started: now,
             is_level: false,
+            has_news: false,
+            has_missed_an_edge: false,
             taken_over: BTreeMap::new(),
             changed_inputs: BTreeSet::new(),
         }
@@ -373,11 +383,21 @@ impl Delay {
             antennas.iter().all(|it| own.contains(&it.reader))
                 && self.speaks_for(passage, findings.at, step)
         });
+        for (gate, period) in &mut findings.periods {
+            let may_send_more = |Antenna { reader, .. }: &Antenna| {
+                let delayed = self.readers.get(reader).map(|(latest, _)| *latest);
+                step.coverage.vouched_until(*reader, step.now) < findings.at
+                    && delayed < Some(findings.at)
+            };
+            period.uncertain |= step.layout.gates[*gate].antennas.iter().any(may_send_more);
+        }
         findings.periods.retain(|(gate, period)| {
+            // A bounce that the gate missed moves a period's ends a little, so its middle decides.
+            let middle = period.start + Span::from_micros((period.end - period.start).micros() / 2);
             let given_until = self
                 .taken_over
                 .get_mut(gate)
-                .filter(|until| period.end > **until);
+                .filter(|until| middle > **until);
             given_until.map(|until| *until = period.end).is_some()
         });
         findings

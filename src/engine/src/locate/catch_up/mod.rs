@@ -108,8 +108,7 @@ impl CatchUp {
     /// Whether a passage was seen only in part, and a rerun has all its reads.
     pub fn will_find(&self, passage: &Passage, step: &Step<'_>) -> bool {
         let group = self.position_at(passage.portal, step.layout);
-        passage.grounds.uncertain
-            && group.is_some_and(|it| self.groups[it].speaks_for(passage, step))
+        group.is_some_and(|it| self.groups[it].will_find(passage, step))
     }
 
     fn position_at(&self, portal: PortalIx, layout: &Layout) -> Option<usize> {
@@ -226,11 +225,11 @@ impl Models<'_> {
         if known.is_none_or(|it| it.last_read.max(it.since) <= read.time)
             && !self.catch_up.announced.has_one_after(&read.epc, read.time)
         {
-            step.delayed = true;
+            step.delayed = Some(read.time);
             if self.doors.outlet.presence.hear(sighting, role, step) {
                 self.company.hear(sighting, step);
             }
-            step.delayed = false;
+            step.delayed = None;
         }
         if let Some(group) = self
             .catch_up
@@ -281,7 +280,8 @@ impl Models<'_> {
             || self.catch_up.announced.has_one_after(epc, time)
     }
 
-    /// Takes each rerun that is due a little further. Returns whether one has reached the present.
+    /// Takes each rerun that is due a little further. Returns whether one that had news has reached
+    /// the present.
     pub(super) fn catch_up(&mut self, last: bool, step: &mut Step<'_>) -> bool {
         let mut has_caught_up = false;
         for position in 0..self.catch_up.groups.len() {
@@ -317,7 +317,7 @@ impl Models<'_> {
             passage.delayed_with = Some(along);
             self.catch_up.announced.admit(passage, at, step.now)
         });
-        step.delayed = true;
+        step.delayed = Some(at);
         if !passages.is_empty() {
             self.announce_passages(&passages, step);
         }
@@ -336,6 +336,6 @@ impl Models<'_> {
             self.doors.outlet.periods.push(period);
         }
         self.note_shifts(step);
-        step.delayed = false;
+        step.delayed = None;
     }
 }

@@ -112,7 +112,7 @@ impl Rerun {
             decisions: &mut DecisionLog::silent(),
             shifts: &mut Vec::new(),
             unpacked: &mut Vec::new(),
-            delayed: true,
+            delayed: Some(now),
         };
         let mut doors = Doors {
             outlet: Outlet {
@@ -139,7 +139,7 @@ impl Rerun {
             Some((
                 gate,
                 Period {
-                    delayed: true,
+                    delayed: Some(now),
                     ..period
                 },
             ))

@@ -142,7 +142,7 @@ impl Company {
         let Some(member) = self.members.get_mut(tag) else {
             return;
         };
-        if step.delayed && member.last_move.is_some_and(|later| later.at > made.at) {
+        if step.delayed.is_some() && member.last_move.is_some_and(|later| later.at > made.at) {
             return;
         }
         (member.last_move, member.seeking) = (Some(made), true);

@@ -227,6 +227,10 @@ impl Tag {
             None if next < Time::MAX => Next::At(next),
             None if self.home.is_some() => Next::At(step.now + IN_VIEW),
             None if step.now < self.last_read + IN_VIEW => Next::At(self.last_read + IN_VIEW),
+            // Only its last read can show that what a silent reader sends of it is old news.
+            None if step.coverage.awaits_reads_before(self.last_read, step.now) => {
+                Next::At(step.now + IN_VIEW)
+            }
             None => Next::Forget,
         }
     }

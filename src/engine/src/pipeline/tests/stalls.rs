@@ -20,7 +20,7 @@ const SITE: &str = "
         { name = 'split', inner = ['a:3'], outer = ['b:3'] },
         { name = 'next', inner = ['c:1'], outer = ['c:2'] },
     ]
-    manifest = [{ name = 'm', at = ['door'], class = 'pallet' }]
+    manifest = [{ name = 'm', at = ['door', 'next'], class = 'pallet' }]
 ";
 
 const PALLET: &str = "3154257BF4499602D2000000";
@@ -254,6 +254,46 @@ fn a_passage_counts_for_the_load_that_was_open_or_for_none() {
     assert_eq!(
         verdicts(90_000),
         [json!(["L1", false, true]), json!(["L2", true, true])]
+    );
+}
+
+#[test]
+fn a_delayed_passage_follows_a_load_that_has_moved_and_leaves_one_that_had_closed() {
+    let open =
+        |load, at, tag| json!({"event": "load-open", "load": load, "at": at, "expect": [tag]});
+    let close = json!({"event": "load-close", "load": "L1"});
+    let (mut moved, mut returned) = (Script::lasting(45), Script::lasting(45));
+    moved
+        .send(12_000, &open("L1", "next", PALLET))
+        .send(13_000, &open("L2", "door", OTHER))
+        .send(38_000, &close);
+    returned
+        .send(12_000, &close)
+        .crossing(&[PALLET], ["a:2", "a:1"], 16_000);
+    for mut script in [moved, returned] {
+        script
+            .send(1000, &open("L1", "door", PALLET))
+            .crossing(&[PALLET], ["a:1", "a:2"], 8000);
+        let rig = script.stall("a", 3000, 30_000).run("");
+        assert_eq!(rig.records("verdict")[0]["ok"], true);
+        assert_eq!(events(&rig, &["unexpected"]), [json!(null); 0]);
+    }
+}
+
+#[test]
+fn old_news_does_not_bring_back_a_tag_that_has_since_come_and_gone_elsewhere() {
+    let mut script = Script::lasting(75);
+    script
+        .reads(&[PALLET], "a:4", 4000..6000)
+        .reads(&[PALLET], "c:4", 8000..10_000);
+    let rig = script.stall("a", 3000, 70_000).run("");
+    assert_eq!(
+        Vec::from_iter(
+            events(&rig, &["inside"])
+                .iter()
+                .map(|it| it["place"].clone())
+        ),
+        ["shelf"]
     );
 }
 

@@ -163,3 +163,49 @@ fn places_and_inputs_are_known_by_the_sites_names() {
             if place == "bay" && reads[0].time == at(1.0)
     ));
 }
+
+#[test]
+fn put_aways_keep_their_own_times_whatever_came_before() {
+    let mut translator = translator("json", None);
+    let sent = [(61.0, 1.0), (7.0, 7.0)].into_iter();
+    let backlog = (0..6).map(|nth| (f64::from(nth) * 0.3 - 100.0, f64::from(nth) * 0.3 + 20.0));
+    for (time, arrival) in sent.chain(backlog) {
+        let body = format!(r#"{{"epc":"3074","place":"bay","time":"{}"}}"#, at(time));
+        let batch = vendor::json::batch(body.as_bytes()).unwrap();
+        let (_, inputs) = take(&mut translator, batch, arrival);
+        assert!(
+            matches!(&inputs[..], [Input::Placed { reads, .. }] if reads[0].time == at(time.min(arrival))),
+            "{time}: {inputs:?}"
+        );
+    }
+}
+
+#[test]
+fn a_put_away_is_not_lost_to_a_reused_id_a_barcode_or_broken_lines() {
+    let line = |epc: &str| format!("{{\"epc\":\"{epc}\",\"place\":\"bay\",\"id\":1}}\n");
+    let broken = "{\"epc\":\"3074\",\"rssi\":NaN}\n".repeat(60);
+    let body = [
+        line("3074"),
+        broken,
+        line("006141411234567890"),
+        line("3075"),
+    ]
+    .concat();
+    let mut translator = translator("json", None);
+    let (tally, inputs) = take(
+        &mut translator,
+        vendor::json::batch(body.as_bytes()).unwrap(),
+        1.0,
+    );
+    assert_eq!(tally.faults.count, 61);
+    assert!(
+        matches!(&inputs[..], [Input::Placed { reads, .. }] if reads.len() == 2),
+        "{inputs:?}"
+    );
+    let (_, inputs) = take(
+        &mut translator,
+        vendor::json::batch(line("3076").as_bytes()).unwrap(),
+        2.0,
+    );
+    assert_eq!(inputs.len(), 1);
+}

@@ -124,6 +124,15 @@ impl Timing {
         }
     }
 
+    /// The same for a put-away. Those are sent one by one and long after, which can look just like
+    /// a clock that has stepped, so any time that could be true is believed.
+    pub fn believe(&self, time: Time, arrival: Time) -> Time {
+        match (arrival - OLDEST_BACKLOG..arrival + FINE).contains(&time) {
+            true => time.min(arrival),
+            false => self.correct(time, arrival),
+        }
+    }
+
     /// What the reader's clock shows at one of the daemon's times.
     pub fn reader_time(&self, time: Time) -> Time {
         time - self.clock.as_ref().map_or(Span::ZERO, Clock::correction)

@@ -226,6 +226,17 @@ impl Translator {
             ));
         }
         match &event.news {
+            News::Placed(_, place)
+                if self
+                    .site
+                    .places
+                    .iter()
+                    .any(|it| it.name == *place && it.gate.is_some()) =>
+            {
+                Some(format!(
+                    "`{place}` has a gate, and holds tags only while that is open"
+                ))
+            }
             News::Placed(_, place) => {
                 let places = self.site.places.iter().map(|it| it.name.as_str());
                 unknown("place", place, places.collect())
@@ -258,8 +269,12 @@ impl Translator {
 
     fn event(&mut self, Event { time, news, .. }: Event, arrival: Time, out: &mut Vec<Input>) {
         let reader = self.reader.name.clone();
+        let correct = match news {
+            News::Placed(..) => Timing::believe,
+            _ => Timing::correct,
+        };
         let timed = |read: Read| {
-            let time = time.map_or(arrival, |_| self.timing.correct(read.time, arrival));
+            let time = time.map_or(arrival, |_| correct(&self.timing, read.time, arrival));
             Read {
                 time,
                 first_seen: time,

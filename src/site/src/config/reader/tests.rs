@@ -125,3 +125,14 @@ fn a_session_that_hides_tags_is_warned_of() {
     let warnings = &Site::of(&site("address = \"h\"\nsession = 2")).warnings;
     assert!(warnings[0].contains("read only once"), "{warnings:?}");
 }
+
+#[test]
+fn a_place_that_only_put_aways_reach_keeps_its_tags() {
+    let keeps = |reader: &str| {
+        let site = Site::of(&format!(
+            "reader = [{{ name = 'r', {reader} }}]\nplace = [{{ name = 'rack' }}]"
+        ));
+        site.places[0].forget_after.is_some()
+    };
+    assert!(keeps("protocol = 'json'") && !keeps("address = 'r.example'"));
+}
