@@ -66,7 +66,7 @@ def dock(site):
         site = {{ name = '{MARKUP}', state_dir = 'state', time_zone = 'Asia/Kolkata' }}
         ordering.max_lateness = '3s'
         catalog.products = 'products.csv'
-        reader = [{{ name = 'a', address = '{a}' }}, {{ name = 'b', address = '{b}' }}, {{ name = 'c', address = '{c}' }}]
+        reader = [{{ name = 'a', address = '{a}' }}, {{ name = 'b', address = '{b}' }}, {{ name = 'c', address = '{c}', catch_up = '1s' }}]
         class = [{{ name = 'case', epc = ['30'] }}, {{ name = 'pallet', epc = ['31'], holds = ['case'] }}]
         place = [{{ name = '{MARKUP}' }}]
         portal = [
