@@ -2,12 +2,14 @@
 //!
 //! The JSON that users see is written by [`json`]. Their stored forms are in the `format` crate.
 
+mod access;
 mod call;
 pub mod content;
 mod event;
 mod field;
 mod id;
 pub mod json;
+mod memory;
 mod moment;
 mod order;
 pub mod preload;
@@ -22,9 +24,11 @@ pub mod throttle;
 mod time;
 mod weight;
 
+pub use access::*;
 pub use call::*;
 pub use event::*;
 pub use id::*;
+pub use memory::*;
 pub use moment::*;
 pub use order::ReaderOrder;
 pub use read::*;
