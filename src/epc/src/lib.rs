@@ -19,6 +19,7 @@ mod field;
 mod gs1;
 mod identifier;
 mod identity;
+mod mask;
 mod pattern;
 mod plus;
 mod product;
@@ -30,6 +31,7 @@ mod tag;
 mod template;
 #[cfg(test)]
 mod tests;
+mod tid;
 mod value;
 
 pub use error::Error;
@@ -37,10 +39,12 @@ pub use gs1::{check_digit, parse_gtin};
 pub use identifier::{Encoding, Identifier};
 use identity::Identity;
 pub use identity::TagKey;
+pub use mask::{Mask, Masks};
 pub use pattern::{GroupPattern, Pattern};
 pub use product::parse_product;
 pub use scheme::Scheme;
 pub use tag::Tag;
+pub use tid::{Chip, Tid};
 pub use value::Epc;
 
 impl Epc {

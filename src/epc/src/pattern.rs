@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::error::Error;
+use super::mask::Outline;
 use super::template::{Syntax, Template};
 use super::{Epc, Urn};
 
@@ -29,6 +30,14 @@ impl Pattern {
                     && Epc::from_bits(epc.bytes(), prefix.bit_len()) == *prefix
             }
             Test::Exact(wanted) => wanted == epc,
+        }
+    }
+
+    /// Every tag that it selects fits one of these.
+    pub(super) fn outlines(&self) -> Vec<Outline> {
+        match &self.0 {
+            Test::Fields(template) => template.outlines(),
+            Test::Prefix(start) | Test::Exact(start) => vec![Outline::of(start)],
         }
     }
 

@@ -8,7 +8,7 @@ use super::pure::Pure;
 use super::scheme::{Layout, Scheme};
 use super::{Epc, classic, plus};
 
-const HEADER_BITS: usize = 8;
+pub(super) const HEADER_BITS: usize = 8;
 
 /// Everything that the bits of a tag that follows a scheme say.
 #[derive(Clone, Debug)]

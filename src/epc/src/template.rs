@@ -7,9 +7,10 @@ use super::error::{Error, Fault};
 use super::family::Family;
 use super::field::{COMPANY_DIGITS, Field, Kind, Value, at_most};
 use super::identity::Identity;
+use super::mask::Outline;
 use super::pure::Values;
-use super::scheme::{Codec, Layout, Scheme};
-use super::tag::Tag;
+use super::scheme::{Codec, Layout, SCHEMES, Scheme};
+use super::tag::{HEADER_BITS, Tag};
 use super::{Encoding, Epc, Identifier, Urn};
 
 const NEEDS_COMPANY: Fault = Fault::Other("can be given only after a company prefix");
@@ -225,6 +226,40 @@ impl Template {
         };
         let mut widths = (1..=WIDEST_FIELD).flat_map(|width| [(width, 1), (1, width)]);
         widths.find_map(attempt)
+    }
+
+    /// The bits that it fixes in each scheme that it takes, up to the first open field.
+    pub(super) fn outlines(&self) -> Vec<Outline> {
+        let is_taken = |scheme: &&Scheme| {
+            scheme.family == self.family && self.scheme.is_none_or(|wanted| wanted == *scheme)
+        };
+        let schemes = SCHEMES.iter().filter(is_taken);
+        schemes.map(|scheme| self.outline(scheme)).collect()
+    }
+
+    fn outline(&self, scheme: &Scheme) -> Outline {
+        let mut writer = Writer::default();
+        writer.put(scheme.header, HEADER_BITS);
+        let Layout::Classic { codecs, .. } = scheme.layout else {
+            return Outline::of(&writer.finish());
+        };
+        let filter = match &self.filter {
+            Slot::Is(value) => value.plain_number(scheme.max_filter()).ok(),
+            _ => None,
+        };
+        writer.put(filter.unwrap_or(0), scheme.filter_bits);
+        let company_digits = self.company_digits().unwrap_or(0);
+        for (slot, codec) in self.slots.iter().zip(codecs) {
+            let Slot::Is(value) = slot else { break };
+            if codec.write(&mut writer, value, company_digits).is_err() {
+                break;
+            }
+        }
+        let mut outline = Outline::of(&writer.finish());
+        if filter.is_none() {
+            outline.forget(HEADER_BITS..HEADER_BITS + scheme.filter_bits);
+        }
+        outline
     }
 
     /// Whether some tag could match both.

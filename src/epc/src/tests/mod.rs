@@ -1,6 +1,7 @@
 mod identifiers;
 mod patterns;
 mod round_trips;
+mod tids;
 mod values;
 
 use super::{Epc, Identifier};

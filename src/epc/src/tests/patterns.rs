@@ -1,5 +1,5 @@
 use super::tag;
-use crate::{GroupPattern, Pattern};
+use crate::{GroupPattern, Masks, Pattern};
 
 const CASE: &str = "urn:epc:tag:sgtin-96:3.0614141.812345.6789";
 const LONG_CASE: &str = "urn:epc:tag:sgtin-198:3.0614141.812345.6789";
@@ -168,5 +168,35 @@ fn overlapping_groups_are_found() {
             (overlap, overlap),
             "{one} and {another}"
         );
+    }
+}
+
+#[test]
+fn masks_keep_out_what_their_number_allows() {
+    const FOREIGN: &str = "urn:epc:tag:sscc-96:0.0999999.1234567890";
+    const OURS: &str = "urn:epc:pat:sscc-96:*.0614141.*";
+    let everything = [CASE, LONG_CASE, PLUS_CASE, PALLET, FOREIGN, CHIP];
+    let cases: &[(&[&str], usize, &[&str])] = &[
+        // The open filter value parts the header from the company prefix.
+        (&[OURS], 1, &[CASE, LONG_CASE, PALLET]),
+        (&[OURS], 2, &[PALLET]),
+        (&["urn:epc:pat:sscc-96:0.0614141.*"], 1, &[PALLET]),
+        (&["urn:epc:pat:sscc-96:*.*.*"], 1, &[PALLET, FOREIGN]),
+        (&["31", "E280"], 2, &[PALLET, FOREIGN, CHIP]),
+        (&["31", "E280"], 1, &everything),
+        (&["30", "E280", "31"], 2, &[CASE, PALLET, FOREIGN, CHIP]),
+        (
+            &["urn:epc:idpat:sgtin:*.*.*"],
+            4,
+            &[CASE, LONG_CASE, PLUS_CASE],
+        ),
+        (&[OURS], 0, &everything),
+        (&[], 2, &everything),
+    ];
+    for &(texts, limit, wanted) in cases {
+        let patterns: Vec<Pattern> = texts.iter().map(|text| text.parse().unwrap()).collect();
+        let masks = Masks::covering(&patterns, limit);
+        let passed = everything.into_iter().filter(|uri| masks.passes(&tag(uri)));
+        assert_eq!(Vec::from_iter(passed), wanted, "{texts:?} in {limit}");
     }
 }

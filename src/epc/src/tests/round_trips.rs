@@ -5,7 +5,7 @@ use proptest::test_runner::{Config, TestRunner};
 use super::tag;
 use crate::field::{COMPANY_DIGITS, Charset, Kind, Value};
 use crate::scheme::{Codec, Layout, SCHEMES, Width};
-use crate::{Encoding, Epc, GroupPattern, Identifier, Pattern, Scheme, Tag};
+use crate::{Encoding, Epc, GroupPattern, Identifier, Masks, Pattern, Scheme, Tag};
 
 /// Any text that the field at `index` may hold in `scheme`.
 fn field_text(scheme: &Scheme, index: usize, company_digits: usize) -> BoxedStrategy<String> {
@@ -124,6 +124,14 @@ fn round_trip(
     }
     let pattern: Pattern = uri.replace('*', "%2A").replace(":id:", ":idpat:").parse()?;
     prop_assert!(pattern.matches(&epc), "{pattern}");
+    let patterns = [pattern, epc.tag_uri().parse()?, "E280".parse()?];
+    for chosen in [&patterns[..1], &patterns[1..2], &patterns] {
+        for limit in 0..6 {
+            let masks = Masks::covering(chosen, limit);
+            prop_assert!(masks.passes(&epc), "{chosen:?} {masks:?}");
+            prop_assert!(masks.any.len() + masks.all.len() <= limit);
+        }
+    }
     Ok(())
 }
 

@@ -1,11 +1,13 @@
 //! `[[reader]]`: how to reach a reader, how it should read, and what its ports are called.
 
+mod memory;
 mod protocol;
 mod radio;
 
 use tagwarden_epc::Pattern;
 use tagwarden_model::{Antenna, Name, ReaderId, Span};
 
+pub use self::memory::{MemoryToRead, WordRange};
 pub(super) use self::protocol::check_readers;
 pub use self::protocol::{Login, ReaderProtocol};
 pub use self::radio::Radio;
@@ -26,6 +28,11 @@ pub struct Reader {
     pub has_heartbeat: bool,
     /// Tags whose reads are dropped as they come.
     pub ignore: Vec<Pattern>,
+    /// If there are any, the only tags whose reads are kept.
+    pub select: Vec<Pattern>,
+    pub read: MemoryToRead,
+    /// The key as written. A reader that serves an encoder may write without it.
+    pub writable: bool,
     /// The MAC address or EPC that the reader must identify itself by.
     pub id: Option<HexId>,
     pub keepalive: Span,
@@ -118,7 +125,8 @@ fn read_one(name: Name, table: &Table<'_>) -> Reader {
     let has_heartbeat = !matches!(endpoint, Endpoint::Awaited(_))
         || protocol == ReaderProtocol::ImpinjIot && broker.is_none()
         || table.has("keepalive");
-    let ignore = table.get("ignore").map(Item::one_or_more);
+    let read = memory::read_memory(table);
+    memory::check_memory(read, protocol, table);
     Reader {
         name,
         enabled: table.get("enabled").unwrap_or(true),
@@ -127,11 +135,10 @@ fn read_one(name: Name, table: &Table<'_>) -> Reader {
         broker,
         login,
         has_heartbeat,
-        ignore: ignore
-            .into_iter()
-            .flatten()
-            .filter_map(Item::parse)
-            .collect(),
+        ignore: read_patterns(table, "ignore"),
+        select: read_patterns(table, "select"),
+        read,
+        writable: read_writable(protocol, table),
         id: table.get("id").and_then(Item::parse),
         keepalive,
         catch_up: table.get("catch_up").unwrap_or(DEFAULT_CATCH_UP),
@@ -177,6 +184,20 @@ fn check_apart(reader: &Reader, earlier: &[Reader], table: &Table<'_>) {
             "a reader serves one client at a time, so one of the two will stay down",
         ),
     }
+}
+
+fn read_patterns<'a>(table: &Table<'a>, key: &'a str) -> Vec<Pattern> {
+    let items = table.get(key).map(Item::one_or_more).unwrap_or_default();
+    items.into_iter().filter_map(Item::parse).collect()
+}
+
+fn read_writable(protocol: ReaderProtocol, table: &Table<'_>) -> bool {
+    let writable = table.get("writable").unwrap_or(false);
+    if writable && protocol != ReaderProtocol::Llrp {
+        let message = "tags are written only through `protocol = \"llrp\"`";
+        table.problems().error(table.position("writable"), message);
+    }
+    writable
 }
 
 fn read_keepalive(item: Item<'_>) -> Option<Span> {

@@ -56,6 +56,14 @@ fn each_mistake_is_explained() {
             "tls = { ca_file = \"a\", cert_file = \"b\" }",
             "go together",
         ),
+        ("read = ['reserved:0:4']", "passwords"),
+        ("read = 'epc'", "has the EPC already"),
+        ("read = ['user:4']", "like \"user:0:4\""),
+        ("read = ['tdi']", "like \"user:0:4\""),
+        ("read = ['user:0:256']", "at most 255"),
+        ("read = ['user:65535:2']", "no word past"),
+        ("read = ['user:0:1', 'user:4:1']", "listed twice"),
+        ("select = ['xyz']", "pattern"),
         ("id = \"xyz\"", "pairs of hex digits"),
         ("listen = \"127.0.0.1:5084\"", "not both"),
         (
@@ -99,6 +107,7 @@ fn a_protocol_without_llrp_has_its_own_ways_and_mistakes() {
         ("json", "address = 'h'", "cannot be dialled"),
         ("json", "outputs = { red = 1 }", "only through"),
         ("json", "url = 'nats://b/t'", "an MQTT topic"),
+        ("json", "writable = true", "written only through"),
         ("json", "ignore = ['xyz']", "pattern"),
         ("impinj-iot", "address = 'https://h'", "HTTPS needs `tls`"),
         (
@@ -135,4 +144,20 @@ fn a_place_that_only_put_aways_reach_keeps_its_tags() {
         site.places[0].forget_after.is_some()
     };
     assert!(keeps("protocol = 'json'") && !keeps("address = 'r.example'"));
+}
+
+#[test]
+fn memory_is_asked_for_where_the_protocol_allows() {
+    let read = reader("address = 'h'\nread = ['TID', 'user:2:4']").read;
+    let user = WordRange { first: 2, count: 4 };
+    assert_eq!((read.tid, read.user), (Some(WordRange::TID), Some(user)));
+
+    let is_warned_of = |keys: &str| {
+        let warnings = Site::of(&site(keys)).warnings.concat();
+        warnings.contains("cannot ask")
+    };
+    let r700 = "protocol = 'impinj-iot'\naddress = 'http://h'";
+    assert!(!is_warned_of(&format!("{r700}\nread = 'tid'")));
+    assert!(is_warned_of(&format!("{r700}\nread = 'user'")));
+    assert!(is_warned_of("protocol = 'json'\nread = 'tid'"));
 }
