@@ -183,3 +183,16 @@ maps! {
     [K: Ord, V] BTreeMap<K, V>;
     [K: Eq + Hash, V, H: BuildHasher + Default] HashMap<K, V, H>;
 }
+
+/// A map that was added to its stored type later is absent when it is empty.
+impl<S: Save<K>, T: Save<V>, K: Ord, V> Save<BTreeMap<K, V>> for Option<Vec<(S, T)>> {
+    fn save(live: &BTreeMap<K, V>) -> Self {
+        (!live.is_empty()).then(|| Save::save(live))
+    }
+}
+
+impl<S: Load<K>, T: Load<V>, K: Ord, V> Load<BTreeMap<K, V>> for Option<Vec<(S, T)>> {
+    fn load(self) -> BTreeMap<K, V> {
+        self.unwrap_or_default().load()
+    }
+}

@@ -1,6 +1,6 @@
 //! The calls of the ALE API that change something.
 
-use super::{LogicalReader, Name, Spec};
+use super::{LogicalReader, Name, Spec, TmSpec};
 
 /// Pairs a call with its answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,6 +38,13 @@ pub enum Call {
     Reader {
         name: Name,
         change: ReaderChange,
+    },
+    DefineTm {
+        name: Name,
+        spec: TmSpec,
+    },
+    UndefineTm {
+        name: Name,
     },
 }
 

@@ -1,9 +1,11 @@
 //! Primitive events: the facts that rules are written over.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
 
-use super::{HealthState, Name, Time};
+use super::{Encoded, Excerpt, HealthState, Memory, Name, Time};
 use crate::preload;
 
 /// A fact and when it became known. The derived order is the order of equal-time events.
@@ -21,6 +23,8 @@ pub struct Event {
     pub delayed: bool,
     /// For a delayed event, the `time` that it would have had, if that is known and is not `since`.
     pub undelayed_time: Option<Time>,
+    /// What had last been read of the tag that it is about.
+    pub memory: Option<Arc<Memory>>,
 }
 
 impl Event {
@@ -34,6 +38,7 @@ impl Event {
             uncertain: false,
             delayed: false,
             undelayed_time: None,
+            memory: None,
         }
     }
 
@@ -117,18 +122,47 @@ pub enum Fact {
         state: HealthState,
         reason: Option<Name>,
     },
+    /// Its record has a type of its own.
+    Encoded(Box<Encoded>),
+    Duplicate(Box<Duplicate>),
+}
+
+/// Two tags have one EPC.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Duplicate {
+    pub epc: Epc,
+    /// The one that has just been read.
+    pub found: Chip,
+    pub other: Chip,
+}
+
+/// A tag as its TID tells it from others, and where that was last read.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Chip {
+    pub tid: Excerpt,
+    pub reader: Name,
+    /// 0 if the reader does not say.
+    pub antenna: u16,
 }
 
 impl Fact {
-    /// The tag that the fact is about.
+    /// The tag that the fact is about. One that was rejected before an EPC was chosen for it goes
+    /// by its old one.
     pub fn tag(&self) -> Option<&Epc> {
         match self {
             Self::Place { tag, .. }
             | Self::Pair { tag, .. }
             | Self::Passed { tag, .. }
             | Self::Judged { tag, .. } => Some(tag),
+            Self::Encoded(it) => Some(it.epc.as_ref().unwrap_or(&it.old_epc)),
+            Self::Duplicate(it) => Some(&it.epc),
             _ => None,
         }
+    }
+
+    /// Whether it tells which tag has an EPC, and so has TIDs of its own.
+    pub fn is_about_identity(&self) -> bool {
+        matches!(self, Self::Encoded(_) | Self::Duplicate(_))
     }
 
     /// Whether it exists for this daemon's rules alone, and is neither recorded nor relayed.
@@ -161,6 +195,8 @@ impl Fact {
             Self::Count { .. } => "count",
             Self::Schedule { .. } => "schedule",
             Self::Health { .. } => "health",
+            Self::Encoded(_) => "encoded",
+            Self::Duplicate(_) => "duplicate",
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The fields of events by name, for rules to test and for messages to show.
 
 use smol_str::ToSmolStr;
+use tagwarden_epc::Epc;
 
 use crate::{Event, Fact, Name, Spot, Worded};
 
@@ -15,15 +16,48 @@ impl Event {
             (_, "confidence") => Some(self.confidence.map_or(1.0, |it| it.fraction()).to_smolstr()),
             (_, "uncertain") => Some(self.uncertain.to_smolstr()),
             (_, "delayed") => Some(self.delayed.to_smolstr()),
-            (fact, "epc") => fact.tag().map(ToSmolStr::to_smolstr),
-            (fact, "uri") => fact.tag().map(|tag| tag.uri().into()),
-            (fact, "element_string") => fact.tag()?.uri_and_element_string().1.map(Name::from),
+            (fact, "epc") => fact.epc().map(ToSmolStr::to_smolstr),
+            (fact, "uri") => fact.epc().map(|tag| tag.uri().into()),
+            (fact, "element_string") => fact.epc()?.uri_and_element_string().1.map(Name::from),
+            (fact, _) if fact.is_about_identity() => fact.identity_field(name),
+            (_, "tid") => Some(self.memory.as_ref()?.tid.as_ref()?.words.to_smolstr()),
+            (_, "user") => Some(self.memory.as_ref()?.user.as_ref()?.words.to_smolstr()),
             (fact, _) => fact.own_field(name),
         }
     }
 }
 
 impl Fact {
+    /// The `epc` field.
+    pub(crate) fn epc(&self) -> Option<&Epc> {
+        match self {
+            Self::Encoded(it) => it.epc.as_ref(),
+            _ => self.tag(),
+        }
+    }
+
+    fn identity_field(&self, name: &str) -> Option<Name> {
+        match (self, name) {
+            (Self::Encoded(it), "encoder") => Some(it.encoder.clone()),
+            (Self::Encoded(it), "job") => Some(it.job.clone()),
+            (Self::Encoded(it), "ok") => Some(it.ok.to_smolstr()),
+            (Self::Encoded(it), "old_epc") => Some(it.old_epc.to_smolstr()),
+            (Self::Encoded(it), "tid") => it.tid.as_ref().map(ToSmolStr::to_smolstr),
+            (Self::Encoded(it), "reason") => it.reason.clone(),
+            (Self::Duplicate(it), _) => {
+                let (chip, name) = (name.strip_prefix("other_"))
+                    .map_or((&it.found, name), |rest| (&it.other, rest));
+                match name {
+                    "tid" => Some(chip.tid.words.to_smolstr()),
+                    "reader" => Some(chip.reader.clone()),
+                    "antenna" if chip.antenna != 0 => Some(chip.antenna.to_smolstr()),
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
+    }
+
     fn own_field(&self, name: &str) -> Option<Name> {
         let word = |word: &'static str| Some(Name::new_static(word));
         match (self, name) {

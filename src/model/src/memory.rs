@@ -52,8 +52,8 @@ impl FromStr for Words {
             .chars()
             .filter(|&it| !it.is_whitespace() && it != ':' && it != '-')
             .map(|it| it.to_digit(16).map(|digit| digit as u16));
-        let digits: Vec<u16> = (digits.collect::<Option<_>>())
-            .ok_or("expected hex digits, from 0 to 9 and A to F")?;
+        let digits: Vec<u16> =
+            (digits.collect::<Option<_>>()).ok_or("expected hex digits, from 0 to 9 and A to F")?;
         if digits.is_empty() || !digits.len().is_multiple_of(4) {
             let count = digits.len();
             return Err(format!(
@@ -70,6 +70,8 @@ impl FromStr for Words {
 pub struct Memory {
     pub tid: Option<Excerpt>,
     pub user: Option<Excerpt>,
+    /// Of the EPC bank, whose first two words are the CRC and the PC.
+    pub epc: Option<Excerpt>,
 }
 
 /// Consecutive words of a bank.

@@ -2,11 +2,12 @@
 
 use std::f64::consts::TAU;
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
 
-use super::Time;
+use super::{Memory, Time};
 
 /// One tag heard by one antenna. The field order is the order of equal-time reads.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,6 +25,8 @@ pub struct Read {
     pub channel: Option<Channel>,
     /// Of the reply, which can be compared only with others on one antenna and channel.
     pub phase: Option<Phase>,
+    /// Absent unless something was read beside the EPC.
+    pub memory: Option<Arc<Memory>>,
 }
 
 impl Read {
@@ -38,6 +41,7 @@ impl Read {
             first_seen: time,
             channel: None,
             phase: None,
+            memory: None,
         }
     }
 }

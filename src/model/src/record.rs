@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tagwarden_epc::Epc;
 
-use super::{Event, Id, Name, Read, Relay, Report, Span, Time, worded};
+use super::{Event, Fact, Id, Name, Read, Relay, Report, Span, Time, worded};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
@@ -44,6 +44,7 @@ worded! {
         Verdict = "verdict",
         Late = "late",
         Health = "health",
+        Encoded = "encoded",
         Relay = "relay",
     }
 }
@@ -52,6 +53,7 @@ impl Body {
     pub fn record_type(&self) -> RecordType {
         match self {
             Self::Read { .. } => RecordType::Read,
+            Self::Event(event) if matches!(event.fact, Fact::Encoded(_)) => RecordType::Encoded,
             Self::Event(_) => RecordType::Event,
             Self::Detection(_) => RecordType::Detection,
             Self::Report(_) => RecordType::Report,

@@ -50,6 +50,9 @@ pub struct ReportSpec {
     pub group_by: Vec<String>,
     #[schema(value_type = Option<String>)]
     pub group_field: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub group_datatype: Option<Name>,
     #[schema(value_type = Option<String>)]
     pub group_format: Option<Name>,
     pub report_if_empty: bool,
@@ -78,6 +81,7 @@ impl Default for ReportSpec {
             filters: Vec::new(),
             group_by: Vec::new(),
             group_field: None,
+            group_datatype: None,
             group_format: None,
             report_if_empty: true,
             report_only_on_change: false,
@@ -94,6 +98,9 @@ pub struct FilterSpec {
     /// The EPC, unless another is named.
     #[schema(value_type = Option<String>)]
     pub field: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub datatype: Option<Name>,
     #[schema(value_type = Option<String>)]
     pub format: Option<Name>,
     pub include: Vec<String>,
@@ -107,6 +114,9 @@ pub struct FilterSpec {
 pub struct FieldSpec {
     #[schema(value_type = String, required = true)]
     pub field: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub datatype: Option<Name>,
     #[schema(value_type = Option<String>)]
     pub format: Option<Name>,
     #[schema(value_type = Option<String>)]
@@ -138,6 +148,41 @@ worded! {
         Count = "count",
         Times = "times",
     }
+}
+
+/// Names for parts of a tag's memory, which other specifications can then use.
+#[derive(Clone, Debug, PartialEq)]
+pub enum TmSpec {
+    Fixed(Vec<FixedField>),
+    Variable(Vec<VariableField>),
+}
+
+impl TmSpec {
+    pub fn names(&self) -> Vec<&Name> {
+        match self {
+            Self::Fixed(fields) => fields.iter().map(|it| &it.name).collect(),
+            Self::Variable(fields) => fields.iter().map(|it| &it.name).collect(),
+        }
+    }
+}
+
+/// Its length and offset are in bits.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FixedField {
+    pub name: Name,
+    pub bank: u32,
+    pub length: u32,
+    pub offset: u32,
+    pub datatype: Name,
+    pub format: Name,
+}
+
+/// An ISO 15962 data set.
+#[derive(Clone, Debug, PartialEq)]
+pub struct VariableField {
+    pub name: Name,
+    pub bank: u32,
+    pub oid: Name,
 }
 
 /// A composite logical reader, with ALE's tag smoothing if any of its four settings is given.

@@ -2,7 +2,9 @@
 //!
 //! What a value shares with others is counted in full, because storing it ends the sharing.
 
-use crate::{Body, Detection, Event, Fact, Name, Record, Report, Straggler};
+use crate::{
+    Body, Chip, Detection, Event, Fact, Memory, Name, Read, Record, Report, Straggler, Words,
+};
 
 /// The most that a [`Name`] holds without an allocation.
 const INLINE_TEXT: usize = 23;
@@ -24,11 +26,39 @@ fn pairs_weight(pairs: &[(Name, Name)]) -> usize {
     size_of_val(pairs) + texts.sum::<usize>()
 }
 
+impl Words {
+    fn weight(&self) -> usize {
+        ALLOCATION + size_of_val(&self.0[..])
+    }
+}
+
+impl Memory {
+    pub fn weight(&self) -> usize {
+        let excerpts = [&self.tid, &self.user, &self.epc].into_iter().flatten();
+        ALLOCATION + size_of::<Self>() + excerpts.map(|it| it.words.weight()).sum::<usize>()
+    }
+}
+
+impl Chip {
+    pub fn weight(&self) -> usize {
+        size_of::<Self>() + self.tid.words.weight()
+    }
+}
+
+fn memory_weight(read: &Read) -> usize {
+    read.memory.as_deref().map_or(0, Memory::weight)
+}
+
 impl Event {
     pub fn weight(&self) -> usize {
         let own = match &self.fact {
             Fact::Outside(event) => text_weight(&event.name) + pairs_weight(event.fields()),
-            _ => 0,
+            Fact::Encoded(it) => {
+                let reason = it.reason.as_deref().map_or(0, text_weight);
+                size_of_val(&**it) + reason + it.tid.as_ref().map_or(0, Words::weight)
+            }
+            Fact::Duplicate(it) => TAG + it.found.weight() + it.other.weight(),
+            _ => self.memory.as_deref().map_or(0, Memory::weight),
         };
         ALLOCATION + size_of::<Self>() + own
     }
@@ -54,12 +84,12 @@ impl Report {
 impl Record {
     pub fn weight(&self) -> usize {
         let own = match &self.body {
-            Body::Read { .. } => 0,
+            Body::Read { read, .. } => memory_weight(read),
             Body::Event(event) => event.weight(),
             Body::Detection(detection) => detection.weight(),
             Body::Late(late) => match &late.what {
                 Straggler::Event(event) => event.weight(),
-                Straggler::Read { .. } => size_of_val(&**late),
+                Straggler::Read { read, .. } => size_of_val(&**late) + memory_weight(read),
             },
             Body::Health(health) => health.reason.as_deref().map_or(0, text_weight),
             Body::Relay(relay) => relay.events.iter().map(|event| event.weight()).sum(),

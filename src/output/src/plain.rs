@@ -149,6 +149,18 @@ impl Plain<'_> {
             Fact::Count { place, count, .. } => format!("the count in {place} became {count}"),
             Fact::Schedule { schedule, boundary } => format!("the {boundary} of {schedule}"),
             Fact::Health { reader, state, .. } => format!("reader {reader} is {state}"),
+            Fact::Encoded(it) => {
+                let went = if it.ok { "encoded" } else { "rejected" };
+                let why = it.reason.as_ref().map(|reason| format!(": {reason}"));
+                let (encoder, job, why) = (&it.encoder, &it.job, why.unwrap_or_default());
+                format!("{subject} {was} {went} at {encoder}, in job {job}{why}")
+            }
+            Fact::Duplicate(it) => {
+                let [found, other] = [&it.found, &it.other].map(|chip| {
+                    format!("TID {} at {}:{}", chip.tid.words, chip.reader, chip.antenna)
+                });
+                format!("{subject} {was} found twice: {found}, and {other}")
+            }
         };
         sentence + doubt(event.uncertain)
     }

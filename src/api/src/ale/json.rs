@@ -93,11 +93,11 @@ impl IntoResponse for Refusal {
         let Self(fault) = self;
         use Exception::*;
         let status = match fault.exception {
-            SpecValidation | Validation | InvalidUri | ReaderLoop => StatusCode::BAD_REQUEST,
             Security | ImmutableReader | NonCompositeReader => StatusCode::FORBIDDEN,
             NoSuchName | NoSuchSubscriber => StatusCode::NOT_FOUND,
             DuplicateName | DuplicateSubscription | InUse => StatusCode::CONFLICT,
             Implementation => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::BAD_REQUEST,
         };
         let body = FailureBody {
             error: fault.reason,

@@ -47,6 +47,8 @@ fn effect(call: &Call) -> (Role, Option<(&'static str, Name)>) {
         Call::Subscribe { name, .. } => (Role::Admin, "subscribed to a spec", name),
         Call::Unsubscribe { name, .. } => (Role::Admin, "unsubscribed from a spec", name),
         Call::Reader { name, .. } => (Role::Admin, "changed a logical reader", name),
+        Call::DefineTm { name, .. } => (Role::Admin, "defined a TMSpec", name),
+        Call::UndefineTm { name } => (Role::Admin, "undefined a TMSpec", name),
     };
     (role, Some((what, name.clone())))
 }

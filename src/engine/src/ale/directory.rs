@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tagwarden_format::{mirrors, v2};
 use tagwarden_model::text::Printable;
-use tagwarden_model::{Call, LogicalReader, Name, ReaderChange, Spec, Ticket};
+use tagwarden_model::{Call, LogicalReader, Name, ReaderChange, Spec, Ticket, TmSpec};
 use tagwarden_site::Site;
 use tagwarden_site::ale::fault::{Exception, Fault};
 use tagwarden_site::ale::plan::check_spec;
@@ -29,6 +29,7 @@ pub struct Directory {
     subscriptions: BTreeSet<(Name, String)>,
     /// The names of the configuration's own specifications, to tell which a reload takes away.
     configured: BTreeSet<Name>,
+    tm_specs: BTreeMap<Name, Arc<TmSpec>>,
 }
 
 impl Directory {
@@ -114,6 +115,7 @@ impl Directory {
                     Requester::Poll(ticket),
                 )]
             }
+            Call::DefineTm { .. } | Call::UndefineTm { .. } => Vec::new(),
             Call::Abandon => vec![Order::Abandon(ticket)],
             Call::Trigger { name } => vec![Order::Trigger(name)],
             Call::Reader { name, change } => {
@@ -168,6 +170,7 @@ impl Directory {
         Definition {
             spec: Arc::clone(spec),
             sources: self.readers(site).sources(&spec.readers),
+            tm_specs: BTreeMap::new(),
         }
     }
 
@@ -316,5 +319,5 @@ fn check_room(taken: usize, most: usize, things: &str) -> Result<(), Fault> {
 }
 
 mirrors! {
-    struct v2::Directory => Directory { specs, readers, subscriptions, configured }
+    struct v2::Directory => Directory { specs, readers, subscriptions, configured, tm_specs }
 }

@@ -3,12 +3,14 @@
 //! A cycle that ends by the clock does not hold the reads of its last instant, which go to the
 //! next. One that a stimulus or a tag ends does hold them, since they may be why it ended.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tagwarden_epc::Epc;
 use tagwarden_format::{mirrors, v2};
-use tagwarden_model::{Cause, Condition, Name, Read, Report, Seen, Spec, Ticket, Time};
+use tagwarden_model::{
+    Cause, Condition, Memory, Name, Read, Report, Seen, Spec, Ticket, Time, TmSpec,
+};
 use tagwarden_site::Site;
 use tagwarden_site::ale::plan::Plan;
 use tagwarden_site::ale::readers::Sources;
@@ -26,6 +28,7 @@ use crate::locate::Locator;
 pub struct Definition {
     pub spec: Arc<Spec>,
     pub sources: Sources,
+    pub tm_specs: BTreeMap<Name, Arc<TmSpec>>,
 }
 
 #[derive(Clone, Default)]
@@ -51,6 +54,7 @@ pub struct RunState {
     cycle: Option<Cycle>,
     schedule: Schedule,
     prior: Arc<Vec<Member>>,
+    prior_memory: BTreeMap<Epc, Arc<Memory>>,
     prior_uncertain: bool,
     /// One for each of the definition's smoothed sources.
     smoothers: Vec<Smoother>,
@@ -87,6 +91,7 @@ impl Run {
             cycle: None,
             schedule: Schedule::default(),
             prior: Arc::default(),
+            prior_memory: BTreeMap::new(),
             prior_uncertain: false,
         };
         let mut run = Self::resume(state, site);
@@ -349,9 +354,9 @@ fn smoothers(sources: &Sources) -> Vec<Smoother> {
 }
 
 mirrors! {
-    struct v2::Definition => Definition { spec, sources }
+    struct v2::Definition => Definition { spec, sources, tm_specs }
     struct v2::Audience => Audience { site, subscribers, polls }
     struct v2::AleRun => RunState {
-        name, definition, audience, cycle, schedule, prior, prior_uncertain, smoothers,
+        name, definition, audience, cycle, schedule, prior, prior_uncertain, smoothers, prior_memory,
     }
 }

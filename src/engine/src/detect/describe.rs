@@ -209,6 +209,8 @@ fn leaf_label(leaf: &Leaf, expr: &Expr) -> String {
         }
         Topic::Schedule => "schedule",
         Topic::Health => "health",
+        Topic::Encoded => "encoded",
+        Topic::Duplicate => "duplicate",
     };
     arguments.extend(leaf.comparisons.iter().map(ToString::to_string));
     Printable(&format!("{word}({})", arguments.join(", "))).to_string()

@@ -42,7 +42,7 @@ impl Binder {
     fn bind(&self, event: &Event) -> Option<Values> {
         let mut values = Values::new();
         for (part, range) in &self.variables {
-            values.push(range.value(&event.fact, part)?);
+            values.push(range.value(event, part)?);
         }
         let is_ours = self.share.as_ref().is_none_or(|it| it.includes(&values));
         (is_ours && self.comparisons.iter().all(|it| holds(it, event))).then_some(values)
@@ -115,7 +115,7 @@ impl Index {
         let fact = &event.fact;
         for shape in self.topics.get(&Topic::of(fact)).into_iter().flatten() {
             let constants: Option<Constants> =
-                shape.parts.iter().map(|part| text(fact, part)).collect();
+                shape.parts.iter().map(|part| text(event, part)).collect();
             for binder in constants
                 .and_then(|constants| shape.leaves.get(&constants))
                 .into_iter()
@@ -163,15 +163,16 @@ impl Range {
         }
     }
 
-    /// The part's value, if the fact has that part and it is in range.
-    fn value(&self, fact: &Fact, part: &Part) -> Option<Value> {
+    /// The part's value, if the event has that part and it is in range.
+    fn value(&self, event: &Event, part: &Part) -> Option<Value> {
+        let fact = &event.fact;
         match (self, part) {
-            (Self::Text, _) => text(fact, part).map(Value::Text),
-            (Self::Spots(spots), _) => text(fact, part)
+            (Self::Text, _) => text(event, part).map(Value::Text),
+            (Self::Spots(spots), _) => text(event, part)
                 .filter(|name| spots.contains(name))
                 .map(Value::Text),
             (Self::Tag | Self::Class(_), Part::Field(_)) => {
-                text(fact, part).as_ref().map(Value::of_identifier)
+                text(event, part).as_ref().map(Value::of_identifier)
             }
             (Self::Tag, _) => tag(fact, part).map(Value::of_tag),
             (Self::Class(class), _) => tag(fact, part)
@@ -188,9 +189,15 @@ fn tag<'a>(fact: &'a Fact, part: &Part) -> Option<&'a Epc> {
     }
 }
 
-fn text(fact: &Fact, part: &Part) -> Option<Name> {
-    match (fact, part) {
+fn text(event: &Event, part: &Part) -> Option<Name> {
+    match (&event.fact, part) {
         (Fact::Outside(outside), Part::Field(field)) => outside.field(field).cloned(),
+        (_, Part::Field(field)) => event.field(field),
+        (Fact::Encoded(it), Part::Encoder) => Some(it.encoder.clone()),
+        (Fact::Encoded(it), Part::Way) => {
+            Some(Name::new_static(if it.ok { "ok" } else { "failed" }))
+        }
+        (Fact::Duplicate(it), Part::Reader) => Some(it.found.reader.clone()),
         (Fact::Gpi { input: name, .. }, Part::Input)
         | (Fact::Place { place: name, .. } | Fact::Count { place: name, .. }, Part::Place)
         | (Fact::Health { reader: name, .. }, Part::Reader)

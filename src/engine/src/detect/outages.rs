@@ -63,7 +63,7 @@ impl Lookout {
             .map(Self::Value);
         let elsewhere = match leaf.topic {
             Topic::Outside(_) => Self::Named(Name::new_static(OUTSIDE)),
-            Topic::Health => Self::Named(Name::new_static(DAEMON)),
+            Topic::Health | Topic::Encoded => Self::Named(Name::new_static(DAEMON)),
             Topic::Schedule => return Vec::new(),
             _ => Self::Anywhere,
         };

@@ -73,6 +73,7 @@ impl Step<'_> {
             uncertain: grounds.uncertain,
             delayed: self.delayed.is_some(),
             undelayed_time: self.delayed,
+            memory: None,
         }));
     }
 

@@ -178,6 +178,18 @@ impl Engine {
         }
     }
 
+    /// A tag has been written whenever the news of it comes. So it is recorded at once, and the rules
+    /// get it at the first open instant if it has missed its own.
+    pub(super) fn admit_encoded(&mut self, mut event: Event, outcome: &mut Outcome) {
+        self.record_at_once(Body::Event(event.clone().into()), outcome);
+        match self.refusal(event.time) {
+            Some(LateReason::Late) => (event.time, event.delayed) = (self.watermark(), true),
+            Some(LateReason::Future) => event.time = self.stamp_of_arrival(),
+            _ => {}
+        }
+        self.admit_event(event, outcome);
+    }
+
     fn reader_of_input(&self, fact: &Fact) -> Option<ReaderId> {
         let Fact::Gpi { input, .. } = fact else {
             return None;

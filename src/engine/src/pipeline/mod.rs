@@ -163,6 +163,9 @@ impl Engine {
                 level,
                 time,
             } => self.admit_gpi(&reader, port, level, time, outcome),
+            Input::Event(event) if matches!(event.fact, Fact::Encoded(_)) => {
+                self.admit_encoded(event, outcome);
+            }
             Input::Event(event) => self.admit_event(event, outcome),
             Input::Reload(site) => self.reload(site, outcome),
             Input::Ale(ticket, call) => {

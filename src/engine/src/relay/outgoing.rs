@@ -78,7 +78,8 @@ fn size(event: &Event) -> usize {
             .fields()
             .iter()
             .fold(USUAL, |size, (name, value)| size + name.len() + value.len()),
-        _ => USUAL,
+        Fact::Encoded(_) | Fact::Duplicate(_) => USUAL + 2 * event.weight(),
+        _ => USUAL + event.memory.as_ref().map_or(0, |it| 2 * it.weight()),
     }
 }
 

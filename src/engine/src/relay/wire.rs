@@ -2,13 +2,14 @@
 //! that a detector can follow a newer edge.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use serde::Deserialize;
 use tagwarden_epc::{Epc, Identifier};
 use tagwarden_model::{
-    Confidence, Contents, Direction, Event, Fact, Judgement, Level, Name, OutsideEvent, Relation,
-    Relay, Spot, Worded,
+    Chip, Confidence, Contents, Direction, Duplicate, Encoded, Event, Excerpt, Fact, Judgement,
+    Level, Memory, Name, OutsideEvent, Relation, Relay, Spot, Worded,
 };
 
 /// `None` if the message is something other than a relay.
@@ -33,6 +34,8 @@ struct WireRelay {
     #[serde(default)]
     outside: Vec<BTreeMap<Name, Name>>,
     #[serde(default)]
+    identities: Vec<WireEvent>,
+    #[serde(default)]
     blind: Vec<Name>,
 }
 
@@ -41,6 +44,7 @@ impl WireRelay {
         let events = self
             .events
             .into_iter()
+            .chain(self.identities)
             .map(WireEvent::into_event)
             .chain(self.outside.into_iter().map(outside_event));
         Ok(Relay {
@@ -84,6 +88,20 @@ struct WireEvent {
     level: Option<Level>,
     load: Option<Name>,
     ok: Option<bool>,
+    encoder: Option<Name>,
+    job: Option<Name>,
+    old_epc: Option<Epc>,
+    reason: Option<Name>,
+    tid: Option<String>,
+    tid_word: Option<u16>,
+    user: Option<String>,
+    user_word: Option<u16>,
+    reader: Option<Name>,
+    antenna: Option<u16>,
+    other_tid: Option<String>,
+    other_tid_word: Option<u16>,
+    other_reader: Option<Name>,
+    other_antenna: Option<u16>,
     confidence: Option<f64>,
     #[serde(default)]
     uncertain: bool,
@@ -99,6 +117,12 @@ impl WireEvent {
                 self.event
             );
         };
+        let memory = Memory {
+            tid: excerpt(self.tid.as_deref(), self.tid_word),
+            user: excerpt(self.user.as_deref(), self.user_word),
+            epc: None,
+        };
+        let has_memory = memory != Memory::default() && !fact.is_about_identity();
         Ok(Event {
             time: self.time.parse()?,
             fact,
@@ -107,6 +131,7 @@ impl WireEvent {
             uncertain: self.uncertain,
             delayed: self.delayed,
             undelayed_time: None,
+            memory: has_memory.then(|| Arc::new(memory)),
         })
     }
 
@@ -133,6 +158,28 @@ impl WireEvent {
                     ok: self.ok?,
                     load: None,
                 },
+                ("encoded", ..) => Fact::Encoded(Box::new(Encoded {
+                    encoder: self.encoder.clone()?,
+                    job: self.job.clone()?,
+                    ok: self.ok?,
+                    epc: tag(),
+                    old_epc: self.old_epc.clone()?,
+                    tid: excerpt(self.tid.as_deref(), None).map(|it| it.words),
+                    reason: self.reason.clone(),
+                })),
+                ("duplicate", ..) => Fact::Duplicate(Box::new(Duplicate {
+                    epc: tag()?,
+                    found: Chip {
+                        tid: excerpt(self.tid.as_deref(), self.tid_word)?,
+                        reader: self.reader.clone()?,
+                        antenna: self.antenna.unwrap_or(0),
+                    },
+                    other: Chip {
+                        tid: excerpt(self.other_tid.as_deref(), self.other_tid_word)?,
+                        reader: self.other_reader.clone()?,
+                        antenna: self.other_antenna.unwrap_or(0),
+                    },
+                })),
                 ("passed", ..) => Fact::Passed {
                     tag: tag()?,
                     portal: self.portal.clone()?,
@@ -161,6 +208,11 @@ impl WireEvent {
             },
         )
     }
+}
+
+fn excerpt(hex: Option<&str>, first: Option<u16>) -> Option<Excerpt> {
+    let (first, words) = (first.unwrap_or(0), hex?.parse().ok()?);
+    Some(Excerpt { first, words })
 }
 
 /// Hex cannot say that a tag's length is not a whole number of digits, but its raw URI can.

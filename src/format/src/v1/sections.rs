@@ -179,6 +179,7 @@ fn ale_requests(old: state::AleRequests, configured: Vec<v2::Text>) -> v2::AleRe
             readers: old.readers.load(),
             subscriptions: old.subscriptions.load(),
             configured,
+            tm_specs: None,
         },
         orders: old.orders.load(),
         begun: old.begun,

@@ -6,7 +6,7 @@ use super::{location as place, state, values};
 use crate::{Error, Load, loads, v2};
 
 loads! {
-    struct values::Read => v2::Read { time, epc, antenna, rssi, count, lead; channel: None, phase: None }
+    struct values::Read => v2::Read { time, epc, antenna, rssi, count, lead; channel: None, phase: None, memory: None }
     enum values::Signal => v2::Signal {
         Up, Alive, AntennaUp { antenna }, AntennaDown { antenna }, Overflow { since },
         Degraded { reason }, Down { reason },
@@ -24,7 +24,7 @@ loads! {
         Read { reader, read }, Event(it), Detection(it), Report(it), Verdict(it), Late(it),
         Health(it), Relay(it),
     }
-    struct values::Event => v2::Event { time, fact, since, confidence, uncertain; delayed: false, undelayed_time: None }
+    struct values::Event => v2::Event { time, fact, since, confidence, uncertain; delayed: false, undelayed_time: None, memory: None }
     enum values::Fact => v2::Fact {
         Outside(it), Gpi { input, level }, Place { tag, relation, place },
         Pair { tag, relation, other }, Passed { tag, portal, direction, contents },
@@ -57,12 +57,12 @@ loads! {
     }
     struct values::ReportSpec => v2::ReportSpec {
         name, set, include, exclude, filters, group_by, group_field, group_format, report_if_empty,
-        report_only_on_change, output, fields,
+        report_only_on_change, output, fields; group_datatype: None
     }
     enum values::TagSet => v2::TagSet { Current, Additions, Deletions }
     enum values::Detail => v2::Detail { Epc, Tag, RawHex, RawDecimal, Count, Times }
-    struct values::FilterSpec => v2::FilterSpec { field, format, include, exclude }
-    struct values::FieldSpec => v2::FieldSpec { field, format, name, include_spec }
+    struct values::FilterSpec => v2::FilterSpec { field, format, include, exclude; datatype: None }
+    struct values::FieldSpec => v2::FieldSpec { field, format, name, include_spec; datatype: None }
     struct values::LogicalReader => v2::LogicalReader { readers, smoothing }
     struct values::Smoothing => v2::Smoothing { observed_count, observed_time, glimpsed_timeout, lost_timeout }
     struct values::Report => v2::Report {
@@ -82,10 +82,10 @@ loads! {
         Redefine(name, definition), Undefine(name), Trigger(name), Confirm(ticket),
     }
     enum state::Requester => v2::Requester { Site, Subscriber(uri), Poll(ticket) }
-    struct state::Definition => v2::Definition { spec, sources }
+    struct state::Definition => v2::Definition { spec, sources; tm_specs: None }
     struct state::Sources => v2::Sources { places, ports, smoothed }
     struct state::AleRun => v2::AleRun {
-        name, definition, audience, cycle, schedule, prior, prior_uncertain, smoothers,
+        name, definition, audience, cycle, schedule, prior, prior_uncertain, smoothers; prior_memory: None
     }
     struct state::Audience => v2::Audience { site, subscribers, polls }
     struct state::Cycle => v2::Cycle {

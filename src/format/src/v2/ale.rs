@@ -1,6 +1,8 @@
 //! What ALE clients have asked for, and the event cycles that are under way.
 
-use super::{Bits, Cause, LogicalReader, Micros, Seen, Smoothing, Spec, Text, stored};
+use super::{
+    Banks, Bits, Cause, LogicalReader, Micros, Seen, Smoothing, Spec, Text, TmSpec, stored,
+};
 
 stored! {
     struct AleRequests {
@@ -18,6 +20,7 @@ stored! {
         2 subscriptions: Vec<(Text, String)>,
         /// The names of the configuration's own specifications.
         3 configured: Vec<Text>,
+        4 tm_specs: Option<Vec<(Text, TmSpec)>>,
     }
 
     enum Order {
@@ -39,6 +42,8 @@ stored! {
     struct Definition {
         0 spec: Spec,
         1 sources: Sources,
+        /// Those that name the specification's fields.
+        2 tm_specs: Option<Vec<(Text, TmSpec)>>,
     }
 
     /// A port is a reader's name and a number, which is 0 for all that the reader has.
@@ -59,6 +64,7 @@ stored! {
         5 prior: Vec<(Bits, Option<Seen>)>,
         6 prior_uncertain: bool,
         7 smoothers: Vec<Smoother>,
+        8 prior_memory: Option<Vec<(Bits, Banks)>>,
     }
 
     struct Audience {

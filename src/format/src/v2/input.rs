@@ -3,8 +3,8 @@
 use minicbor::bytes::ByteVec;
 
 use super::{
-    Bits, Digest, Event, HealthState, Level, LogicalReader, Micros, Relay, Smoothing, Spec, Text,
-    stored,
+    Banks, Bits, Digest, Event, HealthState, Level, LogicalReader, Micros, Relay, Smoothing, Spec,
+    Text, TmSpec, stored,
 };
 
 stored! {
@@ -61,6 +61,7 @@ stored! {
         6 channel: Option<u32>,
         /// In ten-thousandths of a radian.
         7 phase: Option<u16>,
+        8 memory: Option<Banks>,
     }
 
     enum Signal {
@@ -92,6 +93,8 @@ stored! {
         6 Abandon,
         7 Trigger { 0 name: Text },
         8 Reader { 0 name: Text, 1 change: ReaderChange },
+        9 DefineTm { 0 name: Text, 1 spec: TmSpec },
+        10 UndefineTm { 0 name: Text },
     }
 
     enum ReaderChange {

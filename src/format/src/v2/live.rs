@@ -17,14 +17,19 @@ mirrors! {
         Read { reader, read }, Event(it), Detection(it), Report(it), Verdict(it), Late(it),
         Health(it), Relay(it),
     }
-    struct Event => model::Event { time, fact, since, confidence, uncertain, delayed, undelayed_time }
+    struct Event => model::Event { time, fact, since, confidence, uncertain, delayed, undelayed_time, memory }
     enum Fact => model::Fact {
         Outside(it), Gpi { input, level }, Place { tag, relation, place },
         Pair { tag, relation, other }, Passed { tag, portal, direction, contents },
         Judged { tag, judgement, at, load }, Verdict { at, ok, load },
         Count { class, place, previous, count }, Schedule { schedule, boundary },
-        Health { reader, state, reason },
+        Health { reader, state, reason }, Encoded(it), Duplicate(it),
     }
+    struct Banks => model::Memory { tid, user, epc }
+    struct Excerpt => model::Excerpt { first, words }
+    struct Encoded => model::Encoded { encoder, job, ok, epc, old_epc, tid, reason }
+    struct Duplicate => model::Duplicate { epc, found, other }
+    struct Chip => model::Chip { tid, reader, antenna }
     struct Contents => model::Contents { carried, packed }
     enum Spot => model::Spot { Place(name), Portal(name) }
     enum Relation => model::Relation { Inside, Outside, Near, Far, With, Without }
@@ -56,6 +61,7 @@ mirrors! {
     enum Call => model::Call {
         Define { name, spec }, Undefine { name }, Subscribe { name, uri }, Unsubscribe { name, uri },
         Poll { name }, Immediate { spec }, Abandon, Trigger { name }, Reader { name, change },
+        DefineTm { name, spec }, UndefineTm { name },
     }
     enum ReaderChange => model::ReaderChange {
         Define(it), Update(it), Undefine, AddReaders(names), SetReaders(names),
@@ -67,12 +73,15 @@ mirrors! {
     }
     struct ReportSpec => model::ReportSpec {
         name, set, include, exclude, filters, group_by, group_field, group_format, report_if_empty,
-        report_only_on_change, output, fields,
+        report_only_on_change, output, fields, group_datatype,
     }
     enum TagSet => model::TagSet { Current, Additions, Deletions }
     enum Detail => model::Detail { Epc, Tag, RawHex, RawDecimal, Count, Times }
-    struct FilterSpec => model::FilterSpec { field, format, include, exclude }
-    struct FieldSpec => model::FieldSpec { field, format, name, include_spec }
+    struct FilterSpec => model::FilterSpec { field, datatype, format, include, exclude }
+    struct FieldSpec => model::FieldSpec { field, datatype, format, name, include_spec }
+    enum TmSpec => model::TmSpec { Fixed(fields), Variable(fields) }
+    struct FixedField => model::FixedField { name, bank, length, offset, datatype, format }
+    struct VariableField => model::VariableField { name, bank, oid }
     struct LogicalReader => model::LogicalReader { readers, smoothing }
     struct Smoothing => model::Smoothing { observed_count, observed_time, glimpsed_timeout, lost_timeout }
     struct Sources => site::ale::readers::Sources { places, ports, smoothed }
@@ -107,6 +116,18 @@ macro_rules! numbers {
 }
 numbers!(u8 => model::Confidence, i16 => model::Rssi, u16 => model::Phase, u64 => model::Ticket);
 
+impl Save<model::Words> for Vec<u16> {
+    fn save(live: &model::Words) -> Self {
+        live.0.clone()
+    }
+}
+
+impl Load<model::Words> for Vec<u16> {
+    fn load(self) -> model::Words {
+        model::Words(self)
+    }
+}
+
 impl Save<model::Read> for Read {
     #[inline]
     fn save(live: &model::Read) -> Self {
@@ -119,6 +140,7 @@ impl Save<model::Read> for Read {
             lead: live.time.micros().wrapping_sub(live.first_seen.micros()),
             channel: live.channel.map(model::Channel::thousandths),
             phase: Save::save(&live.phase),
+            memory: Save::save(&live.memory),
         }
     }
 }
@@ -134,6 +156,7 @@ impl Load<model::Read> for Read {
             first_seen: Micros(self.time.0.wrapping_sub(self.lead)).load(),
             channel: self.channel.and_then(model::Channel::from_thousandths),
             phase: self.phase.load(),
+            memory: self.memory.load(),
         }
     }
 }

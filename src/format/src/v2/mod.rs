@@ -20,6 +20,7 @@ mod input;
 mod live;
 mod loads;
 mod location;
+mod memory;
 mod record;
 mod rules;
 mod scalar;
@@ -31,6 +32,7 @@ pub use history::*;
 pub use input::*;
 pub use loads::*;
 pub use location::*;
+pub use memory::*;
 pub use record::*;
 pub use rules::*;
 pub use scalar::*;
@@ -119,6 +121,8 @@ sections! {
     Edges = "edges", version 1;
     Lamps = "lamps", version 1;
     Witnesses = "witnesses", version 1;
+    TagMemory = "tag-memory", version 1;
+    EagerTagMemory = "eager-tag-memory", version 1;
 }
 
 /// The working memory of the location models, for settled reads and for eager rules.

@@ -1,6 +1,6 @@
 //! Events and records, as backlogs hold them.
 
-use super::{Bits, Digest, Micros, Read, Report, Text, stored};
+use super::{Banks, Bits, Digest, Duplicate, Encoded, Micros, Read, Report, Text, stored};
 
 stored! {
     struct Record {
@@ -28,6 +28,7 @@ stored! {
         4 uncertain: bool,
         5 delayed: bool,
         6 undelayed_time: Option<Micros>,
+        7 memory: Option<Banks>,
     }
 
     enum Fact {
@@ -41,6 +42,8 @@ stored! {
         7 Count { 0 class: Option<Text>, 1 place: Text, 2 previous: u64, 3 count: u64 },
         8 Schedule { 0 schedule: Text, 1 boundary: Boundary },
         9 Health { 0 reader: Text, 1 state: HealthState, 2 reason: Option<Text> },
+        10 Encoded(0 Encoded),
+        11 Duplicate(0 Duplicate),
     }
 
     struct OutsideEvent {

@@ -28,6 +28,7 @@ stored! {
         9 report_only_on_change: bool,
         10 output: Vec<Detail>,
         11 fields: Vec<FieldSpec>,
+        12 group_datatype: Option<Text>,
     }
 
     words TagSet { 0 Current, 1 Additions, 2 Deletions }
@@ -38,6 +39,7 @@ stored! {
         1 format: Option<Text>,
         2 include: Vec<String>,
         3 exclude: Vec<String>,
+        4 datatype: Option<Text>,
     }
 
     struct FieldSpec {
@@ -45,6 +47,27 @@ stored! {
         1 format: Option<Text>,
         2 name: Option<Text>,
         3 include_spec: bool,
+        4 datatype: Option<Text>,
+    }
+
+    enum TmSpec {
+        0 Fixed(0 Vec<FixedField>),
+        1 Variable(0 Vec<VariableField>),
+    }
+
+    struct FixedField {
+        0 name: Text,
+        1 bank: u32,
+        2 length: u32,
+        3 offset: u32,
+        4 datatype: Text,
+        5 format: Text,
+    }
+
+    struct VariableField {
+        0 name: Text,
+        1 bank: u32,
+        2 oid: Text,
     }
 
     struct LogicalReader {

@@ -2,9 +2,10 @@
 
 use crate::content::Content;
 use crate::{
-    Boundary, Cause, Condition, Detail, Direction, Event, Extras, Fact, FieldSpec, FilterSpec,
-    Group, Health, HealthState, Judgement, Late, LateReason, Level, Read, Relation, Relay, Report,
-    ReportSet, ReportSpec, Spec, Spot, Straggler, TagSet, Verdict, content, numbered,
+    Boundary, Cause, Chip, Condition, Detail, Direction, Duplicate, Encoded, Event, Excerpt,
+    Extras, Fact, FieldSpec, FilterSpec, Group, Health, HealthState, Judgement, Late, LateReason,
+    Level, Read, Relation, Relay, Report, ReportSet, ReportSpec, Spec, Spot, Straggler, TagSet,
+    Verdict, Words, content, numbered,
 };
 
 numbered! {
@@ -53,6 +54,16 @@ fields! {
     }
     FilterSpec { field, format, include, exclude }
     FieldSpec { field, format, name, include_spec }
+    Encoded { encoder, job, ok, epc, old_epc, tid, reason }
+    Duplicate { epc, found, other }
+    Chip { tid, reader, antenna }
+    Excerpt { first, words }
+}
+
+impl Content for Words {
+    fn write_content(&self, out: &mut Vec<u8>) {
+        content!(out; self.0);
+    }
 }
 
 impl Content for Extras {
@@ -116,6 +127,8 @@ impl Content for Fact {
             } => content!(out; 7u8, class, place, previous, count),
             Self::Schedule { schedule, boundary } => content!(out; 8u8, schedule, boundary),
             Self::Health { reader, state, .. } => content!(out; 9u8, reader, state),
+            Self::Encoded(it) => content!(out; 10u8, **it),
+            Self::Duplicate(it) => content!(out; 11u8, **it),
         }
     }
 }

@@ -3,11 +3,13 @@
 mod report;
 mod writer;
 
+use std::sync::Arc;
+
 use tagwarden_epc::Epc;
 
 use super::{
-    Body, Detection, Event, Fact, Health, Late, Name, Read, Record, Relay, Straggler, Verdict,
-    Worded,
+    Body, Detection, Event, Excerpt, Fact, Health, Late, Memory, Name, Read, Record, Relay,
+    Straggler, Verdict, Worded, Words,
 };
 pub use writer::*;
 
@@ -51,6 +53,32 @@ impl ToJson for Epc {
     }
 }
 
+impl ToJson for Words {
+    fn write_json(&self, out: &mut Vec<u8>) {
+        const DIGITS: &[u8; 16] = b"0123456789ABCDEF";
+        out.push(b'"');
+        for &word in &self.0 {
+            out.extend([12, 8, 4, 0].map(|shift| DIGITS[usize::from(word >> shift & 15)]));
+        }
+        out.push(b'"');
+    }
+}
+
+impl Memory {
+    /// `tid` and `user`, each with the number of its first word unless that is 0.
+    pub fn write_members(&self, json: &mut Object<'_>) {
+        excerpt_members(["tid", "tid_word"], self.tid.as_ref(), json);
+        excerpt_members(["user", "user_word"], self.user.as_ref(), json);
+    }
+}
+
+fn excerpt_members(keys: [&'static str; 2], excerpt: Option<&Excerpt>, json: &mut Object<'_>) {
+    if let Some(Excerpt { first, words }) = excerpt {
+        json.field(keys[0], words)
+            .optional(keys[1], (*first != 0).then_some(*first));
+    }
+}
+
 fn read_members(reader: &Name, read: &Read, json: &mut Object<'_>) {
     json.field("time", &read.time)
         .field("reader", reader)
@@ -60,17 +88,23 @@ fn read_members(reader: &Name, read: &Read, json: &mut Object<'_>) {
         .optional("channel", read.channel.map(|channel| channel.label()))
         .optional("phase_rad", read.phase.map(|phase| phase.radians()))
         .field("count", &read.count);
+    if let Some(memory) = &read.memory {
+        memory.write_members(json);
+    }
 }
 
 fn event_members(event: &Event, json: &mut Object<'_>) {
     json.field("event", event.fact.word())
         .field("time", &event.time);
-    if let Some(tag) = event.fact.tag() {
+    if let Some(tag) = event.fact.epc() {
         let (uri, element_string) = tag.uri_and_element_string();
         json.field("since", &event.since)
             .field("epc", tag)
             .field("uri", &uri)
             .optional("element_string", element_string);
+    }
+    if let Some(memory) = &event.memory {
+        memory.write_members(json);
     }
     match &event.fact {
         Fact::Outside(outside) => {
@@ -122,6 +156,22 @@ fn event_members(event: &Event, json: &mut Object<'_>) {
             .field("reader", reader)
             .field("state", state.word())
             .optional("reason", reason.as_ref()),
+        Fact::Encoded(it) => json
+            .field("encoder", &it.encoder)
+            .field("job", &it.job)
+            .field("ok", &it.ok)
+            .field("old_epc", &it.old_epc)
+            .optional("tid", it.tid.as_ref())
+            .optional("reason", it.reason.as_ref()),
+        Fact::Duplicate(it) => {
+            let port = |antenna: u16| (antenna != 0).then_some(antenna);
+            excerpt_members(["tid", "tid_word"], Some(&it.found.tid), json);
+            json.field("reader", &it.found.reader)
+                .optional("antenna", port(it.found.antenna));
+            excerpt_members(["other_tid", "other_tid_word"], Some(&it.other.tid), json);
+            json.field("other_reader", &it.other.reader)
+                .optional("other_antenna", port(it.other.antenna))
+        }
     }
     .optional(
         "confidence",
@@ -201,15 +251,19 @@ fn health_members(health: &Health, json: &mut Object<'_>) {
 }
 
 /// Outside events are listed apart, since one may have the name and fields of any other event.
+/// So are those that the first release's detectors do not know, and would refuse the relay for.
 fn relay_members(relay: &Relay, json: &mut Object<'_>) {
     let (outside, events): (Vec<_>, Vec<_>) = relay
         .events
         .iter()
         .partition(|event| matches!(event.fact, Fact::Outside(_)));
+    let (identities, events): (Vec<&Arc<Event>>, Vec<_>) =
+        (events.into_iter()).partition(|event| event.fact.is_about_identity());
     json.field("site", &relay.site)
         .field("sequence", &relay.sequence)
         .field("until", &relay.until)
         .optional("events", (!events.is_empty()).then_some(events))
         .optional("outside", (!outside.is_empty()).then_some(outside))
+        .optional("identities", (!identities.is_empty()).then_some(identities))
         .optional("blind", (!relay.blind.is_empty()).then_some(&relay.blind));
 }

@@ -19,6 +19,16 @@ worded! {
         ReaderLoop = "ReaderLoopException",
         Security = "SecurityException",
         Validation = "ValidationException",
+        TmSpecValidation = "TMSpecValidationException",
+        CcSpecValidation = "CCSpecValidationException",
+        EpcCacheSpecValidation = "EPCCacheSpecValidationException",
+        AssocTableValidation = "AssocTableValidationException",
+        RngValidation = "RNGValidationException",
+        InvalidAssocTableEntry = "InvalidAssocTableEntryException",
+        InvalidEpc = "InvalidEPCException",
+        InvalidPattern = "InvalidPatternException",
+        Parameter = "ParameterException",
+        ParameterForbidden = "ParameterForbiddenException",
     }
 }
 

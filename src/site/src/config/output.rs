@@ -48,7 +48,10 @@ impl Format {
         match self {
             Self::Json | Self::Csv => true,
             Self::AleXml => record_type == RecordType::Report,
-            Self::Epcis => matches!(record_type, RecordType::Event | RecordType::Detection),
+            Self::Epcis => matches!(
+                record_type,
+                RecordType::Event | RecordType::Detection | RecordType::Encoded
+            ),
         }
     }
 }
@@ -90,8 +93,10 @@ impl Selection {
                 Body::Detection(detection) => {
                     allows(&self.rules, &detection.rule) && allows(&self.status, &detection.status)
                 }
-                Body::Event(event) => (self.events.as_ref())
-                    .is_none_or(|words| words.iter().any(|it| it == event.fact.word())),
+                Body::Event(event) if body.record_type() == RecordType::Event => {
+                    (self.events.as_ref())
+                        .is_none_or(|words| words.iter().any(|it| it == event.fact.word()))
+                }
                 _ => true,
             }
     }
@@ -252,7 +257,7 @@ mod tests {
     fn a_site_without_outputs_prints_all_but_reads() {
         let site = Site::of("");
         assert_eq!(site.outputs[0].destination, Destination::Stdout);
-        assert_eq!(site.outputs[0].selection.records, RecordType::ALL[1..7]);
+        assert_eq!(site.outputs[0].selection.records, RecordType::ALL[1..8]);
     }
 
     #[test]

@@ -177,6 +177,7 @@ fn read_part(table: &Table<'_>, name: Option<Name>) -> ReportSpec {
             .and_then(one_or_more)
             .unwrap_or_default(),
         group_field: table.get("group_field"),
+        group_datatype: table.get("group_datatype"),
         group_format: table.get("group_format"),
         report_if_empty: table
             .get("report_if_empty")
@@ -194,6 +195,7 @@ fn read_part(table: &Table<'_>, name: Option<Name>) -> ReportSpec {
 fn read_filter(table: Table<'_>) -> FilterSpec {
     FilterSpec {
         field: table.get("field"),
+        datatype: table.get("datatype"),
         format: table.get("format"),
         include: table.list("include"),
         exclude: table.list("exclude"),
@@ -202,6 +204,7 @@ fn read_filter(table: Table<'_>) -> FilterSpec {
 
 fn read_field(table: Table<'_>) -> Option<FieldSpec> {
     Some(FieldSpec {
+        datatype: table.get("datatype"),
         format: table.get("format"),
         name: table.get("name"),
         include_spec: table.get("include_spec").unwrap_or_default(),

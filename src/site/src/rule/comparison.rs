@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use tagwarden_epc::Epc;
 use tagwarden_model::text::suggestion;
-use tagwarden_model::{Event, Name, worded};
+use tagwarden_model::{Event, Name, Words, worded};
 
+use super::primitive::MEMORY_FIELDS;
 use super::syntax::{Form, Term};
 use super::{Flaw, Part, Topic, Vocabulary};
 
@@ -170,6 +171,10 @@ impl Vocabulary {
                 Ok(epc) => Side::Text(epc.to_string().into()),
                 Err(cause) => return Err(Flaw::new(&right.at, cause.to_string())),
             },
+            _ if is_own && MEMORY_FIELDS.contains(&field.as_str()) => match text.parse::<Words>() {
+                Ok(words) => Side::Text(words.to_string().into()),
+                Err(cause) => return Err(Flaw::new(&right.at, cause)),
+            },
             (_, Form::Quoted(_)) => Side::Text(text.into()),
             _ if is_own && !is_number && comparator.compares_text() => Side::Text(text.into()),
             _ => numeric_side(topic, text, &right.at)?,
@@ -194,7 +199,8 @@ impl Vocabulary {
             "place" => names(Part::Place),
             "portal" => names(Part::Portal),
             "input" => names(Part::Input),
-            "reader" => names(Part::Reader),
+            "reader" | "other_reader" => names(Part::Reader),
+            "encoder" => names(Part::Encoder),
             "schedule" => names(Part::Schedule),
             "direction" => Some(vec!["in", "out"]),
             "level" => Some(vec!["high", "low"]),
@@ -206,7 +212,15 @@ impl Vocabulary {
 }
 
 /// The fields of tagwarden's own events that are always numbers.
-const NUMBERS: [&str; 5] = ["confidence", "carried", "packed", "count", "previous"];
+const NUMBERS: [&str; 7] = [
+    "confidence",
+    "carried",
+    "packed",
+    "count",
+    "previous",
+    "antenna",
+    "other_antenna",
+];
 
 fn numeric_side(topic: &Topic, word: &str, at: &Range<usize>) -> Result<Side, Flaw> {
     if let Some(number) = number(word) {

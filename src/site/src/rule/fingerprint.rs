@@ -111,6 +111,8 @@ impl Content for Topic {
             Self::Count(class) => content!(out; 7u8, class),
             Self::Schedule => content!(out; 8u8),
             Self::Health => content!(out; 9u8),
+            Self::Encoded => content!(out; 10u8),
+            Self::Duplicate => content!(out; 11u8),
         }
     }
 }
@@ -127,6 +129,7 @@ impl Content for Part {
             Self::Field(name) => content!(out; 6u8, name),
             Self::Reader => content!(out; 7u8),
             Self::Schedule => content!(out; 8u8),
+            Self::Encoder => content!(out; 9u8),
         }
     }
 }

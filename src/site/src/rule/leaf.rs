@@ -58,6 +58,8 @@ pub enum Topic {
     Count(Option<Name>),
     Schedule,
     Health,
+    Encoded,
+    Duplicate,
 }
 
 impl Topic {
@@ -74,6 +76,8 @@ impl Topic {
             Fact::Count { class, .. } => Self::Count(class.clone()),
             Fact::Schedule { .. } => Self::Schedule,
             Fact::Health { .. } => Self::Health,
+            Fact::Encoded(_) => Self::Encoded,
+            Fact::Duplicate(_) => Self::Duplicate,
         }
     }
 
@@ -86,7 +90,10 @@ impl Topic {
             "epc",
             "uri",
             "element_string",
+            "tid",
+            "user",
         ];
+        const OF_AN_IDENTITY: &[&str] = &["delayed", "epc", "uri", "element_string", "tid"];
 
         let (own, common): (&[&str], _) = match self {
             Self::Outside(_) => (&[], &[][..]),
@@ -102,6 +109,20 @@ impl Topic {
             Self::Count(_) => (&["place", "count", "previous", "uncertain"], &[]),
             Self::Schedule => (&["schedule"], &[]),
             Self::Health => (&["reader", "state", "reason"], &[]),
+            Self::Encoded => (
+                &["encoder", "job", "ok", "old_epc", "reason"],
+                OF_AN_IDENTITY,
+            ),
+            Self::Duplicate => (
+                &[
+                    "reader",
+                    "antenna",
+                    "other_tid",
+                    "other_reader",
+                    "other_antenna",
+                ],
+                OF_AN_IDENTITY,
+            ),
         };
         [own, common].concat()
     }
@@ -117,10 +138,11 @@ pub enum Part {
     Input,
     Reader,
     Schedule,
-    /// A passage's direction, an input's level, whether a verdict is good, a reader's state, or
-    /// which end of a schedule it is.
+    Encoder,
+    /// A passage's direction, an input's level, whether a verdict or an encoding is good, a reader's
+    /// state, or which end of a schedule it is.
     Way,
-    /// Of an outside event, by its lower-case name.
+    /// Of an outside event, or of a tag's memory, by its lower-case name.
     Field(Name),
 }
 

@@ -19,9 +19,10 @@ pub struct Vocabulary {
     pub inputs: Vec<Name>,
     pub readers: Vec<Name>,
     pub schedules: Vec<Name>,
+    pub encoders: Vec<Name>,
 }
 
-pub(super) const WORDS: [&str; 17] = [
+pub(super) const WORDS: [&str; 19] = [
     "inside",
     "outside",
     "near",
@@ -34,14 +35,19 @@ pub(super) const WORDS: [&str; 17] = [
     "unexpected",
     "cleared",
     "verdict",
+    "duplicate",
     "event",
     "above",
     "below",
     "schedule",
     "health",
+    "encoded",
 ];
 
-/// What the `event` field of an `event` record can be. The other events get no record.
+/// The fields of a tag's events that are words of its memory, which can also be variables.
+pub(super) const MEMORY_FIELDS: [&str; 3] = ["tid", "user", "other_tid"];
+
+/// What the `event` field of an `event` record can be. The other events get no such record.
 pub fn recorded_events() -> impl Iterator<Item = Name> {
     let own = WORDS.into_iter().take_while(|&word| word != "event");
     own.map(Name::new_static)
@@ -115,7 +121,7 @@ impl Vocabulary {
         ))
     }
 
-    /// Its comparisons follow its other arguments.
+    /// Its variables for the tag's memory, and then its comparisons, follow its other arguments.
     fn built_in(
         &self,
         call: &Term<'_>,
@@ -128,6 +134,10 @@ impl Vocabulary {
             let flaw = Flaw::new(&term.at, "an event's comparisons come last");
             return Err(vec![split_number(term).unwrap_or(flaw)]);
         }
+        // In the first two positions, such a word is the name of a class or a place.
+        let is_memory = |term: &&Term<'_>| matches!(term.form, Form::Word(it) if MEMORY_FIELDS.contains(&family(it)));
+        let memory = terms.iter().skip(2).rev().take_while(is_memory).count();
+        let (terms, memory) = terms.split_at(terms.len() - memory);
         let (topic, mut arguments) = match (word, terms) {
             ("above" | "below", [class, place, limit]) => {
                 self.threshold(word, class, place, limit)?
@@ -135,8 +145,34 @@ impl Vocabulary {
             ("above" | "below", _) => return Err(wrong_count(call, word, "pallet, place, 10")),
             _ => self.positional(call, word, terms)?,
         };
+        arguments.extend(all_of(memory.iter().map(|term| self.memory(&topic, term)))?);
         arguments.extend(all_of(tests.iter().map(|term| self.field(&topic, term)))?);
         Ok((topic, arguments))
+    }
+
+    fn memory(&self, topic: &Topic, term: &Term<'_>) -> Result<Argument, Flaw> {
+        let variable = term.text().unwrap_or_default();
+        let field = family(variable);
+        if !topic.fields().contains(&field) {
+            return Err(Flaw::new(
+                &term.at,
+                format!("this event has no field `{field}`"),
+            ));
+        }
+        let mut kinds = [&self.classes, &self.kinds, &self.portal_kinds]
+            .into_iter()
+            .flatten();
+        if kinds.any(|it| it == field) {
+            let message =
+                format!("`{field}` is a class or kind of this site, and not the tag's memory");
+            let help = format!("rename it, or test the memory like `{field} = \"0001\"`");
+            return Err(Flaw::new(&term.at, message).help(help));
+        }
+        Ok(Argument::Variable(
+            Part::Field(field.into()),
+            Domain::Text,
+            variable.into(),
+        ))
     }
 
     /// The class says what is counted, and is no variable.
@@ -218,12 +254,19 @@ impl Vocabulary {
                 "reader, down",
                 &[Any(&[Part::Reader]), Way(&["up", "down", "degraded"])],
             ),
+            "encoded" => (
+                "tag, encoder, ok",
+                &[TAG, Any(&[Part::Encoder]), Way(&["ok", "failed"])],
+            ),
+            "duplicate" => ("tag, reader", &[TAG, Any(&[Part::Reader])]),
             _ => ("tag, place", &[TAG, Any(&[Part::Place, Part::OtherTag])]),
         };
         let required = positions
             .iter()
             .filter(|position| matches!(position, Any(_)))
             .count();
+        // Two tags are duplicates wherever they are found.
+        let required = if word == "duplicate" { 1 } else { required };
         if !(required..=positions.len()).contains(&terms.len()) {
             return Err(wrong_count(call, word, usage));
         }
@@ -245,6 +288,8 @@ impl Vocabulary {
             (.., "gpi") => Topic::Gpi,
             (.., "schedule") => Topic::Schedule,
             (.., "health") => Topic::Health,
+            (.., "encoded") => Topic::Encoded,
+            (.., "duplicate") => Topic::Duplicate,
             _ => Topic::Verdict,
         };
         Ok((topic, arguments))
@@ -297,6 +342,7 @@ impl Vocabulary {
             Part::Input => "reader input",
             Part::Reader => "reader",
             Part::Schedule => "schedule",
+            Part::Encoder => "encoder",
             _ => "class",
         };
         let nouns: Vec<&str> = parts.iter().map(noun).collect();
@@ -317,6 +363,7 @@ impl Vocabulary {
             Part::Input => &self.inputs,
             Part::Reader => &self.readers,
             Part::Schedule => &self.schedules,
+            Part::Encoder => &self.encoders,
             _ => &[],
         }
     }
@@ -335,6 +382,7 @@ impl Vocabulary {
             ),
             Part::Input => (Some(("input", Domain::Text)), &[], Domain::Class),
             Part::Reader => (Some(("reader", Domain::Text)), &[], Domain::Class),
+            Part::Encoder => (Some(("encoder", Domain::Text)), &[], Domain::Class),
             Part::Schedule => (None, &[], Domain::Class),
             _ => (Some(("tag", Domain::Tag)), &self.classes, Domain::Class),
         };

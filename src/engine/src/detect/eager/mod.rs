@@ -135,7 +135,7 @@ impl Eager {
         let is_told = |topic: &Topic| {
             matches!(
                 topic,
-                Topic::Outside(_) | Topic::Gpi | Topic::Schedule | Topic::Health
+                Topic::Outside(_) | Topic::Gpi | Topic::Schedule | Topic::Health | Topic::Encoded
             )
         };
         !self.topics().all(is_told)

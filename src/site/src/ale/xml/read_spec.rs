@@ -200,6 +200,7 @@ fn read_output(output: Element<'_>, spec: &mut ReportSpec) -> Result<(), String>
         let (field, format) = read_field(member)?;
         spec.fields.push(FieldSpec {
             field: field.ok_or_else(|| member.error("an output field has no `fieldname`"))?,
+            datatype: None,
             format,
             name: member.value("name"),
             include_spec: member.flag("includeFieldSpecInReport")?,
