@@ -8,10 +8,10 @@ use std::sync::Arc;
 use anyhow::Context;
 use serde_json::{Map, Value, json};
 use tagwarden_epc::Epc;
-use tagwarden_model::{Span, Time};
+use tagwarden_model::{Bank, Lock, Lockable, Span, Time};
 use tagwarden_sim::{
-    Crowd, Destination, Field, Happening, News, Quirk, ReaderPlan, Scenario, Simulation, Switch,
-    Varied, Vendor, WebPlan,
+    Crowd, Destination, Fault, Field, Happening, News, Quirk, ReaderPlan, Scenario, Simulation,
+    Switch, Varied, Vendor, WebPlan,
 };
 use tagwarden_site::{ReaderProtocol, Secret};
 use tokio::signal::unix::{SignalKind, signal};
@@ -22,7 +22,7 @@ use super::Usage;
 /// Act as readers, or write a scenario's reads and ground truth to files
 ///
 /// While it serves, it prints a JSON line for each reader's address, each connection, each change of
-/// an output, and each passage and outside event of the scenario, and at the end one with totals.
+/// an output, each passage, label and outside event of the scenario, and at the end one with totals.
 #[derive(clap::Args)]
 #[command(after_long_help = quirks_help())]
 pub struct Args {
@@ -86,6 +86,10 @@ struct Serving {
     /// --help lists them
     #[arg(long = "quirk", value_name = "QUIRK", value_delimiter = ',')]
     quirks: Vec<Switch>,
+    /// Have a share of the operations on tags go wrong: failed-reads=0.1, failed-writes=0.1,
+    /// lost-replies=0.1 or lost-results=0.1
+    #[arg(long = "fault", value_name = "FAULT=SHARE", value_delimiter = ',')]
+    faults: Vec<Fault>,
     /// Hold back reports and events by this long
     #[arg(long, value_name = "DURATION")]
     delay: Option<Span>,
@@ -195,13 +199,7 @@ fn plans(args: &Args, scenario: Option<&Arc<Scenario>>) -> Vec<ReaderPlan> {
     let crowd = |position: u16| {
         let seed = args.seed.unwrap_or(1).wrapping_add(position);
         let tags = Crowd::new(args.tags.into(), args.antennas, args.rate.into(), seed);
-        ReaderPlan {
-            name: format!("simulator-{seed}").into(),
-            field: Field::Crowd(tags),
-            vendor: Vendor::Plain,
-            switches: Vec::new(),
-            delay: Varied::default(),
-        }
+        ReaderPlan::new(format!("simulator-{seed}"), Field::Crowd(tags))
     };
     let crowds = || (0..args.readers).map(crowd).collect();
     let Serving {
@@ -214,6 +212,9 @@ fn plans(args: &Args, scenario: Option<&Arc<Scenario>>) -> Vec<ReaderPlan> {
     for plan in &mut plans {
         plan.vendor = vendor.unwrap_or(plan.vendor);
         plan.switches.extend(quirks);
+        let mut faults = plan.field.faults();
+        (args.serving.faults.iter()).for_each(|&fault| faults.set(fault));
+        plan.field.set_faults(faults);
         plan.delay = delay.map_or(plan.delay, |delay| Varied::exactly(delay.secs_f64()));
     }
     plans
@@ -295,6 +296,7 @@ fn check_protocol(serving: &Serving, plans: &[ReaderPlan]) -> Result<(), String>
         _ if serving.delay.is_some() || serving.show_requests => {
             "has no use for --delay or --show-requests"
         }
+        _ if !serving.faults.is_empty() => "has no use for --fault",
         _ if switches.any(is_of_llrp) => {
             let names = WebPlan::QUIRKS
                 .iter()
@@ -332,6 +334,11 @@ fn describe(time: Time, news: News, show_requests: bool) -> Option<Value> {
             }
             Happening::Output { port, level } => {
                 json!({"type": "output", "time": time, "reader": reader, "port": port, "level": level})
+            }
+            Happening::Fed(chip) => {
+                let (epc, tid) = (chip.epc(), chip.bank(Bank::Tid).to_string());
+                let locked = matches!(chip.lock_of(Lockable::Epc), Lock::Lock | Lock::Permalock);
+                json!({"type": "label", "time": time, "reader": reader, "epc": epc, "tid": tid, "locked": locked})
             }
             Happening::Request(_) if !show_requests => return None,
             Happening::Request(request) => {

@@ -1,12 +1,15 @@
 //! One reader at work in a scenario: it serves its antennas in turn, and reads one tag at a time.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use fastrand::Rng;
 use tagwarden_epc::Epc;
 
 use super::band::{Band, Carrier};
+use super::chip::{Changed, Chip};
 use super::contacts::{Contacts, Edge};
+use super::faults::Faults;
+use super::feeder::{Feed, Feeder};
 use super::radio::{Answer, Obstacle, Path};
 use super::random::derive;
 use super::scenario::{Antenna, Scenario};
@@ -17,7 +20,11 @@ use super::trip::{Timetable, Trip};
 pub struct Sighting {
     pub time: f64,
     pub antenna: u16,
+    /// Tells the tag from the others in its field, whatever their EPCs.
+    pub serial: u64,
     pub epc: Epc,
+    /// How much more power reached the tag than it needed to answer.
+    pub spare_db: f64,
     pub rssi: Option<f64>,
     pub carrier: Option<Carrier>,
     /// In radians, from 0 to 2π.
@@ -35,6 +42,11 @@ pub struct Inventory {
     trips: Vec<Trip>,
     band: Band,
     contacts: Contacts,
+    changed: Arc<Mutex<Changed>>,
+    pub faults: Faults,
+    feeders: Vec<Feeder>,
+    /// The labels that feeders have taken away, until they are asked for.
+    fed: Vec<Chip>,
     /// When the radio is next free.
     time: f64,
     /// The earliest that the next round can begin.
@@ -42,6 +54,8 @@ pub struct Inventory {
     antenna: usize,
     /// The trip and tag of each tag still to be read in this round.
     round: Vec<(usize, usize)>,
+    /// Those of the last that was read.
+    singulated: (usize, usize),
 }
 
 /// Switching antennas and finding that no more tags answer.
@@ -55,7 +69,18 @@ const SHORTEST_ROUND: f64 = 0.04;
 impl Inventory {
     pub fn new(scenario: Arc<Scenario>, reader: usize) -> Self {
         let seed = derive(!scenario.seed, reader as u64);
+        let feeders = (scenario.feeders.iter().enumerate())
+            .filter(|(_, feeder)| feeder.reader == reader)
+            .map(|(position, _)| Feeder::new(&scenario, position));
         Self {
+            changed: Arc::default(),
+            faults: Faults {
+                seed,
+                ..scenario.faults
+            },
+            feeders: feeders.collect(),
+            fed: Vec::new(),
+            singulated: (0, 0),
             antennas: scenario.readers[reader].antennas.clone(),
             timetable: Timetable::new(&scenario),
             band: scenario.radio.band,
@@ -70,6 +95,39 @@ impl Inventory {
             antenna: 0,
             round: Vec::new(),
         }
+    }
+
+    /// Readers that share `changed` see what each other has written.
+    pub fn sharing(mut self, changed: &Arc<Mutex<Changed>>) -> Self {
+        self.changed = Arc::clone(changed);
+        self
+    }
+
+    /// Acts on the tag that was read last.
+    pub fn with_chip<T>(&self, act: impl FnOnce(&mut Chip) -> T) -> T {
+        let tag = &self.trips[self.singulated.0].tags[self.singulated.1];
+        self.changed().with(tag.serial, || tag.fresh_chip(), act)
+    }
+
+    /// Keeps the radio busy. A round that has grown too long gives way to the next antenna.
+    pub fn spend(&mut self, seconds: f64) {
+        self.time += seconds;
+        if seconds > 0.0 && self.time > self.round_ends - SHORTEST_ROUND + LONGEST_ROUND {
+            self.round.clear();
+        }
+    }
+
+    /// Gives back the time of the last read, of a tag that a filter has kept quiet.
+    pub fn pass_over(&mut self) {
+        self.time -= self.scenario.readers[self.reader].rate.recip();
+    }
+
+    pub fn see_lamp(&mut self, port: u16, time: f64) {
+        (self.feeders.iter_mut()).for_each(|feeder| feeder.see_lamp(port, time));
+    }
+
+    pub fn take_fed(&mut self) -> Vec<Chip> {
+        std::mem::take(&mut self.fed)
     }
 
     pub fn antennas(&self) -> u16 {
@@ -140,15 +198,42 @@ impl Inventory {
             self.contacts.add(&trip);
             self.trips.push(trip);
         }
+        for feeder in 0..self.feeders.len() {
+            match self.feeders[feeder].next(self.time) {
+                Some(Feed::Brings(trip)) => self.trips.push(trip),
+                Some(Feed::Removes { serial }) => self.remove_label(serial),
+                None => {}
+            }
+        }
+    }
+
+    fn remove_label(&mut self, serial: u64) {
+        /// Only an LLRP reader asks for them.
+        const MOST_FED: usize = 1000;
+
+        let is_it = |trip: &mut Trip| trip.tags.first().is_some_and(|tag| tag.serial == serial);
+        let trip = self.trips.extract_if(.., is_it).next();
+        let changed = self.changed().take(serial);
+        let chip = changed.or_else(|| Some(trip?.tags[0].fresh_chip()));
+        self.fed.extend(chip.filter(|_| self.fed.len() < MOST_FED));
+    }
+
+    fn changed(&self) -> MutexGuard<'_, Changed> {
+        self.changed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn read(&mut self, trip: usize, tag: usize, time: f64) -> Option<Sighting> {
         let (radio, mut rng) = (self.scenario.radio, self.rng.fork());
+        self.singulated = (trip, tag);
         let (path, answer) = self.answer(trip, tag, time)?;
+        let tag = &self.trips[trip].tags[tag];
+        let epc = self.changed().epc(tag.serial, tag.epc.clone())?;
         (rng.f64() >= radio.missed).then(|| Sighting {
             time,
             antenna: self.antenna as u16 + 1,
-            epc: self.trips[trip].tags[tag].epc.clone(),
+            serial: tag.serial,
+            epc,
+            spare_db: answer.spare_db,
             rssi: radio.measure_rssi(&answer, &mut rng),
             carrier: radio.channel.then(|| self.band.carrier(self.seed, time)),
             phase: radio.measure_phase(&path, &answer, &mut rng),

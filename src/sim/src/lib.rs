@@ -5,8 +5,12 @@
 //! its seed fix every read.
 
 mod band;
+mod chip;
 mod contacts;
+mod desk;
 mod device;
+mod faults;
+mod feeder;
 mod field;
 mod files;
 mod geometry;
@@ -26,7 +30,10 @@ mod trip;
 mod truth;
 mod web;
 
-pub use device::Happening;
+pub use chip::Chip;
+pub use desk::{Desk, Spot};
+pub use device::{Device, Happening, Totals};
+pub use faults::{Fault, Faults};
 pub use field::{Crowd, Field};
 pub use files::write_files;
 pub use labels::{case_epc, pallet_epc};

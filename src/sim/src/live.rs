@@ -84,13 +84,26 @@ impl Clock {
 }
 
 impl ReaderPlan {
+    /// A plain reader, with no quirk or delay.
+    pub fn new(name: impl Into<Name>, field: Field) -> Self {
+        Self {
+            name: name.into(),
+            field,
+            vendor: Vendor::Plain,
+            switches: Vec::new(),
+            delay: Varied::default(),
+        }
+    }
+
     /// One for each of a scenario's readers.
     pub fn all_of(scenario: &Arc<Scenario>) -> Vec<Self> {
         let etsi = (scenario.radio.band == Band::Etsi).then(|| Switch::from(Quirk::Etsi));
         let readers = scenario.readers.iter().enumerate();
+        let changed = Arc::default();
+        let inventory = |reader| Inventory::new(Arc::clone(scenario), reader).sharing(&changed);
         let plans = readers.map(|(position, reader)| Self {
             name: reader.name.clone(),
-            field: Field::Scenario(Box::new(Inventory::new(Arc::clone(scenario), position))),
+            field: Field::Scenario(Box::new(inventory(position))),
             vendor: reader.vendor,
             switches: reader.quirks.iter().copied().chain(etsi).collect(),
             delay: reader.delay,

@@ -239,12 +239,21 @@ impl Planner<'_> {
     fn add_case(&mut self, at: Point) -> usize {
         self.cases_made += 1;
         let serial = self.first_serial + self.cases_made;
-        self.add_tag(case_epc(self.load.product, serial), at)
+        let preset = self.load.preset.clone();
+        let given = preset.as_ref().and_then(|preset| preset.epc.clone());
+        let tag = self.add_tag(given.unwrap_or(case_epc(self.load.product, serial)), at);
+        self.trip.tags[tag].preset = preset;
+        tag
     }
 
     fn add_tag(&mut self, epc: Epc, at: Point) -> usize {
+        /// Leaves room for a million tags on a trip.
+        const TRIP_SHIFT: u32 = 20;
+
         self.trip.tags.push(Tag {
+            serial: (self.number << TRIP_SHIFT) + self.trip.tags.len() as u64,
             epc,
+            preset: None,
             track: Track::starting(self.trip.start, at),
             seed: self.rng.u64(..),
             stays: Vec::new(),

@@ -84,6 +84,15 @@ pub enum Quirk {
     /// Loses its last antenna
     AntennaLost,
 
+    /// Runs an AccessSpec on any tag, whatever its targets
+    IgnoreTargets,
+    /// Finds no tag for an AccessSpec that has a target outside the EPC bank
+    EpcTargetsOnly,
+    /// Has room for only one AccessSpec
+    OneAccessSpec,
+    /// Reads old chips, which share one TID of two words and lack FastID
+    ShortTids,
+
     /// Sends three bytes at a time
     Dribble,
     /// Sends what it has twice a second, cut off in the middle of a frame

@@ -64,6 +64,8 @@ pub struct Obstacle {
 /// A tag's answer as it reaches the antenna.
 pub struct Answer {
     dbm: f64,
+    /// How much more power reached the tag than it needed.
+    pub spare_db: f64,
     /// What obstacles add to its phase.
     phase_shift: f64,
 }
@@ -130,6 +132,7 @@ impl Radio {
         let spare = gain - least_gain;
         (spare >= 0.0).then_some(Answer {
             dbm: WAKES_AT_DBM - BACKSCATTER_DB + BACKSCATTER_SLOPE * spare + gain,
+            spare_db: spare,
             phase_shift,
         })
     }

@@ -1,11 +1,14 @@
 //! One journey of a load, worked out in full: its tags, where each is at every moment, and what
 //! happens to them on the way.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value};
 use tagwarden_epc::Epc;
 
+use super::chip::Chip;
 use super::geometry::{Point, Track};
-use super::scenario::Scenario;
+use super::scenario::{Preset, Scenario};
 
 /// Its tags exist from `start` until `end`, which is infinite for a load that is parked for good.
 #[derive(Debug)]
@@ -24,12 +27,23 @@ pub struct Trip {
 
 #[derive(Debug)]
 pub struct Tag {
+    /// No other tag of the scenario has it.
+    pub serial: u64,
+    /// As it was made. A reader may have written another since.
     pub epc: Epc,
+    pub preset: Option<Arc<Preset>>,
     pub track: Track,
     /// Decides its sensitivity and its fading.
     pub seed: u64,
     /// The pallets that it has been on, in order. A pallet counts as being on itself.
     pub stays: Vec<Stay>,
+}
+
+impl Tag {
+    pub fn fresh_chip(&self) -> Chip {
+        let chip = Chip::new(self.serial, &self.epc);
+        (self.preset.iter()).fold(chip, |chip, preset| preset.apply(chip))
+    }
 }
 
 /// `until` is infinite for a case that is still on the pallet when the trip ends.

@@ -11,6 +11,8 @@ use crate::scenario::GPIO_PORTS;
 
 /// The private enterprise number that RFC 5612 keeps for examples.
 pub const EXAMPLE_VENDOR: u32 = 32473;
+pub const MOST_FILTERS: u16 = 2;
+pub const MOST_OPERATIONS: u32 = 8;
 
 impl Device {
     pub(super) fn capabilities(
@@ -18,7 +20,9 @@ impl Device {
         requested: RequestedCapabilities,
     ) -> GetReaderCapabilitiesResponse {
         let wants = |part| requested == RequestedCapabilities::ALL || requested == part;
-        let gen2 = C1G2LlrpCapabilities::default().max_select_filters_per_query(2);
+        let gen2 = C1G2LlrpCapabilities::default()
+            .block_write(self.has_block_write())
+            .max_select_filters_per_query(MOST_FILTERS);
         GetReaderCapabilitiesResponse::default()
             .general(wants(RequestedCapabilities::GENERAL_DEVICE).then(|| self.general()))
             .llrp(wants(RequestedCapabilities::LLRP).then(|| self.protocol()))
@@ -49,9 +53,30 @@ impl Device {
         }
     }
 
-    /// How many ROSpecs it has room for, and how many AccessSpecs.
+    /// How many ROSpecs it has room for.
     pub(super) fn most_specs(&self) -> usize {
         if self.has(Quirk::Leftovers) { 1 } else { 8 }
+    }
+
+    pub(super) fn most_access_specs(&self) -> usize {
+        if self.has(Quirk::OneAccessSpec) {
+            1
+        } else {
+            self.most_specs()
+        }
+    }
+
+    /// The most words in one operation, which no capability tells.
+    pub(super) fn most_words(&self) -> usize {
+        if self.vendor == Vendor::Impinj {
+            32
+        } else {
+            255
+        }
+    }
+
+    pub(super) fn has_block_write(&self) -> bool {
+        self.vendor != Vendor::Plain
     }
 
     fn general(&self) -> GeneralDeviceCapabilities {
@@ -93,8 +118,8 @@ impl Device {
             .max_ro_specs(self.most_specs() as u32)
             .max_specs_per_ro_spec(32)
             .max_inventory_parameter_specs_per_ai_spec(1)
-            .max_access_specs(self.most_specs() as u32)
-            .max_op_specs_per_access_spec(8)
+            .max_access_specs(self.most_access_specs() as u32)
+            .max_op_specs_per_access_spec(MOST_OPERATIONS)
     }
 
     fn regulatory(&self) -> RegulatoryCapabilities {

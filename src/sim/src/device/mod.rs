@@ -3,6 +3,8 @@
 //! It has no socket or clock. Like a real reader it keeps its settings and its specs from one
 //! connection to the next.
 
+mod access;
+mod air;
 mod capabilities;
 mod operation;
 mod report;
@@ -19,9 +21,11 @@ use llrp::{Body, Header, Message, Version};
 use tagwarden_model::{Level, Time};
 
 use super::band::Band;
+use super::chip::Chip;
 use super::contacts::Edge;
 use super::field::Field;
 use super::quirk::{Quirk, Quirks, Vendor};
+use access::{Installed, UnderWay};
 use operation::Run;
 use report::Reporter;
 use settings::Settings;
@@ -32,7 +36,12 @@ pub enum Happening {
     Connected,
     Disconnected,
     Request(Box<Message>),
-    Output { port: u16, level: Level },
+    Output {
+        port: u16,
+        level: Level,
+    },
+    /// A feeder has taken this label away.
+    Fed(Box<Chip>),
 }
 
 /// Counts of reads.
@@ -57,7 +66,11 @@ pub struct Device {
     next_second: f64,
     settings: Settings,
     ro_specs: Vec<RoSpec>,
-    access_specs: Vec<AccessSpec>,
+    /// In order of creation, which is the order in which they are tried.
+    access_specs: Vec<Installed>,
+    under_way: Option<UnderWay>,
+    /// How many there have been with tags. Each has its own luck.
+    exchanges: u64,
     run: Option<Run>,
     /// When the enabled ROSpec with a periodic trigger next starts.
     next_period: Option<(u32, f64)>,
@@ -105,6 +118,8 @@ impl Device {
             settings: Settings::default(),
             ro_specs: Vec::new(),
             access_specs: Vec::new(),
+            under_way: None,
+            exchanges: 0,
             run: None,
             next_period: None,
             reporter: Reporter::default(),
@@ -181,6 +196,10 @@ impl Device {
         while let Some(edge) = self.field.next_edge(now) {
             self.change_input(edge);
         }
+        if let Some(inventory) = self.field.inventory() {
+            let fed = inventory.take_fed().into_iter().map(Box::new);
+            self.happenings.extend(fed.map(Happening::Fed));
+        }
         self.now = now;
         self.release_backlog();
         self.keep_alive();
@@ -239,7 +258,7 @@ impl Device {
         self.ro_specs.clear();
         self.access_specs.clear();
         self.backlog.clear();
-        (self.run, self.next_period) = (None, None);
+        (self.run, self.next_period, self.under_way) = (None, None, None);
         self.reporter = Reporter::default();
     }
 

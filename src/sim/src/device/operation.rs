@@ -3,11 +3,11 @@
 use ahash::HashMap;
 use llrp::parameter::*;
 use llrp::{impinj, zebra};
-use tagwarden_epc::Epc;
 
 use super::Device;
+use super::air::is_selected;
 use super::validate::{CHANNEL_LIST, Outcome, field};
-use crate::inventory::Sighting;
+use crate::inventory::{Inventory, Sighting};
 use crate::quirk::Quirk;
 
 /// The ROSpec that is active. Only one is at a time.
@@ -23,7 +23,10 @@ pub struct Run {
     last_read: f64,
     /// For each port that is in use, how long a tag keeps quiet once it has been read there.
     silences: Vec<Option<f64>>,
-    quiet_until: HashMap<Epc, f64>,
+    /// By the tag's serial.
+    quiet_until: HashMap<u64, f64>,
+    /// For each port, its command if that has filters.
+    selects: Vec<Option<C1G2InventoryCommand>>,
     /// Impinj's list of channels, if one was given.
     channels: Vec<u16>,
 }
@@ -77,7 +80,7 @@ impl Run {
             return false;
         };
         if silence > 0.0 {
-            let quiet_until = self.quiet_until.entry(sighting.epc.clone()).or_default();
+            let quiet_until = self.quiet_until.entry(sighting.serial).or_default();
             if sighting.time < *quiet_until {
                 return false;
             }
@@ -170,6 +173,11 @@ impl Device {
 
         self.start_periodic_spec();
         for _ in 0..MOST_READS {
+            match &self.under_way {
+                Some(exchange) if exchange.ends > until => break,
+                Some(_) => self.conclude_exchange(),
+                None => {}
+            }
             let Some(run) = &mut self.run else {
                 return self.field.skip_to(until);
             };
@@ -177,8 +185,23 @@ impl Device {
             if let Some(sighting) = self.field.next_sighting(deadline.min(until)) {
                 let is_cut_off = self.quirks.has(Quirk::AntennaLost)
                     && sighting.antenna == self.field.antennas();
-                if !is_cut_off && run.hears(&sighting) {
-                    self.collect(sighting);
+                let is_selected = |select| {
+                    self.field.with_chip(&sighting, |chip| {
+                        if self.quirks.has(Quirk::ShortTids) {
+                            chip.shorten_tid();
+                        }
+                        is_selected(chip, select)
+                    })
+                };
+                let select = run.selects[usize::from(sighting.antenna - 1)].as_ref();
+                if !select.is_none_or(is_selected) {
+                    self.field
+                        .inventory()
+                        .into_iter()
+                        .for_each(Inventory::pass_over);
+                } else if !is_cut_off && run.hears(&sighting) {
+                    let id = run.spec.id;
+                    self.singulate(sighting, id);
                 }
             } else if deadline <= until {
                 self.now = self.now.max(deadline);
@@ -239,6 +262,7 @@ impl Device {
             last_read: self.now,
             silences: vec![None; self.field.antennas().into()],
             quiet_until: HashMap::default(),
+            selects: vec![None; self.field.antennas().into()],
             channels: Vec::new(),
         });
         self.begin_step(0);
@@ -261,15 +285,21 @@ impl Device {
                 .filter(|list| list.mode == CHANNEL_LIST)
                 .unwrap_or_default()
                 .channels;
-            run.silences = (1..=self.field.antennas())
-                .map(|port| self.tune(spec, port))
-                .collect();
+            (run.silences, run.selects) = (1..=self.field.antennas())
+                .map(|port| match self.tune(spec, port) {
+                    Some(it) => (
+                        Some(self.silence(&it)),
+                        (!it.filters.is_empty()).then_some(it),
+                    ),
+                    None => (None, None),
+                })
+                .unzip();
         }
         self.run = Some(run);
     }
 
-    /// Sets a port's power for an inventory. Returns how long it silences a tag, if it takes part.
-    fn tune(&mut self, spec: &AiSpec, port: u16) -> Option<f64> {
+    /// Sets a port's power for an inventory. Returns its Gen2 settings, if it takes part.
+    fn tune(&mut self, spec: &AiSpec, port: u16) -> Option<C1G2InventoryCommand> {
         spec.antennas
             .iter()
             .find(|listed| [0, port].contains(listed))?;
@@ -291,7 +321,7 @@ impl Device {
         let command = layers
             .flat_map(|antenna| &antenna.inventory_commands)
             .next();
-        Some(command.map_or(0.0, |command| self.silence(command)))
+        Some(command.cloned().unwrap_or_default())
     }
 
     /// With two targets a tag is read over and over. With one, session 1's flag lapses after about
@@ -321,6 +351,7 @@ impl Device {
     }
 
     fn end_step(&mut self) {
+        self.conclude_exchange();
         self.report_end_of_inventory();
         let Some(run) = &self.run else { return };
         let (id, next) = (run.spec.id, run.step + 1);
@@ -353,6 +384,7 @@ impl Device {
     }
 
     fn stop(&mut self) {
+        self.conclude_exchange();
         self.report_end_of_operation();
         if let Some(run) = self.run.take() {
             self.set_state(run.spec.id, RoSpecState::INACTIVE);

@@ -38,14 +38,47 @@ struct Extras {
 }
 
 /// One or more reads of a tag: the last of them, with the strength of the strongest.
-struct Record {
+pub struct Record {
     sighting: Sighting,
     first_seen: f64,
     count: u16,
+    details: Option<Box<Details>>,
+}
+
+/// What a record says of a tag's memory beyond its EPC.
+#[derive(PartialEq)]
+pub struct Details {
+    pub pc: u16,
+    pub crc: u16,
+    pub tid: Option<Vec<u8>>,
+    pub access_spec_id: Option<u32>,
+    pub results: Vec<OpSpecResult>,
+}
+
+impl From<Sighting> for Record {
+    fn from(sighting: Sighting) -> Self {
+        Self {
+            first_seen: sighting.time,
+            count: 1,
+            details: None,
+            sighting,
+        }
+    }
+}
+
+impl Record {
+    pub fn with(mut self, details: Details) -> Self {
+        self.details = Some(Box::new(details));
+        self
+    }
+
+    fn results(&self) -> &[OpSpecResult] {
+        self.details.as_ref().map_or(&[], |it| &it.results)
+    }
 }
 
 /// More records than this are an overflow, and still fit one frame.
-const MOST_RECORDS: usize = 60_000;
+pub const MOST_RECORDS: usize = 60_000;
 
 impl Reporter {
     pub fn follow(&mut self, spec: RoReportSpec, now: f64) {
@@ -63,6 +96,15 @@ impl Reporter {
             zebra_phase: zebra.is_some_and(|selector| selector.phase),
         };
         (self.spec, self.last_report) = (spec, now);
+    }
+
+    pub fn wants_tid(&self) -> bool {
+        self.extras.tid
+    }
+
+    /// Whether reports hold more of a tag than its EPC.
+    pub fn needs_memory(&self) -> bool {
+        self.extras.tid || self.spec.content.memory.iter().any(|it| it.pc || it.crc)
     }
 
     pub fn forget_last_fields(&mut self) {
@@ -94,7 +136,7 @@ impl Device {
         self.has(Quirk::Overflow) || self.reporter.records.len() >= MOST_RECORDS
     }
 
-    pub(super) fn collect(&mut self, sighting: Sighting) {
+    pub(super) fn collect(&mut self, read: Record) {
         let merges = self.has(Quirk::MergeReads);
         if self.is_losing_reads() {
             self.totals.lost += 1;
@@ -108,9 +150,14 @@ impl Device {
             ..
         } = &mut self.reporter;
         if merges {
+            let sighting = &read.sighting;
             let key = (sighting.epc.clone(), sighting.antenna);
-            let position = *merged.entry(key).or_insert(records.len());
-            if let Some(record) = records.get_mut(position) {
+            let position = merged.entry(key).or_insert(records.len());
+            // Reads that found different things in memory stay apart.
+            if (records.get(*position)).is_some_and(|it| it.details != read.details) {
+                *position = records.len();
+            }
+            if let Some(record) = records.get_mut(*position) {
                 record.count = record.count.saturating_add(1);
                 record.sighting.time = sighting.time;
                 record.sighting.carrier = sighting.carrier;
@@ -123,11 +170,7 @@ impl Device {
                 return;
             }
         }
-        records.push(Record {
-            first_seen: sighting.time,
-            count: 1,
-            sighting,
-        });
+        records.push(read);
         if counts_tags(spec) && records.len() >= spec.n.into() && !merges {
             self.flush_reads();
         }
@@ -167,7 +210,7 @@ impl Device {
     }
 
     pub(super) fn report_on_request(&mut self) {
-        if self.reporter.records.is_empty() {
+        if !self.send_held_results() && self.reporter.records.is_empty() {
             self.post(RoAccessReport::default());
         }
         self.flush_reads();
@@ -181,31 +224,41 @@ impl Device {
                 let mut bytes = [0xA5; 62];
                 bytes[0] = 0;
                 let epc = Epc::from_bits(&bytes, bits);
-                self.collect(Sighting {
+                let sighting = Sighting {
                     time: self.now,
                     antenna: 1,
+                    serial: 0,
                     epc,
+                    spare_db: 0.0,
                     rssi: Some(-60.0),
                     carrier: None,
                     phase: None,
-                });
+                };
+                self.collect(sighting.into());
             }
         }
     }
 
     /// Sends the records gathered so far, if there are any.
     pub fn flush_reads(&mut self) {
-        if self.reporter.records.is_empty() {
+        let mut records = std::mem::take(&mut self.reporter.records);
+        self.send_records(&records);
+        records.clear();
+        self.reporter.records = records;
+        self.reporter.merged.clear();
+    }
+
+    pub(super) fn send_records(&mut self, records: &[Record]) {
+        if records.is_empty() {
             return;
         }
-        let mut records = std::mem::take(&mut self.reporter.records);
         let reads: u64 = records.iter().map(|record| u64::from(record.count)).sum();
         let is_up_to_date = self.is_up_to_date();
         if let Some(mut queue) = self.queue().map(std::mem::take) {
             self.totals.sent += reads;
             let start = queue.len();
-            self.write_report(&records, &mut queue);
-            self.distort(&records, &mut queue, start);
+            self.write_report(records, &mut queue);
+            self.distort(records, &mut queue, start);
             *(if is_up_to_date {
                 &mut self.out
             } else {
@@ -214,24 +267,12 @@ impl Device {
         } else {
             self.totals.lost += reads;
         }
-        records.clear();
-        self.reporter.records = records;
-        self.reporter.merged.clear();
     }
 
     fn write_report(&mut self, records: &[Record], out: &mut BytesMut) {
-        /// The class and maker of an Impinj Monza R6, whose serial number follows.
-        const TID_PREFIX: [u8; 4] = [0xE2, 0x80, 0x11, 0x60];
-
         let mut writer = ReportWriter::new(out, self.version(), self.next_id());
         for record in records {
-            let mut tid = [0; 12];
             let mut read = self.tag_read(record);
-            if self.reporter.extras.tid {
-                let serial = xxhash_rust::xxh3::xxh3_64(read.epc).to_be_bytes();
-                tid.copy_from_slice(&[&TID_PREFIX[..], &serial].concat());
-                read.tid = Some(&tid);
-            }
             if self.has(Quirk::OmitUnchanged) {
                 self.reporter.omit_unchanged(&mut read);
             }
@@ -272,17 +313,25 @@ impl Device {
             .filter(|_| content.peak_rssi)
             .map(|dbm| dbm.round() as i8);
         read.seen_count = content.seen_count.then_some(record.count);
-        read.access_spec_id = content.access_spec_id.then_some(0);
-        // The top five bits of the protocol control word count the EPC's words.
-        read.pc = (content.memory.iter().any(|words| words.pc))
-            .then_some(read.epc_bits.div_ceil(16) << 11);
+        let details = record.details.as_deref();
+        let access_spec_id = details.and_then(|it| it.access_spec_id);
+        read.access_spec_id = content.access_spec_id.then(|| access_spec_id.unwrap_or(0));
+        if let Some(details) = details {
+            read.pc = content.memory.iter().any(|it| it.pc).then_some(details.pc);
+            read.crc = content
+                .memory
+                .iter()
+                .any(|it| it.crc)
+                .then_some(details.crc);
+            read.tid = details.tid.as_deref();
+        }
         read.fine_rssi = rssi.filter(|_| extras.fine_rssi).map(|dbm| dbm as f32);
         read.phase = (sighting.phase.map(|radians| radians as f32)).filter(|_| extras.phase);
         read.doppler = extras.doppler.then_some(0.0);
         read
     }
 
-    /// Rewrites the report that begins at `start` with what [`ReportWriter`] would never write.
+    /// Rewrites the report that begins at `start` with what [`ReportWriter`] does not write.
     fn distort(&mut self, records: &[Record], out: &mut BytesMut, start: usize) {
         /// Twenty of these make a report of over a megabyte.
         const PADDING_BYTES: usize = 60_000;
@@ -291,11 +340,13 @@ impl Device {
         let is_odd = self.has(Quirk::EpcData)
             || self.has(Quirk::VendorJunk)
             || self.reporter.extras.zebra_phase;
-        if (is_huge || is_odd)
+        let has_results = records.iter().any(|record| !record.results().is_empty());
+        if (is_huge || is_odd || has_results)
             && let Ok(message) = Frame::new(out[start..].to_vec()).and_then(|frame| frame.decode())
             && let Body::RoAccessReport(mut report) = message.body
         {
             for (tag, record) in report.tags.iter_mut().zip(records) {
+                tag.results = record.results().into();
                 self.distort_tag(tag, &record.sighting);
             }
             if is_huge {

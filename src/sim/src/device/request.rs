@@ -27,6 +27,10 @@ impl Device {
             self.send(!header.id, stale);
             self.post(RoAccessReport::default());
         }
+        // A reader finishes with a tag before it turns to its specs.
+        if !matches!(request, Body::KeepaliveAck(_) | Body::SetReaderConfig(_)) {
+            self.conclude_exchange();
+        }
         // What a request causes, such as a ROSpec's events, follows the reply to it.
         let earlier = self.out.split();
         let outcome = self.carry_out(&request);
@@ -100,7 +104,7 @@ impl Device {
                 );
             }
             Body::GetAccessSpecs(_) => {
-                let specs = self.access_specs.clone();
+                let specs = Vec::from_iter(self.access_specs.iter().map(|it| it.spec.clone()));
                 return reply(GetAccessSpecsResponse::default().access_specs(specs).into());
             }
             Body::CustomMessage(custom) if self.enable_extensions(custom) => {
@@ -122,15 +126,16 @@ impl Device {
             Body::DeleteRoSpec(named) => self.each_ro_spec(named.ro_spec_id, Self::delete)?,
             Body::StartRoSpec(named) => self.start_by_request(named.ro_spec_id)?,
             Body::StopRoSpec(named) => self.stop_by_request(named.ro_spec_id)?,
-            Body::AddAccessSpec(add) => self.add_access_spec(&add.access_spec)?,
+            Body::AddAccessSpec(add) => {
+                self.check_access_spec(&add.access_spec)?;
+                self.access_specs.push(add.access_spec.clone().into());
+            }
             Body::EnableAccessSpec(named) => self.activate_access(named.access_spec_id, true)?,
             Body::DisableAccessSpec(named) => self.activate_access(named.access_spec_id, false)?,
             Body::DeleteAccessSpec(named) => {
-                let ids = self.select(
-                    named.access_spec_id,
-                    self.access_specs.iter().map(|spec| spec.id),
-                )?;
-                self.access_specs.retain(|spec| !ids.contains(&spec.id));
+                for id in self.select_access_specs(named.access_spec_id)? {
+                    self.delete_access_spec(id);
+                }
             }
             Body::EnableEventsAndReports(_) if self.has(Quirk::RefuseEnableEvents) => {
                 return Err(unsupported());
@@ -193,26 +198,14 @@ impl Device {
         Ok(())
     }
 
-    /// AccessSpecs are kept and listed, and never touch a tag.
-    fn add_access_spec(&mut self, spec: &AccessSpec) -> Outcome {
-        let is_new = spec.id != 0 && self.access_specs.iter().all(|old| old.id != spec.id);
-        field(0, is_new, "that id is taken")?;
-        field(
-            0,
-            self.access_specs.len() < self.most_specs(),
-            "there is no room for another AccessSpec",
-        )?;
-        self.access_specs.push(spec.clone());
-        Ok(())
+    fn select_access_specs(&self, id: u32) -> Outcome<Vec<u32>> {
+        self.select(id, self.access_specs.iter().map(|it| it.spec.id))
     }
 
     fn activate_access(&mut self, id: u32, active: bool) -> Outcome {
-        let ids = self.select(id, self.access_specs.iter().map(|spec| spec.id))?;
-        for spec in self
-            .access_specs
-            .iter_mut()
-            .filter(|spec| ids.contains(&spec.id))
-        {
+        let ids = self.select_access_specs(id)?;
+        let specs = self.access_specs.iter_mut().map(|it| &mut it.spec);
+        for spec in specs.filter(|spec| ids.contains(&spec.id)) {
             spec.active = active;
         }
         Ok(())
@@ -241,7 +234,8 @@ impl Device {
             AccessSpec::default()
                 .id(ID)
                 .protocol(AirProtocol::GEN2)
-                .command(command),
+                .command(command)
+                .into(),
         );
     }
 }

@@ -17,6 +17,7 @@ pub struct Settings {
     /// By port, where 0 stands for the ports that have no entry.
     pub antennas: BTreeMap<u16, AntennaConfiguration>,
     pub report: Option<RoReportSpec>,
+    pub access_report: AccessReportSpec,
     pub keepalive: KeepaliveSpec,
     pub holds_reports: bool,
     /// How many unanswered keepalives make an Impinj hang up.
@@ -51,6 +52,9 @@ impl Device {
             settings.antennas.insert(antenna.antenna, antenna.clone());
         }
         settings.report = request.ro_report.clone().or(settings.report.take());
+        if let Some(report) = &request.access_report {
+            settings.access_report = report.clone();
+        }
         if let Some(keepalive) = &request.keepalive {
             settings.keepalive = keepalive.clone();
         }
@@ -92,6 +96,9 @@ impl Device {
         if std::mem::replace(&mut self.settings.outputs[usize::from(port - 1)], high) != high {
             let level = if high { Level::High } else { Level::Low };
             self.happenings.push(Happening::Output { port, level });
+            if let Some(inventory) = self.field.inventory().filter(|_| high) {
+                inventory.see_lamp(port, self.now);
+            }
         }
     }
 
@@ -171,7 +178,7 @@ impl Device {
             .antenna_configurations(Vec::from_iter(radios))
             .events(wants(Part::READER_EVENT_NOTIFICATION_SPEC).then_some(events))
             .ro_report(wants(Part::RO_REPORT_SPEC).then(|| self.default_report_spec()))
-            .access_report(wants(Part::ACCESS_REPORT_SPEC).then(AccessReportSpec::default))
+            .access_report(wants(Part::ACCESS_REPORT_SPEC).then(|| settings.access_report.clone()))
             .state_value(wants(Part::CONFIGURATION_STATE_VALUE).then_some(state))
             .keepalive(wants(Part::KEEPALIVE_SPEC).then(|| settings.keepalive.clone()))
             .inputs(Vec::from_iter(inputs))

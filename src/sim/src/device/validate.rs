@@ -5,6 +5,7 @@ use llrp::parameter::*;
 use llrp::{Version, impinj, zebra};
 
 use super::Device;
+use super::capabilities::{MOST_FILTERS, MOST_OPERATIONS};
 use crate::band::Band;
 use crate::quirk::{Quirk, Vendor};
 use crate::scenario::GPIO_PORTS;
@@ -78,6 +79,7 @@ impl Device {
                 field(0, !is_refused, "reports cannot be held")
             })?;
         }
+        check_access_report(request.access_report.as_ref())?;
         self.check_report(request.ro_report.as_ref())?;
         self.check_custom(&request.custom)
     }
@@ -125,6 +127,81 @@ impl Device {
             }
             self.check_report(spec.report.as_ref())
         })
+    }
+
+    pub(super) fn check_access_spec(&self, spec: &AccessSpec) -> Outcome {
+        inside(AccessSpec::TYPE, || {
+            let held = &self.access_specs;
+            field(0, spec.id != 0, "an AccessSpec cannot have id 0")?;
+            field(
+                0,
+                held.iter().all(|old| old.spec.id != spec.id),
+                "that id is taken",
+            )?;
+            let has_room = held.len() < self.most_access_specs();
+            field(0, has_room, "there is no room for another AccessSpec")?;
+            self.check_port(spec.antenna)?;
+            field(
+                2,
+                spec.protocol == AirProtocol::GEN2,
+                "only Gen2 is supported",
+            )?;
+            field(3, !spec.active, "a new AccessSpec must be disabled")?;
+            let is_known = spec.stop.trigger.0 <= AccessStopTrigger::OPERATION_COUNT.0;
+            inside(AccessSpecStopTrigger::TYPE, || {
+                field(0, is_known, "there is no such trigger")
+            })?;
+            inside(AccessCommand::TYPE, || {
+                let AccessCommand {
+                    tags, operations, ..
+                } = &spec.command;
+                inside(C1G2TagSpec::TYPE, || check_targets(&tags.targets))?;
+                count(operations.len(), 1, MOST_OPERATIONS as usize, "operations")?;
+                operations
+                    .iter()
+                    .try_for_each(|it| self.check_operation(it))
+            })?;
+            check_access_report(spec.report.as_ref())?;
+            self.check_custom(&spec.custom)
+        })
+    }
+
+    fn check_operation(&self, operation: &OpSpec) -> Outcome {
+        let words = |kind, words: usize, least| {
+            let is_allowed = (least..=self.most_words()).contains(&words);
+            inside(kind, || {
+                field(4, is_allowed, "an operation cannot have that many words")
+            })
+        };
+        match operation {
+            OpSpec::C1G2Read(read) => words(C1G2Read::TYPE, read.words.into(), 0),
+            OpSpec::C1G2Write(write) => words(C1G2Write::TYPE, write.data.len(), 1),
+            OpSpec::C1G2BlockWrite(write) if self.has_block_write() => {
+                words(C1G2BlockWrite::TYPE, write.data.len(), 1)
+            }
+            OpSpec::C1G2Lock(lock) => inside(C1G2Lock::TYPE, || {
+                count(lock.payloads.len(), 1, 5, "locks")?;
+                inside(C1G2LockPayload::TYPE, || {
+                    lock.payloads.iter().try_for_each(|it| {
+                        field(
+                            0,
+                            it.privilege.0 <= LockPrivilege::UNLOCK.0,
+                            "there is no such privilege",
+                        )?;
+                        field(
+                            1,
+                            it.target.0 <= LockTarget::USER.0,
+                            "there is no such memory",
+                        )
+                    })
+                })
+            }),
+            OpSpec::C1G2Kill(_) => Ok(()),
+            _ => Err(refusal(
+                StatusCode::M_UNSUPPORTED_PARAMETER,
+                "that operation is not supported",
+            )),
+        }
     }
 
     fn check_ai_spec(&self, spec: &AiSpec) -> Outcome {
@@ -204,6 +281,10 @@ impl Device {
     fn check_command(&self, command: &C1G2InventoryCommand) -> Outcome {
         let is_refused = command.state_aware && self.has(Quirk::RefuseStateAware);
         field(0, !is_refused, "state-aware singulation is not supported")?;
+        count(command.filters.len(), 0, MOST_FILTERS.into(), "filters")?;
+        for filter in &command.filters {
+            inside(C1G2Filter::TYPE, || check_filter(filter))?;
+        }
         if let Some(control) = &command.rf_control {
             let is_listed = self.modes().contains(&control.mode);
             inside(C1G2RfControl::TYPE, || {
@@ -270,6 +351,81 @@ impl Device {
             old
         }
     }
+}
+
+/// Fails unless there are from `least` to `most` parameters of a kind.
+fn count(found: usize, least: usize, most: usize, kind: &str) -> Outcome {
+    let code = match found {
+        _ if found < least => StatusCode::M_MISSING_PARAMETER,
+        _ if found > most => StatusCode::M_OVERFLOW_PARAMETER,
+        _ => return Ok(()),
+    };
+    Err(refusal(
+        code,
+        &format!("there must be from {least} to {most} {kind}"),
+    ))
+}
+
+fn check_targets(targets: &[C1G2TargetTag]) -> Outcome {
+    count(targets.len(), 1, 2, "targets")?;
+    let is_sound = |it: &C1G2TargetTag| [0, it.data.bits()].contains(&it.mask.bits());
+    inside(C1G2TargetTag::TYPE, || {
+        field(
+            4,
+            targets.iter().all(is_sound),
+            "the mask and the data differ in length",
+        )
+    })
+}
+
+fn check_access_report(report: Option<&AccessReportSpec>) -> Outcome {
+    let is_known =
+        report.is_none_or(|it| it.trigger.0 <= AccessReportTrigger::END_OF_ACCESS_SPEC.0);
+    inside(AccessReportSpec::TYPE, || {
+        field(0, is_known, "there is no such trigger")
+    })
+}
+
+fn check_filter(filter: &C1G2Filter) -> Outcome {
+    /// Gen2's Select has one byte for the length.
+    const LONGEST_MASK: u16 = 255;
+
+    field(
+        0,
+        filter.truncate.0 <= Truncate::DO_NOT_TRUNCATE.0,
+        "replies cannot be truncated",
+    )?;
+    inside(C1G2TagInventoryMask::TYPE, || {
+        field(
+            0,
+            filter.mask.bank != MemoryBank::RESERVED,
+            "a filter cannot look at passwords",
+        )?;
+        field(
+            2,
+            filter.mask.mask.bits() <= LONGEST_MASK,
+            "a mask has at most 255 bits",
+        )
+    })?;
+    if let Some(aware) = &filter.state_aware_action {
+        inside(C1G2TagInventoryStateAwareFilterAction::TYPE, || {
+            field(
+                0,
+                aware.target.0 <= FilterTarget::S3.0,
+                "there is no such flag",
+            )?;
+            field(
+                1,
+                aware.action.0 <= StateAwareAction::KEEP_NEGATE.0,
+                "there is no such action",
+            )
+        })?;
+    }
+    let unaware = filter.state_unaware_action.as_ref();
+    let is_known = unaware.is_none_or(|it| it.action.0 <= StateUnawareAction::KEEP_SELECT.0);
+    inside(C1G2TagInventoryStateUnawareFilterAction::TYPE, || {
+        field(0, is_known, "there is no such action")
+    })
 }
 
 fn check_boundary(RoBoundarySpec { start, stop, .. }: &RoBoundarySpec) -> Outcome {

@@ -1,12 +1,14 @@
 //! What moves in a scenario: loads, the paths that they take, and the events that they send.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value};
 use tagwarden_model::{Name, worded};
 use tagwarden_site::{Item, Table, position_of};
 use toml::Spanned;
 
-use super::Door;
 use super::values::{Area, Keys, Varied};
+use super::{Door, Preset};
 
 /// Tags that travel together, or a person or a truck that has none. Each repeat is a trip of its own, with fresh tags.
 #[derive(Clone, Debug)]
@@ -21,6 +23,8 @@ pub struct LoadPlan {
     pub cases: Varied,
     /// The item reference in its cases' SGTINs.
     pub product: u16,
+    /// What its cases' tags come with.
+    pub preset: Option<Arc<Preset>>,
     /// The side of the square that the cases stand in.
     pub size: f64,
     /// The length of the truck behind it. An `[[event]]` has no body at all.
@@ -222,6 +226,7 @@ fn read_schedule(table: &Table<'_>) -> LoadPlan {
         pallet: false,
         cases: Varied::default(),
         product: 1,
+        preset: None,
         size: 1.0,
         truck: None,
         speed: Varied::exactly(1.5),
@@ -239,6 +244,7 @@ fn read_load(table: &Table<'_>) -> LoadPlan {
         pallet: table.get("pallet").unwrap_or(true),
         cases: table.varied_count("cases").unwrap_or(usual.cases),
         product: table.get("product").unwrap_or(usual.product),
+        preset: table.get("memory").map(Arc::new),
         size: table.number("size", 0.0..=100.0).unwrap_or(usual.size),
         truck: table.number("truck", 0.0..=20.0).or(Some(0.0)),
         speed: read_speed(table).unwrap_or(usual.speed),

@@ -3,16 +3,19 @@
 mod barrier;
 mod layout;
 mod load;
+mod memory;
 mod values;
 
 use std::path::Path;
 
 use tagwarden_site::{Invalid, Source, Table};
 
+use super::faults::Faults;
 use super::radio::Radio;
 pub use barrier::{Barrier, GPIO_PORTS};
 pub use layout::*;
 pub use load::*;
+pub use memory::{FeederPlan, Preset};
 use values::Keys;
 pub use values::Varied;
 
@@ -26,6 +29,8 @@ pub struct Scenario {
     pub doors: Vec<Door>,
     pub barriers: Vec<Barrier>,
     pub loads: Vec<LoadPlan>,
+    pub feeders: Vec<FeederPlan>,
+    pub faults: Faults,
 }
 
 impl Scenario {
@@ -73,6 +78,8 @@ impl Scenario {
             radio: radio.as_ref().map_or(Radio::USUAL, read_radio),
             barriers: barrier::read_all(root, &readers, &mut doors, &beams),
             loads: load::read_all(root, &doors),
+            feeders: memory::read_feeders(root, &readers),
+            faults: memory::read_faults(root),
             readers,
             doors,
         }

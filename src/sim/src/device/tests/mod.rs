@@ -1,3 +1,5 @@
+mod memory;
+
 use llrp::message::*;
 use llrp::parameter::*;
 use llrp::{Body, Codec, Frame, Message, Version, impinj};
