@@ -4,7 +4,8 @@
 //! - [`Frame::decode`] gives a typed [`Message`], which encodes back to the same bytes and
 //!   serializes with serde. Its parts are in [`message`], [`parameter`], [`impinj`] and [`zebra`].
 //! - [`Frame::tag_reads`] walks a tag report without allocating, and [`ReportWriter`] writes one.
-//! - [`client::Client`] sets a reader up and keeps it reading. It has no socket or clock of its own.
+//! - [`client::Client`] sets a reader up, keeps it reading and runs operations on tags. It has no
+//!   socket or clock of its own.
 //!
 //! Messages and parameters have public fields. To build one, start from `default()` and chain the
 //! setters, which have the names of the fields:
@@ -39,7 +40,7 @@ pub use codec::{Codec, CodecError};
 pub use error::{DecodeError, DecodeErrorKind, EncodeError};
 pub use frame::{Frame, Header, Message, Version};
 pub use message::Body;
-pub use report::{ReportWriter, TagRead, TagReads};
+pub use report::{Failure, OperationResult, ReportWriter, TagRead, TagReads};
 pub use vendor::{impinj, zebra};
 
 /// The TCP port assigned to LLRP.

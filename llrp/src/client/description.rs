@@ -85,6 +85,23 @@ impl Description {
         self.band()?.frequencies.as_ref()
     }
 
+    /// How many AccessSpecs it holds, if it states a limit.
+    pub fn max_access_specs(&self) -> Option<u32> {
+        Some(self.capabilities.llrp.as_ref()?.max_access_specs).filter(|&most| most > 0)
+    }
+
+    /// How many operations an AccessSpec may have, if it states a limit.
+    pub fn max_operations(&self) -> Option<u32> {
+        let llrp = self.capabilities.llrp.as_ref()?;
+        Some(llrp.max_op_specs_per_access_spec).filter(|&most| most > 0)
+    }
+
+    /// How many Select filters an inventory may have, if it states a limit.
+    pub fn max_filters(&self) -> Option<u16> {
+        let gen2 = self.capabilities.gen2.as_ref()?;
+        Some(gen2.max_select_filters_per_query).filter(|&most| most > 0)
+    }
+
     fn band(&self) -> Option<&UhfBandCapabilities> {
         self.capabilities.regulatory.as_ref()?.uhf_band.as_ref()
     }

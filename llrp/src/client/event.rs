@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Description, Vendor};
+use super::{AccessId, Accessed, Description, Vendor};
 use crate::DecodeError;
-use crate::parameter::{LlrpStatus, Session, Text};
+use crate::parameter::{LlrpStatus, MemoryBank, Session, Text};
 
 /// A step in the life of a connection.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +23,8 @@ pub enum Event {
     /// The connection is over: send what is left to send, then hang up. This is the last event,
     /// and it is `Ok` only after [`Client::close`](super::Client::close).
     Closed(Result<(), Error>),
+    /// An access has ended. Each has this once; one asked of a closed client has it even then.
+    Accessed(AccessId, Box<Accessed>),
 }
 
 /// How a reader has been set to read.
@@ -81,6 +83,17 @@ pub enum Warning {
     /// A frame that the client needed to look into could not be decoded, and was skipped.
     #[error("a malformed message was skipped: {0}")]
     Malformed(DecodeError),
+    /// The reader would not take [`Settings::filters`](super::Settings::filters).
+    #[error("the reader would not take the Select filters, so every tag answers")]
+    CannotFilter,
+    /// A part of [`Settings::memory`](super::Settings::memory) is left out.
+    #[error("the reader will not read the {bank} bank with every tag: {cause}")]
+    CannotRead {
+        /// The bank that is not read.
+        bank: MemoryBank,
+        /// The reader's answer, or the limit that it has.
+        cause: String,
+    },
 }
 
 /// Why a connection ended.

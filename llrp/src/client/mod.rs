@@ -4,12 +4,13 @@
 //! asks to be woken. It waits for the reader's greeting, reads its capabilities, collects the
 //! reports that it has held, clears what other clients left behind, starts an inventory, answers
 //! keepalives and notices a dead link. Tag reports and reader events are yours to read, from the
-//! same frames.
+//! same frames. [`Client::access`] reads, writes, locks and kills tags while the inventory runs.
 //!
 //! ```no_run
 #![doc = include_str!("../../examples/inventory.rs")]
 //! ```
 
+mod access;
 mod catch_up;
 mod description;
 mod event;
@@ -24,6 +25,7 @@ mod watch;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+pub use access::{Access, AccessEnd, AccessId, Accessed, Answer, MemoryRead, Refusal, Target};
 pub use description::{Description, Vendor};
 pub use event::{Error, Event, Inventory, Warning};
 pub use settings::{Extensions, Settings, Trigger};
@@ -31,6 +33,7 @@ pub use settings::{Extensions, Settings, Trigger};
 use crate::message::*;
 use crate::parameter::*;
 use crate::{Frame, Message};
+use access::Accesses;
 use catch_up::{CatchUp, Greeting};
 use request::Request;
 use setup::{Setup, Step};
@@ -65,6 +68,9 @@ pub struct Client {
     /// Whether [`Event::Stalled`] has yet to be followed by [`Event::Started`].
     has_stalled: bool,
     watch: Watch,
+    /// Whether the ROSpec runs, once the reader has shown it.
+    is_running: Option<bool>,
+    accesses: Accesses,
     round_trip: Option<Duration>,
     transmits: VecDeque<Message>,
     events: VecDeque<Event>,
@@ -109,6 +115,8 @@ impl Client {
             greeting: None,
             has_stalled: false,
             watch: Watch::Settled,
+            is_running: None,
+            accesses: Accesses::default(),
             round_trip: None,
             transmits: VecDeque::new(),
             events: VecDeque::new(),
@@ -158,6 +166,20 @@ impl Client {
         }
     }
 
+    /// Runs operations on the tags that the inventory finds, after any access that was asked for
+    /// earlier. [`Event::Accessed`] follows, at once if it is refused.
+    pub fn access(&mut self, access: Access, now: Instant) -> AccessId {
+        let obstacle = if !matches!(self.phase, Phase::Reading) || self.is_stalled() {
+            Some(Refusal::NotReading)
+        } else {
+            let awaits_trigger = self.setup.has_trigger() && self.is_running != Some(true);
+            awaits_trigger.then_some(Refusal::AwaitingTrigger)
+        };
+        let id = self.accesses.ask(access, obstacle, now, &mut self.events);
+        self.run_accesses(now);
+        id
+    }
+
     /// Ends the inventory and frees the reader. [`Event::Closed`] follows within a second.
     pub fn close(&mut self, now: Instant) {
         match self.phase {
@@ -167,13 +189,18 @@ impl Client {
         }
     }
 
-    /// Takes the next frame from the reader. Of a tag report, at most one timestamp is looked at.
+    /// Takes the next frame from the reader. Of a tag report, at most one timestamp is looked at,
+    /// unless the client has operations on tags to follow.
     pub fn handle_frame(&mut self, frame: &Frame, now: Instant) {
         self.handle_activity(now);
         let header = frame.header();
         match (self.phase, header.kind) {
             (Phase::Closed, _) => {}
-            (_, RoAccessReport::TYPE) => self.watch.saw_report(),
+            (_, RoAccessReport::TYPE) => {
+                self.watch.saw_report();
+                self.is_running.get_or_insert(true);
+                self.accesses.saw_report(frame);
+            }
             (Phase::Closing(request), _) if request.is_answered_by(header) => self.end(Ok(())),
             (Phase::Closing(_), _) => {}
             (_, Keepalive::TYPE) => self.transmit(header.id, KeepaliveAck::default().into()),
@@ -191,6 +218,7 @@ impl Client {
         if matches!(self.phase, Phase::Collecting | Phase::Reading) {
             self.follow_backlog(frame, now);
         }
+        self.run_accesses(now);
     }
 
     /// Notes that part of a frame has arrived, so that a long report on a slow link is not taken
@@ -237,6 +265,7 @@ impl Client {
         {
             self.finish_step(step, Err(Error::NoReply(request.name())), now);
         }
+        self.run_accesses(now);
     }
 
     /// When [`Client::handle_timeout`] is next needed.
@@ -255,6 +284,7 @@ impl Client {
                     self.silence_due(),
                     self.question_due(),
                     self.restart_due(),
+                    self.accesses.due(self.transit().is_some()),
                 ]
                 .into_iter()
                 .flatten()
@@ -323,12 +353,12 @@ impl Client {
             return self.fail(Error::Silent(silence), now);
         }
         (self.flow, self.has_stalled) = (Flow::Silent, true);
+        (self.accesses).interrupt("the reader fell silent", &mut self.events);
         self.events.push_back(Event::Stalled(silence));
     }
 
     fn ask_for_sign_of_life(&mut self, now: Instant) -> Request {
-        let question = GetReaderConfig::default().requested(RequestedConfig::KEEPALIVE_SPEC);
-        self.send(question, now)
+        self.send(setup::ask_for_sign_of_life(), now)
     }
 
     fn question_due(&self) -> Option<Instant> {
@@ -399,9 +429,17 @@ impl Client {
             .filter(|spec| spec.ro_spec_id == plan::RO_SPEC_ID)
             .map(|spec| spec.event)
         {
-            Some(SpecChange::STARTED) => self.watch = Watch::Settled,
-            Some(SpecChange::ENDED) => self.watch.saw_end(now),
+            Some(SpecChange::STARTED) => {
+                (self.watch, self.is_running) = (Watch::Settled, Some(true));
+            }
+            Some(SpecChange::ENDED) => {
+                self.watch.saw_end(now);
+                self.is_running = Some(false);
+            }
             _ => {}
+        }
+        if data.buffer_overflow.is_some() {
+            self.accesses.saw_loss("the reader's buffer overflowed");
         }
         if data.connection_close.is_some() {
             self.end(Err(Error::ClosedByReader));
@@ -441,6 +479,13 @@ impl Client {
             self.round_trip = Some(self.round_trip.map_or(took, |best| best.min(took)));
             return self.finish_step(step, request.outcome(frame), now);
         }
+        if let Some((owner, request)) = self.accesses.take_awaited(header) {
+            let outcome = request.outcome(frame);
+            return match (self.accesses).answered(owner, outcome, now, &mut self.events) {
+                Ok(()) => self.proceed(now),
+                Err(error) => self.fail(error, now),
+            };
+        }
         let write = self
             .output_writes
             .iter()
@@ -455,6 +500,10 @@ impl Client {
     fn finish_step(&mut self, step: Step, outcome: Result<Body, Error>, now: Instant) {
         match step {
             Step::Config => self.phase = Phase::Described,
+            Step::Add if outcome.is_ok() => {
+                self.is_running = None;
+                self.setup.begin_accesses(&mut self.accesses, self.next_id);
+            }
             Step::Start | Step::Arm => self.phase = Phase::Reading,
             _ => {}
         }
@@ -470,7 +519,33 @@ impl Client {
     }
 
     fn proceed(&mut self, now: Instant) {
+        self.run_accesses(now);
+        self.take_step(now);
+    }
+
+    #[inline]
+    fn run_accesses(&mut self, now: Instant) {
+        while !self.accesses.is_idle() {
+            let is_steady = self.transit().is_some();
+            match self.accesses.next(now, is_steady, &mut self.events) {
+                Ok(Some((owner, body))) => {
+                    let request = self.send(body, now);
+                    if let Some(owner) = owner {
+                        self.accesses.asked(owner, request);
+                    }
+                }
+                Ok(None) => return self.take_step(now),
+                Err(error) => return self.fail(error, now),
+            }
+        }
+    }
+
+    fn take_step(&mut self, now: Instant) {
+        // The first tags should be read with their memory too.
+        let is_held = matches!(self.phase, Phase::Starting) && self.accesses.is_asking();
         if self.awaited.is_none()
+            && !is_held
+            && !matches!(self.phase, Phase::Closed)
             && let Some((step, request)) = self.setup.next()
         {
             if matches!(step, Step::Start) {
@@ -481,18 +556,27 @@ impl Client {
     }
 
     fn say_goodbye(&mut self, now: Instant) -> Request {
+        self.end_accesses(now);
         for undo in self.setup.undo() {
             self.send(undo, now);
         }
         self.send(CloseConnection::default(), now)
     }
 
+    fn end_accesses(&mut self, now: Instant) {
+        for deletion in self.accesses.close(&mut self.events) {
+            self.send(deletion, now);
+        }
+    }
+
     fn fail(&mut self, error: Error, now: Instant) {
+        self.end_accesses(now);
         self.send(CloseConnection::default(), now);
         self.end(Err(error));
     }
 
     fn end(&mut self, outcome: Result<(), Error>) {
+        self.accesses.close(&mut self.events);
         if !matches!(
             std::mem::replace(&mut self.phase, Phase::Closed),
             Phase::Closed

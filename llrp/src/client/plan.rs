@@ -26,6 +26,8 @@ pub(super) struct Plan {
     has_radio: bool,
     /// Whether it still asks for each read's channel.
     has_channel: bool,
+    /// Whether this try has the filters.
+    has_filters: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -52,6 +54,7 @@ impl Plan {
         choose("mode", settings.mode.map(u32::from), None, &modes)?;
         let vendor = settings.extensions.and(reader.vendor());
         Ok(Self {
+            has_filters: !settings.filters.is_empty(),
             settings,
             antennas,
             vendor,
@@ -60,9 +63,23 @@ impl Plan {
         })
     }
 
+    /// Whether there were filters to leave out. Each form of the ROSpec is tried with them and then
+    /// without, so that they are not lost for another part's fault.
+    pub fn drop_filters(&mut self) -> bool {
+        std::mem::take(&mut self.has_filters) && self.has_radio
+    }
+
     /// Gives up the next thing that a reader might object to, and names it. A power, frequency or
     /// mode that was asked for is never given up: it may be what keeps the site legal.
     pub fn simplify(&mut self) -> Option<&'static str> {
+        self.has_filters = !self.settings.filters.is_empty();
+        let reads_tid = (self.settings.memory.iter()).any(|read| read.bank == MemoryBank::TID);
+        if let (Some(Vendor::Impinj), Some(wanted)) = (self.vendor, &mut self.settings.extensions)
+            && reads_tid
+            && std::mem::take(&mut wanted.tid)
+        {
+            return Some("FastID");
+        }
         if self.vendor.is_some() {
             // Older firmware has the other extensions without this one.
             let wanted = self.settings.extensions.as_mut();
@@ -81,6 +98,9 @@ impl Plan {
                 .any(|antenna| antenna.transmitter.is_some());
         if !is_needed && std::mem::take(&mut self.has_radio) {
             return Some("the session and population");
+        }
+        if std::mem::take(&mut self.settings.pc) {
+            return Some("to report the PC and CRC");
         }
         std::mem::take(&mut self.has_channel).then_some("to report the channel")
     }
@@ -116,10 +136,19 @@ impl Plan {
             _ => self.has_radio && matches!(session, Session::S2 | Session::S3),
         };
         let lacks_list = self.settings.channels.len() > 1 && self.channel_list().is_none();
+        let lacks_filters = self.filters().len() < self.settings.filters.len();
         missing
             .map(|&port| Warning::NoSuchAntenna(port))
             .chain((self.settings.channel.filter(|_| lacks_list)).map(Warning::OneChannel))
             .chain(falls_silent.then_some(Warning::TagsFallSilent(session)))
+            .chain(lacks_filters.then_some(Warning::CannotFilter))
+    }
+
+    fn filters(&self) -> &[C1G2Filter] {
+        match self.has_filters && self.has_radio {
+            true => &self.settings.filters,
+            false => &[],
+        }
     }
 
     pub fn ro_spec(&self) -> RoSpec {
@@ -144,7 +173,12 @@ impl Plan {
             .peak_rssi(true)
             .first_seen(true)
             .last_seen(true)
-            .seen_count(true);
+            .seen_count(true)
+            .memory(Vec::from_iter(
+                self.settings
+                    .pc
+                    .then(|| C1G2EpcMemorySelector::default().pc(true).crc(true)),
+            ));
         let report = RoReportSpec::default()
             .trigger(ReportTrigger::N_TAGS_OR_END_OF_AI_SPEC)
             .n(1)
@@ -188,6 +222,7 @@ impl Plan {
             ..
         } = self.settings;
         C1G2InventoryCommand::default()
+            .filters(self.filters())
             .rf_control(mode.map(|mode| C1G2RfControl::default().mode(mode)))
             .singulation(
                 C1G2SingulationControl::default()

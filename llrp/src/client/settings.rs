@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::MemoryRead;
 use crate::impinj::SearchMode;
-use crate::parameter::Session;
+use crate::parameter::{C1G2Filter, Session};
 
 /// How to read. The defaults keep every tag answering, on every antenna, at the power that the
 /// reader already has.
@@ -42,6 +43,13 @@ pub struct Settings {
     pub trigger: Option<Trigger>,
     /// What to ask of a reader that has its maker's extensions; `None` keeps to plain LLRP.
     pub extensions: Option<Extensions>,
+    /// Gen2 Select commands, in order. A reader that will not take them all is used with none.
+    pub filters: Vec<C1G2Filter>,
+    /// What to read of every tag, at most once for each bank. A read that fails hides those after
+    /// it. While every tag gives its TID through [`Extensions::tid`], that alone is not read again.
+    pub memory: Vec<MemoryRead>,
+    /// Report [`TagRead::pc`](crate::TagRead::pc) and [`TagRead::crc`](crate::TagRead::crc).
+    pub pc: bool,
 }
 
 impl Default for Settings {
@@ -61,6 +69,9 @@ impl Default for Settings {
             inputs: Vec::new(),
             trigger: None,
             extensions: Some(Extensions::default()),
+            filters: Vec::new(),
+            memory: Vec::new(),
+            pc: false,
         }
     }
 }

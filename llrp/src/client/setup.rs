@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use super::access::{self, Accesses};
 use super::plan::{Plan, RO_SPEC_ID, millis};
 use super::{Description, Error, Event, Settings, Vendor, Warning};
 use crate::message::*;
@@ -28,6 +29,8 @@ pub(super) enum Step {
     ImpinjHandshake,
     DeleteAccessSpecs,
     ListAccessSpecs,
+    /// Looks whether those that were listed have gone.
+    CheckAccessSpecs,
     DeleteRoSpecs,
     ListRoSpecs,
     /// A request whose outcome does not matter.
@@ -49,6 +52,8 @@ pub(super) struct Setup {
     steps: VecDeque<Step>,
     reader: Description,
     plan: Option<Plan>,
+    /// Whether the reader is known to have no AccessSpec of an earlier connection.
+    is_clear: bool,
 }
 
 impl Setup {
@@ -59,6 +64,7 @@ impl Setup {
             steps,
             reader: Description::default(),
             plan: None,
+            is_clear: false,
         }
     }
 
@@ -97,6 +103,12 @@ impl Setup {
         events.extend(warnings.map(Event::Warning));
     }
 
+    pub fn begin_accesses(&self, accesses: &mut Accesses, seed: u32) {
+        if let Some(plan) = &self.plan {
+            accesses.begin(plan, &self.reader, self.is_clear, seed);
+        }
+    }
+
     pub fn restart(&mut self) {
         self.steps.push_back(Step::Restart);
     }
@@ -114,8 +126,8 @@ impl Setup {
             Step::ImpinjHandshake => {
                 CustomMessage::from(impinj::EnableExtensions::default()).into()
             }
-            Step::DeleteAccessSpecs => DeleteAccessSpec::default().access_spec_id(ALL).into(),
-            Step::ListAccessSpecs => GetAccessSpecs::default().into(),
+            Step::DeleteAccessSpecs => access::delete(ALL),
+            Step::ListAccessSpecs | Step::CheckAccessSpecs => GetAccessSpecs::default().into(),
             Step::DeleteRoSpecs => DeleteRoSpec::default().ro_spec_id(ALL).into(),
             Step::ListRoSpecs => GetRoSpecs::default().into(),
             Step::Tidy(request) => (**request).clone(),
@@ -146,11 +158,20 @@ impl Setup {
                 self.reader.config = config;
                 events.push_back(self.described());
             }
+            (Step::DeleteAccessSpecs, _) => self.is_clear = true,
+            (
+                Step::ListAccessSpecs | Step::CheckAccessSpecs,
+                Body::GetAccessSpecsResponse(list),
+            ) if list.access_specs.is_empty() => {
+                self.is_clear = true;
+            }
             (Step::ListAccessSpecs, Body::GetAccessSpecsResponse(list)) => {
                 let stale = list.access_specs.iter().take(MAX_STALE_SPECS);
-                self.do_first(
-                    stale.map(|spec| tidy(DeleteAccessSpec::default().access_spec_id(spec.id))),
-                );
+                let requests = stale.flat_map(|spec| {
+                    let disable = spec.active.then(|| access::disable(spec.id));
+                    disable.into_iter().chain([access::delete(spec.id)])
+                });
+                self.do_first(requests.map(tidy).chain([Step::CheckAccessSpecs]));
             }
             (Step::ListRoSpecs, Body::GetRoSpecsResponse(list)) => {
                 self.do_first(list.ro_specs.iter().take(MAX_STALE_SPECS).flat_map(removal));
@@ -204,10 +225,16 @@ impl Setup {
             Step::DeleteAccessSpecs => self.do_first([Step::ListAccessSpecs]),
             // Our own goes before the listing: some readers cannot list one that is enabled.
             Step::DeleteRoSpecs => self.do_first([tidy(delete_ours()), Step::ListRoSpecs]),
-            Step::ListAccessSpecs | Step::ListRoSpecs | Step::Tidy(_) | Step::SetVersion(true) => {}
+            Step::ListAccessSpecs
+            | Step::CheckAccessSpecs
+            | Step::ListRoSpecs
+            | Step::Tidy(_)
+            | Step::SetVersion(true) => {}
             Step::Optional(what, _) => given_up = Some(what),
             Step::Add => {
-                given_up = Some(self.plan.as_mut().and_then(Plan::simplify).ok_or(error)?);
+                if !self.plan.as_mut().is_some_and(Plan::drop_filters) {
+                    given_up = Some(self.plan.as_mut().and_then(Plan::simplify).ok_or(error)?);
+                }
                 self.do_first([Step::Add]);
             }
             Step::Capabilities
@@ -310,6 +337,10 @@ impl Setup {
 
 fn tidy(request: impl Into<Body>) -> Step {
     Step::Tidy(Box::new(request.into()))
+}
+
+pub(super) fn ask_for_sign_of_life() -> GetReaderConfig {
+    GetReaderConfig::default().requested(RequestedConfig::KEEPALIVE_SPEC)
 }
 
 fn ask_for_inputs() -> GetReaderConfig {

@@ -1,11 +1,13 @@
 //! Tag reports are nearly all of a reader's traffic, so they have a path that allocates nothing.
 
 mod read;
+mod result;
 mod write;
 
 use std::f32::consts::TAU;
 
 pub use read::TagReads;
+pub use result::{Failure, OperationResult};
 pub use write::ReportWriter;
 
 /// The units of the vendors' fields, as counts in one dBm, radian or hertz.
@@ -42,9 +44,7 @@ use with_values;
 
 /// One TagReportData, borrowed from its frame. A field is `None` when it was not sent.
 ///
-/// Times are in microseconds. The results of access operations need [`Frame::decode`].
-///
-/// [`Frame::decode`]: crate::Frame::decode
+/// Times are in microseconds. Access operations have their [`results`](Self::results).
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct TagRead<'a> {
@@ -88,6 +88,8 @@ pub struct TagRead<'a> {
     pub doppler: Option<f32>,
     /// The tag's TID (Impinj).
     pub tid: Option<&'a [u8]>,
+    /// The rest of the TagReportData, which only those who want results need walk.
+    pub(crate) from_first_result: &'a [u8],
 }
 
 impl<'a> TagRead<'a> {

@@ -117,12 +117,15 @@ fn fill_others<'a>(
     mut input: &'a [u8],
 ) -> Result<&'a [u8], Fault<'a>> {
     loop {
+        let start = input;
         let raw;
         (input, raw) = Raw::split(input).map_err(|kind| (kind, input))?;
         if raw.is(EpcData::TYPE) {
             let cut_short = (DecodeErrorKind::TruncatedField("epc"), raw.body);
             (read.epc, read.epc_bits) = bit_string(raw.body).ok_or(cut_short)?;
             *has_epc = true;
+        } else if result::is_result(&raw) && !read.has_results() {
+            read.from_first_result = start;
         } else {
             fill_custom(read, &raw);
         }

@@ -37,6 +37,7 @@ impl<'a> ReportWriter<'a> {
     }
 
     /// Adds a tag. A 96-bit EPC takes the short form, and the vendors' fields take Impinj's.
+    /// The results of operations need [`Self::push_data`].
     pub fn push(&mut self, read: &TagRead<'_>) -> Result<(), EncodeError> {
         self.append(|writer| {
             writer.parameter(TagReportData::NAME, TagReportData::TYPE, |writer| {

@@ -1,16 +1,20 @@
 //! `tagwarden decode`
 
+use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
+use llrp::message::AddAccessSpec;
 use llrp::{Frame, Message, TagRead};
 use serde::Serialize;
 use tagwarden_epc::Epc;
 use tagwarden_ingest::capture::{Item, Place};
 use tagwarden_ingest::files::{Faults, FileFaults, Kind, Opened, Position};
+use tagwarden_ingest::reader::llrp::MemoryReads;
 use tagwarden_model::json::{self, Object};
-use tagwarden_model::{Id, Span, Time};
+use tagwarden_model::{Excerpt, Id, Span, Time};
 
 /// Print LLRP traffic as JSON, one line a message
 ///
@@ -33,6 +37,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         out: BufWriter::new(io::stdout().lock()),
         faults: faults.in_file(name),
         frame: 0,
+        memory: BTreeMap::new(),
     };
     for item in capture {
         match item {
@@ -62,6 +67,8 @@ struct Decoder {
     faults: FileFaults,
     /// How many frames came before this one.
     frame: u64,
+    /// What each reader has been asked to read, by its address if the file has any.
+    memory: BTreeMap<Option<SocketAddr>, MemoryReads>,
 }
 
 #[derive(Serialize)]
@@ -118,6 +125,11 @@ impl Decoder {
     }
 
     fn print_reads(&mut self, frame: &Frame, place: Place) -> io::Result<()> {
+        if frame.header().kind == AddAccessSpec::TYPE {
+            let reader = place.packet.map(|packet| packet.destination);
+            self.memory.entry(reader).or_default().learn(frame);
+        }
+        let reader = place.packet.map(|packet| packet.source);
         let origin = Origin::of(place);
         let frame_hash = xxhash_rust::xxh3::xxh3_128_with_seed(frame.as_bytes(), self.frame);
         let mut line = Vec::new();
@@ -130,6 +142,14 @@ impl Decoder {
                 }
             };
             let id = xxhash_rust::xxh3::xxh3_128_with_seed(&frame_hash.to_le_bytes(), ordinal);
+            let memory = self
+                .memory
+                .entry(reader)
+                .or_default()
+                .of(&read)
+                .unwrap_or_default();
+            let hex =
+                |words: Option<Excerpt>| words.map(|it| Epc::from_bytes(&it.words.to_bytes()));
             line.clear();
             json::object(&mut line, |json| {
                 json.field("type", "read")
@@ -141,6 +161,8 @@ impl Decoder {
                 }
                 record_members(&read, json);
                 wire_members(&read, json);
+                json.optional("tid", read.tid.map(Epc::from_bytes).or(hex(memory.tid)))
+                    .optional("user", hex(memory.user));
             });
             line.push(b'\n');
             self.out.write_all(&line)?;
@@ -183,8 +205,7 @@ fn wire_members(read: &TagRead<'_>, json: &mut Object<'_>) {
         .optional(
             "doppler_hz",
             read.doppler.map(|doppler| rounded(doppler, 4)),
-        )
-        .optional("tid", read.tid.map(Epc::from_bytes));
+        );
 }
 
 /// Without the digits that widening to `f64` would make up.

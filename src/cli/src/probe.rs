@@ -235,6 +235,12 @@ fn facts(findings: &Findings) -> Vec<(&'static str, String)> {
             ),
         )
     }));
+    let most = |limit: Option<u32>| limit.map_or("no stated limit".into(), |it| it.to_string());
+    facts.extend([
+        ("AccessSpecs", most(reader.max_access_specs())),
+        ("OpSpecs", most(reader.max_operations())),
+        ("filters", most(reader.max_filters().map(u32::from))),
+    ]);
     facts.push(("clock", findings.clock.clone()));
     facts.extend(
         findings

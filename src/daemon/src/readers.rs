@@ -1,4 +1,4 @@
-//! One task for each reader, and the way back to it for orders.
+//! One task for each reader, and the way back to it for orders and for operations on tags.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -8,8 +8,8 @@ use anyhow::Context;
 use futures_util::future::join_all;
 use tagwarden_engine::Input;
 use tagwarden_ingest::reader::web::{Letterbox, Parcel, WebWiring};
-use tagwarden_ingest::reader::{self, Wiring};
-use tagwarden_model::{Name, OutputChange, ReaderOrder, Time};
+use tagwarden_ingest::reader::{self, Accessor, Wiring};
+use tagwarden_model::{Access, Accessed, Name, OutputChange, ReaderOrder, Time};
 use tagwarden_site::{Reader, Site};
 use tagwarden_system::clock;
 use tokio::sync::{mpsc, oneshot};
@@ -46,6 +46,7 @@ pub struct Readers {
 
 struct Running {
     config: Reader,
+    may_write: bool,
     stop: CancellationToken,
     task: AbortOnDropHandle<()>,
 }
@@ -93,11 +94,19 @@ impl Readers {
                 continue;
             }
             let (route, orders) = mpsc::channel(ORDER_QUEUE);
+            let (accessor, accesses) = Accessor::new(config);
+            let route = Route {
+                orders: route,
+                accessor,
+            };
             self.routes.lock().insert(config.name.clone(), route);
+            let may_write = site.may_write(&config.name);
             let stop = CancellationToken::new();
             let wiring = Wiring {
                 inputs: self.inputs.clone(),
                 orders,
+                accesses,
+                may_write,
                 stop: stop.clone(),
                 rest: reader::rest_among(site.readers.len()),
             };
@@ -113,10 +122,22 @@ impl Readers {
             let running = Running {
                 task: (self.handle.tasks()).spawn(reader::run(config.clone(), wiring, web)),
                 config: config.clone(),
+                may_write,
                 stop,
             };
             self.running.insert(config.name.clone(), running);
         }
+    }
+
+    /// Stops those that `site` sets up otherwise. Leave to write changes only a reader's filters.
+    pub async fn stop_changed(&mut self, site: &Site) {
+        let has_other_filters = |(name, it): &(&Name, &Running)| {
+            !it.config.select.is_empty() && it.may_write != site.may_write(name)
+        };
+        let refiltered = self.running.iter().filter(has_other_filters);
+        let refiltered = Vec::from_iter(refiltered.map(|(name, _)| name.clone()));
+        self.stop_unless(|old| site.readers.contains(old) && !refiltered.contains(&old.name))
+            .await;
     }
 
     /// Returns when their connections are closed, since a reader takes only one at a time.
@@ -170,16 +191,32 @@ async fn forward(
     }
 }
 
-/// The queue of orders to each reader's task, by the reader's name.
+/// The way to each reader's task, by the reader's name.
 #[derive(Clone, Default)]
-pub struct Routes(Arc<Mutex<HashMap<Name, mpsc::Sender<ReaderOrder>>>>);
+pub struct Routes(Arc<Mutex<HashMap<Name, Route>>>);
+
+struct Route {
+    orders: mpsc::Sender<ReaderOrder>,
+    accessor: Accessor,
+}
 
 impl Routes {
+    /// Runs operations on tags. Whether the reader may write is for the caller to check.
+    pub fn access(&self, reader: &Name, access: Access) -> impl Future<Output = Accessed> + use<> {
+        let accessor = self.lock().get(reader).map(|route| route.accessor.clone());
+        async move {
+            match accessor {
+                Some(accessor) => accessor.run(access).await,
+                None => Accessor::refusal("the reader is not running".into()),
+            }
+        }
+    }
+
     /// Never waits. A reader with no task is being replaced, and is told what is held when it is
     /// up again.
     pub fn send(&self, orders: impl Iterator<Item: Into<ReaderOrder>>) {
         for order in orders.map(Into::into) {
-            let route = self.lock().get(order.reader()).cloned();
+            let route = self.lock().get(order.reader()).map(|it| it.orders.clone());
             if let Some(Err(mpsc::error::TrySendError::Full(order))) =
                 route.map(|route| route.try_send(order))
             {
@@ -192,7 +229,7 @@ impl Routes {
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<Name, mpsc::Sender<ReaderOrder>>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<Name, Route>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -141,6 +141,9 @@ impl Bench {
                 CustomMessage::from(impinj::EnableExtensionsResponse::default()).into()
             }
             Body::DeleteAccessSpec(_) => DeleteAccessSpecResponse::default().into(),
+            Body::AddAccessSpec(_) => AddAccessSpecResponse::default().into(),
+            Body::EnableAccessSpec(_) => EnableAccessSpecResponse::default().into(),
+            Body::DisableAccessSpec(_) => DisableAccessSpecResponse::default().into(),
             Body::DeleteRoSpec(_) => DeleteRoSpecResponse::default().into(),
             Body::StopRoSpec(_) => StopRoSpecResponse::default().into(),
             Body::DisableRoSpec(_) => DisableRoSpecResponse::default().into(),

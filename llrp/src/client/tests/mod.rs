@@ -1,3 +1,4 @@
+mod accesses;
 mod bench;
 mod interruptions;
 

@@ -7,7 +7,7 @@ use ahash::HashMap;
 use anyhow::Context;
 use tagwarden_model::Name;
 use tagwarden_model::text;
-use tagwarden_site::{Endpoint, Site};
+use tagwarden_site::{Endpoint, MemoryToRead, Site};
 
 use super::faults::quoted;
 
@@ -18,6 +18,8 @@ pub struct ReaderNames {
     /// The readers that dial in, with the port that they dial.
     callers: Vec<(u16, Name)>,
     inputs: Vec<Name>,
+    /// In the order of `names`.
+    memory: Vec<MemoryToRead>,
 }
 
 impl ReaderNames {
@@ -51,6 +53,7 @@ impl ReaderNames {
             by_spelling,
             callers: callers.collect(),
             inputs: inputs.map(|(name, _)| name.clone()).collect(),
+            memory: site.readers.iter().map(|reader| reader.read).collect(),
         }
     }
 
@@ -106,6 +109,12 @@ impl ReaderNames {
             };
             format!("LLRP frames do not say which reader sent them; {advice}")
         })
+    }
+
+    /// What the site has this reader read of each tag.
+    pub fn memory(&self, reader: &Name) -> MemoryToRead {
+        let index = self.names.iter().position(|name| name == reader);
+        index.map(|index| self.memory[index]).unwrap_or_default()
     }
 
     /// A reader's general-purpose input.

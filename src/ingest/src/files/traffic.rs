@@ -1,10 +1,12 @@
 //! Captured LLRP as inputs, through the same translation as a live connection.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
 
-use llrp::message::{GetReaderConfigResponse, Keepalive, ReaderEventNotification, RoAccessReport};
+use llrp::message::{
+    AddAccessSpec, GetReaderConfigResponse, Keepalive, ReaderEventNotification, RoAccessReport,
+};
 use llrp::parameter::Timestamp;
 use llrp::{Body, Frame};
 use tagwarden_engine::{Arrival, Input};
@@ -60,6 +62,9 @@ impl CapturedInputs {
     }
 
     fn take(&mut self, frame: &Frame, place: Place) -> Result<(), String> {
+        if frame.header().kind == AddAccessSpec::TYPE {
+            self.take_access_spec(frame, place);
+        }
         if !FROM_READERS.contains(&frame.header().kind) {
             return Ok(());
         }
@@ -70,8 +75,19 @@ impl CapturedInputs {
         }
     }
 
+    /// It says what the results in the reader's reports are of.
+    fn take_access_spec(&mut self, frame: &Frame, place: Place) {
+        let reader = match place.packet {
+            Some(packet) => self.reader_at(packet.destination, packet.source).ok(),
+            None => self.owner.clone(),
+        };
+        if let Some(reader) = reader {
+            self.translator(reader).learn(frame);
+        }
+    }
+
     fn take_captured(&mut self, frame: &Frame, packet: &Packet) -> Result<(), String> {
-        let reader = self.sender(packet)?;
+        let reader = self.reader_at(packet.source, packet.destination)?;
         let at = Time::default() + Span::from(packet.time);
         self.flush_due(at);
         let mut inputs = Vec::new();
@@ -135,20 +151,20 @@ impl CapturedInputs {
             .map(Time::from_micros)
     }
 
-    fn sender(&mut self, packet: &Packet) -> Result<Name, String> {
-        let address = packet.source.ip();
-        self.readers
-            .find_sender(packet.source, packet.destination)
-            .or_else(|unknown| {
-                let only = self.readers.only();
-                only.filter(|_| *self.stand_in.get_or_insert(address) == address)
-                    .ok_or(unknown)
-            })
+    fn reader_at(&mut self, reader: SocketAddr, client: SocketAddr) -> Result<Name, String> {
+        let address = reader.ip();
+        self.readers.find_sender(reader, client).or_else(|unknown| {
+            let only = self.readers.only();
+            only.filter(|_| *self.stand_in.get_or_insert(address) == address)
+                .ok_or(unknown)
+        })
     }
 
     fn translator(&mut self, reader: Name) -> &mut Translator {
         let entry = self.translators.entry(reader);
-        entry.or_insert_with_key(|name| Translator::new(name.clone()))
+        entry.or_insert_with_key(|name| {
+            Translator::new(name.clone()).reading(self.readers.memory(name))
+        })
     }
 
     /// Bare frames do not say how long a report waited, so none of its reads is made late.

@@ -7,6 +7,7 @@
 //! To add a protocol: a folder like [`llrp`] with a [`task::Driver`] in it, and a line in [`run`].
 //! One that sends JSON needs only a parser in [`crate::vendor`], for the driver of [`web`].
 
+mod access;
 mod clock;
 mod facts;
 mod gpo;
@@ -24,6 +25,7 @@ use tagwarden_site::{Reader, ReaderProtocol};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+pub use access::{AccessRequest, Accessor};
 pub use facts::{Facts, facts};
 
 /// What joins a reader's task to the rest of the daemon.
@@ -33,6 +35,9 @@ pub struct Wiring {
     /// draining its socket while the queue is full, and reports what it drops as an overflow.
     pub inputs: mpsc::Sender<Input>,
     pub orders: mpsc::Receiver<ReaderOrder>,
+    pub accesses: mpsc::Receiver<AccessRequest>,
+    /// Whether the site lets the reader write tags, as the task starts.
+    pub may_write: bool,
     /// Asks the task to close its connection cleanly and end.
     pub stop: CancellationToken,
     /// How long to let reads gather in the socket after finding only a few; see [`rest_among`].
@@ -43,10 +48,14 @@ pub struct Wiring {
 pub async fn run(reader: Reader, wiring: Wiring, web: web::WebWiring) {
     // A reload may have given the name to another device.
     facts::set_ports(&reader.name, None);
+    let may_write = wiring.may_write;
     let task = task::Task::new(&reader, wiring);
     match reader.protocol {
         _ if !reader.enabled => task.stand_by().await,
-        ReaderProtocol::Llrp => task.run(self::llrp::LlrpDriver::new(reader)).await,
+        ReaderProtocol::Llrp => {
+            task.run(self::llrp::LlrpDriver::new(reader, may_write))
+                .await
+        }
         _ => Box::pin(task.run(web::WebDriver::new(reader, web))).await,
     }
 }

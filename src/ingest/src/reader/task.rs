@@ -14,9 +14,9 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
-use super::Wiring;
 use super::gpo::Outputs;
 use super::queue::Queue;
+use super::{AccessRequest, Accessor, Wiring};
 
 /// The wait before reconnecting doubles from the first to the longest.
 const FIRST_WAIT: Duration = Duration::from_millis(250);
@@ -52,10 +52,12 @@ pub struct Task {
     pub inputs: Vec<Input>,
     pub queue: Queue,
     pub orders: mpsc::Receiver<ReaderOrder>,
+    pub accesses: mpsc::Receiver<AccessRequest>,
     pub outputs: Outputs,
     pub stop: CancellationToken,
     pub rest: Duration,
     ignore: Vec<Pattern>,
+    select: Vec<Pattern>,
     up_since: Option<Instant>,
     down_because: Option<String>,
 }
@@ -67,10 +69,12 @@ impl Task {
             inputs: Vec::new(),
             queue: Queue::new(reader.name.clone(), wiring.inputs),
             orders: wiring.orders,
+            accesses: wiring.accesses,
             outputs: Outputs::new(reader.outputs.iter().map(|&(_, port)| port)),
             stop: wiring.stop,
             rest: wiring.rest,
             ignore: reader.ignore.clone(),
+            select: reader.select.clone(),
             up_since: None,
             down_because: None,
         }
@@ -96,7 +100,8 @@ impl Task {
 
     /// For a reader with `enabled = false`, whose antennas are blind like those of any that is down.
     pub async fn stand_by(mut self) {
-        let reason = "it has `enabled = false`".into();
+        let reason = String::from("it has `enabled = false`");
+        self.down_because = Some(reason.clone());
         self.signal(Signal::Down { reason });
         self.forward();
         self.meanwhile(std::future::pending::<()>()).await;
@@ -114,10 +119,19 @@ impl Task {
                         self.outputs.order(&change, now());
                     }
                 },
+                Some(request) = self.accesses.recv() => self.refuse(request),
                 () = self.queue.advance() => {}
                 done = &mut work => return Some(done),
             }
         }
+    }
+
+    /// For an access that comes while the reader is not up.
+    pub fn refuse(&self, request: AccessRequest) {
+        let why = (self.down_because.as_deref()).unwrap_or("it is being connected to");
+        let refusal = Accessor::refusal(format!("the reader is down: {why}"));
+        // Whoever asked may have gone.
+        let _ = request.reply.send(refusal);
     }
 
     pub fn came_up(&mut self) {
@@ -169,9 +183,12 @@ impl Task {
         let is_up = self.is_up();
         self.inputs.retain_mut(|input| {
             if let Input::Reads { reader, reads } | Input::Placed { reader, reads, .. } = input
-                && !self.ignore.is_empty()
+                && !(self.ignore.is_empty() && self.select.is_empty())
             {
-                reads.retain(|read| !self.ignore.iter().any(|it| it.matches(&read.epc)));
+                reads.retain(|read| {
+                    let is_among = |all: &[Pattern]| all.iter().any(|it| it.matches(&read.epc));
+                    (self.select.is_empty() || is_among(&self.select)) && !is_among(&self.ignore)
+                });
                 // A busy reader sends no keepalives, so foreign tags must stand in for them.
                 if reads.is_empty() {
                     let (reader, signal) = (reader.clone(), Signal::Alive);

@@ -1,20 +1,23 @@
 //! One LLRP connection from start to end: open it, set the reader up, and read.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use llrp::client::{Description, Error, Event, Inventory, Warning};
+use llrp::client::{AccessId, Description, Error, Event, Inventory, Warning};
 use tagwarden_engine::Input;
-use tagwarden_model::{ReaderOrder, Signal};
+use tagwarden_model::{Accessed, ReaderOrder, Signal};
 use tagwarden_site::{Endpoint, HexId, Reader};
 use tagwarden_system::clock::now;
+use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::link::instant;
 use super::listen::{Inbound, PortClaim};
 use super::settings::settings_of;
 use super::stall::{self, Outcome};
-use super::{Link, Translator, dial, log};
+use super::{Link, Translator, accessed_of, dial, log, request_of};
+use crate::reader::AccessRequest;
 use crate::reader::facts::{add_bad_frames, set_ports};
 use crate::reader::task::{Driver, Task};
 
@@ -25,7 +28,10 @@ const MANY_READS: usize = 48;
 
 pub struct LlrpDriver {
     reader: Reader,
+    may_write: bool,
     translator: Translator,
+    /// Who waits for each access that the connection's client has.
+    accesses: BTreeMap<AccessId, oneshot::Sender<Accessed>>,
     /// The port that the reader dials, once that is open.
     claim: Option<PortClaim>,
     /// A silent connection. The reader is down, and may yet deliver what it has written to it.
@@ -50,9 +56,11 @@ impl Driver for LlrpDriver {
 }
 
 impl LlrpDriver {
-    pub fn new(reader: Reader) -> Self {
+    pub fn new(reader: Reader, may_write: bool) -> Self {
         Self {
-            translator: Translator::new(reader.name.clone()),
+            may_write,
+            translator: Translator::new(reader.name.clone()).reading(reader.read),
+            accesses: BTreeMap::new(),
             claim: None,
             stalled: None,
             warnings: log::Warnings::default(),
@@ -80,6 +88,13 @@ impl LlrpDriver {
             }
             for port in task.outputs.pulsing() {
                 link.client.set_output(port, false, instant());
+            }
+        }
+        // Closing ends the accesses, whose answers so far are worth having.
+        link.client.close(instant());
+        while let Some(event) = link.client.poll_event() {
+            if let Event::Accessed(id, outcome) = event {
+                self.finish_access(id, *outcome, &link);
             }
         }
         link.close(|frame, arrival| self.translator.frame(frame, arrival, &mut task.inputs))
@@ -171,11 +186,15 @@ impl LlrpDriver {
                     obey(order, link, task);
                     is_resting = false;
                 }
+                Some(request) = task.accesses.recv() => {
+                    self.begin_access(request, link, task);
+                    is_resting = false;
+                }
                 () = task.queue.advance() => {}
                 () = &mut rested, if is_resting => is_resting = false,
                 outcome = link.translate(&mut self.translator, &mut task.inputs), if !is_resting => {
                     turned = outcome;
-                    is_resting = should_rest(task);
+                    is_resting = should_rest(task) && self.accesses.is_empty();
                     if is_resting {
                         rested.as_mut().reset(Instant::now() + task.rest);
                     }
@@ -199,11 +218,28 @@ impl LlrpDriver {
                     });
                 }
             }
+            Event::Accessed(id, outcome) => self.finish_access(id, *outcome, link),
             Event::Stalled(silence) => bail!(Error::Silent(silence)),
             Event::Closed(outcome) => outcome?,
             _ => {}
         }
         Ok(())
+    }
+
+    fn begin_access(&mut self, request: AccessRequest, link: &mut Link, task: &Task) {
+        if !task.is_up() {
+            task.refuse(request);
+        } else if !request.reply.is_closed() {
+            let id = link.client.access(request_of(&request.access), instant());
+            self.accesses.insert(id, request.reply);
+        }
+    }
+
+    fn finish_access(&mut self, id: AccessId, outcome: llrp::client::Accessed, link: &Link) {
+        if let Some(reply) = self.accesses.remove(&id) {
+            // Whoever asked may have gone.
+            let _ = reply.send(accessed_of(outcome, link.number));
+        }
     }
 
     fn start(&mut self, description: &Description, link: &mut Link) -> anyhow::Result<()> {
@@ -219,7 +255,8 @@ impl LlrpDriver {
         }
         set_ports(&self.reader.name, Some(description.antenna_count()));
         self.note_round_trip(link);
-        link.client.start(settings_of(&self.reader), instant());
+        let settings = settings_of(&self.reader, description, self.may_write);
+        link.client.start(settings, instant());
         Ok(())
     }
 

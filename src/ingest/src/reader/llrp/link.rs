@@ -2,6 +2,7 @@
 
 use std::io;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, bail};
 use bytes::BytesMut;
@@ -25,12 +26,16 @@ const MAX_UNSENT: usize = 1 << 20;
 /// How long the last words may take to leave.
 const HANG_UP_PATIENCE: Duration = Duration::from_millis(500);
 
+static CONNECTIONS: AtomicU64 = AtomicU64::new(1);
+
 pub trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Stream for T {}
 
 pub struct Link {
     pub client: Client,
+    /// No other connection of this process has it, and it is not 0.
+    pub number: u64,
     pub opened: Time,
     reading: ReadHalf<Box<dyn Stream>>,
     writing: WriteHalf<Box<dyn Stream>>,
@@ -54,6 +59,7 @@ impl Link {
         Self {
             // Far from where a reader's own numbers start, and from overflow in signed firmware.
             client: Client::new(instant()).with_first_id(fastrand::u32(1 << 16..1 << 30)),
+            number: CONNECTIONS.fetch_add(1, Ordering::Relaxed),
             opened: tagwarden_system::clock::now(),
             reading,
             writing,

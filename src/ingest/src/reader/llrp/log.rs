@@ -86,6 +86,8 @@ impl Warnings {
             Warning::AnotherClient => ("; it was turned away, and reading goes on", true),
             Warning::OutputRefused { .. } => ("; check the port numbers in `outputs`", true),
             Warning::Refused { .. } => ("; going on without", false),
+            Warning::CannotFilter => ("; `select` is applied here instead", false),
+            Warning::CannotRead { .. } => ("; going on without, so check `read`", false),
             Warning::CannotHold | Warning::OneChannel(_) => ("", false),
             Warning::NoSuchAntenna(_) => ("; check `antennas`", false),
             Warning::TagsFallSilent(_) => (", and will seem to leave; use session 0 or 1", false),

@@ -4,6 +4,7 @@
 //! crate's client, which runs the protocol, and to [`translate`], which makes the engine's inputs.
 //! A link that falls silent is kept through its [`stall`].
 
+mod access;
 mod dial;
 mod driver;
 mod link;
@@ -14,8 +15,10 @@ mod stall;
 pub(super) mod tls;
 mod translate;
 
+pub use access::{accessed_of, request_of};
 pub use dial::dial;
 pub(super) use driver::LlrpDriver;
 pub use link::Link;
 pub use log::{reason, skew};
-pub use translate::Translator;
+pub use settings::settings_of;
+pub use translate::{MemoryReads, Translator};

@@ -15,6 +15,8 @@ const MOST_WORDS: u16 = 255;
 pub struct MemoryToRead {
     pub tid: Option<WordRange>,
     pub user: Option<WordRange>,
+    /// The CRC and the PC, which are the words of the EPC bank before the EPC.
+    pub pc: bool,
 }
 
 /// With a `count` of 0, to the end of the bank.
@@ -46,7 +48,12 @@ impl FromStr for Entry {
             (Bank::Reserved, _) => {
                 return Err("the reserved bank holds passwords, which must reach no record".into());
             }
-            (Bank::Epc, _) => return Err("every read has the EPC already".into()),
+            (Bank::Epc, [] | ["0", "2"]) => WordRange { first: 0, count: 2 },
+            (Bank::Epc, _) => {
+                return Err(
+                    "every read has the EPC already; \"epc\" alone adds the CRC and PC".into(),
+                );
+            }
             (Bank::Tid, []) => WordRange::TID,
             (Bank::User, []) => WordRange::default(),
             (_, [first, count]) => WordRange {
@@ -73,7 +80,11 @@ pub(super) fn read_memory(table: &Table<'_>) -> MemoryToRead {
         };
         let slot = match bank {
             Bank::Tid => &mut memory.tid,
-            _ => &mut memory.user,
+            Bank::User => &mut memory.user,
+            _ => {
+                memory.pc = true;
+                continue;
+            }
         };
         if slot.replace(range).is_some() {
             item.refuse::<()>(format!(
@@ -86,16 +97,20 @@ pub(super) fn read_memory(table: &Table<'_>) -> MemoryToRead {
 
 /// A reader that does not speak LLRP sends the memory that it is set to, which is always taken.
 pub(super) fn check_memory(memory: MemoryToRead, protocol: ReaderProtocol, table: &Table<'_>) {
-    let asks_for_tid = protocol == ReaderProtocol::ImpinjIot && table.has("address");
-    let unasked = match (memory.tid, memory.user) {
-        _ if protocol == ReaderProtocol::Llrp => return,
-        (Some(range), _) if !asks_for_tid || range != WordRange::TID => "this TID",
-        (_, Some(_)) => "user memory",
+    let is_r700 = protocol == ReaderProtocol::ImpinjIot;
+    let is_whole = |range: Option<WordRange>| range.is_some_and(|it| it.count == 0);
+    let unasked = match memory {
+        _ if protocol == ReaderProtocol::Llrp || memory == MemoryToRead::default() => return,
+        _ if !table.has("address") => "tags' memory",
+        MemoryToRead { pc: true, .. } => "the CRC and PC",
+        _ if is_r700 && (is_whole(memory.tid) || is_whole(memory.user)) => {
+            "a bank without a count of words"
+        }
         _ => return,
     };
     table.problems().warning(
         table.position("read"),
         format!("the daemon cannot ask this reader for {unasked}"),
-        "set it on the reader itself; the memory that it sends is taken",
+        "set it on the reader itself; a TID or user memory that it sends is taken",
     );
 }

@@ -57,7 +57,7 @@ fn each_mistake_is_explained() {
             "go together",
         ),
         ("read = ['reserved:0:4']", "passwords"),
-        ("read = 'epc'", "has the EPC already"),
+        ("read = 'epc:2:6'", "has the EPC already"),
         ("read = ['user:4']", "like \"user:0:4\""),
         ("read = ['tdi']", "like \"user:0:4\""),
         ("read = ['user:0:256']", "at most 255"),
@@ -157,7 +157,9 @@ fn memory_is_asked_for_where_the_protocol_allows() {
         warnings.contains("cannot ask")
     };
     let r700 = "protocol = 'impinj-iot'\naddress = 'http://h'";
-    assert!(!is_warned_of(&format!("{r700}\nread = 'tid'")));
+    assert!(!is_warned_of(&format!(
+        "{r700}\nread = ['tid', 'user:0:4']"
+    )));
     assert!(is_warned_of(&format!("{r700}\nread = 'user'")));
     assert!(is_warned_of("protocol = 'json'\nread = 'tid'"));
 }

@@ -2,21 +2,25 @@
 //! capture is translated just as a live connection is.
 
 mod events;
+mod memory;
 mod report;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use llrp::message::{GetReaderConfigResponse, Keepalive, ReaderEventNotification, RoAccessReport};
 use llrp::{Body, DecodeError, Frame};
 use tagwarden_engine::Input;
 use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{Level, Name, Read, Signal, Span, Time};
+use tagwarden_site::MemoryToRead;
 use tracing::warn;
 
 use crate::reader::clock::{Age, Clock, Stamp, Transit};
 use events::RawEdge;
+pub use memory::MemoryReads;
 use report::{Basis, Carried, RawRead};
 
 /// The longest that reads wait for the clock to be sure of them: enough for it to recognise a
@@ -34,6 +38,7 @@ pub struct Translator {
     utc: Clock,
     uptime: Clock,
     carried: Carried,
+    memory: MemoryReads,
     /// The reads that are not yet in `out`, because the clock is in doubt.
     held: Vec<RawRead>,
     /// The changes of inputs that wait with them.
@@ -63,6 +68,7 @@ impl Translator {
             utc: Clock::utc(),
             uptime: Clock::uptime(),
             carried: Carried::default(),
+            memory: MemoryReads::default(),
             held: Vec::new(),
             held_edges: Vec::new(),
             held_until: None,
@@ -78,6 +84,18 @@ impl Translator {
             steps: Throttle::default(),
             pressure: Throttle::default(),
         }
+    }
+
+    /// For a reader that the daemon has set to read this memory.
+    #[must_use]
+    pub fn reading(self, memory: MemoryToRead) -> Self {
+        let memory = MemoryReads::new(memory);
+        Self { memory, ..self }
+    }
+
+    /// Takes a captured frame that the reader was sent; see [`MemoryReads::learn`].
+    pub fn learn(&mut self, frame: &Frame) {
+        self.memory.learn(frame);
     }
 
     /// Takes the next frame that the reader sent. What is malformed in it is logged and skipped.
@@ -169,7 +187,11 @@ impl Translator {
         let mut fault = None;
         for tag in frame.tag_reads() {
             match tag {
-                Ok(tag) => self.held.push(self.carried.complete(&tag, arrival)),
+                Ok(tag) => {
+                    let mut raw = self.carried.complete(&tag, arrival);
+                    raw.read.memory = self.memory.of(&tag).map(Arc::new);
+                    self.held.push(raw);
+                }
                 Err(error) => fault = fault.or(Some(error)),
             }
         }

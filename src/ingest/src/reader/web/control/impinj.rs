@@ -2,7 +2,7 @@
 
 use reqwest::{Method, Response};
 use serde_json::{Value, json};
-use tagwarden_site::Reader;
+use tagwarden_site::{MemoryToRead, Reader, WordRange};
 
 use super::{Client, Standing, labelled};
 use crate::vendor::impinj;
@@ -69,7 +69,35 @@ pub async fn start(client: &Client, reader: &Reader) -> anyhow::Result<()> {
         }
     }
     let path = "/api/v1/profiles/inventory/start";
+    if let Some(request) = with_memory(&request, reader.read) {
+        if (client.try_to(Method::POST, path, Some(request)).await?).is_some() {
+            return Ok(());
+        }
+        super::warn_of_no_memory(reader);
+    }
     (client.ask(Method::POST, path, Some(request)).await).map(drop)
+}
+
+/// `None` if there is nothing that the reader can be asked for.
+fn with_memory(inventory: &Value, memory: MemoryToRead) -> Option<Value> {
+    let read = |(bank, range): (&str, Option<WordRange>)| {
+        let WordRange { first, count } = range.filter(|it| it.count > 0)?;
+        Some(json!({"memoryBank": bank, "wordOffset": first, "wordCount": count}))
+    };
+    let banks = [("tid", memory.tid), ("user", memory.user)];
+    let reads = Vec::from_iter(banks.into_iter().filter_map(read));
+    let mut request = (!reads.is_empty()).then(|| inventory.clone())?;
+    let is_fast = memory.tid == Some(WordRange::TID);
+    if is_fast {
+        request["eventConfig"]["tagInventory"]["tidHex"] = "enabled".into();
+    }
+    for antenna in request["antennaConfigs"].as_array_mut()? {
+        antenna["tagMemoryReads"] = reads.clone().into();
+        if is_fast {
+            antenna["fastId"] = "enabled".into();
+        }
+    }
+    Some(request)
 }
 
 /// The power and the mode must be given, so those that the site leaves out are the `preset`'s.

@@ -247,3 +247,7 @@ fn labelled(
     let fact = |&(label, key): &(_, &str)| Some((label, answer[key].as_str()?.to_owned()));
     keys.iter().filter_map(fact).collect()
 }
+
+fn warn_of_no_memory(reader: &Reader) {
+    tracing::warn!(reader = %reader.name, "the reader refuses to read tags' memory; going on without, so check `read`");
+}

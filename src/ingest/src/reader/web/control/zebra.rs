@@ -57,8 +57,30 @@ pub async fn start(client: &Client, reader: &Reader, status: &Status) -> anyhow:
     let old = client.try_to(Method::GET, "/cloud/mode", None).await?;
     let mode = mode(reader, status, &old.unwrap_or_default());
     client.try_to(Method::PUT, "/cloud/stop", None).await?;
-    client.ask(Method::PUT, "/cloud/mode", Some(mode)).await?;
+    let mut is_set = false;
+    if let Some(mode) = with_memory(&mode, reader) {
+        is_set = (client
+            .try_to(Method::PUT, "/cloud/mode", Some(mode))
+            .await?)
+            .is_some();
+        if !is_set {
+            super::warn_of_no_memory(reader);
+        }
+    }
+    if !is_set {
+        client.ask(Method::PUT, "/cloud/mode", Some(mode)).await?;
+    }
     (client.ask(Method::PUT, "/cloud/start", None).await).map(drop)
+}
+
+/// `None` if no memory is wanted. The reader gives each bank whole.
+fn with_memory(mode: &Value, reader: &Reader) -> Option<Value> {
+    let (tid, user) = (reader.read.tid, reader.read.user);
+    let mut mode = tid.or(user).map(|_| mode.clone())?;
+    let banks = [tid.and(Some("TID")), user.and(Some("USER"))];
+    let fields = mode["tagMetaData"].as_array_mut()?;
+    fields.extend(banks.into_iter().flatten().map(Value::from));
+    Some(mode)
 }
 
 /// Every read is reported. A port for which the site gives no power keeps what the `old` mode had.
