@@ -222,7 +222,7 @@ fn refusals_name_their_exception() {
         ("ALE", envelope(&" ".repeat(1 << 20)), "larger than"),
         ("ALE", "{}".into(), "well-formed"),
         ("ALELR", envelope("<Poll/>"), "no operation"),
-        ("ALECC", envelope("<Define/>"), "only the reading"),
+        ("ALEAC", envelope("<DefineRole/>"), "not supported"),
     ] {
         let answer = served.request(&format!("POST /services/{service}Service"), &[], &body);
         assert_eq!(answer.status, 500);

@@ -136,8 +136,9 @@ fn essentials(replay: &Finished) -> Vec<Value> {
         let mut record: Value = line.parse().unwrap();
         let fields = record.as_object_mut().unwrap();
         if fields["type"] == "read" {
-            fields.retain(|key, _| !["id", "channel", "phase_rad", "tid"].contains(&key.as_str()));
+            fields.retain(|key, _| !["id", "channel", "phase_rad"].contains(&key.as_str()));
         }
+        fields.shift_remove("tid");
         record
     };
     replay.stdout.lines().map(essential).collect()

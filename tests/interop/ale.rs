@@ -71,15 +71,18 @@ fn specs_that_their_authors_expect_to_fail_do_so_for_the_same_reason() {
 
 #[test]
 #[ignore = "needs the corpus"]
-fn menucha_specs_load_unless_they_read_other_memory_banks() {
+fn menucha_specs_load_unless_they_need_a_tm_spec_or_another_primary_key() {
     let spec = |number| corpus(&format!("ale/ecspecs/menucha/ECSpec_{number}.xml"));
     for number in ["001", "002", "003", "010", "020", "070", "090"] {
         check(&spec(number)).exited(0);
     }
-    for number in ["030", "071", "072", "073", "080", "081"] {
+    for number in ["071", "072", "073", "080", "081"] {
         let errors = check(&spec(number)).exited(2).stderr;
-        assert!(errors.contains("is not supported"), "{errors}");
+        assert!(errors.contains("primary key"), "{errors}");
     }
+    let errors = check(&spec("030")).exited(2).stderr;
+    assert_eq!(errors.matches("ECSpec_030.xml: ").count(), 1, "{errors}");
+    assert!(errors.contains("unknown field `001`"), "{errors}");
 }
 
 #[test]
@@ -161,7 +164,7 @@ fn zeep_drives_every_operation_and_xmllint_accepts_what_we_write() {
     let site = format!(
         r#"
         site = {{ name = 'north <&"> site' }}
-        reader = [{{ name = "dock", address = "{}" }}]
+        reader = [{{ name = "dock", address = "{}", read = ["tid", "user:0:2"] }}]
         ale = {{ subscriber_dir = "subscribers" }}
         output = [{{ url = "file:output.xml", format = "ale-xml" }}]
         report = [{{ name = "stock", readers = ["dock"], duration = "500ms", group_by = "gtin", include_spec = true }}]

@@ -1,6 +1,7 @@
 """Drives the daemon with zeep, from the standard's WSDL, and has xmllint judge what it writes.
 
-Usage: ale_client.py CORPUS ADDRESS, in the daemon's folder. The daemon's reader `dock` has 8 tags.
+Usage: ale_client.py CORPUS ADDRESS, in the daemon's folder. The daemon's reader `dock` has 8 tags,
+whose TIDs and first two words of user memory it reads.
 """
 
 import queue
@@ -18,6 +19,7 @@ from lxml import etree
 from zeep.plugins import HistoryPlugin
 
 CORPUS, ADDRESS = Path(sys.argv[1]), sys.argv[2]
+WRITING = CORPUS.parent / "ale-write"
 PATIENCE = 60
 HOSTILE = "a<b> & \"c\" 'd'\n]]><!--e"
 HEADER = {"schemaVersion": "1.1", "creationDate": "2026-03-02T08:00:00Z"}
@@ -36,11 +38,11 @@ class LocalSchemas(zeep.Transport):
 class Service:
     """Calls operations by name, and remembers which it has not called yet."""
 
-    def __init__(self, api, name):
+    def __init__(self, api, name, corpus=CORPUS):
         self.history = HistoryPlugin()
         self.namespace = f"{{urn:epcglobal:{api}:wsdl:1}}"
         self.client = zeep.Client(
-            str(CORPUS / f"schema/EPCglobal-ale-1_1-{api}.wsdl"),
+            str(corpus / f"schema/EPCglobal-ale-1_1-{api}.wsdl"),
             transport=LocalSchemas(session=session, operation_timeout=PATIENCE),
             plugins=[self.history],
         )
@@ -72,8 +74,8 @@ class Service:
         return etree.tostring(result)
 
 
-def validated(document, schema="ale"):
-    xsd = CORPUS / f"schema/EPCglobal-ale-1_1-{schema}.xsd"
+def validated(document, schema="ale", corpus=CORPUS):
+    xsd = corpus / f"schema/EPCglobal-ale-1_1-{schema}.xsd"
     command = ["xmllint", "--nonet", "--noout", "--schema", xsd, "-"]
     subprocess.run(command, input=document, check=True)
     return etree.fromstring(document)
@@ -192,7 +194,7 @@ def test_reading(ale):
     ale.refuses("Security", "undefine", "stock")
     assert HOSTILE in ale.refuses("ECSpecValidation", "immediate", spec(reader=HOSTILE))
     assert "userBank" in ale.refuses(
-        "ECSpecValidation", "define", "x", spec(field="userBank")
+        "ECSpecValidation", "define", "x", spec(field="userbank")
     )
     ale("unsubscribe", HOSTILE, uris[0])
     ale.refuses("NoSuchSubscriber", "unsubscribe", HOSTILE, uris[0])
@@ -238,6 +240,68 @@ def test_logical_readers(lr, ale):
     lr.refuses("NoSuchName", "getLRSpec", HOSTILE)
 
 
+def values(ale, field):
+    [report] = ale("immediate", spec(field=field)).reports.report
+    validated(ale.last_result("ECReports"))
+    members = [member for group in report.group for member in group.groupList.member]
+    return [member.extension.fieldList.field[0].value for member in members]
+
+
+def test_tag_memory(tm, ale):
+    def tm_spec(kind, **field):
+        make = tm.client.get_type(f"{ALE}TM{kind.title()}FieldListSpec")
+        return make(**HEADER, **{f"{kind}Fields": {f"{kind}Field": [field]}})
+
+    def fixed(name, bank=2):
+        place = {"bank": bank, "length": 8, "offset": 0}
+        form = {"defaultDatatype": "uint", "defaultFormat": "decimal"}
+        return tm_spec("fixed", fieldname=name, **place, **form)
+
+    assert tm("getStandardVersion") == "1.1"
+    assert tm("getVendorVersion").startswith("urn:tagwarden:")
+    tm("defineTMSpec", HOSTILE, fixed(HOSTILE))
+    lot = tm_spec("variable", fieldname="lot", bank=3, oid="urn:oid:1.0.15961.9.10")
+    tm("defineTMSpec", "lots", lot)
+    assert tm("getTMSpecNames") == [HOSTILE, "lots"]
+    [field] = tm("getTMSpec", HOSTILE).fixedFields.fixedField
+    assert (field.fieldname, field.bank, field.length) == (HOSTILE, 2, 8)
+    validated(tm.last_result("TMSpec"), "aletm", WRITING)
+    assert tm("getTMSpec", "lots").variableFields.variableField[0].oid.endswith("9.10")
+    validated(tm.last_result("TMSpec"), "aletm", WRITING)
+
+    # Every TID of this kind begins with E2.
+    assert values(ale, HOSTILE) == ["226"] * 8
+    assert len({tid for tid in values(ale, "tidBank") if ":xE2" in tid}) == 8
+    assert [user[:4] for user in values(ale, "userBank")] == ["32:x"] * 8
+    assert values(ale, "lot") == [None] * 8
+
+    tm.refuses("DuplicateName", "defineTMSpec", "lots", fixed("other"))
+    tm.refuses("TMSpecValidation", "defineTMSpec", "x", fixed("lot"))
+    tm.refuses("TMSpecValidation", "defineTMSpec", "x", fixed("other", bank=-1))
+    ale("define", "user", spec(field="lot"))
+    tm.refuses("InUse", "undefineTMSpec", "lots")
+    ale("undefine", "user")
+    tm("undefineTMSpec", "lots")
+    tm.refuses("NoSuchName", "getTMSpec", "lots")
+    tm.refuses("NoSuchName", "undefineTMSpec", "lots")
+
+
+def test_tm_samples(tm):
+    """Each is sent as it is, since none is valid against the schema."""
+    samples = sorted(WRITING.glob("**/TM*Spec*.xml"))
+    assert len(samples) >= 6
+    for sample in samples:
+        given = etree.parse(sample).getroot()
+        given.tag = "spec"
+        call = f"<DefineTMSpec><specName>s</specName>{etree.tounicode(given)}</DefineTMSpec>"
+        body = f"<Envelope><Body>{call}</Body></Envelope>"
+        answer = session.post(f"http://{ADDRESS}/services/ALETMService", body.encode())
+        assert answer.ok, (sample, answer.text)
+        kept = tm("getTMSpec", "s").fixedFields.fixedField
+        assert [field.fieldname for field in kept] == given.xpath("//fieldname/text()")
+        tm("undefineTMSpec", "s")
+
+
 def test_output():
     document = validated(first_line(Path("output.xml")))
     assert document.findtext(".//pattern") == "urn:tagwarden:group:gtin"
@@ -247,5 +311,9 @@ if __name__ == "__main__":
     reading, readers = Service("ale", "ALEService"), Service("alelr", "ALELRService")
     test_reading(reading)
     test_logical_readers(readers, reading)
+    memory = Service("aletm", "ALETMService", WRITING)
+    test_tag_memory(memory, reading)
+    test_tm_samples(memory)
     test_output()
-    assert not reading.uncalled | readers.uncalled, reading.uncalled | readers.uncalled
+    uncalled = reading.uncalled | readers.uncalled | memory.uncalled
+    assert not uncalled, uncalled

@@ -208,6 +208,7 @@ fn search(
         return Ok(Page { items, next: None });
     }
     let mut kinds = Term::of_type(RecordType::Detection);
+    kinds.extend(Term::of_type(RecordType::Encoded));
     kinds.extend(["inside", "outside", "passed"].map(Term::event));
     let tags = query
         .tags()

@@ -8,6 +8,7 @@ pub mod detect;
 mod input;
 pub mod locate;
 pub mod manifest;
+mod memory;
 mod occupancy;
 mod periods;
 mod pipeline;
@@ -15,5 +16,6 @@ pub mod relay;
 mod reorder;
 
 pub use input::{Arrival, Input};
+pub use memory::Memories;
 pub use pipeline::{BEHAVIOUR, Engine, Outcome, ReaderHealth, Restored, Stats};
 pub use reorder::FUTURE_LIMIT;

@@ -66,9 +66,9 @@ impl Term {
 
     /// Each once. They follow from the record alone, so they can be found again to delete them.
     pub(crate) fn all_of(body: &Body) -> Vec<Self> {
-        let mut terms = Terms(match body {
-            Body::Event(event) => vec![Self::event(event.fact.word())],
-            other => Self::of_type(other.record_type()),
+        let mut terms = Terms(match (body, body.record_type()) {
+            (Body::Event(event), RecordType::Event) => vec![Self::event(event.fact.word())],
+            (_, kind) => Self::of_type(kind),
         });
         match body {
             Body::Read { read, .. } => terms.add_tag(&read.epc),
@@ -118,6 +118,7 @@ impl Terms {
         event.fact.tag().inspect(|it| self.add_tag(it));
         match &event.fact {
             Fact::Pair { other, .. } => self.add_tag(other),
+            Fact::Encoded(encoded) => self.add_tag(&encoded.old_epc),
             Fact::Judged { load, .. } => self.0.extend(load.as_deref().map(Term::load)),
             Fact::Outside(told) => {
                 let fields = told.fields().iter().take(MOST_TAGS);

@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use ahash::HashSet;
 use tagwarden_daemon::Unavailable;
 use tagwarden_engine::Engine;
-use tagwarden_engine::locate::Explanation;
 use tagwarden_epc::{self as epc, Epc};
 use tagwarden_history::{Search, Stored, Term};
 use tagwarden_model::text::alternatives;
 use tagwarden_site::Catalog;
 
-use super::tag::{MOST_RECORDS, TagReport, is_of_a_companion};
+use super::tag::{Known, MOST_RECORDS, TagReport, is_of_a_companion};
 use super::{Monitor, Recent, TagMatcher};
 
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +33,7 @@ impl Monitor {
         let found = self.tags_meant(&wanted).await;
         let (meant, guesses) = (only_tag(found, &wanted, &site.catalog)?, wanted.encodings());
         let explain = move |engine: &Engine| explain(engine, meant, guesses);
-        let (epc, located) = self.daemon.inspect(explain).await??;
+        let (epc, known) = self.daemon.inspect(explain).await??;
 
         let (own, search) = (
             epc.clone(),
@@ -47,7 +46,7 @@ impl Monitor {
         let is_own = move |it: &Stored| !is_of_a_companion(&it.record, &own);
         let stored = history.read_on(move |it| it.records(&search, None, MOST_RECORDS, is_own));
         let stored = stored.await.map(|page| page.items).unwrap_or_default();
-        let report = move |recent: &Recent| TagReport::new(site, epc, located, recent, stored);
+        let report = move |recent: &Recent| TagReport::new(site, epc, known, recent, stored);
         Ok(self.search(report).await)
     }
 
@@ -106,15 +105,17 @@ pub(super) fn explain(
     engine: &Engine,
     meant: Option<Epc>,
     guesses: Vec<Epc>,
-) -> Result<(Epc, Explanation), LookupError> {
-    let locator = engine.locator();
-    let Some(epc) = meant else {
-        let known = |epc: Epc| locator.explain(&epc).map(|located| (epc, located));
-        return guesses
-            .into_iter()
-            .find_map(known)
-            .ok_or(LookupError::Unknown);
+) -> Result<(Epc, Known), LookupError> {
+    let known = |epc: Epc| {
+        let known = Known {
+            located: engine.locator().explain(&epc).unwrap_or_default(),
+            memory: engine.memories().of(&epc).cloned(),
+            chips: engine.memories().chips(&epc).to_vec(),
+        };
+        (epc, known)
     };
-    let located = locator.explain(&epc).unwrap_or_default();
-    Ok((epc, located))
+    let mut guesses = guesses.into_iter().map(known);
+    (meant.map(known))
+        .or_else(|| guesses.find(|(_, it)| *it != Known::default()))
+        .ok_or(LookupError::Unknown)
 }

@@ -209,6 +209,7 @@ impl TagMatcher {
     fn takes_part_in(&self, event: &Event) -> bool {
         match &event.fact {
             Fact::Pair { tag, other, .. } => self.is(tag) || self.is(other),
+            Fact::Encoded(it) => it.epc.iter().chain([&it.old_epc]).any(|tag| self.is(tag)),
             Fact::Outside(logged) => logged
                 .fields()
                 .iter()

@@ -5,11 +5,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use tagwarden_engine::locate::Explanation;
-use tagwarden_epc::Epc;
+use tagwarden_epc::{Epc, Tid};
 use tagwarden_history::Stored;
 use tagwarden_model::json::{ToJson, Written, array, object};
 use tagwarden_model::text::Printable;
-use tagwarden_model::{Antenna, Body, Direction, Fact, Name, Record, Rssi, Span, Time};
+use tagwarden_model::{
+    Antenna, Body, Chip, Direction, Excerpt, Fact, Memory, Name, Record, Rssi, Span, Time,
+};
 use tagwarden_output::Plain;
 use tagwarden_site::Site;
 
@@ -25,8 +27,19 @@ pub struct TagReport {
     site: Arc<Site>,
     epc: Epc,
     located: Explanation,
+    memory: Option<Arc<Memory>>,
+    /// Empty unless several tags have the EPC.
+    duplicates: Vec<Chip>,
     reads: Vec<PastRead>,
     records: Vec<Record>,
+}
+
+/// What the engine knows of a tag.
+#[derive(Default, PartialEq)]
+pub(super) struct Known {
+    pub located: Explanation,
+    pub memory: Option<Arc<Memory>>,
+    pub chips: Vec<Chip>,
 }
 
 /// The last passage of a tag that is in no place.
@@ -42,12 +55,16 @@ pub(super) fn is_of_a_companion(record: &Record, epc: &Epc) -> bool {
 }
 
 impl TagReport {
-    /// The `stored` records come newest first. Their reads and reasons stand in for those that the
+    /// The `stored` records come newest first. Their reads, reasons and memory stand in for those that the
     /// recent past and the engine no longer have.
     pub(super) fn new(
         site: Arc<Site>,
         epc: Epc,
-        mut located: Explanation,
+        Known {
+            mut located,
+            memory,
+            chips,
+        }: Known,
         recent: &Recent,
         stored: Vec<Stored>,
     ) -> Self {
@@ -83,9 +100,12 @@ impl TagReport {
         reasons.retain(|(time, _)| !is_told(*time));
         located.reasons.extend(reasons);
         located.reasons.sort_by_key(|(time, _)| *time);
+        let records = with_earlier(records, &stored, MOST_RECORDS);
         Self {
+            memory: memory.or_else(|| records.iter().rev().find_map(memory_in)),
+            duplicates: if chips.len() > 1 { chips } else { Vec::new() },
             reads: kept.chain(lately.into_iter().cloned()).collect(),
-            records: with_earlier(records, &stored, MOST_RECORDS),
+            records,
             site,
             epc,
             located,
@@ -153,6 +173,24 @@ impl TagReport {
     }
 }
 
+fn memory_in(record: &Record) -> Option<Arc<Memory>> {
+    let Body::Event(event) = &record.body else {
+        return None;
+    };
+    let tid = match &event.fact {
+        Fact::Encoded(it) if it.ok => Excerpt {
+            first: 0,
+            words: it.tid.clone()?,
+        },
+        Fact::Duplicate(it) => it.found.tid.clone(),
+        _ => return event.memory.clone(),
+    };
+    Some(Arc::new(Memory {
+        tid: Some(tid),
+        ..Memory::default()
+    }))
+}
+
 fn passage_as_reason(record: &Record) -> Option<(Time, String)> {
     let Body::Event(event) = &record.body else {
         return None;
@@ -208,6 +246,13 @@ impl ToJson for TagReport {
                 json.field("time", time).field("reason", reason);
             });
         });
+        let duplicates = array(&self.duplicates, |chip, out| {
+            object(out, |json| {
+                json.field("tid", &chip.tid.words)
+                    .field("reader", &chip.reader)
+                    .field("antenna", &chip.antenna);
+            });
+        });
         let contents: Vec<String> = self.located.contents.iter().map(Epc::uri).collect();
         let left = self.departure().map(|it| {
             Written(move |out: &mut Vec<u8>| {
@@ -239,7 +284,14 @@ impl ToJson for TagReport {
                 .field("antennas", &antennas)
                 .field("reads", &reads)
                 .field("records", &self.records)
-                .field("labels", &labels);
+                .field("labels", &labels)
+                .optional(
+                    "duplicates",
+                    (!self.duplicates.is_empty()).then_some(duplicates),
+                );
+            if let Some(memory) = &self.memory {
+                memory.write_members(json);
+            }
         });
     }
 }
@@ -274,6 +326,29 @@ impl TagReport {
             .filter(|it| it.0 != "name")
         {
             line("attribute", format!("{column}: {value}"))?;
+        }
+        let memory = self.memory.as_deref();
+        if let Some(tid) = memory.and_then(|it| it.tid.as_ref()) {
+            let bytes = tid.words.to_bytes();
+            let chip = (tid.first == 0).then(|| Tid::new(&bytes));
+            let chip = chip
+                .filter(|it| it.chip().is_some())
+                .map(|it| format!(" ({it})"));
+            line("tid", shown(tid) + &chip.unwrap_or_default())?;
+        }
+        if let Some(user) = memory.and_then(|it| it.user.as_ref()) {
+            line("user", shown(user))?;
+        }
+        for Chip {
+            tid,
+            reader,
+            antenna,
+        } in &self.duplicates
+        {
+            line(
+                "duplicate",
+                format!("TID {}, last read at {reader}:{antenna}", shown(tid)),
+            )?;
         }
         if !self.site.classes.is_empty() {
             let classes = self
@@ -333,6 +408,13 @@ impl TagReport {
             ]);
         }
         table
+    }
+}
+
+fn shown(excerpt: &Excerpt) -> String {
+    match excerpt.first {
+        0 => excerpt.words.to_string(),
+        first => format!("{}, from word {first}", excerpt.words),
     }
 }
 

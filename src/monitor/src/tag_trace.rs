@@ -48,11 +48,11 @@ impl TagTrace {
             &self.wanted,
             &engine.site().catalog,
         )?;
-        let (epc, located) = explain(engine, heard, self.wanted.encodings())?;
+        let (epc, known) = explain(engine, heard, self.wanted.encodings())?;
         Ok(TagReport::new(
             engine.site().clone(),
             epc,
-            located,
+            known,
             &self.recent,
             Vec::new(),
         ))

@@ -9,7 +9,7 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use tagwarden_daemon::{Handle, Unavailable};
 use tagwarden_engine::ale::Directory;
-use tagwarden_model::{Call, LogicalReader, Name, Report, Spec};
+use tagwarden_model::{Call, LogicalReader, Name, Report, Spec, TmSpec};
 use tagwarden_site::ale::{Exception, Fault, Target};
 use tagwarden_site::{Role, Site};
 use tracing::info;
@@ -111,6 +111,16 @@ impl Service {
                 .collect())
         })
         .await
+    }
+
+    async fn tm_spec_names(&self) -> Result<Vec<String>, Fault> {
+        self.look(|directory, _| Ok(directory.tm_specs().keys().map(Name::to_string).collect()))
+            .await
+    }
+
+    async fn tm_spec(&self, name: Name) -> Result<Arc<TmSpec>, Fault> {
+        self.look(move |directory, _| directory.tm_spec(&name).cloned())
+            .await
     }
 
     /// Nothing for a logical reader that is not a composite.

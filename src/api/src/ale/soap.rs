@@ -8,7 +8,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use bytes::Bytes;
-use tagwarden_model::{Call, LogicalReader, Name, ReaderChange, Report, Spec};
+use tagwarden_model::{Call, LogicalReader, Name, ReaderChange, Report, Spec, TmSpec};
 use tagwarden_site::ale::xml::{self, Element, Writer};
 use tagwarden_site::ale::{Exception, Fault};
 use tagwarden_system::clock;
@@ -36,14 +36,15 @@ const LOGICAL_READERS: Api = Api {
     void: None,
 };
 const WRITING: Api = unsupported("urn:epcglobal:alecc:wsdl:1");
-const TAG_MEMORY: Api = unsupported("urn:epcglobal:aletm:wsdl:1");
+const TAG_MEMORY: Api = Api {
+    namespace: "urn:epcglobal:aletm:wsdl:1",
+    read: tag_memory_request,
+    void: None,
+};
 const ACCESS_CONTROL: Api = unsupported("urn:epcglobal:aleac:wsdl:1");
 
 const fn unsupported(namespace: &'static str) -> Api {
-    let read = |_: Element<'_>| {
-        Err(Exception::Implementation
-            .because("only the reading and logical reader APIs are supported"))
-    };
+    let read = |_: Element<'_>| Err(Exception::Implementation.because("this API is not supported"));
     Api {
         namespace,
         read,
@@ -69,6 +70,8 @@ enum Request {
     ReaderNames,
     Reader(Name),
     Property(Name, Name),
+    TmSpecNames,
+    TmSpec(Name),
     Version(&'static str),
 }
 
@@ -78,27 +81,32 @@ enum Reply {
     Strings(Vec<String>),
     Spec(Arc<Spec>),
     Reader(Option<LogicalReader>),
+    TmSpec(Arc<TmSpec>),
     Report(Arc<Report>),
 }
 
 async fn serve(api: &'static Api, service: Service, body: Bytes) -> Response {
-    let (status, document) = match answer(api, &service, &body).await {
-        Ok(document) => (StatusCode::OK, document),
-        // SOAP 1.1 has this one status for every fault.
-        Err(fault) => (
-            StatusCode::INTERNAL_SERVER_ERROR,
-            envelope(|xml| write_fault(xml, api, &fault)),
-        ),
-    };
-    (
-        status,
-        [(CONTENT_TYPE, "text/xml; charset=utf-8")],
-        document,
-    )
-        .into_response()
+    respond(api.namespace, answer(api, &service, &body).await)
 }
 
 async fn answer(api: &'static Api, service: &Service, body: &[u8]) -> Result<String, Fault> {
+    let (result, request) = read_operation(body, api.read)?;
+    let reply = perform(request, service).await?;
+    let site = service.0.site();
+    render(move || {
+        let void = api.void.filter(|_| matches!(reply, Reply::Void));
+        write_result(api.namespace, void.unwrap_or(&result), |xml| {
+            write_reply(xml, &reply, &site.name);
+        })
+    })
+    .await
+}
+
+/// Gives the operation in an envelope to `read`. Returns the usual name of its result too.
+pub(super) fn read_operation<T>(
+    body: &[u8],
+    read: impl FnOnce(Element<'_>) -> Result<T, Fault>,
+) -> Result<(String, T), Fault> {
     let read = |root: Element<'_>| {
         let operation = root
             .list("Body")
@@ -108,31 +116,35 @@ async fn answer(api: &'static Api, service: &Service, body: &[u8]) -> Result<Str
             Exception::Implementation
                 .because("expected a SOAP envelope with an operation in its body")
         })?;
-        Ok::<_, Fault>((
-            format!("{}Result", operation.name()),
-            (api.read)(operation)?,
-        ))
+        Ok((format!("{}Result", operation.name()), read(operation)?))
     };
-    let (result, request) =
-        xml::parse(body, read).map_err(|reason| Exception::Implementation.because(reason))??;
-    let reply = perform(request, service).await?;
-    let site = service.0.site();
-    render(move || {
-        let name = api
-            .void
-            .filter(|_| matches!(reply, Reply::Void))
-            .unwrap_or(&result);
-        envelope(|xml| {
-            xml.element(&format!("api:{name}"), |xml| {
-                write_reply(
-                    xml.attribute("xmlns:api", api.namespace),
-                    &reply,
-                    &site.name,
-                )
-            });
-        })
+    xml::parse(body, read).map_err(|reason| Exception::Implementation.because(reason))?
+}
+
+/// An envelope around the element of this `name`, which `fill` writes.
+pub(super) fn write_result(namespace: &str, name: &str, fill: impl FnOnce(&mut Writer)) -> String {
+    envelope(|xml| {
+        xml.element(&format!("api:{name}"), |xml| {
+            fill(xml.attribute("xmlns:api", namespace))
+        });
     })
-    .await
+}
+
+pub(super) fn respond(namespace: &str, answer: Result<String, Fault>) -> Response {
+    let (status, document) = match answer {
+        Ok(document) => (StatusCode::OK, document),
+        // SOAP 1.1 has this one status for every fault.
+        Err(fault) => (
+            StatusCode::INTERNAL_SERVER_ERROR,
+            envelope(|xml| write_fault(xml, namespace, &fault)),
+        ),
+    };
+    (
+        status,
+        [(CONTENT_TYPE, "text/xml; charset=utf-8")],
+        document,
+    )
+        .into_response()
 }
 
 fn reading_request(operation: Element<'_>) -> Result<Request, Fault> {
@@ -191,6 +203,21 @@ fn reader_request(operation: Element<'_>) -> Result<Request, Fault> {
     Ok(Request::Call(Call::Reader { name, change }.into()))
 }
 
+fn tag_memory_request(operation: Element<'_>) -> Result<Request, Fault> {
+    let name = operation.value("specName").unwrap_or_default();
+    let call = match operation.name() {
+        "DefineTMSpec" => Call::DefineTm {
+            name,
+            spec: read_spec(operation, xml::read_tm_spec, Exception::TmSpecValidation)?,
+        },
+        "UndefineTMSpec" => Call::UndefineTm { name },
+        "GetTMSpec" => return Ok(Request::TmSpec(name)),
+        "GetTMSpecNames" => return Ok(Request::TmSpecNames),
+        other => return common_request(other),
+    };
+    Ok(Request::Call(call.into()))
+}
+
 fn common_request(operation: &str) -> Result<Request, Fault> {
     match operation {
         "GetStandardVersion" => Ok(Request::Version(STANDARD_VERSION)),
@@ -200,7 +227,7 @@ fn common_request(operation: &str) -> Result<Request, Fault> {
     }
 }
 
-fn read_spec<T>(
+pub(super) fn read_spec<T>(
     operation: Element<'_>,
     read: fn(Element<'_>) -> Result<T, String>,
     invalid: Exception,
@@ -230,6 +257,8 @@ async fn perform(request: Request, service: &Service) -> Result<Reply, Fault> {
                 .and_then(|reader| xml::property(&reader.smoothing, &property));
             Reply::Text(value.map(|value| value.to_string()).unwrap_or_default())
         }
+        Request::TmSpecNames => Reply::Strings(service.tm_spec_names().await?),
+        Request::TmSpec(name) => Reply::TmSpec(service.tm_spec(name).await?),
         Request::Version(version) => Reply::Text(version.into()),
     })
 }
@@ -250,11 +279,12 @@ fn write_reply(xml: &mut Writer, reply: &Reply, site: &str) {
         }
         Reply::Spec(spec) => xml::write_spec(xml, spec, clock::now()),
         Reply::Reader(reader) => xml::write_logical_reader(xml, reader.as_ref(), clock::now()),
+        Reply::TmSpec(spec) => xml::write_tm_spec(xml, spec, clock::now()),
         Reply::Report(report) => xml::write_reports(xml, report, site),
     }
 }
 
-fn write_fault(xml: &mut Writer, api: &Api, fault: &Fault) {
+fn write_fault(xml: &mut Writer, namespace: &str, fault: &Fault) {
     let is_ours = fault.exception == Exception::Implementation;
     xml.element("soap:Fault", |xml| {
         xml.leaf(
@@ -268,7 +298,7 @@ fn write_fault(xml: &mut Writer, api: &Api, fault: &Fault) {
         .leaf("faultstring", fault)
         .element("detail", |xml| {
             xml.element(&format!("api:{}", fault.exception), |xml| {
-                xml.attribute("xmlns:api", api.namespace)
+                xml.attribute("xmlns:api", namespace)
                     .leaf("reason", &fault.reason)
                     .leaves("severity", is_ours.then_some("ERROR"));
             });

@@ -77,6 +77,21 @@ pub struct Tag {
     records: Vec<Record>,
     /// The label of each tag that is named, by its URI.
     labels: BTreeMap<String, String>,
+    /// In hex, as last read.
+    tid: Option<String>,
+    /// The first word of `tid`, unless that is 0.
+    tid_word: Option<u16>,
+    user: Option<String>,
+    user_word: Option<u16>,
+    /// The tags that have this EPC, if there are several.
+    duplicates: Option<Vec<TagDuplicate>>,
+}
+
+#[derive(ToSchema)]
+pub struct TagDuplicate {
+    tid: String,
+    reader: String,
+    antenna: u16,
 }
 
 #[derive(ToSchema)]

@@ -1,9 +1,12 @@
 //! An event in a timeline, which is written as in a rule, with values in place of variables.
 
+use std::sync::Arc;
+
 use tagwarden_epc::Epc;
 use tagwarden_model::text::{alternatives, suggestion};
 use tagwarden_model::{
-    Confidence, Contents, Event, Fact, Judgement, Name, OutsideEvent, Relation, Spot, Time, Worded,
+    Chip, Confidence, Contents, Duplicate, Encoded, Event, Excerpt, Fact, Judgement, Memory, Name,
+    OutsideEvent, Relation, Spot, Time, Worded, Words,
 };
 use tagwarden_site::Site;
 use tagwarden_site::rule::syntax::{self, Form};
@@ -58,6 +61,10 @@ pub fn read<'a>(
         return Err(Mistake::new(text, "`confidence` runs from 0 to 1"));
     }
     let uncertain = reading.value("uncertain")?.unwrap_or(false);
+    let memory = match fact.tag().is_some() && !fact.is_about_identity() {
+        true => reading.memory()?,
+        false => None,
+    };
     match reading.fields.first() {
         Some((field, _)) => Err(Mistake::new(
             field,
@@ -66,6 +73,7 @@ pub fn read<'a>(
         None => Ok(Event {
             confidence: confidence.map(Confidence::from_fraction),
             uncertain,
+            memory,
             ..Event::exact(time, fact)
         }),
     }
@@ -118,6 +126,10 @@ impl<'a> Reading<'a, '_> {
                     ok: *result == "ok",
                     load: self.field("load").map(Name::new),
                 },
+                ("encoded", [tag, encoder, result @ ("ok" | "failed")], ..) => {
+                    self.encoded(tag, encoder, *result == "ok")?
+                }
+                ("duplicate", [tag, reader], ..) => self.duplicate(tag, reader)?,
                 (_, [tag, at], _, Some(judgement)) => Fact::Judged {
                     tag: self.tag(tag)?,
                     judgement,
@@ -139,6 +151,60 @@ impl<'a> Reading<'a, '_> {
             fields.push((field.into(), value));
         }
         Ok(Fact::Outside(OutsideEvent::new(name.into(), fields)))
+    }
+
+    fn encoded(&mut self, tag: &'a str, encoder: &'a str, ok: bool) -> Result<Fact, Mistake<'a>> {
+        const BLANK: [u8; 12] = [0; 12];
+
+        let old_epc = self.field("old_epc").map(|it| self.tag(it)).transpose()?;
+        Ok(Fact::Encoded(Box::new(Encoded {
+            encoder: known(
+                "encoder",
+                encoder,
+                self.site.encoders.iter().map(|it| &it.name),
+            )?,
+            job: self.field("job").unwrap_or("1").into(),
+            ok,
+            epc: Some(self.tag(tag)?),
+            old_epc: old_epc.unwrap_or_else(|| Epc::from_bytes(&BLANK)),
+            tid: self.value("tid")?,
+            reason: self.field("reason").map(Name::new),
+        })))
+    }
+
+    /// TIDs that are not given are made up.
+    fn duplicate(&mut self, tag: &'a str, reader: &'a str) -> Result<Fact, Mistake<'a>> {
+        let other_reader = self.field("other_reader").unwrap_or(reader);
+        let mut chip = |reader, [tid, antenna]: [&str; 2], serial| {
+            let made_up = Words(vec![0xE280, 0, 0, 0, 0, serial]);
+            Ok(Chip {
+                tid: Excerpt {
+                    first: 0,
+                    words: self.value(tid)?.unwrap_or(made_up),
+                },
+                reader: known(
+                    "reader",
+                    reader,
+                    self.site.readers.iter().map(|it| &it.name),
+                )?,
+                antenna: self.value(antenna)?.unwrap_or(0),
+            })
+        };
+        Ok(Fact::Duplicate(Box::new(Duplicate {
+            found: chip(reader, ["tid", "antenna"], 2)?,
+            other: chip(other_reader, ["other_tid", "other_antenna"], 1)?,
+            epc: self.tag(tag)?,
+        })))
+    }
+
+    fn memory(&mut self) -> Result<Option<Arc<Memory>>, Mistake<'a>> {
+        let excerpt = |words| Excerpt { first: 0, words };
+        let memory = Memory {
+            tid: self.value("tid")?.map(excerpt),
+            user: self.value("user")?.map(excerpt),
+            epc: None,
+        };
+        Ok((memory != Memory::default()).then(|| memory.into()))
     }
 
     fn relation(
@@ -211,6 +277,8 @@ fn misuse(word: &str) -> Mistake<'_> {
         "gpi" => "shutter, high",
         "health" => "dock, down",
         "verdict" => "door-1, bad",
+        "encoded" => "case-1, station-1, ok",
+        "duplicate" => "case-1, dock",
         "expected" | "unexpected" | "cleared" => "pallet-1, door-1",
         "with" | "without" => "case-1, pallet-1",
         "inside" | "outside" | "near" | "far" => "pallet-1, staging",
@@ -220,7 +288,10 @@ fn misuse(word: &str) -> Mistake<'_> {
         "schedule" => return Mistake::new(word, "this comes by itself, as time passes"),
         _ => {
             let words = Vec::from_iter(recorded_events());
-            let words = words.iter().map(Name::as_str).chain(["event", "health"]);
+            let words = words
+                .iter()
+                .map(Name::as_str)
+                .chain(["event", "health", "encoded"]);
             let help = suggestion(word, words);
             return Mistake {
                 help,

@@ -8,6 +8,8 @@ use tagwarden_site::ale::plan::Plan;
 use tagwarden_site::ale::select::Member;
 use tagwarden_site::ale::trigger::next_on_clock;
 
+use crate::memory::Memories;
+
 /// Outsiders choose EPCs, and a cycle may wait for its trigger for ever.
 pub const MOST_TAGS: usize = 2_000_000;
 
@@ -57,12 +59,12 @@ impl Cycle {
     }
 
     #[inline]
-    pub fn add(&mut self, epc: &Epc, seen: Seen, now: Time, plan: &Plan) {
+    pub fn add(&mut self, epc: &Epc, seen: Seen, now: Time, plan: &Plan, memories: &Memories) {
         if let Some(known) = self.tags.get_mut(epc) {
             known.widen(seen);
         } else if self.tags.len() < MOST_TAGS {
             self.tags.insert(epc.clone(), seen);
-            self.note_news(epc, now, plan);
+            self.note_news(epc, now, plan, memories);
         } else {
             self.overflowed = true;
         }
@@ -79,11 +81,20 @@ impl Cycle {
         }
     }
 
-    pub fn note_news(&mut self, epc: &Epc, now: Time, plan: &Plan) {
+    pub fn note_news(&mut self, epc: &Epc, now: Time, plan: &Plan, memories: &Memories) {
         self.last_news = now;
+        self.look_for_data(epc, plan, memories);
+    }
+
+    pub fn look_for_data(&mut self, epc: &Epc, plan: &Plan, memories: &Memories) {
         if plan.when_data_available && !self.has_data {
-            self.has_data = plan.selectors.iter().any(|selector| selector.passes(epc));
+            let memory = memories.of(epc).map(|it| &**it);
+            self.has_data = plan.selectors.iter().any(|it| it.passes(epc, memory));
         }
+    }
+
+    pub fn has(&self, epc: &Epc) -> bool {
+        self.tags.contains_key(epc)
     }
 
     /// Takes out the cycle's tags, together with those that are `located` in its places.

@@ -7,9 +7,10 @@ use tagwarden_format::{mirrors, v2};
 use tagwarden_model::text::Printable;
 use tagwarden_model::{Call, LogicalReader, Name, ReaderChange, Spec, Ticket, TmSpec};
 use tagwarden_site::Site;
-use tagwarden_site::ale::fault::{Exception, Fault};
+use tagwarden_site::ale::fault::{Exception, Fault, check_name, check_room};
 use tagwarden_site::ale::plan::check_spec;
 use tagwarden_site::ale::readers::{Readers, check_smoothing};
+use tagwarden_site::ale::tm::{self, TmSpecs, check_tm_spec};
 use tracing::warn;
 
 use super::orders::{Order, Requester};
@@ -18,7 +19,6 @@ use super::run::Definition;
 const MOST_SPECS: usize = 1000;
 const MOST_LOGICAL_READERS: usize = 1000;
 const MOST_SUBSCRIPTIONS: usize = 256;
-const LONGEST_NAME: usize = 256;
 
 /// Where the configuration has the same name, the configuration's meaning holds.
 #[derive(Clone, Default)]
@@ -29,7 +29,7 @@ pub struct Directory {
     subscriptions: BTreeSet<(Name, String)>,
     /// The names of the configuration's own specifications, to tell which a reload takes away.
     configured: BTreeSet<Name>,
-    tm_specs: BTreeMap<Name, Arc<TmSpec>>,
+    tm_specs: TmSpecs,
 }
 
 impl Directory {
@@ -53,6 +53,15 @@ impl Directory {
         spec.ok_or_else(|| {
             Exception::NoSuchName.because(format!("no specification is named `{name}`"))
         })
+    }
+
+    pub fn tm_specs(&self) -> &TmSpecs {
+        &self.tm_specs
+    }
+
+    pub fn tm_spec(&self, name: &str) -> Result<&Arc<TmSpec>, Fault> {
+        let spec = self.tm_specs.get(name);
+        spec.ok_or_else(|| Exception::NoSuchName.because(format!("no TMSpec is named `{name}`")))
     }
 
     /// Pairs of specification and URI.
@@ -108,14 +117,15 @@ impl Directory {
                 vec![Order::Join(name, definition, Requester::Poll(ticket))]
             }
             Call::Immediate { spec } => {
-                check_spec(&spec, self.readers(site)).into_result()?;
+                check_spec(&spec, self.readers(site), &self.tm_specs).into_result()?;
                 vec![Order::Join(
                     Name::default(),
                     self.definition(&Arc::new(spec), site),
                     Requester::Poll(ticket),
                 )]
             }
-            Call::DefineTm { .. } | Call::UndefineTm { .. } => Vec::new(),
+            Call::DefineTm { name, spec } => self.define_tm(name, spec).map(|()| Vec::new())?,
+            Call::UndefineTm { name } => self.undefine_tm(&name).map(|()| Vec::new())?,
             Call::Abandon => vec![Order::Abandon(ticket)],
             Call::Trigger { name } => vec![Order::Trigger(name)],
             Call::Reader { name, change } => {
@@ -149,7 +159,7 @@ impl Directory {
         self.readers
             .retain(|name, _| keep(name, Readers::of(site).knows(name)));
         for (name, spec) in self.specs(site) {
-            if let Err(fault) = check_spec(spec, self.readers(site)).into_result() {
+            if let Err(fault) = check_spec(spec, self.readers(site), &self.tm_specs).into_result() {
                 warn!(spec = %Printable(name), reason = %Printable(&fault.reason), "a specification defined over ALE no longer fits the site");
             }
             orders.push(Order::Redefine(name.clone(), self.definition(spec, site)));
@@ -170,7 +180,7 @@ impl Directory {
         Definition {
             spec: Arc::clone(spec),
             sources: self.readers(site).sources(&spec.readers),
-            tm_specs: BTreeMap::new(),
+            tm_specs: tm::used_by(spec, &self.tm_specs),
         }
     }
 
@@ -180,7 +190,7 @@ impl Directory {
             return Err(Exception::DuplicateName
                 .because(format!("there is already a specification named `{name}`")));
         }
-        check_spec(&spec, self.readers(site)).into_result()?;
+        check_spec(&spec, self.readers(site), &self.tm_specs).into_result()?;
         check_room(self.specs.len(), MOST_SPECS, "specifications")?;
         self.specs.insert(name, Arc::new(spec));
         Ok(())
@@ -194,6 +204,28 @@ impl Directory {
             );
         }
         self.subscriptions.retain(|(spec, _)| spec != name);
+        Ok(())
+    }
+
+    fn define_tm(&mut self, name: Name, spec: TmSpec) -> Result<(), Fault> {
+        check_name(&name, Exception::TmSpecValidation)?;
+        if self.tm_specs.contains_key(&name) {
+            return Err(Exception::DuplicateName
+                .because(format!("there is already a TMSpec named `{name}`")));
+        }
+        check_tm_spec(&spec, &self.tm_specs)?;
+        check_room(self.tm_specs.len(), MOST_SPECS, "TMSpecs")?;
+        self.tm_specs.insert(name, Arc::new(spec));
+        Ok(())
+    }
+
+    fn undefine_tm(&mut self, name: &Name) -> Result<(), Fault> {
+        let alone = TmSpecs::from([(name.clone(), Arc::clone(self.tm_spec(name)?))]);
+        let mut specs = self.specs.iter();
+        if let Some((user, _)) = specs.find(|(_, spec)| !tm::used_by(spec, &alone).is_empty()) {
+            return Err(Exception::InUse.because(format!("`{name}` is used by `{user}`")));
+        }
+        self.tm_specs.remove(name);
         Ok(())
     }
 
@@ -298,24 +330,6 @@ impl Directory {
         self.readers.remove(name);
         Ok(())
     }
-}
-
-fn check_name(name: &str, exception: Exception) -> Result<(), Fault> {
-    if name.is_empty() || name.trim() != name || name.len() > LONGEST_NAME {
-        return Err(exception.because(format!(
-            "a name must have from 1 to {LONGEST_NAME} bytes, and no space at either end"
-        )));
-    }
-    Ok(())
-}
-
-fn check_room(taken: usize, most: usize, things: &str) -> Result<(), Fault> {
-    if taken >= most {
-        return Err(
-            Exception::Implementation.because(format!("there can be at most {most} {things}"))
-        );
-    }
-    Ok(())
 }
 
 mirrors! {

@@ -8,13 +8,12 @@ use std::sync::Arc;
 
 use tagwarden_epc::Epc;
 use tagwarden_format::{mirrors, v2};
-use tagwarden_model::{
-    Cause, Condition, Memory, Name, Read, Report, Seen, Spec, Ticket, Time, TmSpec,
-};
+use tagwarden_model::{Cause, Condition, Memory, Name, Read, Report, Seen, Spec, Ticket, Time};
 use tagwarden_site::Site;
+use tagwarden_site::ale::TmSpecs;
 use tagwarden_site::ale::plan::Plan;
 use tagwarden_site::ale::readers::Sources;
-use tagwarden_site::ale::select::Member;
+use tagwarden_site::ale::select::{Member, Selector, Tags};
 use tagwarden_site::ale::trigger::{Stimulus, fired};
 
 use super::cycle::Cycle;
@@ -23,12 +22,14 @@ use super::smoothing::Smoother;
 use super::wiring::{Lane, Watched};
 use super::{Message, Products};
 use crate::locate::Locator;
+use crate::memory::Memories;
 
 #[derive(Clone, PartialEq)]
 pub struct Definition {
     pub spec: Arc<Spec>,
     pub sources: Sources,
-    pub tm_specs: BTreeMap<Name, Arc<TmSpec>>,
+    /// Those that define its fields.
+    pub tm_specs: TmSpecs,
 }
 
 #[derive(Clone, Default)]
@@ -54,6 +55,7 @@ pub struct RunState {
     cycle: Option<Cycle>,
     schedule: Schedule,
     prior: Arc<Vec<Member>>,
+    /// Empty unless a report needs it.
     prior_memory: BTreeMap<Epc, Arc<Memory>>,
     prior_uncertain: bool,
     /// One for each of the definition's smoothed sources.
@@ -72,6 +74,7 @@ pub struct Context<'a> {
     /// The latest instant at which anything happened.
     pub quiet_since: Time,
     pub locator: &'a Locator,
+    pub memories: &'a Memories,
     pub products: &'a mut Products,
 }
 
@@ -101,7 +104,7 @@ impl Run {
 
     pub fn resume(state: RunState, site: &Site) -> Self {
         Self {
-            plan: Plan::of(&state.definition.spec, site),
+            plan: Plan::of(&state.definition.spec, site, &state.definition.tm_specs),
             watched: Watched::of(&state.definition.sources, site),
             state,
         }
@@ -148,7 +151,7 @@ impl Run {
         for smoother in smoothers {
             smoother.advance(context.now, |epc, seen| {
                 if let Some(cycle) = cycle {
-                    cycle.add(epc, seen, context.now, &self.plan);
+                    cycle.add(epc, seen, context.now, &self.plan, context.memories);
                 }
             });
         }
@@ -206,7 +209,7 @@ impl Run {
 
     /// Takes a read. Says whether the run must be looked at again before this instant is over.
     #[inline]
-    pub fn hear(&mut self, lane: Lane, read: &Read) -> bool {
+    pub fn hear(&mut self, lane: Lane, read: &Read, memories: &Memories) -> bool {
         let counts = match lane {
             Lane::Smoothed(position) => self.state.smoothers[position].hear(read),
             Lane::Direct | Lane::Times => true,
@@ -220,15 +223,26 @@ impl Run {
         };
         match lane {
             Lane::Times => cycle.note_time(&read.epc, seen),
-            _ => cycle.add(&read.epc, seen, read.time, &self.plan),
+            _ => cycle.add(&read.epc, seen, read.time, &self.plan, memories),
+        }
+        // A tag's memory may be read some time after its EPC. One that is carried over from the
+        // last cycle is data only if it did not pass the filters then.
+        if read.memory.is_some() && self.plan.when_data_available && cycle.has(&read.epc) {
+            let (epc, state) = (&read.epc, (&self.state.prior, &self.state.prior_memory));
+            let was_there = state.0.binary_search_by(|(it, _)| it.cmp(epc)).is_ok();
+            let passed = |it: &Selector| it.passes(epc, state.1.get(epc).map(Arc::as_ref));
+            let is_carried = matches!(lane, Lane::Smoothed(_)) && was_there;
+            if !(is_carried && self.plan.selectors.iter().any(passed)) {
+                cycle.look_for_data(epc, &self.plan, memories);
+            }
         }
         cycle.has_data
     }
 
     /// A tag has come into one of the run's places.
-    pub fn note_arrival(&mut self, epc: &Epc, now: Time) -> bool {
+    pub fn note_arrival(&mut self, epc: &Epc, now: Time, memories: &Memories) -> bool {
         self.state.cycle.as_mut().is_some_and(|cycle| {
-            cycle.note_news(epc, now, &self.plan);
+            cycle.note_news(epc, now, &self.plan, memories);
             cycle.has_data
         })
     }
@@ -266,7 +280,7 @@ impl Run {
                     .binary_search_by(|(known, _)| known.cmp(epc))
                     .is_err()
                 {
-                    cycle.note_news(epc, start, &self.plan);
+                    cycle.note_news(epc, start, &self.plan, context.memories);
                 }
             }
         }
@@ -284,8 +298,18 @@ impl Run {
 
         let mut report = self.empty_report((cycle.start, cycle.initiation), (end, cause));
         report.uncertain = uncertain;
+        let mut memory = BTreeMap::new();
+        if self.plan.selectors.iter().any(Selector::needs_memory) {
+            let known = |(epc, _): &Member| Some((epc.clone(), context.memories.of(epc)?.clone()));
+            memory = current.iter().filter_map(known).collect();
+        }
+        let [these, prior] = [
+            (&current, &memory),
+            (&self.state.prior, &self.state.prior_memory),
+        ]
+        .map(|(members, memory)| Tags { members, memory });
         for selector in &self.plan.selectors {
-            if let Some(set) = selector.report(&current, &self.state.prior) {
+            if let Some(set) = selector.report(these, prior) {
                 report.uncertain |= selector.looks_back() && self.state.prior_uncertain;
                 report.reports.push(set);
             }
@@ -300,6 +324,7 @@ impl Run {
             schedule.note_repetition(current.len(), context.quiet_since);
         }
         self.state.prior = Arc::new(current);
+        self.state.prior_memory = memory;
         self.state.prior_uncertain = uncertain;
     }
 

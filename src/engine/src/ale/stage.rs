@@ -14,6 +14,7 @@ use super::run::{Context, Run, RunState};
 use super::wiring::{Lane, Wiring};
 use super::{Message, Products};
 use crate::locate::Locator;
+use crate::memory::Memories;
 
 pub struct Cycles {
     site: Arc<Site>,
@@ -136,6 +137,7 @@ impl Cycles {
         moment: &Moment,
         detected: &[Detection],
         locator: &Locator,
+        memories: &Memories,
         products: &mut Products,
     ) {
         let is_due = self.alert
@@ -160,6 +162,7 @@ impl Cycles {
             now: moment.time,
             quiet_since: self.requests.quiet_since,
             locator,
+            memories,
             products,
         };
         let mut stimuli = Vec::new();
@@ -182,7 +185,7 @@ impl Cycles {
                 .iter_mut()
                 .for_each(|run| run.begin_if_fired(&stimuli, &context));
         }
-        let has_data = self.feed(moment);
+        let has_data = self.feed(moment, memories);
         if is_due || has_data || !stimuli.is_empty() {
             self.runs
                 .iter_mut()
@@ -195,11 +198,18 @@ impl Cycles {
     }
 
     /// The end of a replay: every open cycle is reported as it stands.
-    pub fn finish(&mut self, now: Time, locator: &Locator, products: &mut Products) {
+    pub fn finish(
+        &mut self,
+        now: Time,
+        locator: &Locator,
+        memories: &Memories,
+        products: &mut Products,
+    ) {
         let mut context = Context {
             now,
             quiet_since: now,
             locator,
+            memories,
             products,
         };
         for mut run in self.runs.drain(..) {
@@ -243,12 +253,12 @@ impl Cycles {
 
     /// Hands out the moment's reads and arrivals. Says whether they end some cycle.
     #[inline]
-    fn feed(&mut self, moment: &Moment) -> bool {
+    fn feed(&mut self, moment: &Moment, memories: &Memories) -> bool {
         let mut has_data = false;
         for sighting in &moment.reads {
             for &(position, lane) in self.wiring.routes(sighting.antenna()) {
                 let run = &mut self.runs[position];
-                has_data |= run.hear(lane, &sighting.read);
+                has_data |= run.hear(lane, &sighting.read, memories);
                 if matches!(lane, Lane::Smoothed(_)) {
                     self.deadline = Time::earliest([self.deadline, run.deadline()]);
                 }
@@ -262,7 +272,7 @@ impl Cycles {
             } = &event.fact
             {
                 for &position in self.wiring.awaiting(place) {
-                    has_data |= self.runs[position].note_arrival(tag, moment.time);
+                    has_data |= self.runs[position].note_arrival(tag, moment.time, memories);
                 }
             }
         }

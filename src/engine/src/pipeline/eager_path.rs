@@ -15,6 +15,7 @@ use super::{BEHAVIOUR, INSTANT};
 use crate::detect::eager::Eager;
 use crate::locate::Locator;
 use crate::manifest::{Manifests, Notice};
+use crate::memory::Memories;
 use crate::occupancy::Occupancy;
 use crate::reorder::{Item, Reorder};
 
@@ -23,6 +24,8 @@ pub(super) struct EagerPath {
     eager: Eager,
     /// Present only where an eager rule needs it.
     locator: Option<Locator>,
+    /// Of the tags that it hears, and empty without it.
+    memories: Memories,
     /// Judges what that locator finds, and is empty without it.
     pub manifests: Manifests,
     /// Counts nothing unless an eager rule needs it.
@@ -45,6 +48,7 @@ impl EagerPath {
             occupancy: occupancy(site, &eager, []),
             eager,
             locator,
+            memories: Memories::default(),
             manifests: Manifests::default(),
             moment: Moment {
                 time: reached,
@@ -60,6 +64,7 @@ impl EagerPath {
             reached: Save::save(&self.moment.time),
             loads: Save::save(&self.manifests),
         }]);
+        out.section((self.memories.save()).map(|memory| v2::EagerTagMemory { memory }));
         if let Some(locator) = &self.locator {
             out.working_memory(v2::EAGER_LOCATION_MEMORY, BEHAVIOUR, locator.state());
         }
@@ -77,7 +82,9 @@ impl EagerPath {
             locator.map(Locator::silenced),
         );
         let occupants = stored.all::<v2::EagerOccupants>()?.into_iter();
+        let memories = stored.all::<v2::EagerTagMemory>()?.into_iter();
         Ok(Self {
+            memories: Memories::restore(memories.map(|it| it.memory)),
             manifests: loads.load(),
             occupancy: occupancy(site, &eager, occupants.map(|it| it.occupants)),
             ..Self::assemble(site, eager, locator, reached.load())
@@ -116,9 +123,11 @@ impl EagerPath {
     pub fn match_locator(&mut self, settled: &Stages, watermark: Time) {
         if !needs_locator(&self.site, &self.eager) {
             self.locator = None;
+            self.memories = Memories::default();
             self.manifests = Manifests::default();
         } else if self.locator.is_none() {
             self.locator = Some(settled.locator.clone().silenced());
+            self.memories = settled.memories.clone();
             self.manifests = settled.manifests.clone();
             self.moment.time = watermark;
         }
@@ -225,8 +234,10 @@ impl EagerPath {
             return;
         };
         let received = self.moment.events.len();
+        self.memories.hear(&mut self.moment, &self.site);
         locator.step(&mut self.moment);
         self.manifests.step(&mut self.moment, &self.site, locator);
+        self.memories.finish(&mut self.moment, received, locator);
         let made = &self.moment.events[received..];
         tell(&mut self.eager, &mut self.occupancy, self.moment.time, made);
     }

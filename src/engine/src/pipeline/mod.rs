@@ -1,8 +1,8 @@
 //! The wiring of the stages.
 //!
 //! ```text
-//! inputs ─ admit ─┬─ reorder ─ locate ─ manifests ─ occupancy ─ detect ─ ale cycles ─┬─ records ─ actuate
-//!                 └─ eager: locate ─ manifests ─ occupancy ─ eager rules ────────────┘
+//! inputs ─ admit ─┬─ reorder ─ memory ─ locate ─ manifests ─ occupancy ─ detect ─ ale cycles ─┬─ records ─ actuate
+//!                 └─ eager: memory ─ locate ─ manifests ─ occupancy ─ eager rules ────────────┘
 //! ```
 //!
 //! Each input first moves the clock to its arrival, which settles every instant more than
@@ -47,7 +47,7 @@ use crate::ale;
 use crate::detect::Detector;
 use crate::locate::Locator;
 use crate::reorder::{Item, Reorder};
-use crate::{Arrival, Input};
+use crate::{Arrival, Input, Memories};
 use tagwarden_model::{
     Event, Fact, HealthState, Moment, Name, ReaderId, Record, Span, Stamper, Status, Time,
 };
@@ -226,6 +226,10 @@ impl Engine {
 
     pub fn locator(&self) -> &Locator {
         &self.stages.locator
+    }
+
+    pub fn memories(&self) -> &Memories {
+        &self.stages.memories
     }
 
     pub fn detector(&self) -> &Detector {

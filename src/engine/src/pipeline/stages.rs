@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
 use tagwarden_model::text::Printable;
+use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{Body, Detection, Event, Fact, Moment, Name, Stamper, Time};
 use tagwarden_site::Site;
 use tracing::warn;
@@ -16,12 +17,15 @@ use crate::detect::Detector;
 use crate::detect::eager::Provisionals;
 use crate::locate::Locator;
 use crate::manifest::{Findings, LoadRegistry, Manifests};
+use crate::memory::Memories;
 use crate::occupancy::Occupancy;
 use crate::relay::{Edges, Outgoing};
 use crate::reorder::Item;
 
 pub(super) struct Stages {
     site: Arc<Site>,
+    pub memories: Memories,
+    crowding: Throttle,
     pub locator: Locator,
     pub registry: LoadRegistry,
     pub manifests: Manifests,
@@ -42,6 +46,8 @@ impl Stages {
     pub fn new(site: &Arc<Site>) -> Self {
         Self {
             site: Arc::clone(site),
+            memories: Memories::default(),
+            crowding: Throttle::default(),
             locator: Locator::new(Arc::clone(site)),
             registry: LoadRegistry::default(),
             manifests: Manifests::default(),
@@ -59,6 +65,7 @@ impl Stages {
     }
 
     pub fn save(&self, out: &mut Writer<'_>) {
+        out.section(self.memories.save());
         self.locator.save_facts(out);
         out.working_memory(v2::LOCATION_MEMORY, BEHAVIOUR, self.locator.state());
         out.section([v2::Registry::save(&self.registry)]);
@@ -82,6 +89,8 @@ impl Stages {
         site.detector.iter().for_each(|role| edges.follow(role));
         Ok(Self {
             site: Arc::clone(site),
+            memories: Memories::restore(stored.all()?),
+            crowding: Throttle::default(),
             locator,
             registry: stored.required::<v2::Registry>()?.load(),
             manifests: stored.required::<v2::Loads>()?.load(),
@@ -120,6 +129,7 @@ impl Stages {
     /// The next instant at which a stage has something to do even if nothing happens.
     pub fn deadline(&self) -> Option<Time> {
         Time::earliest([
+            self.memories.deadline(),
             self.locator.deadline(),
             self.manifests.deadline(),
             self.detector.deadline(),
@@ -138,6 +148,7 @@ impl Stages {
         let received = moment.events.len();
         // An edge has already drawn what follows from the events that it relays.
         if self.site.detector.is_none() {
+            self.memories.hear(moment, &self.site);
             self.locator.step(moment);
             let unpacked = self.locator.unpacked().iter();
             (outcome.unpacked).extend(unpacked.map(|epc| (moment.time, epc.clone())));
@@ -148,12 +159,18 @@ impl Stages {
     #[inline]
     fn follow_locator(&mut self, moment: &mut Moment, received: usize, outcome: &mut Outcome) {
         let findings = self.manifests.step(moment, &self.site, &self.locator);
+        self.finish_memories(moment, received);
         self.publish(moment, received, outcome);
         self.publish_verdicts(moment.time, findings, outcome);
         self.detect(moment);
         let mut products = ale::Products::default();
-        self.cycles
-            .step(moment, &self.detections, &self.locator, &mut products);
+        self.cycles.step(
+            moment,
+            &self.detections,
+            &self.locator,
+            &self.memories,
+            &mut products,
+        );
         self.publish_detections(moment.time, outcome);
         self.publish_cycles(moment.time, products, outcome);
     }
@@ -167,13 +184,14 @@ impl Stages {
             self.locator.step(moment);
         }
         let findings = self.manifests.finish(moment, &self.site, &self.locator);
+        self.finish_memories(moment, 0);
         self.publish(moment, 0, outcome);
         self.publish_verdicts(moment.time, findings, outcome);
         self.detect(moment);
         self.publish_detections(moment.time, outcome);
         let mut products = ale::Products::default();
         self.cycles
-            .finish(moment.time, &self.locator, &mut products);
+            .finish(moment.time, &self.locator, &self.memories, &mut products);
         self.publish_cycles(moment.time, products, outcome);
     }
 
@@ -196,6 +214,19 @@ impl Stages {
             for relay in self.outgoing.flush(&self.site.name, until, blind) {
                 self.record(until, Body::Relay(relay.into()), outcome);
             }
+        }
+    }
+
+    #[inline]
+    fn finish_memories(&mut self, moment: &mut Moment, received: usize) {
+        let before = self.memories.crowded_out;
+        self.memories.finish(moment, received, &self.locator);
+        if self.memories.crowded_out > before && self.crowding.hit(moment.time).is_some() {
+            warn!(
+                forgotten = self.memories.crowded_out,
+                remedy = "read fewer words of each tag",
+                "there is no room for the memory of more tags, so that of the oldest is forgotten"
+            );
         }
     }
 

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use tagwarden_epc::Epc;
 use tagwarden_model::json::ToJson;
 use tagwarden_model::{
-    Body, Confidence, Contents, Direction, Event, Fact, Id, Judgement, Level, Read, Record,
-    Relation, Relay, Signal, Spot, Time,
+    Body, Chip, Confidence, Contents, Direction, Duplicate, Encoded, Event, Excerpt, Fact, Id,
+    Judgement, Level, Memory, Read, Record, Relation, Relay, Signal, Spot, Time, Words,
 };
 
 use super::parse;
@@ -260,6 +260,15 @@ fn every_kind_of_event_survives_the_wire() {
         Epc::from_bits(&[0xAB, 0xC0], 10),
         Spot::Place("tunnel".into()),
     );
+    let excerpt = |first| Excerpt {
+        first,
+        words: Words(vec![0xE280, first]),
+    };
+    let chip = |number| Chip {
+        tid: excerpt(number),
+        reader: "dock".into(),
+        antenna: number,
+    };
     let facts = [
         Fact::Gpi {
             input: "eye".into(),
@@ -295,8 +304,28 @@ fn every_kind_of_event_survives_the_wire() {
             ok: false,
             load: None,
         },
+        Fact::Encoded(Box::new(Encoded {
+            encoder: "station-1".into(),
+            job: "j1".into(),
+            ok: false,
+            epc: None,
+            old_epc: tag(4),
+            tid: Some(excerpt(0).words),
+            reason: Some("locked".into()),
+        })),
+        Fact::Duplicate(Box::new(Duplicate {
+            epc: tag(5),
+            found: chip(0),
+            other: chip(2),
+        })),
     ];
-    let event = |fact| Event {
+    let memory = Memory {
+        tid: Some(excerpt(0)),
+        user: Some(excerpt(3)),
+        epc: None,
+    };
+    let event = |fact: Fact| Event {
+        memory: matches!(fact, Fact::Passed { .. }).then(|| memory.clone().into()),
         confidence: Some(Confidence::from_fraction(0.57)),
         uncertain: true,
         ..Event::exact(Time::from_micros(7), fact)

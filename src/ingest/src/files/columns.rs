@@ -115,6 +115,27 @@ const PHASE: Spellings = Spellings {
     foreign: &["phaseangleinradians", "phaseanglerad", "phaseangledeg"],
 };
 
+const TID: Spellings = Spellings {
+    own: &["tid"],
+    foreign: &["tidhex", "tagtid", "tidbank"],
+};
+const USER: Spellings = Spellings {
+    own: &["user"],
+    foreign: &["userhex", "userbank"],
+};
+/// These go before a `user`, which beside them is likelier a person.
+const USER_MEMORY: Spellings = Spellings {
+    own: &[],
+    foreign: &["usermemory", "userdata"],
+};
+
+/// Where some words of a bank are, and the number of the first.
+#[derive(Clone, Copy)]
+pub struct BankColumns {
+    pub words: Option<usize>,
+    pub first: Option<usize>,
+}
+
 /// Where each value is in a row.
 #[derive(Clone)]
 pub struct Columns {
@@ -136,6 +157,8 @@ pub struct Columns {
     pub channel: Option<usize>,
     pub phase: Option<usize>,
     pub phase_in_degrees: bool,
+    pub tid: BankColumns,
+    pub user: BankColumns,
     /// The columns that are an outside event's fields.
     pub fields: Vec<usize>,
     used_width: usize,
@@ -174,6 +197,14 @@ impl Columns {
             channel: find(CHANNEL),
             phase,
             phase_in_degrees: has_unit(phase, "deg"),
+            tid: BankColumns {
+                words: find(TID),
+                first: position(&"tidword"),
+            },
+            user: BankColumns {
+                words: find(USER_MEMORY).or(find(USER)),
+                first: position(&"userword"),
+            },
             fields: Vec::new(),
             used_width: 0,
             names,
@@ -198,7 +229,13 @@ impl Columns {
 
     /// Whether the column at this position has a meaning.
     pub fn knows(&self, at: usize) -> bool {
-        let optional = [self.date, self.channel, self.phase];
+        let optional = [
+            self.date,
+            self.channel,
+            self.phase,
+            self.tid.words,
+            self.user.words,
+        ];
         optional.contains(&Some(at)) || self.used().any(|used| used == at)
     }
 

@@ -10,6 +10,7 @@ mod file;
 mod header;
 mod json;
 mod lines;
+mod memory;
 mod merge;
 mod message;
 mod needs;

@@ -11,6 +11,7 @@ use super::carrier::CarrierCells;
 use super::columns::Columns;
 use super::faults::{FileFaults, quoted};
 use super::header;
+use super::memory::MemoryCells;
 use super::needs::Needs;
 use super::readers::ReaderNames;
 use super::time::{self, Form};
@@ -23,6 +24,7 @@ pub struct RowReader {
     needs: Needs,
     faults: FileFaults,
     carrier: CarrierCells,
+    memory: MemoryCells,
     warned_of_zone: bool,
     warned_of_rssi: bool,
     warned_of_logger_time: bool,
@@ -41,6 +43,7 @@ impl RowReader {
             owner,
             needs,
             carrier: CarrierCells::new(faults.clone()),
+            memory: MemoryCells::new(faults.clone()),
             faults,
             warned_of_zone: false,
             warned_of_rssi: false,
@@ -122,6 +125,7 @@ impl RowReader {
                 read.channel = cell(columns.channel).and_then(|it| self.carrier.channel(it, line));
                 read.phase = cell(columns.phase)
                     .and_then(|it| self.carrier.phase(it, columns.phase_in_degrees, line));
+                read.memory = self.memory.read(columns, cells, line);
                 let reads = vec![read];
                 Input::Reads { reader, reads }
             }

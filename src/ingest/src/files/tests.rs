@@ -577,3 +577,24 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn memory_that_cannot_be_read_costs_no_row() {
+    let (arrivals, messages) = read(
+        "time,reader,antenna,epc,rssi,TID,user,user_word
+         2026-03-02T08:00:01Z,dock,1,ABCD,-50,e280 1105,00FF,2
+         2026-03-02T08:00:02Z,dock,1,ABCD,-50,E28,alice,
+         2026-03-02T08:00:03Z,dock,1,ABCD,-50,n/a,bob,
+         2026-03-02T08:00:04Z,dock,1,ABCD,-50",
+    );
+    let memory = Vec::from_iter(arrivals.iter().map(|arrival| match &arrival.input {
+        Input::Reads { reads, .. } => reads[0].memory.as_ref().map(|it| {
+            let banks = [&it.tid, &it.user].into_iter().flatten();
+            Vec::from_iter(banks.map(|it| format!("{}@{}", it.words, it.first))).join(" ")
+        }),
+        other => panic!("{other:?}"),
+    }));
+    assert_eq!(memory, [Some("E2801105@0 00FF@2".into()), None, None, None]);
+    assert_eq!(messages.len(), 2, "{messages:?}");
+    assert!(messages[0].contains("whole words") && messages[1].contains("alice"));
+}

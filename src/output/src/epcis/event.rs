@@ -78,6 +78,13 @@ impl<'a> EpcisEvent<'a> {
             Fact::Pair {
                 relation, other, ..
             } => Self::aggregation(other, is_entering(*relation)?),
+            Fact::Encoded(encoded) if encoded.ok => Self {
+                action: "ADD",
+                biz_step: Some("commissioning"),
+                disposition: Some("active"),
+                read_point: Some(private_uri(site, "encoder", &encoded.encoder)),
+                ..Self::default()
+            },
             _ => return None,
         };
         Some(Self {
@@ -234,7 +241,7 @@ fn tags_of(detection: &Detection) -> Vec<String> {
     tags
 }
 
-/// Names a place or a portal that has no URI configured.
+/// Names a place, a portal or an encoder that has no URI configured.
 fn private_uri(site: &Site, kind: &str, name: &str) -> Cow<'static, str> {
     // Forms spell a space as `+`, and a plus as `%2B`.
     let escape = |text: &str| {

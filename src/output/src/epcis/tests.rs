@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tagwarden_epc::Epc;
 use tagwarden_model::{
-    Body, Confidence, Detection, Direction, Event, Fact, Id, Relation, Span, Status, Time,
+    Body, Confidence, Detection, Direction, Encoded, Event, Fact, Id, Relation, Span, Status, Time,
 };
 use tagwarden_site::{EpcisContext, Source};
 
@@ -96,6 +96,18 @@ fn paired(relation: Relation) -> Body {
     }))
 }
 
+fn encoded(ok: bool) -> Body {
+    Body::Event(event(Fact::Encoded(Box::new(Encoded {
+        encoder: "station-1".into(),
+        job: "j1".into(),
+        ok,
+        epc: Some(tag(CASE)),
+        old_epc: tag(CHIP),
+        tid: None,
+        reason: None,
+    }))))
+}
+
 fn detected(rule: &str, status: Status, values: &[&str], evidence: &[Body]) -> Body {
     let time = "2026-03-02T08:00:01Z".parse().unwrap();
     let evidence = evidence.iter().filter_map(|body| match body {
@@ -170,7 +182,14 @@ fn one_of_each_kind() -> Vec<Record> {
             &[&tag(CASE).uri(), "door", &tag(DATED_PLUS).uri()],
             &[],
         ),
+        encoded(true),
     ])
+}
+
+#[test]
+fn a_rejected_label_is_not_commissioned() {
+    assert_eq!(only_event(encoded(true))["bizStep"], "commissioning");
+    assert!(!describes(&site(), &records([encoded(false)])[0]));
 }
 
 /// The interop suite validates the example against GS1's schema.

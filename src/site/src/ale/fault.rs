@@ -48,6 +48,26 @@ pub struct Fault {
     pub reason: String,
 }
 
+const LONGEST_NAME: usize = 256;
+
+pub fn check_name(name: &str, exception: Exception) -> Result<(), Fault> {
+    if name.is_empty() || name.trim() != name || name.len() > LONGEST_NAME {
+        return Err(exception.because(format!(
+            "a name must have from 1 to {LONGEST_NAME} bytes, and no space at either end"
+        )));
+    }
+    Ok(())
+}
+
+pub fn check_room(taken: usize, most: usize, things: &str) -> Result<(), Fault> {
+    if taken >= most {
+        return Err(
+            Exception::Implementation.because(format!("there can be at most {most} {things}"))
+        );
+    }
+    Ok(())
+}
+
 /// One thing that is wrong with a specification.
 #[derive(Debug)]
 pub struct Flaw {

@@ -5,6 +5,7 @@ use tagwarden_model::{Detail, Span, Spec};
 use super::fault::Flaws;
 use super::readers::Readers;
 use super::select::Selector;
+use super::tm::TmSpecs;
 use super::trigger::Trigger;
 use crate::config::Site;
 
@@ -25,9 +26,9 @@ pub struct Plan {
 }
 
 /// Everything that is wrong with `spec` at this site.
-pub fn check_spec(spec: &Spec, readers: Readers<'_>) -> Flaws {
+pub fn check_spec(spec: &Spec, readers: Readers<'_>, tm_specs: &TmSpecs) -> Flaws {
     let mut flaws = Flaws::default();
-    let plan = Plan::compile(spec, readers.site, &mut flaws);
+    let plan = Plan::compile(spec, readers.site, tm_specs, &mut flaws);
     for (key, triggers) in [
         ("start_triggers", &plan.start_triggers),
         ("stop_triggers", &plan.stop_triggers),
@@ -45,12 +46,12 @@ pub fn check_spec(spec: &Spec, readers: Readers<'_>) -> Flaws {
 
 impl Plan {
     /// The plan of a specification that [`check_spec`] has passed.
-    pub fn of(spec: &Spec, site: &Site) -> Self {
-        Self::compile(spec, site, &mut Flaws::default())
+    pub fn of(spec: &Spec, site: &Site, tm_specs: &TmSpecs) -> Self {
+        Self::compile(spec, site, tm_specs, &mut Flaws::default())
     }
 
     /// Leaves out whatever it notes a flaw for.
-    fn compile(spec: &Spec, site: &Site, flaws: &mut Flaws) -> Self {
+    fn compile(spec: &Spec, site: &Site, tm_specs: &TmSpecs, flaws: &mut Flaws) -> Self {
         let plan = Self {
             duration: time("duration", spec.duration, flaws),
             repeat_period: time("repeat_period", spec.repeat_period, flaws),
@@ -58,7 +59,7 @@ impl Plan {
             when_data_available: spec.when_data_available,
             start_triggers: triggers("start_triggers", &spec.start_triggers, site, flaws),
             stop_triggers: triggers("stop_triggers", &spec.stop_triggers, site, flaws),
-            selectors: selectors(spec, flaws),
+            selectors: selectors(spec, tm_specs, flaws),
             wants_times: spec
                 .reports
                 .iter()
@@ -104,7 +105,7 @@ fn triggers(key: &'static str, uris: &[String], site: &Site, flaws: &mut Flaws) 
     uris.iter().filter_map(parse).collect()
 }
 
-fn selectors(spec: &Spec, flaws: &mut Flaws) -> Vec<Selector> {
+fn selectors(spec: &Spec, tm_specs: &TmSpecs, flaws: &mut Flaws) -> Vec<Selector> {
     if !(1..=MOST_REPORTS).contains(&spec.reports.len()) {
         flaws.add(
             "reports",
@@ -122,7 +123,7 @@ fn selectors(spec: &Spec, flaws: &mut Flaws) -> Vec<Selector> {
         {
             flaws.add("name", format!("duplicate report name `{}`", report.name()));
         }
-        selectors.push(Selector::compile(report, flaws));
+        selectors.push(Selector::compile(report, tm_specs, flaws));
     }
     flaws.report = None;
     selectors

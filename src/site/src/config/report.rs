@@ -131,7 +131,7 @@ fn read_report(table: &Table<'_>, site: &Site) -> Spec {
         },
     };
     let unreadable = table.problems().error_count() > errors_before;
-    for flaw in ale::check_spec(&spec, Readers::of(site)).list {
+    for flaw in ale::check_spec(&spec, Readers::of(site), &ale::TmSpecs::new()).list {
         // A value that could not be read has its error, and is not missing as well.
         let is_echo = match flaw.key {
             "readers" => spec.readers.is_empty() && (unreadable || !table.has("readers")),
@@ -154,7 +154,7 @@ fn read_ecspec(item: Item<'_>, site: &Site) -> Option<Spec> {
     let (path, bytes) = item.include()?;
     let refuse = |message: String| item.refuse(format!("{}: {message}", path.display()));
     let spec = ale::xml::read_spec_file(&bytes).map_or_else(refuse, Some)?;
-    for flaw in ale::check_spec(&spec, Readers::of(site)).list {
+    for flaw in ale::check_spec(&spec, Readers::of(site), &ale::TmSpecs::new()).list {
         refuse(flaw.message);
     }
     Some(spec)

@@ -195,7 +195,7 @@ fn vocabulary(site: &Site) -> Vocabulary {
         portal_kinds,
         readers: site.readers.iter().map(|it| it.name.clone()).collect(),
         schedules: site.schedules.iter().map(|it| it.name.clone()).collect(),
-        encoders: Vec::new(),
+        encoders: site.encoders.iter().map(|it| it.name.clone()).collect(),
         portals: site
             .portals
             .iter()

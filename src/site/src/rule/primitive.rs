@@ -134,9 +134,14 @@ impl Vocabulary {
             let flaw = Flaw::new(&term.at, "an event's comparisons come last");
             return Err(vec![split_number(term).unwrap_or(flaw)]);
         }
-        // In the first two positions, such a word is the name of a class or a place.
+        // In a position that cannot be left out, such a word is the name of a class or a place.
         let is_memory = |term: &&Term<'_>| matches!(term.form, Form::Word(it) if MEMORY_FIELDS.contains(&family(it)));
-        let memory = terms.iter().skip(2).rev().take_while(is_memory).count();
+        let memory = terms
+            .iter()
+            .skip(required(word))
+            .rev()
+            .take_while(is_memory)
+            .count();
         let (terms, memory) = terms.split_at(terms.len() - memory);
         let (topic, mut arguments) = match (word, terms) {
             ("above" | "below", [class, place, limit]) => {
@@ -261,13 +266,7 @@ impl Vocabulary {
             "duplicate" => ("tag, reader", &[TAG, Any(&[Part::Reader])]),
             _ => ("tag, place", &[TAG, Any(&[Part::Place, Part::OtherTag])]),
         };
-        let required = positions
-            .iter()
-            .filter(|position| matches!(position, Any(_)))
-            .count();
-        // Two tags are duplicates wherever they are found.
-        let required = if word == "duplicate" { 1 } else { required };
-        if !(required..=positions.len()).contains(&terms.len()) {
+        if !(required(word)..=positions.len()).contains(&terms.len()) {
             return Err(wrong_count(call, word, usage));
         }
         let arguments = all_of(
@@ -447,6 +446,15 @@ impl Vocabulary {
                 "expected a field, or a comparison like `kg > 1200`",
             )),
         }
+    }
+}
+
+/// How many of an event's positions cannot be left out.
+fn required(word: &str) -> usize {
+    match word {
+        "gpi" | "verdict" | "schedule" | "health" | "duplicate" => 1,
+        "above" | "below" => 3,
+        _ => 2,
     }
 }
 

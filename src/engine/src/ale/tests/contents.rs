@@ -224,7 +224,7 @@ fn every_mistake_in_a_report_is_named() {
         start_triggers = ['urn:tagwarden:trigger:gpi:eyes:high']
         include = ['urn:epc:pat:sgtin-96:*']
         group_by = ['urn:epc:pat:sscc-96:*.X.*', 'urn:epc:pat:sscc-96:1.*.*']
-        fields = [{{ field = 'userBank' }}]"
+        fields = [{{ field = 'userbank' }}]"
     ));
     for wanted in [
         "`ring` is a part of itself",
@@ -234,7 +234,7 @@ fn every_mistake_in_a_report_is_named() {
         "no stop condition",
         "bad pattern",
         "group patterns overlap",
-        "field `userBank` is not supported",
+        "did you mean `userBank`?",
     ] {
         assert!(errors.contains(wanted), "{wanted}\n{errors}");
     }

@@ -3,6 +3,7 @@
 mod boundaries;
 mod calls;
 mod contents;
+mod memory;
 
 use tagwarden_epc::Epc;
 use tagwarden_model::{Body, Call, Read, Report, Spec, Ticket, Time};

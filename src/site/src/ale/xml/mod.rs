@@ -5,6 +5,7 @@ mod logical_reader;
 mod read_spec;
 #[cfg(test)]
 mod tests;
+mod tm_spec;
 mod write_reports;
 mod write_spec;
 mod writer;
@@ -12,6 +13,7 @@ mod writer;
 pub use element::{Element, check_size, parse};
 pub use logical_reader::{property, read_logical_reader, read_properties, write_logical_reader};
 pub use read_spec::{read_spec, read_spec_file};
+pub use tm_spec::{read_tm_spec, write_tm_spec};
 pub use write_reports::{reports, write_reports};
 pub use write_spec::write_spec;
 pub use writer::Writer;

@@ -30,7 +30,7 @@ pub fn read_spec(spec: Element<'_>) -> Result<Spec, String> {
         .find(|key| key.text() != Field::EPC)
     {
         return Err(key.error(format!(
-            "primary key `{}` is not supported: only the EPC is read from tags",
+            "primary key `{}` is not supported: tags are told apart by their EPCs",
             key.text()
         )));
     }
@@ -155,9 +155,10 @@ fn read_filters(filters: Element<'_>, spec: &mut ReportSpec) -> Result<(), Strin
     spec.exclude
         .extend(filters.list("excludePatterns").map(Element::text));
     for member in filters.list("filterList") {
-        let (field, format) = read_field(member)?;
+        let [field, datatype, format] = read_field(member);
         let mut filter = FilterSpec {
             field,
+            datatype,
             format,
             ..FilterSpec::default()
         };
@@ -183,7 +184,7 @@ fn read_filters(filters: Element<'_>, spec: &mut ReportSpec) -> Result<(), Strin
 
 fn read_groups(groups: Element<'_>, spec: &mut ReportSpec) -> Result<(), String> {
     groups.allow(&["pattern", "fieldspec"])?;
-    (spec.group_field, spec.group_format) = read_field(groups)?;
+    [spec.group_field, spec.group_datatype, spec.group_format] = read_field(groups);
     spec.group_by = groups.all("pattern").map(Element::text).collect();
     if spec.group_by == [GTIN_PATTERN] {
         spec.group_by = vec![ReportSpec::BY_GTIN.into()];
@@ -197,10 +198,10 @@ fn read_output(output: Element<'_>, spec: &mut ReportSpec) -> Result<(), String>
             .extend(output.flag(attribute)?.then_some(detail));
     }
     for member in output.list("fieldList") {
-        let (field, format) = read_field(member)?;
+        let [field, datatype, format] = read_field(member);
         spec.fields.push(FieldSpec {
             field: field.ok_or_else(|| member.error("an output field has no `fieldname`"))?,
-            datatype: None,
+            datatype,
             format,
             name: member.value("name"),
             include_spec: member.flag("includeFieldSpecInReport")?,
@@ -209,18 +210,15 @@ fn read_output(output: Element<'_>, spec: &mut ReportSpec) -> Result<(), String>
     Ok(())
 }
 
-/// The name and format in the `fieldspec` of `parent`. Each field has just one datatype here.
-fn read_field(parent: Element<'_>) -> Result<(Option<Name>, Option<Name>), String> {
-    let Some(field) = parent.child("fieldspec") else {
-        return Ok((None, None));
+/// The name, datatype and format in the `fieldspec` of `parent`. The usual datatype of the EPC or of
+/// an address is left out, as it would be in TOML or JSON.
+fn read_field(parent: Element<'_>) -> [Option<Name>; 3] {
+    let [name, datatype, format] =
+        ["fieldname", "datatype", "format"].map(|key| parent.child("fieldspec")?.value(key));
+    let usual = match name.as_deref().unwrap_or(Field::EPC) {
+        Field::EPC => Some("epc"),
+        name => name.starts_with("@1.").then_some("uint"),
     };
-    let name = field.value("fieldname");
-    let shown = name.as_deref().unwrap_or(Field::EPC);
-    let natural = if shown == Field::EPC { "epc" } else { "uint" };
-    match field.value("datatype") {
-        Some(datatype) if !datatype.eq_ignore_ascii_case(natural) => Err(field.error(format!(
-            "datatype `{datatype}` is not supported for field `{shown}`"
-        ))),
-        _ => Ok((name, field.value("format"))),
-    }
+    let is_usual = |datatype: &Name| usual.is_some_and(|it| datatype.eq_ignore_ascii_case(it));
+    [name, datatype.filter(|it| !is_usual(it)), format]
 }

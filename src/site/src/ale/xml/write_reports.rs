@@ -97,7 +97,7 @@ fn fields(xml: &mut Writer, set: &ReportSet, extras: &Extras) {
         xml.element("field", |xml| {
             xml.leaf("name", spec.name()).leaves("value", value);
             if spec.include_spec {
-                field(xml, &spec.field, spec.format.as_deref());
+                field(xml, &spec.field, [&spec.datatype, &spec.format]);
             }
         });
     }

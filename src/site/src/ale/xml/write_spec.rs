@@ -1,6 +1,6 @@
 //! From a [`Spec`] to the content of an `ECSpec` element, in the order of the schema.
 
-use tagwarden_model::{Detail, FilterSpec, ReportSpec, Span, Spec, Time, Worded};
+use tagwarden_model::{Detail, FilterSpec, Name, ReportSpec, Span, Spec, Time, Worded};
 
 use super::{GTIN_PATTERN, OUTPUTS, TIMES_PROFILE, Writer};
 use crate::ale::field::Field;
@@ -78,7 +78,7 @@ fn filter(xml: &mut Writer, spec: &FilterSpec) {
                 field(
                     xml,
                     spec.field.as_deref().unwrap_or(Field::EPC),
-                    spec.format.as_deref(),
+                    [&spec.datatype, &spec.format],
                 );
                 xml.list("patList", "pat", patterns);
             });
@@ -94,7 +94,7 @@ fn groups(xml: &mut Writer, spec: &ReportSpec) {
     }
     if let Some(name) = &spec.group_field {
         xml.element("extension", |xml| {
-            field(xml, name, spec.group_format.as_deref())
+            field(xml, name, [&spec.group_datatype, &spec.group_format])
         });
     }
 }
@@ -110,7 +110,7 @@ fn output(xml: &mut Writer, spec: &ReportSpec) {
         xml.element("fieldList", |xml| {
             for spec in &spec.fields {
                 xml.element("field", |xml| {
-                    field(xml, &spec.field, spec.format.as_deref());
+                    field(xml, &spec.field, [&spec.datatype, &spec.format]);
                     xml.leaves("name", &spec.name)
                         .leaf("includeFieldSpecInReport", spec.include_spec);
                 });
@@ -119,8 +119,10 @@ fn output(xml: &mut Writer, spec: &ReportSpec) {
     });
 }
 
-pub(super) fn field(xml: &mut Writer, name: &str, format: Option<&str>) {
+pub(super) fn field(xml: &mut Writer, name: &str, [datatype, format]: [&Option<Name>; 2]) {
     xml.element("fieldspec", |xml| {
-        xml.leaf("fieldname", name).leaves("format", format);
+        xml.leaf("fieldname", name)
+            .leaves("datatype", datatype)
+            .leaves("format", format);
     });
 }
