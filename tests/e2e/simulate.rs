@@ -1,3 +1,4 @@
+use crate::support::http::{API, Served};
 use crate::support::simulator::simulate;
 use crate::support::{Folder, eventually, repository};
 
@@ -105,6 +106,62 @@ fn every_read_in_the_totals_reaches_the_daemon() {
     let tags: std::collections::BTreeSet<_> =
         reads.iter().map(|read| read["epc"].to_string()).collect();
     assert_eq!(tags.len(), 6);
+}
+
+#[test]
+fn readers_that_post_send_tids_if_told_to() {
+    let protocols = ["impinj-iot", "zebra-iotc", "speedway-connect", "json"];
+    let readers = protocols.map(|it| format!("[[reader]]\nname = '{it}'\nprotocol = '{it}'\n"));
+    let site = format!(
+        "output = [{{ url = 'stdout:', records = ['read'] }}]\n{}{API}",
+        readers.concat()
+    );
+    let folder = Folder::with(&[("site.toml", &site)]);
+    let served = Served::start(&folder);
+    let _simulators = protocols.map(|it| {
+        let url = format!("http://{}/readers/{it}", served.address);
+        folder.start([
+            "simulate",
+            "--protocol",
+            it,
+            "--send",
+            &url,
+            "--tids",
+            "--tags",
+            "1",
+            "--rate",
+            "5",
+        ])
+    });
+    served.daemon.wait_for_records("read", |reads| {
+        let with_tid = reads
+            .iter()
+            .filter(|it| it["tid"] == "E28011052000000100000001");
+        protocols
+            .iter()
+            .all(|name| with_tid.clone().any(|it| it["reader"] == *name))
+    });
+}
+
+#[test]
+fn a_feeders_mistakes_are_named() {
+    let scenario = "
+        reader = [{ name = 'desk', antennas = [{ at = [0, 0] }] }]
+        feeder = [{ reader = 'desk', antenna = 2, memory = { tid = 'E28', lock = 'epk' } }]
+        faults = { failed_write = 0.1 }";
+    let folder = Folder::with(&[("feeder.toml", scenario)]);
+    let stderr = folder
+        .run(["simulate", "feeder.toml", "--out", "out"])
+        .exited(2)
+        .stderr;
+    for mistake in [
+        "from 1 to 1",
+        "whole words",
+        "mean `epc`",
+        "mean `failed_writes`",
+    ] {
+        assert!(stderr.contains(mistake), "{stderr}");
+    }
 }
 
 #[test]

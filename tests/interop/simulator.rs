@@ -75,12 +75,14 @@ fn tshark_finds_nothing_malformed() {
         let types = shell("tshark -r sent.pcap -T fields -e llrp.type");
         let dissected = types.split([',', '\n']).filter(|kind| !kind.is_empty());
         assert_eq!(dissected.count(), frames.len(), "{options}");
+        let details = shell("tshark -r sent.pcap -V");
+        assert!(details.contains("C1G2 Kill Op Spec Result"), "{details}");
     }
 }
 
 /// Asks for everything but Identification, which tshark flags in real readers' replies too.
 fn requests(extras: Vec<Custom>) -> Vec<Body> {
-    let memory = C1G2EpcMemorySelector::default().pc(true);
+    let memory = C1G2EpcMemorySelector::default().pc(true).crc(true);
     let content = TagReportContentSelector::default()
         .ro_spec_id(true)
         .spec_index(true)
@@ -141,12 +143,41 @@ fn requests(extras: Vec<Custom>) -> Vec<Body> {
         EnableRoSpec::default().ro_spec_id(1).into(),
         StartRoSpec::default().ro_spec_id(1).into(),
     ];
+    let add = |id| AddAccessSpec::default().access_spec(every_operation().id(id));
+    let enable = EnableAccessSpec::default().access_spec_id(1);
+    let access = [
+        add(0).into(),
+        add(1).into(),
+        enable.into(),
+        GetAccessSpecs::default().into(),
+    ];
+    requests.splice(6..6, access);
     requests.extend((2..=11).map(|part| {
         GetReaderConfig::default()
             .requested(RequestedConfig(part))
             .into()
     }));
     requests
+}
+
+fn every_operation() -> AccessSpec {
+    let lock = C1G2LockPayload::default().target(LockTarget::USER);
+    let operations = [
+        C1G2Read::default().bank(MemoryBank::TID).words(6).into(),
+        C1G2Write::default()
+            .bank(MemoryBank::USER)
+            .data(vec![1, 2])
+            .into(),
+        C1G2Lock::default().payloads([lock]).into(),
+        C1G2Kill::default().into(),
+    ];
+    let any_tag = C1G2TagSpec::default().targets([C1G2TargetTag::default()]);
+    let command = AccessCommand::default()
+        .tags(any_tag)
+        .operations(operations);
+    AccessSpec::default()
+        .protocol(AirProtocol::GEN2)
+        .command(command)
 }
 
 /// Sends the requests, waits for two reports, closes, and returns every frame that came.

@@ -73,6 +73,9 @@ struct Serving {
     /// http://127.0.0.1:8084/readers/{reader} or mqtt://127.0.0.1/{reader}. Not for LLRP
     #[arg(long, value_name = "URL")]
     send: Option<String>,
+    /// Send each tag's TID with its EPC. Not for LLRP, where the client asks for it
+    #[arg(long)]
+    tids: bool,
     /// Have the control interface of an R700 or a Zebra ask for the password in this file
     #[arg(long, value_name = "FILE")]
     password_file: Option<PathBuf>,
@@ -263,6 +266,7 @@ async fn start_readers(
                     destination: destination.map_err(|it| Usage(format!("--send: {it:#}")))?,
                     tls: tls.clone(),
                     password: password.clone(),
+                    has_tids: serving.tids,
                 };
                 let listening = simulation.speak(plan, web, address).await?;
                 url.inspect(|url| tell("sending", url));
@@ -282,6 +286,7 @@ fn check_protocol(serving: &Serving, plans: &[ReaderPlan]) -> Result<(), String>
     let mistake = match &serving.send {
         _ if serving.password_file.is_some() && !has_control => "has no use for --password-file",
         Some(_) if protocol == ReaderProtocol::Llrp => "has no use for --send",
+        _ if protocol == ReaderProtocol::Llrp && serving.tids => "has no use for --tids",
         _ if protocol == ReaderProtocol::Llrp => return Ok(()),
         None if protocol != ReaderProtocol::ImpinjIot => "needs --send, to say where its reads go",
         Some(url) if plans.len() > 1 && !url.contains("{reader}") => {

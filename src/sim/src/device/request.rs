@@ -16,7 +16,9 @@ impl Device {
             Err(status) => return self.send(header.id, ErrorMessage::default().status(*status)),
         };
         self.happenings
-            .push(Happening::Request(Box::new(message.clone())));
+            .push(Happening::Request(Box::new(without_passwords(
+                message.clone(),
+            ))));
         let request = message.body;
         if matches!(request, Body::AddRoSpec(_)) && self.strikes(Quirk::LostReply) {
             return;
@@ -238,6 +240,31 @@ impl Device {
                 .into(),
         );
     }
+}
+
+/// Requests may be printed, so their passwords become zeros.
+fn without_passwords(mut message: Message) -> Message {
+    macro_rules! blank {
+        ($operation:ident: $($kind:ident),*) => {
+            match $operation {
+                $(OpSpec::$kind(it) => it.password = 0,)*
+                _ => {}
+            }
+        };
+    }
+    if let Body::AddAccessSpec(add) = &mut message.body {
+        for operation in &mut add.access_spec.command.operations {
+            blank!(operation: C1G2Read, C1G2Write, C1G2BlockWrite, C1G2BlockErase, C1G2Lock, C1G2Kill,
+                C1G2Recommission, C1G2BlockPermalock, C1G2GetBlockPermalockStatus);
+            if let OpSpec::C1G2Write(C1G2Write { bank, data, .. })
+            | OpSpec::C1G2BlockWrite(C1G2BlockWrite { bank, data, .. }) = operation
+                && *bank == MemoryBank::RESERVED
+            {
+                data.fill(0);
+            }
+        }
+    }
+    message
 }
 
 /// The response to a request that holds nothing but a status.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tagwarden_epc::Epc;
+use tagwarden_epc::{Encoding, Epc, Identifier};
 use tagwarden_model::{Lock, Lockable, Name, Password, Words};
 use tagwarden_site::{FromItem, Item, Table, position_of};
 use toml::Spanned;
@@ -65,7 +65,10 @@ impl FromItem<'_> for Preset {
 }
 
 fn read_epc(item: Item<'_>) -> Option<Epc> {
-    let epc: Epc = item.parse()?;
+    let epc = match Identifier::parse(item.read()?).and_then(|it| it.encode(Encoding::default())) {
+        Ok(epc) => epc,
+        Err(error) => return item.refuse(error.to_string()),
+    };
     let words = Words::from_bytes(epc.bytes());
     if words.0.len() > Chip::LONGEST_EPC_WORDS {
         return item.refuse("a tag's EPC has at most 496 bits");

@@ -32,6 +32,8 @@ pub struct WebPlan {
     pub tls: Option<TlsAcceptor>,
     /// Of the control interface, which is open without one.
     pub password: Option<String>,
+    /// Whether it has been set up to send each tag's TID.
+    pub has_tids: bool,
 }
 
 impl WebPlan {

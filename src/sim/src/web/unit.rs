@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use ahash::HashSet;
 use bytes::Bytes;
 use tagwarden_epc::Epc;
-use tagwarden_model::{Span, Time};
+use tagwarden_model::{Bank, Span, Time};
 use tagwarden_site::ReaderProtocol;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -83,7 +83,7 @@ pub struct Unit {
 impl Unit {
     pub fn new(plan: ReaderPlan, web: &WebPlan, is_controlled: bool, epoch: Time) -> Self {
         Self {
-            wording: Wording::new(web.protocol, plan.name),
+            wording: Wording::new(web.protocol, plan.name, web.has_tids),
             field: plan.field,
             settings: Settings::at_boot(web.protocol, is_controlled),
             password: web.password.clone(),
@@ -216,7 +216,9 @@ impl Unit {
         sighting.rssi = sighting.rssi.filter(|_| has_rssi);
         let time =
             Some(self.shown(sighting.time)).filter(|_| !self.quirks.has(Quirk::NoTimestamps));
-        let event = (self.wording).read(time, has_antenna.then_some(port), &sighting);
+        let tid = (self.wording.has_tids)
+            .then(|| self.field.with_chip(&sighting, |it| it.bank(Bank::Tid)));
+        let event = (self.wording).read(time, has_antenna.then_some(port), &sighting, tid);
         self.emit(Some(event), true);
     }
 

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_URL_SAFE, Engine};
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
-use tagwarden_model::{Level, Name, Span, Time};
+use tagwarden_model::{Level, Name, Span, Time, Words};
 use tagwarden_site::ReaderProtocol::{self, ImpinjIot, Json, Llrp, SpeedwayConnect, ZebraIotc};
 
 use crate::inventory::Sighting;
@@ -13,18 +13,27 @@ pub struct Wording {
     name: Name,
     /// Zebra numbers its events.
     count: u64,
+    pub has_tids: bool,
 }
 
 impl Wording {
-    pub fn new(protocol: ReaderProtocol, name: Name) -> Self {
+    pub fn new(protocol: ReaderProtocol, name: Name, has_tids: bool) -> Self {
         Self {
             protocol,
             name,
             count: 0,
+            has_tids,
         }
     }
 
-    pub fn read(&mut self, time: Option<Time>, antenna: Option<u16>, seen: &Sighting) -> String {
+    pub fn read(
+        &mut self,
+        time: Option<Time>,
+        antenna: Option<u16>,
+        seen: &Sighting,
+        tid: Option<Words>,
+    ) -> String {
+        let tid_hex = tid.as_ref().map(Words::to_string);
         let (hex, rssi) = (seen.epc.to_string(), seen.rssi);
         let mhz = seen.carrier.map(|it| it.mhz);
         let degrees = seen
@@ -35,6 +44,7 @@ impl Wording {
             ImpinjIot => {
                 let body = json!({
                     "epc": BASE64_URL_SAFE.encode(seen.epc.bytes()),
+                    "tid": tid.map(|it| BASE64_URL_SAFE.encode(it.to_bytes())),
                     "antennaPort": antenna,
                     "peakRssiCdbm": rssi.map(|it| whole(it * 2.0) * 50),
                     "frequency": mhz.map(|it| whole(it * 1000.0)),
@@ -45,6 +55,7 @@ impl Wording {
             }
             ZebraIotc => {
                 let data = json!({
+                    "TID": tid_hex.map(|it| it.to_lowercase()),
                     "antenna": antenna,
                     "channel": mhz,
                     "eventNum": self.count,
@@ -63,13 +74,15 @@ impl Wording {
                     rssi.map(whole),
                 ]
                 .map(cell);
-                format!("{antenna},\"{hex}\",{time},{rssi}\n")
+                let tid = tid_hex.map(|it| format!(",\"{it}\"")).unwrap_or_default();
+                format!("{antenna},\"{hex}\",{time},{rssi}{tid}\n")
             }
             Json | Llrp => lean(json!({
                 "time": time.map(|it| it.to_string()),
                 "reader": self.name,
                 "antenna": antenna,
                 "epc": hex,
+                "tid": tid_hex,
                 "rssi": rssi.map(|it| (it * 10.0).round() / 10.0),
                 "channel": mhz,
                 "phase_deg": degrees,
@@ -116,13 +129,14 @@ impl Wording {
         if self.protocol != SpeedwayConnect {
             return ("application/json", format!("[{}]", events.join(",")));
         }
+        let tid = if self.has_tids { ",tid" } else { "" };
         let form = url::form_urlencoded::Serializer::new(String::new())
             .append_pair("reader_name", &format!("\"{}\"", self.name))
             .append_pair("line_ending", "\n")
             .append_pair("field_delim", ",")
             .append_pair(
                 "field_names",
-                "antenna_port,epc,first_seen_timestamp,peak_rssi",
+                &format!("antenna_port,epc,first_seen_timestamp,peak_rssi{tid}"),
             )
             .append_pair("field_values", &events.concat())
             .finish();

@@ -270,6 +270,21 @@ fn a_password_protects_only_what_is_locked() {
 }
 
 #[test]
+fn requests_are_told_of_without_their_passwords() {
+    let mut bench = Bench::with([]);
+    bench.install(access(
+        1,
+        [],
+        [write(RESERVED, 0, "BEEFBEEF", 0xBEEF), kill(0xBEEF)],
+    ));
+    let told = format!("{:?}", bench.device.take_happenings());
+    assert!(
+        told.contains("C1G2Kill") && !told.contains(&0xBEEF.to_string()),
+        "{told}"
+    );
+}
+
+#[test]
 fn a_weak_tag_is_read_and_not_changed() {
     let mut bench = Bench::with([blank(1)]);
     bench.desk.move_to(
