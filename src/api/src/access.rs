@@ -93,6 +93,7 @@ pub fn role_for(method: &Method, path: &str) -> Role {
     match Vec::from_iter(path.split('/').skip(1))[..] {
         _ if method.is_safe() => Role::Read,
         ["services", _] | ["ale", "immediate"] | ["ale", "specs", _, "poll"] => Role::Read,
+        ["tags", _, "read"] => Role::Read,
         ["events"] | ["readers", _] | ["loads"] | ["ale", "triggers", _] => Role::Post,
         _ => Role::Admin,
     }

@@ -7,6 +7,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use tagwarden_daemon::Unavailable;
 use tagwarden_history as history;
+use tagwarden_writing::Refusal;
 use utoipa::ToSchema;
 
 /// Answers with `{"error": message}`.
@@ -60,6 +61,19 @@ impl From<history::Error> for Failure {
             history::Error::TooEarly(_) | history::Error::OtherHistory => Self::bad_request(cause),
             _ => Self::unavailable(cause),
         }
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        let status = match refusal {
+            Refusal::Invalid(_) => StatusCode::BAD_REQUEST,
+            Refusal::NotFound(_) => StatusCode::NOT_FOUND,
+            Refusal::Forbidden(_) => StatusCode::FORBIDDEN,
+            Refusal::Conflict(_) => StatusCode::CONFLICT,
+            Refusal::Ledger(_) => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, refusal)
     }
 }
 

@@ -6,6 +6,7 @@ mod ale;
 pub mod client;
 mod connection;
 mod control;
+pub mod encoders;
 mod epcis;
 mod events;
 mod failure;
@@ -23,6 +24,7 @@ mod records;
 mod screens;
 mod server;
 mod socket;
+mod tag_memory;
 #[cfg(test)]
 mod tests;
 
@@ -59,6 +61,10 @@ fn described_routes() -> OpenApiRouter<Context> {
         .routes(routes!(lists::history::get))
         .routes(routes!(inspect::status))
         .routes(routes!(inspect::tag))
+        .routes(routes!(tag_memory::post))
+        .routes(routes!(encoders::list))
+        .routes(routes!(encoders::add_job))
+        .routes(routes!(encoders::job, encoders::cancel_job))
         .routes(routes!(screens::session))
         .routes(routes!(screens::passages))
         .routes(routes!(screens::trends))

@@ -4,6 +4,7 @@ mod backup;
 mod check;
 mod decode;
 mod demo;
+mod encode;
 mod epc;
 mod history;
 mod listing;
@@ -23,6 +24,7 @@ mod service;
 mod simulate;
 mod status;
 mod stock;
+mod tag;
 mod tail;
 mod test;
 mod timeline;
@@ -70,6 +72,8 @@ enum Command {
     Stock(stock::Args),
     History(history::Args),
     Loads(loads::Args),
+    Tag(tag::Args),
+    Encode(encode::Args),
     Record(record::Args),
     Reload(reload::Args),
     Outbox(outbox::Args),
@@ -104,6 +108,8 @@ pub fn main() -> ExitCode {
         Command::Stock(args) => stock::run(&args),
         Command::History(args) => history::run(&args),
         Command::Loads(args) => loads::run(&args),
+        Command::Tag(args) => tag::run(&args),
+        Command::Encode(args) => encode::run(&args),
         Command::Outbox(args) => outbox::run(&args),
         Command::Backup(args) => backup::run(&args),
         Command::Manual(args) => manual::run(&args),

@@ -10,6 +10,7 @@ use tagwarden_model::text::Printable;
 
 use super::Usage;
 use super::listing::{Listing, TIMES};
+use super::running::path_segment;
 
 /// List the open and the closed loads, or show, open or close one
 #[derive(clap::Args)]
@@ -95,9 +96,7 @@ fn list(args: &Args) -> anyhow::Result<()> {
     let Some(name) = &args.name else {
         return args.listing.print("/loads", &filters);
     };
-    let escaped = String::from_iter(name.bytes().map(|byte| format!("%{byte:02X}")));
-    args.listing
-        .print_one(&format!("/loads/{escaped}"), &filters)
+    (args.listing).print_one(&format!("/loads/{}", path_segment(name)), &filters)
 }
 
 fn open(args: &Args, notice: &Notice) -> anyhow::Result<()> {

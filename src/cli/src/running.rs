@@ -55,3 +55,8 @@ impl DaemonArg {
         })
     }
 }
+
+/// Any text as one part of a route's path.
+pub fn path_segment(text: &str) -> String {
+    text.bytes().map(|byte| format!("%{byte:02X}")).collect()
+}

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use ahash::HashMap;
@@ -15,16 +15,19 @@ use tagwarden_output::{Outbox, OutputStatus};
 use tagwarden_site::Site;
 use tagwarden_store::Store;
 use tagwarden_system::trouble::Troubles;
+use tagwarden_writing::Writing;
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::clients::Clients;
 use super::inbox::{Command, Inbox, Reply};
 use super::live::{Broadcast, Subscription};
+use super::readers::Routes;
 use super::recording::{RecordingError, RecordingPlan, RecordingState};
 use super::submissions::Submission;
 use super::supervisor::ReloadReply;
 use super::tasks::Tasks;
+use super::writing::DaemonHost;
 
 /// Far more than can happen between two looks by a task that only follows them.
 const PHASES: usize = 16;
@@ -62,7 +65,17 @@ pub enum Phase {
 #[derive(Clone)]
 pub struct Handle(Arc<Shared>);
 
+pub(super) struct WeakHandle(Weak<Shared>);
+
+impl WeakHandle {
+    pub fn upgrade(&self) -> Option<Handle> {
+        self.0.upgrade().map(Handle)
+    }
+}
+
 struct Shared {
+    routes: Routes,
+    writing: Writing,
     inbox: Inbox,
     clients: Clients,
     tasks: Tasks,
@@ -87,7 +100,18 @@ impl Handle {
         state: Option<(PathBuf, Arc<Store>)>,
         reloads: mpsc::Sender<ReloadReply>,
     ) -> Self {
-        Self(Arc::new(Shared {
+        let routes = Routes::default();
+        Self(Arc::new_cyclic(|shared| Shared {
+            writing: Writing::new(
+                Arc::new(DaemonHost {
+                    daemon: WeakHandle(Weak::clone(shared)),
+                    sites: site.clone(),
+                    routes: routes.clone(),
+                }),
+                state.as_ref().map(|(directory, _)| directory.as_path()),
+                outbox.troubles.clone(),
+            ),
+            routes,
             inbox: Inbox::new(),
             clients: Clients::new(),
             tasks: Tasks::default(),
@@ -102,6 +126,14 @@ impl Handle {
             recording: watch::Sender::default(),
             stopping: CancellationToken::new(),
         }))
+    }
+
+    pub fn writing(&self) -> &Writing {
+        &self.0.writing
+    }
+
+    pub(super) fn routes(&self) -> Routes {
+        self.0.routes.clone()
     }
 
     pub(super) fn tasks(&self) -> &Tasks {
@@ -199,15 +231,16 @@ impl Handle {
         self.request(Command::Commit).await.map(drop)
     }
 
-    /// A copy of the database and the history, with all that has happened so far. `None` without a state directory.
+    /// A copy of the database, the history and the ledger, with all that has happened so far. `None` without a state directory.
     pub async fn backup(&self) -> anyhow::Result<Option<File>> {
         let Some((_, store)) = self.0.state.clone() else {
             return Ok(None);
         };
         self.commit().await?;
         let history = self.history().clone();
+        let ledger = self.writing().ledger.copy().await?;
         Ok(Some(
-            tokio::task::spawn_blocking(move || store.copy(|| history.copy())).await??,
+            tokio::task::spawn_blocking(move || store.copy(|| history.copy(), ledger)).await??,
         ))
     }
 

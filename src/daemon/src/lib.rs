@@ -36,6 +36,7 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 mod worker;
+mod writing;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -106,10 +107,11 @@ pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::
     result
 }
 
-/// Reads the secrets and certificates of the site's readers, sources and outputs, as a start would.
+/// Reads the secrets and certificates of the site's readers, encoders, sources and outputs, as a start would.
 pub fn verify(site: &Arc<Site>) -> anyhow::Result<()> {
     Sources::verify(site)?;
     Readers::verify(site)?;
+    writing::verify(site)?;
     let outbox = Arc::new(Outbox::open(None, Default::default())?);
     let (_, sites) = watch::channel(Arc::clone(site));
     (site.outputs.iter())
@@ -155,6 +157,7 @@ impl Daemon {
         outputs.prepare(&site).map_err(Misconfigured)?;
         Sources::verify(&site).map_err(Misconfigured)?;
         Readers::verify(&site).map_err(Misconfigured)?;
+        writing::verify(&site).map_err(Misconfigured)?;
         let mut recording = Recording::new(handle.recording_state());
         if let Some(plan) = options.record {
             recording.start_with_run(plan, durable.engine())?;
@@ -206,6 +209,7 @@ impl Daemon {
         let mut history = tokio::task::spawn_blocking(|| self.history_writer.run(clock::now));
         supervisor.outputs.apply(&site).await;
         supervisor.sources.apply(&site, self.is_restart);
+        let writing = handle.tasks().spawn(writing::run(handle.clone()));
         handle.announce(Phase::Running);
         let (readers, outputs) = (site.readers.len(), site.outputs.len());
         info!(site = %site.name, readers, outputs, "started");
@@ -234,6 +238,7 @@ impl Daemon {
 
         handle.announce(Phase::Stopping);
         drop(self.reloads);
+        let _ = tokio::time::timeout(WRITING_FINISHING_TIME, writing).await;
         if handle.state_dir().is_some() {
             let_settle(&handle).await;
         }
@@ -263,6 +268,9 @@ const HISTORY_FAILED: &str =
 
 /// What it has not taken in by then waits in the store.
 const HISTORY_FINISHING_TIME: Duration = Duration::from_secs(5);
+
+/// A label that is not done by then is taken up at the next start.
+const WRITING_FINISHING_TIME: Duration = Duration::from_secs(3);
 
 const TASK_FAILED: &str =
     "a reader, source or output has met a bug; what was stored is intact for the next start";

@@ -59,7 +59,7 @@ impl Readers {
         Self {
             handle: handle.clone(),
             running: HashMap::default(),
-            routes: Routes::default(),
+            routes: handle.routes(),
             inputs,
             parcels,
             forwarder: tokio::spawn(forward(received, posted, handle.clone())),

@@ -65,6 +65,7 @@ impl Supervisor {
         let site = Arc::new(Site::load(&self.first_site.source.path)?);
         Sources::verify(&site)?;
         Readers::verify(&site)?;
+        super::writing::verify(&site)?;
         let prepared = self.preparations.iter().map(|prepare| prepare(&site));
         let prepared: Vec<_> = prepared.collect::<Result<_, _>>()?;
         self.outputs.prepare(&site)?;
@@ -74,9 +75,7 @@ impl Supervisor {
         }
         self.warn_of_restart(&site);
         prepared.into_iter().for_each(|finish| finish());
-        self.readers
-            .stop_unless(|old| site.readers.contains(old))
-            .await;
+        self.readers.stop_changed(&site).await;
         // It takes effect even if the store is failing, which has been reported.
         let _ = self.handle.send(Input::Reload(Arc::clone(&site))).await;
         self.site.send_replace(Arc::clone(&site));

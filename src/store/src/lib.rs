@@ -11,6 +11,7 @@ mod database;
 mod enclosure;
 mod error;
 mod journal;
+mod ledger;
 mod lock;
 mod migrate;
 mod paths;
@@ -33,6 +34,7 @@ use self::database::Database;
 pub use self::database::{Commit, copy_into};
 pub use self::error::{Error, refuse_newer};
 pub use self::journal::Progress;
+pub use self::ledger::{Documents, Ledger};
 use self::lock::Lock;
 pub use self::paths::{keep_aside, suffixed, unnamed_copy};
 pub use self::site::stored_site;
@@ -65,7 +67,7 @@ impl Store {
         let lock = Lock::take(directory)?;
         let path = directory.join(DATABASE);
         let opened = Database::open(&path).and_then(|it| {
-            enclosure::take_out(&it, &directory.join(HISTORY))?;
+            enclosure::take_out(&it, directory)?;
             Ok((journal::last_entry(&it)?, it))
         });
         let (entry, database) = match opened {
@@ -168,11 +170,15 @@ impl Store {
 
     /// A copy of the database as it stands, in a file that has no name. Commits wait meanwhile, but
     /// not for the copy of the `history`, which is made afterwards and so lacks no batch.
-    pub fn copy(&self, history: impl FnOnce() -> Result<File, Error>) -> Result<File, Error> {
+    pub fn copy(
+        &self,
+        history: impl FnOnce() -> Result<File, Error>,
+        ledger: Option<File>,
+    ) -> Result<File, Error> {
         let _turn = self.copying.lock();
         unnamed_copy(&self.path, |path| {
             self.with(|database| copy_into(database, path))?;
-            enclosure::enclose(path, history()?)
+            enclosure::enclose(path, history()?, ledger)
         })
     }
 

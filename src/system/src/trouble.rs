@@ -21,6 +21,7 @@ worded! {
         Damage = "damage",
         Door = "door",
         Edge = "edge",
+        Encoder = "encoder",
         History = "history",
         Lateness = "lateness",
         Load = "load",

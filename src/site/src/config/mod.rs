@@ -12,6 +12,7 @@ mod class;
 mod compose;
 mod destination;
 mod detector;
+mod encoder;
 mod endpoint;
 mod epcis;
 mod files;
@@ -52,6 +53,7 @@ pub use catalog::{Catalog, GTIN_COLUMNS};
 pub use class::*;
 pub use destination::*;
 pub use detector::*;
+pub use encoder::{Encoder, Numbering};
 pub use endpoint::*;
 pub use epcis::{EpcisContext, EpcisCrossings, bare_cbv_term};
 pub use files::Files;
@@ -94,6 +96,7 @@ pub struct Site {
     pub places: Vec<Place>,
     pub portals: Vec<Portal>,
     pub manifests: Vec<Manifest>,
+    pub encoders: Vec<Encoder>,
     pub schedules: Vec<Arc<Schedule>>,
     /// What the rules do to the readers' outputs.
     pub actions: Vec<Action>,
@@ -182,6 +185,7 @@ impl Site {
         place::link_doors(&places, &mut site);
         reader::check_readers(root, &site);
         site.manifests = manifest::read_all(root, &site);
+        site.encoders = encoder::read_all(root, &site);
         site.detector = detector::read(root, &site);
         site.schedules = schedule::read_all(root, &site);
         rule::read_all(root, &mut site);
