@@ -36,12 +36,22 @@ impl Floor {
         [more, for_places]: [&str; 2],
         stdout: Stdio,
     ) -> Result<Self> {
+        Self::launch(readers, tags_per_reader, [more, for_places, "", ""], stdout)
+    }
+
+    /// The same again, with keys for each reader, and options for the simulator.
+    pub fn launch(
+        readers: u64,
+        tags_per_reader: u64,
+        [more, for_places, for_readers, options]: [&str; 4],
+        stdout: Stdio,
+    ) -> Result<Self> {
         let line = format!(
-            "simulate --listen 127.0.0.1:0 --antennas 1 --readers {readers} --tags {tags_per_reader} --rate {READS_PER_READER}"
+            "simulate --listen 127.0.0.1:0 --antennas 1 --readers {readers} --tags {tags_per_reader} --rate {READS_PER_READER} {options}"
         );
         let mut simulator = Background(
             Command::new(TAGWARDEN)
-                .args(line.split(' '))
+                .args(line.split_whitespace())
                 .stdout(Stdio::piped())
                 .spawn()?,
         );
@@ -55,7 +65,7 @@ impl Floor {
                 .context("the simulator has ended; raise `ulimit -n`")??
                 .parse()?;
             readers_and_places += &format!(
-                "[[reader]]\nname = 'r{number}'\naddress = {}\n",
+                "[[reader]]\nname = 'r{number}'\naddress = {}\n{for_readers}\n",
                 listening["address"]
             );
             readers_and_places += &format!(

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
+use tagwarden_epc::{Epc, Tid};
 
 use crate::corpus;
 use crate::support::tagwarden;
@@ -101,5 +102,48 @@ fn every_vector_encodes_from_each_of_its_forms() {
                 "{value} {options:?}"
             );
         }
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn published_tids_are_decoded_and_their_makers_are_those_of_the_register() {
+    let register = std::fs::read_to_string(corpus("tid/mdid_list.json")).unwrap();
+    let register: Value = serde_json::from_str(&register).unwrap();
+    let mut named = 0;
+    for entry in register["registeredMaskDesigners"].as_array().unwrap() {
+        let maker = u32::from_str_radix(entry["mdid"].as_str().unwrap(), 2).unwrap();
+        let bytes = (0xE200_0000 | maker << 12).to_be_bytes();
+        if let Some(name) = Tid::new(&bytes).chip().unwrap().maker_name() {
+            // The register has Axzon under its former name.
+            let name = name.replace("Axzon", "RFMicron");
+            assert!(
+                entry["manufacturer"].as_str().unwrap().contains(&name),
+                "{name}"
+            );
+            named += 1;
+        }
+    }
+    assert!(named >= 8);
+
+    let table = std::fs::read_to_string(corpus("tid/vectors.tsv")).unwrap();
+    assert!(table.lines().count() > 6);
+    for line in table.lines().skip(1) {
+        let cells = Vec::from_iter(line.split('\t'));
+        let bits: Epc = cells[0].parse().unwrap();
+        let (tid, chip) = (
+            Tid::new(bits.bytes()),
+            Tid::new(bits.bytes()).chip().unwrap(),
+        );
+        let flags = [chip.is_extended, chip.has_security, chip.has_files].map(u8::from);
+        let found = format!(
+            "{} {} {} {:03X} {:03X}",
+            flags[0], flags[1], flags[2], chip.maker, chip.model
+        );
+        assert_eq!(found, cells[1..6].join(" "));
+        assert!(
+            tid.is_unique() && !Tid::new(&bits.bytes()[..8]).is_unique(),
+            "{line}"
+        );
     }
 }

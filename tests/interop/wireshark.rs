@@ -36,6 +36,30 @@ pub fn write_capture<'a>(
     capture
 }
 
+/// Has tshark dissect frames that lie back to back, and says how many there were.
+#[track_caller]
+pub fn assert_sound(mut bytes: &[u8]) -> usize {
+    // tshark 4.0 flags every SET_PROTOCOL_VERSION, as it does not count the one byte in it.
+    const SOUND: &str = "(llrp && !(_ws.malformed || _ws.expert.severity >= warning)) \
+                         || (llrp.type == 47 && llrp.length == 11)";
+
+    let mut frames = Vec::new();
+    while !bytes.is_empty() {
+        frames.push(
+            bytes
+                .split_off(..llrp::Header::parse(bytes).unwrap().len)
+                .unwrap(),
+        );
+    }
+    let folder = Folder::with(&[]);
+    let capture = write_capture(&folder, frames.iter().copied(), "-q -T 40000,5084");
+    let mut tshark = Command::new("tshark");
+    let listed = Running::start(tshark.args(["-Y", SOUND, "-r"]).arg(capture));
+    let listed = listed.wait().exited(0).stdout;
+    assert_eq!(listed.lines().count(), frames.len(), "{listed}");
+    frames.len()
+}
+
 /// Makes frames from the LLRP Toolkit's description of the protocol, not from ours.
 struct Sampler<'a> {
     definitions: Node<'a, 'a>,

@@ -4,7 +4,7 @@ use tokio_util::codec::Decoder;
 
 use super::Sample;
 use crate::message::{self, RoAccessReport};
-use crate::parameter::{Custom, Epc, TagReportData};
+use crate::parameter::{Custom, Epc, OpSpecResult, TagReportData};
 use crate::*;
 
 /// One message of every type.
@@ -187,16 +187,35 @@ fn borrowed(tag: &TagReportData) -> TagRead<'_> {
     )
 }
 
+fn id_and_success(result: &OpSpecResult) -> Option<(u16, bool)> {
+    let (id, code) = match result {
+        OpSpecResult::C1G2ReadOpSpecResult(it) => (it.id, it.result.0),
+        OpSpecResult::C1G2WriteOpSpecResult(it) => (it.id, it.result.0),
+        OpSpecResult::C1G2KillOpSpecResult(it) => (it.id, it.result.0),
+        OpSpecResult::C1G2LockOpSpecResult(it) => (it.id, it.result.0),
+        OpSpecResult::C1G2BlockEraseOpSpecResult(it) => (it.id, it.result.0),
+        OpSpecResult::C1G2BlockWriteOpSpecResult(it) => (it.id, it.result.0),
+        _ => return None,
+    };
+    Some((id, code == 0))
+}
+
 #[test]
 fn the_borrowed_path_and_the_report_writer_agree_with_the_typed_one() {
     for seed in 0..1000 {
         let report = RoAccessReport::sample(&mut Rng::with_seed(seed));
         let expected: Vec<_> = report.tags.iter().map(borrowed).collect();
         let typed = frame(&Message::new(1, report.clone()));
-        assert_eq!(
-            typed.tag_reads().collect::<Result<Vec<_>, _>>().unwrap(),
-            expected
-        );
+        let reads = typed.tag_reads().map(Result::unwrap);
+        let fields = reads.clone().map(|read| TagRead {
+            from_first_result: &[],
+            ..read
+        });
+        assert_eq!(Vec::from_iter(fields), expected);
+        for (read, tag) in reads.zip(&report.tags) {
+            let results = read.results().map(|it| (it.id, it.outcome.is_ok()));
+            assert!(results.eq(tag.results.iter().filter_map(id_and_success)));
+        }
 
         let mut bytes = BytesMut::new();
         let mut writer = ReportWriter::new(&mut bytes, Version::V1_0_1, 1);

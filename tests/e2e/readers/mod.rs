@@ -1,7 +1,9 @@
 //! The daemon and `probe` against simulated readers that misbehave as real ones do.
 
+mod accesses;
 mod connections;
 mod interruptions;
+mod memory;
 mod probe;
 mod quirks;
 mod radio;

@@ -13,6 +13,8 @@ fn it_describes_a_reader_and_changes_nothing() {
         "4, connected: 1, 2, 3",
         "dBm",
         "mode",
+        "AccessSpecs",
+        "filters      2",
         "865.7 MHz",
         " ahead",
     ] {
