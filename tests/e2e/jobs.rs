@@ -31,6 +31,9 @@ fn start(site: &str, readers: usize, changes: &[(&str, &str)]) -> Live {
         text = text.replace(old, new);
     }
     let folder = Folder::with(&[("site.toml", &text)]);
+    if let Ok(password) = std::fs::read(scenario.with_file_name("access-password")) {
+        folder.write("access-password", password);
+    }
     Live {
         simulator,
         daemon: folder.start(["run", "--config", "site.toml"]),
@@ -126,6 +129,41 @@ fn the_pack_station_pushes_off_each_carton_with_a_wrong_count() {
     simulator.wait_for_records("output", |changes| {
         switching(changes, "packer").starts_with("+-+-+-")
     });
+}
+
+#[test]
+fn the_encoding_station_reports_what_its_labels_really_hold() {
+    let Live {
+        simulator,
+        daemon,
+        _folder: folder,
+    } = start("encoding-station", 1, &[]);
+    daemon.wait_for_log("started");
+    let encode = "encode --config site.toml --gtin 00614141000012 --quantity 5";
+    folder.run(encode.split(' ')).exited(0);
+    let is_ok = |it: &&Value| it["ok"] == true;
+    let attempts = daemon.wait_for_records("encoded", |all| all.iter().filter(is_ok).count() == 5);
+    let last = &attempts.last().unwrap()["tid"];
+    let labels = simulator.wait_for_records("label", |all| all.iter().any(|it| it["tid"] == *last));
+
+    let brief = |it: &Value| [it["tid"].clone(), it["epc"].clone()];
+    let blank = &attempts[0]["old_epc"];
+    let (bad, good): (Vec<_>, Vec<_>) = labels.iter().partition(|it| it["epc"] == *blank);
+    assert!(good.iter().all(|it| it["locked"] == true), "{good:?}");
+    assert_eq!(
+        Vec::from_iter(attempts.iter().filter(is_ok).map(brief)),
+        Vec::from_iter(good.into_iter().map(brief))
+    );
+    assert!(!bad.is_empty());
+    let alarms = daemon.wait_for_records("detection", |found| found.len() >= bad.len());
+    for label in bad {
+        assert!(
+            alarms
+                .iter()
+                .any(|it| it["evidence"][0]["tid"] == label["tid"]),
+            "{label}"
+        );
+    }
 }
 
 #[test]

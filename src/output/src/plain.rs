@@ -43,7 +43,12 @@ impl Plain<'_> {
             Body::Read { reader, read } => {
                 let strength = read.rssi.map(|rssi| format!(" at {} dBm", rssi.dbm()));
                 let (tag, strength) = (self.tag(&read.epc), strength.unwrap_or_default());
-                format!("{tag} read by {reader}:{}{strength}", read.antenna)
+                let banks =
+                    (read.memory.iter()).flat_map(|it| [("TID", &it.tid), ("user", &it.user)]);
+                let memory = String::from_iter(
+                    banks.filter_map(|(bank, it)| Some(format!(", {bank} {}", it.as_ref()?.words))),
+                );
+                format!("{tag} read by {reader}:{}{strength}{memory}", read.antenna)
             }
             Body::Event(event) => self.event(event),
             Body::Detection(found) => self.detection(found),

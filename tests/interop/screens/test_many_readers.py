@@ -38,6 +38,7 @@ def test_each_culprit_is_named_on_the_first_screen(floor, visit, size):
     ]:
         expect(page.locator(".attention li", has_text=culprit)).to_be_in_viewport()
     assert_sound(page)
+    expect(page.get_by_role("link", name="Encoding")).to_have_count(0)
     page.get_by_role("link", name="Readers", exact=True).click()
     names = page.locator("main > .card").first.locator("tbody a")
     expect(names).to_have_text(

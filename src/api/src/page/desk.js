@@ -1,7 +1,8 @@
 // The supervisor's and the engineer's screens: their addresses, their frame, and their refreshing.
 //
 // A view takes its address's parts and query. It gives a `title`, the `sources` that it needs as
-// paths, and `render`, which gets what has come of each beside `status` and `session`.
+// paths, and `render`, which gets what has come of each beside `status` and `session`. It may
+// give `everyMs`, for sources that must be fresher than most.
 
 import { Refusal, address, get, pause, setToken, token, withQuery } from "./api.js";
 import { html, icon, show } from "./dom.js";
@@ -9,6 +10,7 @@ import { moment, now, second, setClock } from "./format.js";
 import { badge, go } from "./parts.js";
 import { drawPlots } from "./plot.js";
 import { signInForm } from "./sign-in.js";
+import { encoders } from "./views/encoders.js";
 import { history } from "./views/history.js";
 import { journey } from "./views/journey.js";
 import { load } from "./views/load.js";
@@ -20,8 +22,8 @@ import { rules } from "./views/rules.js";
 import { search } from "./views/search.js";
 import { stock } from "./views/stock.js";
 
-const VIEWS = new Map(Object.entries({ "": overview, loads, load, stock, history, tag: journey, search, readers, rules, outputs }));
-const MENU = [["", "Overview"], ["loads", "Loads"], ["stock", "Stock"], ["history", "History"],
+const VIEWS = new Map(Object.entries({ "": overview, loads, load, stock, encoders, history, tag: journey, search, readers, rules, outputs }));
+const MENU = [["", "Overview"], ["loads", "Loads"], ["stock", "Stock"], ["encoders", "Encoding"], ["history", "History"],
   ["readers", "Readers"], ["rules", "Rules"], ["outputs", "Outputs"]];
 
 const STATUS_EVERY_MS = 1000;
@@ -76,7 +78,7 @@ async function follow(opened, key, path) {
     if (!document.hidden && !daemon.isLocked && !daemon.lostAt) {
       try {
         opened.data[key] = await get(path);
-        wait = Math.max(SOURCE_EVERY_MS, RESTRAINT * (performance.now() - started));
+        wait = Math.max(opened.view.everyMs ?? SOURCE_EVERY_MS, RESTRAINT * (performance.now() - started));
       } catch (error) {
         if (error instanceof Refusal && error.status !== 401) [opened.data[key], wait] = [error, SOURCE_EVERY_MS];
       }
@@ -110,10 +112,11 @@ function signOut() {
   refreshStatus();
 }
 
-function renderHeader({ status, lostAt }) {
+function renderHeader({ status, session, lostAt }) {
   const state = lostAt ? badge("bad", "No connection")
     : status?.state === "ok" ? badge("good", "System ok") : status && badge("warn", "System degraded");
   const section = { load: "loads" }[current.name] ?? current.name;
+  const menu = MENU.filter(([name]) => name !== "encoders" || session?.encoders.length > 0);
   show(header,
     html("div", { class: "bar" },
       html("a", { class: "brand", href: "#/" },
@@ -123,7 +126,7 @@ function renderHeader({ status, lostAt }) {
           placeholder: "Label, product or load", value: current.name === "search" && current.query.q }),
         html("button", {}, "Find")),
       html("div", { class: "state", role: "status" }, state),
-      html("nav", { "aria-label": "Views" }, MENU.map(([name, title]) =>
+      html("nav", { "aria-label": "Views" }, menu.map(([name, title]) =>
         html("a", { href: `#/${name}`, "aria-current": name === section && "page" }, title)))),
     lostAt && html("p", { class: "lost", role: "alert" }, icon("bad"),
       status ? `No answer from the daemon since ${second(lostAt)}. What is below may be out of date.` : "The daemon does not answer."));

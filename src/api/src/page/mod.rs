@@ -30,9 +30,9 @@ const FILES: &[(&str, &str, &str)] = files! {
     STYLE => "base.css", "desk.css", "door.css", "vendor/uPlot.min.css";
     SCRIPT => "api.js", "desk.js", "dom.js", "door.js", "format.js", "parts.js", "plot.js", "records.js",
         "sign-in.js", "vendor/uPlot.iife.min.js";
-    SCRIPT => "views/attention.js", "views/graph.js", "views/history.js", "views/journey.js", "views/load.js",
-        "views/loads.js", "views/outputs.js", "views/overview.js", "views/readers.js", "views/rules.js",
-        "views/search.js", "views/signal.js", "views/stock.js";
+    SCRIPT => "views/attention.js", "views/encoders.js", "views/graph.js", "views/history.js", "views/journey.js",
+        "views/load.js", "views/loads.js", "views/outputs.js", "views/overview.js", "views/readers.js",
+        "views/rules.js", "views/search.js", "views/signal.js", "views/stock.js";
 };
 
 pub fn routes() -> Router<Context> {

@@ -27,12 +27,19 @@ const spaced = (parts) => parts.filter(Boolean).flatMap((part) => [part, " "]);
 
 const doubt = (it) => it.uncertain === true && badge("warn", "uncertain");
 
+const encoding = ({ ok, encoder, job, tid, reason }) => spaced([ok ? "was encoded at" : "could not be encoded at", html("b", {}, encoder),
+  pair("job", job), tid && pair("TID", tid), !ok && html("div", {}, badge("bad", "failed"), ` ${reason}`)]);
+
 /** What an event says of its tag, or nothing for one that is about no tag. */
 export function predicate(event, labels) {
   const word = (words) => Object.hasOwn(words, event.event) && words[event.event];
   const spot = html("b", {}, event.place ?? event.portal);
   if (event.event === "passed") {
     return spaced([WAYS[event.direction] ?? "went through", spot, event.packed != null && `with ${event.carried} of ${event.packed} packed`]);
+  }
+  if (event.event === "encoded" && event.encoder) return encoding(event);
+  if (event.event === "duplicate" && event.other_tid) {
+    return spaced(["is on two tags:", pair(`at ${event.reader}, TID`, event.tid), pair(`at ${event.other_reader}, TID`, event.other_tid)]);
   }
   if (word(JUDGED)) return spaced([word(JUDGED), spot, event.load && ["for load ", linkTo("load", event.load)]]);
   if (event.other_uri && word(WITH_A_TAG)) return spaced([word(WITH_A_TAG), tagLink(event.other_uri, labels)]);
@@ -96,6 +103,7 @@ export function describe(record, labels) {
   const { type, id, ...body } = record;
   switch (type) {
     case "event": return describeEvent(body, labels);
+    case "encoded": return spaced([body.uri ? tagLink(body.uri, labels) : "A label", encoding(body)]);
     case "detection": return describeDetection(body, labels);
     case "verdict": return spaced(["Load", linkTo("load", body.load), `closed at ${body.at}`, outcome(body)]);
     case "health": return `${body.reader ? `Reader ${body.reader}` : "The daemon"} is ${body.state}${body.reason ? `: ${body.reason}` : ""}`;

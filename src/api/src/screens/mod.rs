@@ -32,6 +32,7 @@ pub struct Session {
     /// The portals and gated places where loads are checked.
     doors: Vec<String>,
     classes: Vec<String>,
+    encoders: Vec<String>,
 }
 
 /// What the caller may do, the daemon's clock, and the names that a screen offers as choices.
@@ -51,6 +52,7 @@ pub async fn session(State(context): State<Context>, caller: Caller) -> Json<Ses
             .map(|it| it.name().to_string())
             .collect(),
         classes: site.classes.iter().map(|it| it.name.to_string()).collect(),
+        encoders: site.encoders.iter().map(|it| it.name.to_string()).collect(),
     })
 }
 

@@ -6,8 +6,8 @@ import { count } from "../format.js";
 import { exportButton, filters, heading, once, pager, pick, quiet, table, when } from "../parts.js";
 import { TONES, describe, timeOf } from "../records.js";
 
-const TYPES = ["event", "detection", "verdict", "report", "late", "health"];
-const EVENTS = ["passed", "inside", "outside", "expected", "unexpected", "cleared", "gpi"];
+const TYPES = ["event", "detection", "verdict", "encoded", "report", "late", "health"];
+const EVENTS = ["passed", "inside", "outside", "expected", "unexpected", "cleared", "duplicate", "gpi"];
 
 export function history({ query }) {
   const asked = pick(query, ["epc", "type", "event", "rule", "severity", "place", "load", "from", "to"]);

@@ -70,6 +70,8 @@ function steps(records, tag, labels) {
     const { type, event, place, uri } = record;
     if (type === "late") {
       gather(record, "late", "warn", (all) => `${count(all, "read or event", "reads or events")} came too late to be used, ${lateness(record)}`);
+    } else if (type === "encoded" && uri === tag.uri) {
+      steps.push({ record, tone: !record.ok && "bad", text: predicate(record, labels) });
     } else if (type !== "event") {
       if (record.status !== "provisional") steps.push({ record, tone: record.ok === false && "bad", text: describe(record, labels) });
     } else if (uri !== tag.uri) {
@@ -79,7 +81,7 @@ function steps(records, tag, labels) {
       stays.delete(place);
     } else {
       const isStay = event === "inside" && place != null;
-      const tone = isStay ? "stay" : event === "unexpected" ? "bad" : event === "passed" && "door";
+      const tone = isStay ? "stay" : event === "unexpected" || event === "duplicate" ? "bad" : event === "passed" && "door";
       steps.push({ record, tone, isStay, text: [isStay ? html("b", {}, place) : predicate(record, labels), record.uncertain && badge("warn", "uncertain")] });
       if (isStay) stays.set(place, steps.at(-1));
     }
