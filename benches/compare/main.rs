@@ -6,6 +6,7 @@
 mod baselines;
 mod daemon;
 mod disorder;
+mod encoding;
 mod flink;
 mod floor;
 mod growth;
@@ -19,15 +20,18 @@ mod reports;
 mod screens;
 mod sensors;
 mod sharing;
+mod tids;
 
 use anyhow::{Result, ensure};
 
 type Experiment = fn() -> Result<()>;
 
-const EXPERIMENTS: [(&str, Experiment); 10] = [
+const EXPERIMENTS: [(&str, Experiment); 12] = [
     ("flink", flink::compare),
     ("reports", reports::compare),
     ("daemon", daemon::compare),
+    ("tids", tids::compare),
+    ("encoding", encoding::compare),
     ("sharing", sharing::compare),
     ("disorder", disorder::compare),
     ("latency", latency::compare),

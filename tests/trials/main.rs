@@ -4,6 +4,7 @@
 //! how much time each one simulates.
 
 mod dock;
+mod encoding;
 mod facing_doors;
 mod pack_station;
 mod stalls;

@@ -24,6 +24,9 @@ pub(crate) fn check_length(epc: &Epc) -> Result<(), &'static str> {
 
 impl Tags {
     /// Succeeds once a later inventory has shown the tag with `epc`, whatever the write's own result.
+    ///
+    /// Half a new EPC and half a blank one can be another tag's EPC. So the head is written last,
+    /// and until then the tag is none of ours.
     pub async fn write_epc(
         &self,
         tag: &Found,
@@ -32,10 +35,55 @@ impl Tags {
     ) -> Result<Found, Miss> {
         check_length(epc).map_err(Cause::Impossible)?;
         let mut turn = self.turn(&tag.port).await;
+        // A target that is only an EPC no longer matches once the tail is written.
+        let is_by_tid = turn.prove(tag).await? == Aim::ByTid;
+        let now = match with_tail_of(epc, &tag.epc).filter(|_| !is_by_tid) {
+            Some(halfway) => turn.write_verified(tag, &halfway, password).await?,
+            None => tag.clone(),
+        };
+        let written = turn.write_verified(&now, epc, password).await;
+        written.map_err(|miss| Miss {
+            may_have_changed: miss.may_have_changed || now != *tag,
+            ..miss
+        })
+    }
+
+    /// The tag as it is now, after an attempt to write `epc` whose outcome was lost.
+    pub(crate) async fn read_back(
+        &self,
+        tag: &Found,
+        epc: &Epc,
+        by_tid: bool,
+    ) -> Result<Found, Miss> {
+        let aim = if by_tid {
+            Aim::ByTid
+        } else {
+            Aim::ByEpc { with_tid: false }
+        };
+        let mut turn = self.turn(&tag.port).await;
+        turn.read_back(tag, epc, aim, false).await
+    }
+}
+
+/// `old` with all that follows the head taken from `new`, unless that is one of the two.
+fn with_tail_of(new: &Epc, old: &Epc) -> Option<Epc> {
+    let mut bytes = old.bytes().to_vec();
+    let pairs = bytes.iter_mut().zip(new.bytes());
+    (pairs.skip(2 * HEAD_WORDS)).for_each(|(old, new)| *old = *new);
+    Some(Epc::from_bytes(&bytes)).filter(|it| it != old && it != new)
+}
+
+impl Turn<'_> {
+    async fn write_verified(
+        &mut self,
+        tag: &Found,
+        epc: &Epc,
+        password: Password,
+    ) -> Result<Found, Miss> {
         let (mut now, mut tries) = (tag.clone(), 0);
         loop {
             tries += 1;
-            let written = turn.write_epc(&now, epc, password).await;
+            let written = self.write_epc(&now, epc, password).await;
             let (aim, miss) = written.map_err(|miss| Miss {
                 may_have_changed: now != *tag,
                 ..miss
@@ -49,7 +97,8 @@ impl Tags {
                 return Err(miss);
             }
             if !was_untouched {
-                now = turn.read_back(&now, epc, aim).await.map_err(|miss| Miss {
+                let found = self.read_back(&now, epc, aim, miss.is_none()).await;
+                now = found.map_err(|miss| Miss {
                     may_have_changed: true,
                     ..miss
                 })?;
@@ -70,23 +119,6 @@ impl Tags {
         }
     }
 
-    /// The tag as it is now, after an attempt to write `epc` whose outcome was lost.
-    pub(crate) async fn read_back(
-        &self,
-        tag: &Found,
-        epc: &Epc,
-        by_tid: bool,
-    ) -> Result<Found, Miss> {
-        let aim = if by_tid {
-            Aim::ByTid
-        } else {
-            Aim::ByEpc { with_tid: false }
-        };
-        self.turn(&tag.port).await.read_back(tag, epc, aim).await
-    }
-}
-
-impl Turn<'_> {
     /// An error means that nothing was sent.
     async fn write_epc(
         &mut self,
@@ -102,8 +134,7 @@ impl Turn<'_> {
             (first, head) = (PC_WORD, head + 1);
         }
         let aim = self.aim(tag).await?;
-        // Half a new EPC and half a blank one can be another tag's EPC. So the head goes last, and
-        // until then the tag is none of ours. Readers that lack TID targets get the plainest request.
+        // Readers that lack TID targets get the plainest request.
         let tail = words.split_off(if aim == Aim::ByTid { head } else { words.len() });
         let writes = [(first + words.len() as u16, tail), (first, words)];
         let writes =
@@ -132,7 +163,14 @@ impl Turn<'_> {
     }
 
     /// Finds `tag` in a fresh inventory, where it may have `epc`, its old one, or some of each.
-    async fn read_back(&mut self, tag: &Found, epc: &Epc, aim: Aim) -> Result<Found, Miss> {
+    /// `has_answered` says that this very tag reported the write as done.
+    async fn read_back(
+        &mut self,
+        tag: &Found,
+        epc: &Epc,
+        aim: Aim,
+        has_answered: bool,
+    ) -> Result<Found, Miss> {
         if aim == Aim::ByTid {
             let target = masks(tag.tid.clone(), Words::default());
             let accessed = complete(self.once(target, vec![read_tid()]).await)?;
@@ -151,10 +189,11 @@ impl Turn<'_> {
         {
             return Ok(own.clone());
         }
-        // Failing a TID, the tag is the one that has either EPC.
+        // Failing a TID that stays the same, the tag is the one that has either EPC.
         tags.retain(|it| it.epc == *epc || it.epc == tag.epc);
         match &tags[..] {
-            [only] if only.tid == tag.tid && !only.is_faint => Ok(only.clone()),
+            [only] if only.is_faint => Err(Cause::Gone.into()),
+            [only] if only.tid == tag.tid || has_answered && only.epc == *epc => Ok(only.clone()),
             [_, _, ..] if tag.unique_tid().is_none() => Err(Cause::Ambiguous.into()),
             _ => Err(Cause::Gone.into()),
         }
