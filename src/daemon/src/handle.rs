@@ -15,11 +15,12 @@ use tagwarden_output::{Outbox, OutputStatus};
 use tagwarden_site::Site;
 use tagwarden_store::Store;
 use tagwarden_system::trouble::Troubles;
-use tagwarden_writing::Writing;
+use tagwarden_writing::{Writing, ale};
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::clients::Clients;
+use super::command_cycles;
 use super::inbox::{Command, Inbox, Reply};
 use super::live::{Broadcast, Subscription};
 use super::readers::Routes;
@@ -65,6 +66,7 @@ pub enum Phase {
 #[derive(Clone)]
 pub struct Handle(Arc<Shared>);
 
+#[derive(Clone)]
 pub(super) struct WeakHandle(Weak<Shared>);
 
 impl WeakHandle {
@@ -76,6 +78,7 @@ impl WeakHandle {
 struct Shared {
     routes: Routes,
     writing: Writing,
+    command_cycles: ale::Service,
     inbox: Inbox,
     clients: Clients,
     tasks: Tasks,
@@ -101,35 +104,48 @@ impl Handle {
         reloads: mpsc::Sender<ReloadReply>,
     ) -> Self {
         let routes = Routes::default();
-        Self(Arc::new_cyclic(|shared| Shared {
-            writing: Writing::new(
-                Arc::new(DaemonHost {
-                    daemon: WeakHandle(Weak::clone(shared)),
-                    sites: site.clone(),
-                    routes: routes.clone(),
-                }),
-                state.as_ref().map(|(directory, _)| directory.as_path()),
-                outbox.troubles.clone(),
-            ),
-            routes,
-            inbox: Inbox::new(),
-            clients: Clients::new(),
-            tasks: Tasks::default(),
-            letterboxes: watch::Sender::default(),
-            outbox,
-            history,
-            site,
-            live: Broadcast::new(),
-            reloads,
-            state,
-            phases: broadcast::Sender::new(PHASES),
-            recording: watch::Sender::default(),
-            stopping: CancellationToken::new(),
+        Self(Arc::new_cyclic(|shared| {
+            let (daemon, troubles) = (WeakHandle(Weak::clone(shared)), &outbox.troubles);
+            let host = DaemonHost {
+                daemon: daemon.clone(),
+                sites: site.clone(),
+                routes: routes.clone(),
+            };
+            let directory = state.as_ref().map(|(directory, _)| directory.as_path());
+            let writing = Writing::new(Arc::new(host), directory, troubles.clone());
+            Shared {
+                command_cycles: command_cycles::service(
+                    &writing,
+                    daemon,
+                    site.clone(),
+                    troubles.clone(),
+                ),
+                writing,
+                routes,
+                inbox: Inbox::new(),
+                clients: Clients::new(),
+                tasks: Tasks::default(),
+                letterboxes: watch::Sender::default(),
+                outbox,
+                history,
+                site,
+                live: Broadcast::new(),
+                reloads,
+                state,
+                phases: broadcast::Sender::new(PHASES),
+                recording: watch::Sender::default(),
+                stopping: CancellationToken::new(),
+            }
         }))
     }
 
     pub fn writing(&self) -> &Writing {
         &self.0.writing
+    }
+
+    /// ALE's writing API.
+    pub fn command_cycles(&self) -> &ale::Service {
+        &self.0.command_cycles
     }
 
     pub(super) fn routes(&self) -> Routes {

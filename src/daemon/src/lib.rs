@@ -10,6 +10,7 @@
 
 mod alarms;
 mod clients;
+mod command_cycles;
 mod commit_timer;
 mod crash_loop;
 mod durable;

@@ -55,5 +55,8 @@ pub fn verify(site: &Site) -> anyhow::Result<()> {
 /// Ends when the daemon stops, and the tags that are being written are done.
 pub async fn run(daemon: Handle) {
     let stations = &daemon.writing().stations;
-    stations.run(daemon.sites(), daemon.stopping()).await;
+    tokio::join!(
+        stations.run(daemon.sites(), daemon.stopping()),
+        daemon.command_cycles().serve(daemon.stopping())
+    );
 }

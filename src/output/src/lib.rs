@@ -42,3 +42,4 @@ use router::EncodedRecords;
 pub use router::Router;
 use sink::blocking;
 pub use sink::{Failure, Sink};
+pub use subscriber::deliver_document;

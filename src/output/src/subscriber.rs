@@ -47,34 +47,39 @@ impl SubscriberSink {
         Self { uri, site }
     }
 
-    /// The target is checked each time, because a reload can shorten the allow-list.
     async fn deliver(&self, record: Record) -> Result<(), Failure> {
-        let site = Arc::clone(&self.site.borrow());
-        let target = Target::parse(&self.uri, &site.ale)
-            .map_err(|fault| Failure::retry(anyhow::anyhow!(fault.reason)))?;
         let Body::Report(report) = record.body else {
             return Ok(());
         };
-        let document = blocking(move || xml::reports(&report, &site.name) + "\n").await;
-        match target {
-            Target::Http(url) => {
-                let request = client(&url).map_err(Failure::retry)?.post(url);
-                let request = request.header(CONTENT_TYPE, MEDIA_TYPE);
-                answer::short_body(answer::post(request, document.into(), TIMEOUT).await?).await;
-                Ok(())
-            }
-            Target::Tcp(host, port) => write_in_time(host, port, document).await,
-            Target::Fosstrak(host, port, path) => {
-                let length = document.len();
-                let head = format!(
-                    "POST {path} HTTP/1.0\r\nContent-Type: {MEDIA_TYPE}\r\nContent-Length: {length}\r\n\r\n"
-                );
-                write_in_time(host, port, head + &document).await
-            }
-            Target::File(path) => blocking(move || append(&path, &document))
-                .await
-                .map_err(Failure::retry),
+        let site = Arc::clone(&self.site.borrow());
+        let name = site.name.clone();
+        let document = blocking(move || xml::reports(&report, &name) + "\n").await;
+        deliver_document(&self.uri, &site, document).await
+    }
+}
+
+/// The target is checked each time, because a reload can shorten the allow-list.
+pub async fn deliver_document(uri: &str, site: &Site, document: String) -> Result<(), Failure> {
+    let target = Target::parse(uri, &site.ale)
+        .map_err(|fault| Failure::retry(anyhow::anyhow!(fault.reason)))?;
+    match target {
+        Target::Http(url) => {
+            let request = client(&url).map_err(Failure::retry)?.post(url);
+            let request = request.header(CONTENT_TYPE, MEDIA_TYPE);
+            answer::short_body(answer::post(request, document.into(), TIMEOUT).await?).await;
+            Ok(())
         }
+        Target::Tcp(host, port) => write_in_time(host, port, document).await,
+        Target::Fosstrak(host, port, path) => {
+            let length = document.len();
+            let head = format!(
+                "POST {path} HTTP/1.0\r\nContent-Type: {MEDIA_TYPE}\r\nContent-Length: {length}\r\n\r\n"
+            );
+            write_in_time(host, port, head + &document).await
+        }
+        Target::File(path) => blocking(move || append(&path, &document))
+            .await
+            .map_err(Failure::retry),
     }
 }
 

@@ -1,5 +1,6 @@
-//! The ALE reading and logical reader APIs, as SOAP and as JSON. Both go through [`Service`].
+//! ALE's APIs, as SOAP and as JSON. All go through [`Service`].
 
+mod cc;
 pub mod json;
 pub mod soap;
 
@@ -64,6 +65,7 @@ impl Service {
             Call::Unsubscribe { uri, .. } => drop(Target::check_syntax(uri)?),
             _ => {}
         }
+        self.consult_command_cycles(&call).await?;
         let report = self.0.call_ale(call).await.map_err(unavailable)??;
         if let (Some(key), Some((what, name))) = (&self.1.key, change) {
             info!(%key, %name, "an ALE client has {what}");

@@ -13,7 +13,7 @@ use tagwarden_site::ale::xml::{self, Element, Writer};
 use tagwarden_site::ale::{Exception, Fault};
 use tagwarden_system::clock;
 
-use super::{STANDARD_VERSION, Service, render};
+use super::{STANDARD_VERSION, Service, cc, render};
 use crate::Context;
 
 const ENVELOPE: &str = "http://schemas.xmlsoap.org/soap/envelope/";
@@ -35,29 +35,23 @@ const LOGICAL_READERS: Api = Api {
     read: reader_request,
     void: None,
 };
-const WRITING: Api = unsupported("urn:epcglobal:alecc:wsdl:1");
 const TAG_MEMORY: Api = Api {
     namespace: "urn:epcglobal:aletm:wsdl:1",
     read: tag_memory_request,
     void: None,
 };
-const ACCESS_CONTROL: Api = unsupported("urn:epcglobal:aleac:wsdl:1");
-
-const fn unsupported(namespace: &'static str) -> Api {
-    let read = |_: Element<'_>| Err(Exception::Implementation.because("this API is not supported"));
-    Api {
-        namespace,
-        read,
-        void: None,
-    }
-}
+const ACCESS_CONTROL: Api = Api {
+    namespace: "urn:epcglobal:aleac:wsdl:1",
+    read: |_| Err(Exception::Implementation.because("this API is not supported")),
+    void: None,
+};
 
 pub fn routes() -> Router<Context> {
     let serving = |api: &'static Api| post(move |service, body| serve(api, service, body));
     Router::new()
         .route("/services/ALEService", serving(&READING))
         .route("/services/ALELRService", serving(&LOGICAL_READERS))
-        .route("/services/ALECCService", serving(&WRITING))
+        .route("/services/ALECCService", post(cc::serve))
         .route("/services/ALETMService", serving(&TAG_MEMORY))
         .route("/services/ALEACService", serving(&ACCESS_CONTROL))
 }

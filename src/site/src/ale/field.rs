@@ -93,7 +93,7 @@ pub(super) const BUILT_IN: [(&str, Location, Datatype); 8] = [
 
 impl Datatype {
     /// The first is the default.
-    fn formats(self) -> &'static [Format] {
+    pub(super) fn formats(self) -> &'static [Format] {
         use Format::*;
         match self {
             Self::Epc => &[EpcTag, EpcPure, EpcHex, EpcDecimal],

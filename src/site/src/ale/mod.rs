@@ -2,6 +2,7 @@
 //!
 //! Nothing here has state. The engine runs the event cycles that a [`plan::Plan`] describes.
 
+pub mod cc;
 pub mod fault;
 pub mod field;
 mod integer;

@@ -93,7 +93,12 @@ fn time(key: &'static str, span: Option<Span>, flaws: &mut Flaws) -> Option<Span
     Some(span)
 }
 
-fn triggers(key: &'static str, uris: &[String], site: &Site, flaws: &mut Flaws) -> Vec<Trigger> {
+pub(super) fn triggers(
+    key: &'static str,
+    uris: &[String],
+    site: &Site,
+    flaws: &mut Flaws,
+) -> Vec<Trigger> {
     if uris.len() > MOST_TRIGGERS {
         flaws.add(
             key,

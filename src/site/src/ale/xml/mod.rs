@@ -17,6 +17,9 @@ pub use tm_spec::{read_tm_spec, write_tm_spec};
 pub use write_reports::{reports, write_reports};
 pub use write_spec::write_spec;
 pub use writer::Writer;
+pub(super) use {
+    read_spec::read_time, write_reports::cause as write_cause, write_spec::time as write_time,
+};
 
 /// Names what we add to the standard.
 pub const OUR_NAMESPACE: &str = "urn:tagwarden:ale:1";

@@ -80,7 +80,7 @@ pub fn read_spec(spec: Element<'_>) -> Result<Spec, String> {
     })
 }
 
-fn read_time(time: Element<'_>) -> Result<Option<Span>, String> {
+pub(crate) fn read_time(time: Element<'_>) -> Result<Option<Span>, String> {
     if let Some(unit) = time
         .attribute("unit")
         .filter(|unit| !unit.trim().eq_ignore_ascii_case("MS"))

@@ -50,7 +50,7 @@ pub fn write_reports(xml: &mut Writer, report: &Report, site: &str) {
     }
 }
 
-fn cause(xml: &mut Writer, condition: &str, trigger: &str, cause: &Cause) {
+pub(crate) fn cause(xml: &mut Writer, condition: &str, trigger: &str, cause: &Cause) {
     xml.attribute(condition, cause.condition.word().to_ascii_uppercase());
     if let Some(uri) = &cause.trigger {
         xml.attribute(trigger, uri);

@@ -31,7 +31,7 @@ fn boundary(xml: &mut Writer, spec: &Spec) {
     }
 }
 
-fn time(xml: &mut Writer, name: &str, span: Option<Span>) {
+pub(crate) fn time(xml: &mut Writer, name: &str, span: Option<Span>) {
     if let Some(span) = span {
         xml.element(name, |xml| xml.attribute("unit", "MS").text(span.millis()));
     }

@@ -73,7 +73,7 @@ impl Writer {
     }
 
     /// The attributes that every EPCglobal document has, and the prefixes that ours use.
-    pub(super) fn header(&mut self, created: Time) -> &mut Self {
+    pub fn header(&mut self, created: Time) -> &mut Self {
         self.attribute("xmlns:ale", NAMESPACE)
             .attribute("xmlns:xsi", SCHEMA_INSTANCE)
             .attribute("schemaVersion", "1.1")
