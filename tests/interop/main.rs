@@ -5,7 +5,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod access_specs;
 mod ale;
+mod ale_write;
 mod backlog;
 mod brokers;
 mod clock;

@@ -1,5 +1,6 @@
 //! Changing tags through the daemon, judged by what the simulated chips really hold.
 
+mod command_cycles;
 mod single;
 mod stations;
 
