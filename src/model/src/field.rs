@@ -1,9 +1,18 @@
 //! The fields of events by name, for rules to test and for messages to show.
 
 use smol_str::ToSmolStr;
-use tagwarden_epc::Epc;
+use tagwarden_epc::{Epc, Tid};
 
-use crate::{Event, Fact, Name, Spot, Worded};
+use crate::{Event, Excerpt, Fact, Name, Spot, Worded, Words};
+
+/// Some readers send the whole bank. Only the words that identify a chip are the same from all.
+fn tid_text(tid: &Excerpt) -> Name {
+    let count = usize::from(Tid::WORDS.saturating_sub(tid.first));
+    match tid.words.0.get(..count).filter(|words| !words.is_empty()) {
+        Some(words) => Words(words.to_vec()).to_smolstr(),
+        None => tid.words.to_smolstr(),
+    }
+}
 
 impl Event {
     /// A field by the lower-case name that it has in records, as text.
@@ -20,7 +29,7 @@ impl Event {
             (fact, "uri") => fact.epc().map(|tag| tag.uri().into()),
             (fact, "element_string") => fact.epc()?.uri_and_element_string().1.map(Name::from),
             (fact, _) if fact.is_about_identity() => fact.identity_field(name),
-            (_, "tid") => Some(self.memory.as_ref()?.tid.as_ref()?.words.to_smolstr()),
+            (_, "tid") => Some(tid_text(self.memory.as_ref()?.tid.as_ref()?)),
             (_, "user") => Some(self.memory.as_ref()?.user.as_ref()?.words.to_smolstr()),
             (fact, _) => fact.own_field(name),
         }
@@ -48,7 +57,7 @@ impl Fact {
                 let (chip, name) = (name.strip_prefix("other_"))
                     .map_or((&it.found, name), |rest| (&it.other, rest));
                 match name {
-                    "tid" => Some(chip.tid.words.to_smolstr()),
+                    "tid" => Some(tid_text(&chip.tid)),
                     "reader" => Some(chip.reader.clone()),
                     "antenna" if chip.antenna != 0 => Some(chip.antenna.to_smolstr()),
                     _ => None,

@@ -128,19 +128,22 @@ impl Documents<'_> {
     /// Succeeds if the ledger will outlast the process, and has everything that it was ever told.
     /// Only then can it vouch that a serial is new.
     pub fn vouch(&self) -> Result<(), Error> {
-        let Some(path) = &self.0.path else {
-            let why = "serials need a `state_dir`, so that none is used again after a restart";
-            return Err(Error::Other(why.into()));
-        };
-        let mark = restore_mark(path);
-        if mark.try_exists()? {
-            return Err(Error::Other(format!(
-                "the ledger comes from a backup, and lacks the serials that were used after it; \
-                 start every range of serials above those, then delete {}",
+        let why = "serials need a `state_dir`, so that none is used again after a restart";
+        self.0.path.as_ref().ok_or(Error::Other(why.into()))?;
+        self.check_is_whole()
+    }
+
+    /// Fails if the ledger has come from a backup, until someone has seen to what it lacks.
+    pub fn check_is_whole(&self) -> Result<(), Error> {
+        match self.0.path.as_deref().map(restore_mark) {
+            Some(mark) if mark.try_exists()? => Err(Error::Other(format!(
+                "the ledger comes from a backup, and lacks the EPCs that were written after it; \
+                 cancel the jobs that have run since, start every range of serials above those \
+                 that were used, then delete {}",
                 mark.display()
-            )));
+            ))),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     fn existing(&mut self) -> Result<Option<&Connection>, Error> {

@@ -12,8 +12,9 @@ use tagwarden_model::{
 use tagwarden_site::Site;
 use utoipa::ToSchema;
 
+use super::ledger::{reserve, set_encoded_as, take_back};
 use super::station::parse_epc;
-use super::{Cause, Found, Miss, Port, Refusal, Writing, issue};
+use super::{Cause, Documents, Found, Miss, Port, Refusal, Writing};
 
 /// Enough to show a second tag of the same name.
 const SURVEYS: usize = 3;
@@ -314,12 +315,7 @@ impl Writing {
                         "another tag in view already has the new EPC".into(),
                     ));
                 }
-                // A label may be replaced, so it need not be new. But no station may give it out later.
-                let issued = epc.clone();
-                self.ledger
-                    .transact(move |documents| issue(documents, &issued))
-                    .await?;
-                found = self.tags.write_epc(&found, &epc, password).await?;
+                found = self.write_epc(&found, epc, password).await?;
             }
             Work::WriteUser(operations, words) => {
                 let results = self.tags.perform(&found, &operations).await.into_result()?;
@@ -346,6 +342,24 @@ impl Writing {
             antenna: found.port.antenna,
             memory,
         })
+    }
+
+    /// A label may be replaced, so the EPC need not be new. But no station may give it out later.
+    async fn write_epc(&self, tag: &Found, epc: Epc, password: Password) -> Result<Found, Refusal> {
+        let (reserved, holder) = (epc.clone(), tag.clone());
+        let is_new = (self
+            .ledger
+            .transact(move |it| reserve(it, &reserved, &holder)))
+        .await?;
+        let written = self.tags.write_epc(tag, &epc, password).await;
+        let (outcome, tag) = (written.clone(), tag.clone());
+        let settle = move |documents: &mut Documents<'_>| match outcome {
+            Ok(_) => set_encoded_as(documents, &tag, None),
+            Err(miss) if is_new && !miss.may_have_changed => take_back(documents, &epc),
+            Err(_) => Ok(()),
+        };
+        self.ledger.transact(settle).await?;
+        Ok(written?)
     }
 
     /// The tag, and the others in view.

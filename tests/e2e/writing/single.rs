@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tagwarden_model::{Bank, Lock, Lockable, Words};
-use tagwarden_sim::{Chip, Quirk, Spot};
+use tagwarden_sim::{Chip, Faults, Quirk, Spot};
 
 use super::{BLANK, Bench, PASSWORD, blank};
 
@@ -141,4 +141,20 @@ fn a_change_needs_a_reader_that_may_write_and_the_admin_role() {
     assert_eq!(status("POST /encoders/station/jobs", &job), 403);
     assert_eq!(status("DELETE /encoders/station/jobs/1", ""), 403);
     assert_eq!(bench.chip(tag).changes, 0);
+}
+
+#[test]
+fn a_kill_that_loses_its_reply_is_not_repeated_on_a_twin() {
+    let bench = Bench::start(WRITABLE, &[Quirk::ShortTids]);
+    (bench.reader.desk).set_faults(Faults {
+        lost_replies: 1.0,
+        ..Faults::default()
+    });
+    let twins = [1, 2].map(|it| bench.put(blank(it).with_passwords(Default::default(), PASSWORD)));
+    let kill = format!("tag kill {BLANK} --yes --password-file password");
+    bench.assert_refused(&kill, "may have been changed");
+    assert_eq!(
+        twins.iter().filter(|&&it| bench.chip(it).is_killed).count(),
+        1
+    );
 }

@@ -55,7 +55,7 @@ impl Bench {
         });
     }
 
-    fn restart(self, signal: &str, meanwhile: impl FnOnce(&super::Folder)) -> Self {
+    pub(super) fn restart(self, signal: &str, meanwhile: impl FnOnce(&super::Folder)) -> Self {
         self.served.daemon.signal(signal);
         self.served.daemon.wait();
         meanwhile(&self.folder);
@@ -231,6 +231,7 @@ fn a_restored_backup_gives_out_no_serial_until_someone_has_moved_the_range() {
         .wait_until_shown("encoder", "comes from a backup");
     assert_eq!(bench.chip(next).changes, 0);
     bench.reader.desk.take(next);
+    bench.assert_refused(&format!("encode --epcs {PRODUCT}.7"), "comes from a backup");
 
     let site = std::fs::read_to_string(bench.folder.path("site.toml")).unwrap();
     (bench.folder).write("site.toml", site.replace("1000, 1004", "2000, 2999"));
@@ -248,4 +249,62 @@ fn a_reader_that_ignores_targets_stops_the_station_with_a_warning() {
         .served
         .wait_until_shown("encoder", "other than their target");
     assert_eq!(bench.chip(tag).changes, 0);
+}
+
+#[test]
+fn two_stations_that_hear_one_label_encode_it_once() {
+    let second = "[[encoder]]
+        name = 'second'
+        antennas = ['desk:2']
+        company_prefix = '0614141'
+        serials = [2000, 2999]";
+    let bench = Bench::start(&format!("{STATION}{second}"), &[]);
+    for station in ["station", "second"] {
+        (bench.run(&format!("encode {station} --sscc -n 2 --no-wait"))).exited(0);
+    }
+    let tag = (bench.reader.desk).put(blank(1), &[Spot::at(1), Spot::at(2)]);
+    let encoders = bench.served.wait_for("/encoders", |all| {
+        let reason = |n: usize| all["encoders"][n]["reason"].to_string();
+        (0..2).all(|n| reason(n).contains("already encoded"))
+    });
+    let attempts = (0..2).flat_map(|n| encoders["encoders"][n]["recent"].as_array().unwrap());
+    let attempts = Vec::from_iter(attempts.map(|it| json!([it["ok"], it["epc"]])));
+    assert_eq!(attempts, [json!([true, bench.chip(tag).epc().to_string()])]);
+}
+
+#[test]
+fn a_label_that_is_made_blank_by_hand_is_encoded_again_and_so_is_its_roll() {
+    let bench = Bench::start(&STATION.replace("lock = true", ""), &[]);
+    bench.order("a", 1);
+    let first = bench.encode(1);
+    bench.reader.desk.move_to(0, &[Spot::at(1)]);
+    (bench.run(&format!("tag write {first} --epc {BLANK}"))).exited(0);
+    bench.run("encode --gtin 80614141123458").exited(0);
+    assert_eq!(bench.chip(0).epc().uri(), format!("{PRODUCT}.1001"));
+    bench.reader.desk.take(0);
+
+    // An EPC that is written by hand is skipped, unless it certainly reached no tag.
+    let locked = bench.put(blank(2).with_lock(Lockable::Epc, Lock::Permalock));
+    bench.assert_refused(&format!("tag write {BLANK} --epc {PRODUCT}.1003"), "locked");
+    bench.reader.desk.take(locked);
+    let by_hand = bench.put(blank(3));
+    (bench.run(&format!("tag write {BLANK} --epc {PRODUCT}.1002"))).exited(0);
+    bench.reader.desk.take(by_hand);
+    bench.order("b", 1);
+    assert_eq!(bench.encode(4), format!("{PRODUCT}.1003"));
+}
+
+#[test]
+fn an_attempt_that_was_cut_off_ends_when_the_encoder_is_given_other_antennas() {
+    // Such a reader takes seconds over a label.
+    let bench = Bench::start(STATION, &[Quirk::EpcTargetsOnly]);
+    bench.order("a", 2);
+    let cut_off = bench.put(blank(1));
+    eventually(|| (bench.chip(cut_off).changes > 0).then_some(())).unwrap();
+    let bench = bench.restart("KILL", |folder| {
+        let site = std::fs::read_to_string(folder.path("site.toml")).unwrap();
+        folder.write("site.toml", site.replace("'desk", "'table"));
+    });
+    bench.reader.desk.take(cut_off);
+    assert_eq!(bench.encode(2), format!("{PRODUCT}.1001"));
 }

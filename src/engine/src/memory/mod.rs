@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ahash::HashMap;
-use tagwarden_epc::Epc;
+use tagwarden_epc::{Epc, Tid};
 use tagwarden_format::{Load, Save, v2};
 use tagwarden_model::{
     Antenna, Chip, Duplicate, Encoded, Event, Excerpt, Fact, Memory, Moment, Sighting, Span, Time,
@@ -35,10 +35,14 @@ pub struct Memories {
     tags: HashMap<Epc, Known>,
     /// One for each tag.
     reviews: BTreeSet<(Time, Epc)>,
+    /// The EPC of each chip that has a unique TID.
+    epcs: HashMap<Identity, Epc>,
     bytes: usize,
     /// How many tags have been forgotten for lack of room since the daemon started.
     pub crowded_out: u64,
 }
+
+type Identity = [u16; Tid::WORDS as usize];
 
 #[derive(Clone)]
 struct Known {
@@ -123,6 +127,7 @@ impl Memories {
         let found = (memory.tid.as_ref())
             .filter(|_| !is_at_an_encoder(sighting.antenna(), site))
             .map(|tid| (tid, &site.reader(sighting.reader).name));
+        let mut added = None;
         self.change(&read.epc, |known| {
             if read.time >= known.read_at {
                 known.read_at = read.time;
@@ -150,7 +155,14 @@ impl Memories {
                     ..Event::exact(now, fact)
                 }));
             }
+            added = known.chips.contains(&found).then_some(tid);
         });
+        if let Some((tid, identity)) = added.and_then(|tid| Some((tid, identity_of(tid)?))) {
+            if let Some(old) = self.epcs.get(&identity).filter(|old| **old != read.epc) {
+                self.forget_chip(&old.clone(), tid);
+            }
+            self.epcs.insert(identity, read.epc.clone());
+        }
     }
 
     /// Gives the events from the position `made` on their tags' memory. Then forgets what is due.
@@ -173,14 +185,18 @@ impl Memories {
         self.review(moment.time, locator);
     }
 
-    /// A tag that has been given another EPC no longer shares its old one.
     fn note_encoded(&mut self, encoded: &Encoded) {
         let has_moved = encoded.ok && encoded.epc.as_ref() != Some(&encoded.old_epc);
         if let Some(words) = encoded.tid.clone().filter(|_| has_moved) {
-            let tid = Excerpt { first: 0, words };
-            self.change(&encoded.old_epc, |known| {
-                known.chips.retain(|it| differ(&it.tid, &tid))
-            });
+            self.forget_chip(&encoded.old_epc, &Excerpt { first: 0, words });
+        }
+    }
+
+    /// A tag that has been given another EPC no longer shares its `old` one.
+    fn forget_chip(&mut self, old: &Epc, tid: &Excerpt) {
+        self.change(old, |known| known.chips.retain(|it| differ(&it.tid, tid)));
+        if let Some(identity) = identity_of(tid).filter(|it| self.epcs.get(it) == Some(old)) {
+            self.epcs.remove(&identity);
         }
     }
 
@@ -191,6 +207,9 @@ impl Memories {
         {
             self.reviews.pop_first();
             self.bytes -= known.weight();
+            for identity in known.identities() {
+                self.epcs.remove(&identity);
+            }
             known.review_at = match known.read_at + KEPT_FOR {
                 _ if due > now => {
                     self.crowded_out += 1;
@@ -207,6 +226,7 @@ impl Memories {
     fn insert(&mut self, epc: Epc, known: Known) {
         self.bytes += known.weight();
         self.reviews.insert((known.review_at, epc.clone()));
+        (self.epcs).extend(known.identities().map(|it| (it, epc.clone())));
         self.tags.insert(epc, known);
     }
 
@@ -239,10 +259,20 @@ impl Known {
         others
     }
 
+    fn identities(&self) -> impl Iterator<Item = Identity> {
+        self.chips.iter().filter_map(|it| identity_of(&it.tid))
+    }
+
     fn weight(&self) -> usize {
-        let chips: usize = self.chips.iter().map(Chip::weight).sum();
+        let weight = |chip: &Chip| chip.weight() + size_of::<(Identity, Epc)>();
+        let chips: usize = self.chips.iter().map(weight).sum();
         size_of::<(Epc, Self)>() + size_of::<(Time, Epc)>() + self.latest.weight() + chips
     }
+}
+
+fn identity_of(tid: &Excerpt) -> Option<Identity> {
+    let is_unique = tid.first == 0 && Tid::new(&tid.words.to_bytes()).is_unique();
+    tid.words.0.first_chunk().copied().filter(|_| is_unique)
 }
 
 /// Blank labels share an EPC. A reader that names no antenna may mean the encoder's.

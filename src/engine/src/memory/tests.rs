@@ -341,3 +341,25 @@ fn mistakes_in_rules_are_named() {
         assert!(errors.contains(message), "{when}: {errors}");
     }
 }
+
+#[test]
+fn a_tag_that_is_read_with_a_new_epc_leaves_its_old_one_to_another() {
+    let mut rig = rig("");
+    read_all(&mut rig, 0, "dock:1", &[A]);
+    let mut rewritten = reading(20_000, "dock:1", [A, ""]);
+    if let Input::Reads { reads, .. } = &mut rewritten {
+        reads[0].epc = BLANK.parse().unwrap();
+    }
+    rig.input(20_000, rewritten);
+    read_all(&mut rig, 30_000, "dock:1", &[B, C]);
+    assert_eq!(pairs(&rig), [[B, C]]);
+}
+
+#[test]
+fn a_rule_sees_the_same_tid_from_a_reader_that_sends_the_whole_bank() {
+    let mut rig = rig(&format!(
+        "rule = [{{ name = 'known', when = 'inside(tag, room, tid = \"{A}\")' }}]"
+    ));
+    read_all(&mut rig, 0, "dock:1", &[&format!("{A}0000FFFF")[..]; 30]);
+    assert_eq!(rig.records("detection").len(), 1);
+}

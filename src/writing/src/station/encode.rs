@@ -3,7 +3,9 @@
 use tagwarden_epc::Epc;
 use tagwarden_model::{AccessFailure, Bank, Lock, Lockable, Operation, Password};
 
+use super::Stations;
 use super::jobs::{Attempt, Outcome};
+use crate::ledger::is_taken;
 use crate::tags::{Cause, Found, Miss, Tags};
 
 /// How often the reader may fail a tag that it can still read, before the tag is given up.
@@ -23,7 +25,7 @@ pub(super) struct Progress {
 /// An error says why the reader cannot be used. The attempt then stays open, and the next call
 /// begins by finding out what became of it.
 pub(super) async fn encode(
-    tags: &Tags,
+    Stations { tags, ledger, .. }: &Stations,
     attempt: &Attempt,
     epc: &Epc,
     lock: Option<Password>,
@@ -39,6 +41,13 @@ pub(super) async fn encode(
         Err(cause) => return Ok(failed(format!("it could not be verified: {cause}"))),
         Ok(tag) => tag,
     };
+    if ![epc, &attempt.tag.epc].contains(&&tag.epc) {
+        let now = tag.epc.clone();
+        let is_taken = ledger.transact(move |documents| is_taken(documents, &now));
+        if is_taken.await.map_err(|error| error.to_string())? {
+            return Ok(failed(format!("it has since been given {}", tag.epc.uri())));
+        }
+    }
     let written = match tag.epc == *epc {
         true => Ok(tag),
         false if is_fresh || attempt.by_tid => tags.write_epc(&tag, epc, Password::default()).await,

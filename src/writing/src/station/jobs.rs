@@ -11,7 +11,10 @@ use tagwarden_site::{Encoder, Numbering};
 use utoipa::ToSchema;
 
 use super::order::{Order, Series};
-use crate::ledger::{Documents, LedgerError, is_issued, issue, take_back};
+use crate::ledger::{
+    Documents, LedgerError, encoded_as, has_own_epc, is_issued, is_taken, issue, note_blank,
+    set_encoded_as, take_back,
+};
 use crate::{Found, Refusal};
 
 const QUEUE: &str = "queue";
@@ -21,8 +24,6 @@ const ORDER: &str = "order";
 const CURSOR: &str = "cursor";
 /// Of each encoder.
 const ATTEMPT: &str = "attempt";
-/// By TID: the EPC that a station gave it.
-const CHIP: &str = "chip";
 
 const MOST_OPEN: usize = 100;
 /// Ended jobs can be asked for, and their ids are recognised, until this many more have ended.
@@ -168,12 +169,34 @@ impl Jobs<'_, '_> {
         first.map_or(Ok(None), |id| self.find(&id))
     }
 
-    /// The EPC that a tag was given before, by any station or cache.
-    pub fn earlier_epc(&mut self, tag: &Found) -> Result<Option<Epc>, LedgerError> {
-        if is_issued(self.documents, &tag.epc)? {
-            return Ok(Some(tag.epc.clone()));
+    /// Why a tag is not to be encoded: it has been, by any station or cache, or it is being.
+    pub fn objection(&mut self, tag: &Found) -> Result<Option<String>, LedgerError> {
+        let earlier = match has_own_epc(self.documents, tag)? {
+            true => Some(tag.epc.clone()),
+            false => encoded_as(self.documents, tag)?,
+        };
+        if let Some(uri) = earlier.map(|epc| epc.uri()) {
+            return Ok(Some(format!(
+                "the label in view is already encoded, as {uri}"
+            )));
         }
-        (tag.unique_tid()).map_or(Ok(None), |tid| self.documents.get(CHIP, &tid.to_string()))
+        for encoder in self.documents.names(ATTEMPT)? {
+            let attempt: Option<Attempt> = self.documents.get(ATTEMPT, &encoder)?;
+            if attempt.is_some_and(|it| it.tag.may_be(tag)) {
+                return Ok(Some(format!(
+                    "encoder `{encoder}` is at work on the label in view"
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether a tag holds an EPC from a station. Without a TID, any EPC that was issued may be one.
+    pub fn has_encoded(&mut self, tag: &Found) -> Result<bool, LedgerError> {
+        match tag.unique_tid() {
+            Some(_) => Ok(encoded_as(self.documents, tag)?.as_ref() == Some(&tag.epc)),
+            None => is_issued(self.documents, &tag.epc),
+        }
     }
 
     pub fn attempt(&mut self) -> Result<Option<Attempt>, LedgerError> {
@@ -187,7 +210,8 @@ impl Jobs<'_, '_> {
         tag: Found,
         by_tid: Option<bool>,
     ) -> Result<Option<Attempt>, LedgerError> {
-        let Some(mut job) = self.running()? else {
+        // Another station may have begun on the tag since this one looked.
+        let (Some(mut job), None) = (self.running()?, self.objection(&tag)?) else {
             return Ok(None);
         };
         let order = self.order(&job.job)?;
@@ -238,9 +262,8 @@ impl Jobs<'_, '_> {
             }
             (_, epc) => {
                 job.encoded += 1;
-                if let Some(tid) = attempt.tag.unique_tid() {
-                    self.documents.put(CHIP, &tid.to_string(), epc)?;
-                }
+                set_encoded_as(self.documents, &attempt.tag, epc.as_ref())?;
+                note_blank(self.documents, &attempt.tag.epc)?;
             }
         }
         match job.is_open() && job.encoded + job.skipped >= job.quantity {
@@ -263,6 +286,7 @@ impl Jobs<'_, '_> {
     ) -> Result<Result<Epc, String>, LedgerError> {
         match (order, &self.encoder.numbering) {
             (Order::List(epcs), _) => {
+                self.documents.check_is_whole()?;
                 for epc in epcs.iter().skip((job.encoded + job.skipped) as usize) {
                     if issue(self.documents, epc)? {
                         return Ok(Ok(epc.clone()));
@@ -303,8 +327,10 @@ impl Jobs<'_, '_> {
             }
             (Order::Series(..), None) => {}
             (Order::List(epcs), _) => {
+                (self.documents.check_is_whole())
+                    .map_err(|why| Refusal::Conflict(why.to_string()))?;
                 for epc in epcs {
-                    if is_issued(self.documents, epc)? {
+                    if is_taken(self.documents, epc)? {
                         return Err(Refusal::Conflict(format!(
                             "{} has been written before; to replace a damaged label, use `tagwarden tag write`",
                             epc.uri()

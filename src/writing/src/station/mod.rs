@@ -4,6 +4,7 @@ mod encode;
 mod jobs;
 mod lamps;
 mod order;
+mod sharing;
 mod task;
 mod view;
 
@@ -34,6 +35,8 @@ pub struct Stations {
     ledger: Ledger,
     troubles: Troubles,
     shared: Arc<Mutex<HashMap<Name, Arc<Shared>>>>,
+    /// A new job waits for the EPCs that command cycles are writing.
+    admission: Arc<tokio::sync::RwLock<()>>,
 }
 
 impl Stations {
@@ -44,6 +47,7 @@ impl Stations {
             ledger,
             troubles,
             shared: Arc::default(),
+            admission: Arc::default(),
         }
     }
 
@@ -71,6 +75,7 @@ impl Stations {
         let id = request.id().map_err(Refusal::Invalid)?;
         let order = request.order(&encoder).map_err(Refusal::Invalid)?;
         let shared = self.shared(&encoder.name);
+        let _admission = self.admission.write().await;
         // The station is woken from within, so that it is even if the caller has gone.
         self.with_jobs(&encoder, move |jobs| {
             shared.work.notify_one();

@@ -138,14 +138,9 @@ impl Task {
             return Ok(Some("take the rejected label away".into()));
         }
         let seen = tag.clone();
-        let earlier = self
-            .stations
-            .with_jobs(&self.encoder, move |jobs| jobs.earlier_epc(&seen));
-        if let Some(epc) = earlier.await? {
-            return Ok(Some(format!(
-                "the label in view is already encoded, as {}",
-                epc.uri()
-            )));
+        let objection = (self.stations).with_jobs(&self.encoder, move |jobs| jobs.objection(&seen));
+        if let Some(why) = objection.await? {
+            return Ok(Some(why));
         }
         let by_tid = match tag.is_faint {
             true if self.faint_surveys < FAINT_SURVEYS => {
@@ -159,9 +154,14 @@ impl Task {
         };
         self.password()?;
         self.lamp = None;
-        let begun = self
-            .stations
-            .with_jobs(&self.encoder, move |jobs| jobs.begin(tag, by_tid));
+        let host = Arc::clone(&self.stations.host);
+        let begun = self.stations.with_jobs(&self.encoder, move |jobs| {
+            // A reload may have moved the serials while the station was looking.
+            match host.site().encoders.contains(jobs.encoder) {
+                true => jobs.begin(tag, by_tid),
+                false => Ok(None),
+            }
+        });
         if let Some(attempt) = begun.await? {
             (self.progress.is_fresh, self.progress.setbacks) = (true, 0);
             self.finish(attempt).await?;
@@ -176,15 +176,13 @@ impl Task {
                 self.show(EncoderState::Writing, None);
             }
             attempt.outcome = Some(match &attempt.epc {
+                Some(_) if !self.ports.contains(&attempt.tag.port) => {
+                    failed("it could not be verified: the encoder has other antennas now".into())
+                }
                 Some(epc) => {
                     let password = self.password()?;
-                    let encoded = encode(
-                        &self.stations.tags,
-                        &attempt,
-                        epc,
-                        password,
-                        &mut self.progress,
-                    );
+                    let encoded =
+                        encode(&self.stations, &attempt, epc, password, &mut self.progress);
                     encoded.await.map_err(Hindrance::Reader)?
                 }
                 None => failed("it does not answer when its TID is read".into()),

@@ -64,12 +64,23 @@ impl Found {
     pub fn unique_tid(&self) -> Option<&Words> {
         (self.tid.as_ref()).filter(|tid| Tid::new(&tid.to_bytes()).is_unique())
     }
+
+    /// Whether two sightings may be of one tag. Without a unique TID, one reader's are.
+    pub fn may_be(&self, other: &Self) -> bool {
+        match (self.unique_tid(), other.unique_tid()) {
+            (Some(own), Some(other)) => own == other,
+            _ => self.port.reader == other.port.reader && self.epc == other.epc,
+        }
+    }
 }
+
+/// Whoever holds it has the reader's turn.
+type SharedProof = Arc<tokio::sync::Mutex<Option<Proof>>>;
 
 #[derive(Clone)]
 pub struct Tags {
     host: Arc<dyn Host>,
-    proofs: Arc<Mutex<HashMap<Name, Arc<tokio::sync::Mutex<Option<Proof>>>>>>,
+    proofs: Arc<Mutex<HashMap<Name, SharedProof>>>,
 }
 
 impl Tags {

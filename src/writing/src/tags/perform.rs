@@ -1,6 +1,6 @@
 //! Runs operations on a tag that has been found, and tries again where that is safe.
 
-use tagwarden_model::{AccessEnd, AccessFailure, Answer, Bank, Operation, Password, Words};
+use tagwarden_model::{AccessEnd, AccessFailure, Answer, Bank, Lock, Operation, Password, Words};
 
 use super::survey::read_tid;
 use super::targeting::{Aim, epc_words, masks};
@@ -87,7 +87,11 @@ impl Turn<'_> {
             let Some(earlier) = performed.miss.clone().filter(|it| it.cause.is_transient()) else {
                 break;
             };
-            if self.aim(tag).await != Ok(aim) {
+            // Without a unique TID, the tag that is still there may be the first one's twin.
+            let is_risky = earlier.may_have_changed
+                && tag.unique_tid().is_none()
+                && operations.iter().any(is_for_good);
+            if is_risky || self.aim(tag).await != Ok(aim) {
                 break;
             }
             let done = performed.results.len();
@@ -122,6 +126,16 @@ impl Turn<'_> {
             (None, _, AccessEnd::Refused(why)) => Performed::of(Cause::Reader(why)),
             (None, _, AccessEnd::Interrupted(why)) => unknown(Cause::Reader(why)),
         }
+    }
+}
+
+fn is_for_good(operation: &Operation) -> bool {
+    match operation {
+        Operation::Kill { .. } => true,
+        Operation::Lock { locks, .. } => {
+            (locks.iter()).any(|(_, lock)| matches!(lock, Lock::Permalock | Lock::Permaunlock))
+        }
+        _ => false,
     }
 }
 
