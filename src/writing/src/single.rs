@@ -56,6 +56,7 @@ pub struct Request {
     /// For `lock`: what to lock.
     pub parts: Vec<Lockable>,
     /// For `lock`. By default `lock`.
+    #[schema(nullable = false)]
     pub lock: Option<Lock>,
     /// Needed for `kill`, `permalock` and `permaunlock`, which cannot be undone.
     pub confirm: bool,

@@ -124,7 +124,8 @@ fn round_trip(
     }
     let pattern: Pattern = uri.replace('*', "%2A").replace(":id:", ":idpat:").parse()?;
     prop_assert!(pattern.matches(&epc), "{pattern}");
-    let patterns = [pattern, epc.tag_uri().parse()?, "E280".parse()?];
+    let own = epc.tag_uri().replace('*', "%2A");
+    let patterns = [pattern, own.parse()?, "E280".parse()?];
     for chosen in [&patterns[..1], &patterns[1..2], &patterns] {
         for limit in 0..6 {
             let masks = Masks::covering(chosen, limit);

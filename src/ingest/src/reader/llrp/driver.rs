@@ -105,7 +105,7 @@ impl LlrpDriver {
     async fn connect(&mut self, task: &mut Task) -> anyhow::Result<Option<Link>> {
         let address = match self.reader.endpoint.clone() {
             Endpoint::Dial(to) => {
-                let dialled = task.meanwhile(dial(&to)).await.transpose()?;
+                let dialled = task.meanwhile(Box::pin(dial(&to))).await.transpose()?;
                 return Ok(dialled.map(|(link, _)| {
                     self.translator.opened(link.opened);
                     link
@@ -134,7 +134,7 @@ impl LlrpDriver {
     async fn outlast_stall(&mut self, link: Link, task: &mut Task) -> anyhow::Result<Link> {
         let successor = async {
             if let Endpoint::Dial(to) = &self.reader.endpoint {
-                return stall::redial(to).await;
+                return Box::pin(stall::redial(to)).await;
             }
             if let Some(claim) = &mut self.claim
                 && let Some(inbound) = claim.connections.recv().await

@@ -33,7 +33,8 @@ pub trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Stream for T {}
 
 pub struct Link {
-    pub client: Client,
+    /// Boxed, since a link is held and moved by many nested futures.
+    pub client: Box<Client>,
     /// No other connection of this process has it, and it is not 0.
     pub number: u64,
     pub opened: Time,
@@ -58,7 +59,7 @@ impl Link {
         let (reading, writing) = tokio::io::split(Box::new(stream) as Box<dyn Stream>);
         Self {
             // Far from where a reader's own numbers start, and from overflow in signed firmware.
-            client: Client::new(instant()).with_first_id(fastrand::u32(1 << 16..1 << 30)),
+            client: Box::new(Client::new(instant()).with_first_id(fastrand::u32(1 << 16..1 << 30))),
             number: CONNECTIONS.fetch_add(1, Ordering::Relaxed),
             opened: tagwarden_system::clock::now(),
             reading,
