@@ -15,10 +15,9 @@ pub fn stored_site(source: Source, present: &Arc<Site>) -> Arc<Site> {
             detail = %invalid,
             "a stored configuration is no longer valid, so the present one is used in its place"
         );
-        let stand_in = Site::from_source(present.source.clone());
-        stand_in.map(|site| Site {
-            source: source.clone(),
-            ..site
+        Site::from_source(present.source.clone()).map(|mut site| {
+            site.source = source.clone();
+            site
         })
     };
     let site = Site::from_source(source.clone()).or_else(stand_in);

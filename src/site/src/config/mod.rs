@@ -40,7 +40,7 @@ mod zone;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tagwarden_model::{Name, RecordType, Span};
+use tagwarden_model::{Name, ReaderId, RecordType, Span};
 use toml::Spanned;
 
 use crate::Schedule;
@@ -90,6 +90,7 @@ pub struct Site {
     pub max_lateness: Span,
     pub api: Api,
     pub readers: Vec<Reader>,
+    reader_ids: ahash::HashMap<Name, ReaderId>,
     pub antennas: Vec<Mount>,
     pub catalog: Arc<Catalog>,
     pub classes: Vec<Class>,
@@ -175,7 +176,7 @@ impl Site {
             ..Self::default()
         };
         site.api = api::read(root);
-        site.readers = reader::read_all(root);
+        site.set_readers(reader::read_all(root));
         site.antennas = antenna::read_all(root, &site);
         site.catalog = catalog::read(root).into();
         site.classes = class::read_all(root, &site.catalog);

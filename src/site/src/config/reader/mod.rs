@@ -54,12 +54,16 @@ impl Site {
         &self.readers[id.index()]
     }
 
+    #[inline]
     pub fn reader_id(&self, name: &str) -> Option<ReaderId> {
-        (0..)
-            .map(ReaderId)
-            .zip(&self.readers)
-            .find(|(_, reader)| reader.name == name)
-            .map(|(id, _)| id)
+        self.reader_ids.get(name).copied()
+    }
+
+    pub(super) fn set_readers(&mut self, readers: Vec<Reader>) {
+        for (id, reader) in (0..).map(ReaderId).zip(&readers) {
+            self.reader_ids.entry(reader.name.clone()).or_insert(id);
+        }
+        self.readers = readers;
     }
 
     pub fn readers_with_input(&self, input: &str) -> impl Iterator<Item = ReaderId> {
