@@ -163,7 +163,7 @@ impl Daemon {
         if let Some(plan) = options.record {
             recording.start_with_run(plan, durable.engine())?;
         }
-        let readers = Readers::new(&handle, resumed_from);
+        let readers = Readers::new(&handle, resumed_from)?;
         let history_writer = durable
             .history_writer
             .take()

@@ -1,6 +1,7 @@
 //! One task for each reader, and the way back to it for orders and for operations on tags.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
 use std::time::Duration;
 
 use ahash::HashMap;
@@ -8,14 +9,15 @@ use anyhow::Context;
 use futures_util::future::join_all;
 use tagwarden_engine::Input;
 use tagwarden_ingest::reader::web::{Letterbox, Parcel, WebWiring};
-use tagwarden_ingest::reader::{self, Accessor, Wiring};
+use tagwarden_ingest::reader::{self, Accessor, Pace, Wiring};
 use tagwarden_model::{Access, Accessed, Name, OutputChange, ReaderOrder, Time};
-use tagwarden_site::{Reader, Site};
+use tagwarden_site::{Reader, ReaderProtocol, Site};
 use tagwarden_system::clock;
+use tokio::runtime;
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, unconstrained};
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
@@ -37,11 +39,54 @@ pub struct Readers {
     handle: Handle,
     running: HashMap<Name, Running>,
     routes: Routes,
+    /// For the LLRP readers, but those that may write: their exchanges would never let it rest.
+    paced: Lane,
+    /// For the others.
+    prompt: Lane,
+    _paced_thread: DropGuard,
+    /// When the last task of each reader ended; at first, when the last run did.
+    stopped: HashMap<Name, Time>,
+}
+
+/// Where readers' tasks run, and their way to the inbox.
+struct Lane {
+    runtime: runtime::Handle,
+    pace: Pace,
     inputs: mpsc::Sender<Input>,
     parcels: mpsc::Sender<Parcel>,
     forwarder: JoinHandle<Result<(), Unavailable>>,
-    /// When the last task of each reader ended; at first, when the last run did.
-    stopped: HashMap<Name, Time>,
+}
+
+impl Lane {
+    fn new(runtime: runtime::Handle, pace: Pace, handle: &Handle) -> Self {
+        let (inputs, received) = mpsc::channel(INPUT_QUEUE);
+        let (parcels, posted) = mpsc::channel(PARCEL_QUEUE);
+        Self {
+            forwarder: runtime.spawn(forward(received, posted, handle.clone())),
+            runtime,
+            pace,
+            inputs,
+            parcels,
+        }
+    }
+
+    /// Its thread ends with `end`.
+    fn paced(handle: &Handle, end: CancellationToken) -> std::io::Result<Self> {
+        let pace = Pace::default();
+        let runtime = pace.runtime()?;
+        let lane = Self::new(runtime.handle().clone(), pace, handle);
+        let serve = move || {
+            runtime.block_on(end.cancelled());
+            runtime.shutdown_background();
+        };
+        thread::Builder::new().name("readers".into()).spawn(serve)?;
+        Ok(lane)
+    }
+
+    async fn close(self) {
+        drop((self.inputs, self.parcels));
+        let _ = timeout(CLOSING_TIME, self.forwarder).await;
+    }
 }
 
 struct Running {
@@ -52,19 +97,18 @@ struct Running {
 }
 
 impl Readers {
-    pub fn new(handle: &Handle, resumed_from: Option<Time>) -> Self {
-        let (inputs, received) = mpsc::channel(INPUT_QUEUE);
-        let (parcels, posted) = mpsc::channel(PARCEL_QUEUE);
+    pub fn new(handle: &Handle, resumed_from: Option<Time>) -> std::io::Result<Self> {
         let stopped = |reader: &Reader| Some((reader.name.clone(), resumed_from?));
-        Self {
+        let end = CancellationToken::new();
+        Ok(Self {
             handle: handle.clone(),
             running: HashMap::default(),
             routes: handle.routes(),
-            inputs,
-            parcels,
-            forwarder: tokio::spawn(forward(received, posted, handle.clone())),
+            paced: Lane::paced(handle, end.clone())?,
+            prompt: Lane::new(runtime::Handle::current(), Pace::default(), handle),
+            _paced_thread: end.drop_guard(),
             stopped: handle.site().readers.iter().filter_map(stopped).collect(),
-        }
+        })
     }
 
     /// Reads the readers' passwords, and their brokers' secrets and certificates.
@@ -89,36 +133,43 @@ impl Readers {
     }
 
     pub fn start_missing(&mut self, site: &Site) {
+        self.paced.pace.set_readers(site.readers.len());
         for config in &site.readers {
             if self.running.contains_key(&config.name) {
                 continue;
             }
+            let may_write = site.may_write(&config.name);
+            let lane = match config.protocol {
+                ReaderProtocol::Llrp if !may_write => &self.paced,
+                _ => &self.prompt,
+            };
             let (route, orders) = mpsc::channel(ORDER_QUEUE);
             let (accessor, accesses) = Accessor::new(config);
             let route = Route {
                 orders: route,
                 accessor,
+                pace: lane.pace.clone(),
             };
             self.routes.lock().insert(config.name.clone(), route);
-            let may_write = site.may_write(&config.name);
             let stop = CancellationToken::new();
             let wiring = Wiring {
-                inputs: self.inputs.clone(),
+                inputs: lane.inputs.clone(),
                 orders,
                 accesses,
                 may_write,
                 stop: stop.clone(),
-                rest: reader::rest_among(site.readers.len()),
+                pace: lane.pace.clone(),
             };
             let (letterbox, posts) = Letterbox::new(config, self.handle.troubles().clone());
             (self.handle).set_letterbox(&config.name, config.posts().then(|| letterbox.clone()));
             let web = WebWiring {
                 letterbox,
                 posts,
-                parcels: self.parcels.clone(),
+                parcels: lane.parcels.clone(),
                 site: self.handle.sites(),
                 resumed_from: self.stopped.remove(&config.name),
             };
+            let _on_its_lane = lane.runtime.enter();
             let running = Running {
                 task: (self.handle.tasks()).spawn(reader::run(config.clone(), wiring, web)),
                 config: config.clone(),
@@ -158,8 +209,7 @@ impl Readers {
     /// Returns when the last of their inputs is in the inbox.
     pub async fn close(mut self) {
         self.stop_unless(|_| false).await;
-        drop((self.inputs, self.parcels));
-        let _ = timeout(CLOSING_TIME, self.forwarder).await;
+        tokio::join!(self.paced.close(), self.prompt.close());
     }
 }
 
@@ -169,7 +219,9 @@ async fn forward(
     mut parcels: mpsc::Receiver<Parcel>,
     daemon: Handle,
 ) -> Result<(), Unavailable> {
-    let pass = |input| daemon.inbox().push(Command::Input(input, None));
+    // It must keep up with all the readers, so it does not give way after a share of their inputs.
+    let pass = |input| unconstrained(daemon.inbox().push(Command::Input(input, None)));
+    let mut taken = Vec::new();
     loop {
         tokio::select! {
             biased;
@@ -185,7 +237,11 @@ async fn forward(
                     stored.send(answer.map(|it| it.duplicates == 0).map_err(|it| it.to_string()))
                 });
             }
-            Some(input) = inputs.recv() => pass(input).await?,
+            1.. = inputs.recv_many(&mut taken, INPUT_QUEUE) => {
+                for input in taken.drain(..) {
+                    pass(input).await?;
+                }
+            }
             else => return Ok(()),
         }
     }
@@ -195,9 +251,11 @@ async fn forward(
 #[derive(Clone, Default)]
 pub struct Routes(Arc<Mutex<HashMap<Name, Route>>>);
 
+#[derive(Clone)]
 struct Route {
     orders: mpsc::Sender<ReaderOrder>,
     accessor: Accessor,
+    pace: Pace,
 }
 
 impl Routes {
@@ -216,10 +274,11 @@ impl Routes {
     /// up again.
     pub fn send(&self, orders: impl Iterator<Item: Into<ReaderOrder>>) {
         for order in orders.map(Into::into) {
-            let route = self.lock().get(order.reader()).map(|it| it.orders.clone());
-            if let Some(Err(mpsc::error::TrySendError::Full(order))) =
-                route.map(|route| route.try_send(order))
-            {
+            let route = self.lock().get(order.reader()).cloned();
+            let Some(route) = route else { continue };
+            let sent = route.orders.try_send(order);
+            route.pace.hurry();
+            if let Err(mpsc::error::TrySendError::Full(order)) = sent {
                 match order {
                     ReaderOrder::SetOutput(OutputChange { reader, port, .. }) => {
                         warn!(%reader, port, "dropped an order for an output: the reader is not taking them");

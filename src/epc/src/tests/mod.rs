@@ -11,3 +11,12 @@ fn tag(text: &str) -> Epc {
     let identifier = Identifier::parse(text).unwrap_or_else(|error| panic!("{text}: {error}"));
     identifier.epc().expect("the text gives the bits")
 }
+
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,8 +1,8 @@
 use proptest::prelude::*;
 use proptest::string::string_regex;
-use proptest::test_runner::{Config, TestRunner};
+use proptest::test_runner::TestRunner;
 
-use super::tag;
+use super::{seeded, tag};
 use crate::field::{COMPANY_DIGITS, Charset, Kind, Value};
 use crate::scheme::{Codec, Layout, SCHEMES, Width};
 use crate::{Encoding, Epc, GroupPattern, Identifier, Masks, Pattern, Scheme, Tag};
@@ -145,10 +145,7 @@ fn every_scheme_round_trips_through_every_form() {
             uri_fields(scheme),
             string_regex(date).unwrap(),
         );
-        let mut runner = TestRunner::new(Config {
-            failure_persistence: None,
-            ..Config::default()
-        });
+        let mut runner = TestRunner::new(seeded(256));
         let outcome = runner.run(&cases, |(filter, (digits, fields), date)| {
             round_trip(scheme, filter, digits, &fields, &date)
         });
@@ -180,7 +177,7 @@ fn damaged_tag() -> impl Strategy<Value = Epc> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 2000, failure_persistence: None, ..Config::default() })]
+    #![proptest_config(seeded(2000))]
 
     #[test]
     fn whatever_a_tag_is_called_names_it_again(epc in damaged_tag()) {

@@ -86,6 +86,8 @@ fn any_epc() -> impl Strategy<Value = Epc> {
 }
 
 proptest! {
+    #![proptest_config(super::seeded(256))]
+
     #[test]
     fn any_bits_survive_storage_and_raw_uris(epc in any_epc()) {
         let stored: Epc = postcard::from_bytes(&postcard::to_stdvec(&epc)?)?;

@@ -12,12 +12,12 @@ mod clock;
 mod facts;
 mod gpo;
 pub mod llrp;
+mod pace;
 mod queue;
 mod task;
 pub mod web;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use tagwarden_engine::Input;
 use tagwarden_model::ReaderOrder;
@@ -27,6 +27,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use access::{AccessRequest, Accessor};
 pub use facts::{Facts, facts};
+pub use pace::Pace;
 
 /// What joins a reader's task to the rest of the daemon.
 pub struct Wiring {
@@ -40,8 +41,8 @@ pub struct Wiring {
     pub may_write: bool,
     /// Asks the task to close its connection cleanly and end.
     pub stop: CancellationToken,
-    /// How long to let reads gather in the socket after finding only a few; see [`rest_among`].
-    pub rest: Duration,
+    /// Of the thread that the task runs on.
+    pub pace: Pace,
 }
 
 /// Keeps `reader` connected and reading until `wiring.stop` is cancelled.
@@ -58,17 +59,6 @@ pub async fn run(reader: Reader, wiring: Wiring, web: web::WebWiring) {
         }
         _ => Box::pin(task.run(web::WebDriver::new(reader, web))).await,
     }
-}
-
-/// Readers send each read at once, and waking for one costs as much as handling twenty. So the
-/// more `readers` a site has, the longer each one's reads are left to gather.
-pub fn rest_among(readers: usize) -> Duration {
-    const WITHOUT_REST: usize = 25;
-    const FOR_EACH: Duration = Duration::from_micros(250);
-    const LONGEST: Duration = Duration::from_millis(40);
-
-    let more = u32::try_from(readers.saturating_sub(WITHOUT_REST)).unwrap_or(u32::MAX);
-    (FOR_EACH * more).min(LONGEST)
 }
 
 /// What the locks here guard is whole between any two statements, so a panic elsewhere spoils nothing.

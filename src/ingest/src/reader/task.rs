@@ -16,7 +16,7 @@ use tracing::{debug, warn};
 
 use super::gpo::Outputs;
 use super::queue::Queue;
-use super::{AccessRequest, Accessor, Wiring};
+use super::{AccessRequest, Accessor, Pace, Wiring};
 
 /// The wait before reconnecting doubles from the first to the longest.
 const FIRST_WAIT: Duration = Duration::from_millis(250);
@@ -55,7 +55,7 @@ pub struct Task {
     pub accesses: mpsc::Receiver<AccessRequest>,
     pub outputs: Outputs,
     pub stop: CancellationToken,
-    pub rest: Duration,
+    pub pace: Pace,
     ignore: Vec<Pattern>,
     select: Vec<Pattern>,
     up_since: Option<Instant>,
@@ -72,7 +72,7 @@ impl Task {
             accesses: wiring.accesses,
             outputs: Outputs::new(reader.outputs.iter().map(|&(_, port)| port)),
             stop: wiring.stop,
-            rest: wiring.rest,
+            pace: wiring.pace,
             ignore: reader.ignore.clone(),
             select: reader.select.clone(),
             up_since: None,

@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use llrp::client::{AccessId, Description, Error, Event, Inventory, Warning};
-use tagwarden_engine::Input;
 use tagwarden_model::{Accessed, ReaderOrder, Signal};
 use tagwarden_site::{Endpoint, HexId, Reader};
 use tagwarden_system::clock::now;
 use tokio::sync::oneshot;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
 use super::link::instant;
 use super::listen::{Inbound, PortClaim};
@@ -23,8 +22,6 @@ use crate::reader::task::{Driver, Task};
 
 /// How long a reader that dials in may take before it is said to be down.
 const CALL_PATIENCE: Duration = Duration::from_secs(10);
-/// A socket that gave this many reads at once may well hold more, so it gets no rest.
-const MANY_READS: usize = 48;
 
 pub struct LlrpDriver {
     reader: Reader,
@@ -163,9 +160,7 @@ impl LlrpDriver {
 
     async fn read(&mut self, link: &mut Link, task: &mut Task) -> anyhow::Result<()> {
         let stopped = task.stop.clone().cancelled_owned();
-        let rested = sleep(Duration::ZERO);
-        tokio::pin!(stopped, rested);
-        let mut is_resting = false;
+        tokio::pin!(stopped);
         let mut turned = Ok(());
         loop {
             // The client's reason, such as "in use", is better than the hang-up that follows it.
@@ -175,6 +170,9 @@ impl LlrpDriver {
             add_bad_frames(&self.reader.name, self.translator.take_bad_frames());
             task.forward();
             std::mem::replace(&mut turned, Ok(()))?;
+            if !(task.is_up() && self.accesses.is_empty()) {
+                task.pace.hurry();
+            }
             let hold = self
                 .translator
                 .deadline()
@@ -182,23 +180,10 @@ impl LlrpDriver {
             tokio::select! {
                 biased;
                 () = &mut stopped => return Ok(()),
-                Some(order) = task.orders.recv() => {
-                    obey(order, link, task);
-                    is_resting = false;
-                }
-                Some(request) = task.accesses.recv() => {
-                    self.begin_access(request, link, task);
-                    is_resting = false;
-                }
+                Some(order) = task.orders.recv() => obey(order, link, task),
+                Some(request) = task.accesses.recv() => self.begin_access(request, link, task),
                 () = task.queue.advance() => {}
-                () = &mut rested, if is_resting => is_resting = false,
-                outcome = link.translate(&mut self.translator, &mut task.inputs), if !is_resting => {
-                    turned = outcome;
-                    is_resting = should_rest(task) && self.accesses.is_empty();
-                    if is_resting {
-                        rested.as_mut().reset(Instant::now() + task.rest);
-                    }
-                }
+                outcome = link.translate(&mut self.translator, &mut task.inputs) => turned = outcome,
                 () = async { sleep(hold.unwrap_or_default()).await }, if hold.is_some() => {
                     self.translator.flush(&mut task.inputs);
                 }
@@ -288,9 +273,4 @@ fn obey(order: ReaderOrder, link: &mut Link, task: &mut Task) {
             }
         }
     }
-}
-
-fn should_rest(task: &Task) -> bool {
-    !task.rest.is_zero()
-        && matches!(&task.inputs[..], [Input::Reads { reads, .. }] if reads.len() < MANY_READS)
 }
