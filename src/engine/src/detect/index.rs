@@ -191,7 +191,11 @@ fn tag<'a>(fact: &'a Fact, part: &Part) -> Option<&'a Epc> {
 
 fn text(event: &Event, part: &Part) -> Option<Name> {
     match (&event.fact, part) {
-        (Fact::Outside(outside), Part::Field(field)) => outside.field(field).cloned(),
+        (Fact::Outside(outside), Part::Field(field)) => {
+            // Two names compare faster than a name and a `str`.
+            let found = outside.fields().iter().find(|(name, _)| name == field);
+            found.map(|(_, value)| value.clone())
+        }
         (_, Part::Field(field)) => event.field(field),
         (Fact::Encoded(it), Part::Encoder) => Some(it.encoder.clone()),
         (Fact::Encoded(it), Part::Way) => {

@@ -1,5 +1,7 @@
 //! How the variables of two operands bear on each other.
 
+use std::collections::BTreeSet;
+
 use tagwarden_site::rule::Expr;
 
 use super::occurrence::{Value, Values};
@@ -48,6 +50,26 @@ impl Link {
     pub fn is_equality(&self) -> bool {
         self.different.is_empty()
     }
+
+    /// The positions on the left, outside the key, that it tests.
+    pub fn left_split(&self) -> Vec<usize> {
+        outside(&self.left_key, self.different.iter().map(|it| it.0))
+    }
+
+    pub fn right_split(&self) -> Vec<usize> {
+        outside(&self.right_key, self.different.iter().map(|it| it.1))
+    }
+
+    /// Every position on the left that it tests.
+    pub fn left_positions(&self) -> impl Iterator<Item = usize> {
+        self.left_key.iter().copied().chain(self.left_split())
+    }
+}
+
+fn outside(key: &[usize], positions: impl Iterator<Item = usize>) -> Vec<usize> {
+    Vec::from_iter(BTreeSet::from_iter(
+        positions.filter(|it| !key.contains(it)),
+    ))
 }
 
 /// Makes a node's values from those of the two operands that bind its variables.

@@ -298,7 +298,7 @@ impl Matcher {
             below,
             made: &mut from_here[0],
             room,
-            copies: 1 + 2 * node.completes.len(),
+            completes: node.completes.len(),
             remembers_since: (node.look_back())
                 .map_or(Time::MIN, |_| outages.remembered_since(node.identity)),
             losses: Losses::default(),

@@ -14,6 +14,7 @@ mod occurrence;
 mod operator;
 mod outages;
 mod partition;
+mod queue;
 mod store;
 
 use std::sync::Arc;

@@ -10,7 +10,7 @@ use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::{Event, Name, Span, Time, content, text_weight};
 use tagwarden_site::Catalog;
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Occurrence {
     pub start: Time,
     pub end: Time,
@@ -18,6 +18,22 @@ pub struct Occurrence {
     pub values: Values,
     pub evidence: Evidence,
     pub counts: Option<Box<Counts>>,
+}
+
+/// Written out, because a small vector's own `clone` takes several times as long.
+impl Clone for Occurrence {
+    fn clone(&self) -> Self {
+        let mut values = Values::new();
+        self.values.iter().for_each(|it| values.push(it.clone()));
+        let mut evidence = Evidence::default();
+        evidence.add(&self.evidence);
+        Self {
+            values,
+            evidence,
+            counts: self.counts.clone(),
+            ..*self
+        }
+    }
 }
 
 impl Occurrence {
@@ -112,7 +128,9 @@ impl Evidence {
             weight -= other.events[kept].weight();
         }
         self.weight += weight;
-        self.events.extend(other.events[..kept].iter().cloned());
+        for event in &other.events[..kept] {
+            self.events.push(Arc::clone(event));
+        }
         self.omitted = self
             .omitted
             .saturating_add(other.omitted)

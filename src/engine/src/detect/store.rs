@@ -1,49 +1,75 @@
 //! Where occurrences wait.
 //!
-//! Each entry is in two lists, both in order of insertion: the list of all entries, from which
-//! time reclaims the oldest, and the chain of its key, in which partners are looked for. Adding
-//! and removing cost the same however many keys there are, and leave nothing behind.
+//! Each entry is in the list of all entries, from which time reclaims the oldest, and in one queue,
+//! in which partners are looked for. Both are in order of insertion, and so of end.
 //!
-//! Chains are by the hash of the key, so whoever walks one must still compare the values.
+//! Entries that have the same values at a store's `key` share a queue. A store may also be `split`
+//! by further values. One key then has many queues, which can be listed by how lately they grew, so
+//! that a search passes over the values that do not concern it without looking at their entries.
 
-use std::collections::hash_map;
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use ahash::{HashMap, RandomState};
+use ahash::RandomState;
+use hashbrown::{HashTable, hash_table};
 use smallvec::SmallVec;
 use tagwarden_model::preload::{self, Leads, SMALL_TABLE};
 use tagwarden_model::{Event, Span, Time};
 
 use super::occurrence::{Occurrence, Value};
+pub use super::queue::Handle;
+use super::queue::Queue;
 
-/// Valid until its entry is removed.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Handle(u32);
+/// A point in the order of a store's entries, which outlasts them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub end: Time,
+    serial: u64,
+}
+
+impl Position {
+    pub const FIRST: Self = Self::before(Time::MIN);
+
+    /// Ahead of every entry that ends at `end`.
+    pub const fn before(end: Time) -> Self {
+        Self { end, serial: 0 }
+    }
+
+    /// Behind every entry that ends at `end`.
+    pub const fn after(end: Time) -> Self {
+        Self {
+            end,
+            serial: u64::MAX,
+        }
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Store<T> {
-    /// The positions of the values that make an entry's key.
-    key: SmallVec<[usize; 2]>,
+    /// The positions of the values that pick a queue: those of the key, then those that split it.
+    picked_by: SmallVec<[usize; 2]>,
+    key_length: usize,
     entries: Vec<Option<Entry<T>>>,
+    /// In step with `entries`, and apart so that taking one out does not fetch two others.
+    neighbours: Vec<Neighbours>,
     vacant: Vec<Handle>,
-    all: Option<Ends>,
-    chains: HashMap<u64, Ends>,
+    oldest: Option<Handle>,
+    newest: Option<Handle>,
+    queues: HashTable<Queue>,
+    /// In a split store, the newest entry of each queue, by the hash of its key.
+    latest: BTreeMap<(u32, Position), Handle>,
+    next_serial: u64,
     weight: usize,
 }
 
 #[derive(Clone, Debug)]
 struct Entry<T> {
     item: T,
-    chain: u64,
-    neighbours: [Neighbours; 2],
+    serial: u64,
+    /// Of its queue.
+    hash: u32,
 }
-
-/// Room for this many entries is not worth giving back.
-const KEPT: usize = 1024;
-
-const ALL: usize = 0;
-const CHAIN: usize = 1;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Neighbours {
@@ -51,31 +77,24 @@ struct Neighbours {
     newer: Option<Handle>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Ends {
-    pub oldest: Handle,
-    pub newest: Handle,
-}
+/// Room for this many entries is not worth giving back.
+const KEPT: usize = 1024;
 
-impl Ends {
-    /// What is left of a list when the entry with these neighbours is taken out of it.
-    fn without(self, Neighbours { older, newer }: Neighbours) -> Option<Self> {
-        Some(Self {
-            oldest: if older.is_some() { self.oldest } else { newer? },
-            newest: if newer.is_some() { self.newest } else { older? },
-        })
-    }
-}
+/// Of the `values` at `positions`.
+pub fn hash(values: &[Value], positions: &[usize]) -> u32 {
+    /// Seeded afresh in each process, because outsiders choose the values.
+    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
-/// Seeded afresh in each process, because outsiders choose the values.
-static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-
-fn hash(values: &[Value], positions: &[usize]) -> u64 {
     let mut hasher = HASHER.build_hasher();
     for &position in positions {
         values[position].hash(&mut hasher);
     }
-    hasher.finish()
+    hasher.finish() as u32
+}
+
+/// A table uses both ends of a hash.
+fn widened(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl AsRef<Self> for Occurrence {
@@ -84,14 +103,38 @@ impl AsRef<Self> for Occurrence {
     }
 }
 
+fn entry<T>(entries: &[Option<Entry<T>>], handle: Handle) -> &Entry<T> {
+    (entries[handle.0 as usize].as_ref()).expect("the handle is live")
+}
+
+impl<T: AsRef<Occurrence>> Entry<T> {
+    fn position(&self) -> Position {
+        Position {
+            end: self.item.as_ref().end,
+            serial: self.serial,
+        }
+    }
+
+    /// Whether its values at the positions `own` are the `values` at `positions`.
+    fn agrees(&self, own: &[usize], values: &[Value], positions: &[usize]) -> bool {
+        let mine = self.item.as_ref().values.as_slice();
+        (own.iter().zip(positions)).all(|(&own, &position)| mine[own] == values[position])
+    }
+}
+
 impl<T: AsRef<Occurrence>> Store<T> {
-    pub fn new(key: &[usize]) -> Self {
+    pub fn new(key: &[usize], split: &[usize]) -> Self {
         Self {
-            key: key.into(),
+            picked_by: key.iter().chain(split).copied().collect(),
+            key_length: key.len(),
             entries: Vec::new(),
+            neighbours: Vec::new(),
             vacant: Vec::new(),
-            all: None,
-            chains: HashMap::with_hasher(HASHER.clone()),
+            oldest: None,
+            newest: None,
+            queues: HashTable::new(),
+            latest: BTreeMap::new(),
+            next_serial: 0,
             weight: 0,
         }
     }
@@ -109,134 +152,206 @@ impl<T: AsRef<Occurrence>> Store<T> {
     }
 
     pub fn get_mut(&mut self, handle: Handle) -> &mut T {
-        &mut self.entry_mut(handle).item
+        let entry = self.entries[handle.0 as usize].as_mut();
+        &mut entry.expect("the handle is live").item
     }
 
-    /// A store with `items` in it, oldest first.
-    pub fn holding(key: &[usize], items: impl IntoIterator<Item = T>) -> Self {
-        let mut store = Self::new(key);
-        items.into_iter().for_each(|item| store.push(item));
-        store
+    pub fn position(&self, handle: Handle) -> Position {
+        self.entry(handle).position()
+    }
+
+    /// Behind all that is here, and ahead of all that is added from `now` on.
+    pub fn next_position(&self, now: Time) -> Position {
+        Position {
+            end: now,
+            serial: self.next_serial,
+        }
     }
 
     pub fn oldest_first(&self) -> impl Iterator<Item = &T> {
-        let oldest = self.all.map(|all| all.oldest);
-        std::iter::successors(oldest, |&handle| self.entry(handle).neighbours[ALL].newer)
+        std::iter::successors(self.oldest, |it| self.neighbours[it.0 as usize].newer)
             .map(|handle| self.get(handle))
     }
 
     pub fn oldest(&self) -> Option<&Occurrence> {
-        self.all.map(|all| self.get(all.oldest).as_ref())
+        self.oldest.map(|oldest| self.get(oldest).as_ref())
     }
 
-    /// The chain of the entries whose key may be the `values` at `positions`.
-    pub fn chain(&self, values: &[Value], positions: &[usize]) -> Option<Ends> {
-        self.all?;
-        self.chains.get(&hash(values, positions)).copied()
+    /// The queue that an entry with these values would join, oldest first.
+    pub fn queue_of(&self, values: &[Value]) -> &[Handle] {
+        self.queue(values, &self.picked_by)
     }
 
-    /// Fetches the oldest entry of each newcomer's chain, and what taking it out would touch.
-    pub fn preload(&self, newcomers: &[Occurrence], positions: &[usize]) {
-        if self.len() < SMALL_TABLE || newcomers.len() < 2 {
+    fn queue(&self, values: &[Value], positions: &[usize]) -> &[Handle] {
+        if self.queues.is_empty() {
+            return &[];
+        }
+        let hash = hash(values, positions);
+        let is_it = |queue: &Queue| {
+            queue.hash == hash
+                && (self.entry(queue.members()[0])).agrees(&self.picked_by, values, positions)
+        };
+        self.queues
+            .find(widened(hash), is_it)
+            .map_or(&[], Queue::members)
+    }
+
+    /// The queues of the key that is the `values` at `positions`, each from `since` on, unless that
+    /// leaves nothing. The one that grew last comes first.
+    pub fn queues<'a>(
+        &'a self,
+        values: &'a [Value],
+        positions: &'a [usize],
+        since: Position,
+    ) -> impl Iterator<Item = &'a [Handle]> {
+        let (mut whole, mut latest) = (None, None);
+        if self.is_split() {
+            let key = hash(values, positions);
+            latest = Some((self.latest).range((key, since)..=(key, Position::after(Time::MAX))));
+        } else {
+            whole = Some(self.queue(values, positions));
+        }
+        std::iter::from_fn(move || {
+            let Some(latest) = &mut latest else {
+                return Some(self.since(whole.take()?, since)).filter(|it| !it.is_empty());
+            };
+            let mut newest = latest.rev().map(|(_, &handle)| self.entry(handle));
+            let newest = newest.find(|it| it.agrees(&self.picked_by, values, positions))?;
+            Some(self.since(self.queue_of(&newest.item.as_ref().values), since))
+        })
+    }
+
+    /// The part of a queue from a position on.
+    pub fn since<'a>(&self, queue: &'a [Handle], position: Position) -> &'a [Handle] {
+        &queue[ahead_of(&self.entries, queue, position)..]
+    }
+
+    /// The part of a queue that is ahead of a position.
+    pub fn until<'a>(&self, queue: &'a [Handle], position: Position) -> &'a [Handle] {
+        &queue[..ahead_of(&self.entries, queue, position)]
+    }
+
+    /// Fetches the oldest entry of each newcomer's queue, and if asked its first events.
+    pub fn preload(&self, newcomers: &[Occurrence], positions: &[usize], events_too: bool) {
+        if self.len() < SMALL_TABLE || newcomers.len() < 2 || self.is_split() {
             return;
         }
         let hashes = Leads::from_iter(newcomers.iter().map(|it| hash(&it.values, positions)));
-        let oldest = |hash| Some(self.chains.get(hash)?.oldest);
-        let handles = Leads::from_iter(hashes.iter().filter_map(oldest));
-        let entries = handles.iter().map(|&handle| self.entry(handle));
-        let occurrences = entries.clone().map(|entry| entry.item.as_ref());
-        preload::fetch(
-            (occurrences.clone()).map(|it| (it.end, it.values.len(), it.evidence.events.len())),
-        );
-        for Neighbours { older, newer } in entries.map(|entry| entry.neighbours[ALL]) {
-            preload::fetch(
-                [older, newer].map(|it| it.map(|it| self.entry(it).neighbours[ALL].older)),
-            );
+        let queue = |&hash: &u32| self.queues.find(widened(hash), |it| it.hash == hash);
+        let handles = Leads::from_iter(hashes.iter().filter_map(queue).map(|it| it.members()[0]));
+        for &handle in &handles {
+            let (entry, neighbours) = (self.entry(handle), self.neighbours[handle.0 as usize]);
+            let Occurrence {
+                end,
+                values,
+                evidence,
+                ..
+            } = entry.item.as_ref();
+            preload::fetch([(
+                entry.hash,
+                *end,
+                values.len(),
+                evidence.events.len(),
+                neighbours,
+            )]);
         }
-        Event::preload(
-            occurrences.flat_map(|it| it.evidence.events.iter().take(2).map(|it| &**it)),
-        );
-    }
-
-    /// The next entry in the same chain.
-    pub fn newer(&self, handle: Handle) -> Option<Handle> {
-        self.entry(handle).neighbours[CHAIN].newer
-    }
-
-    /// A chain from its newest entry back.
-    pub fn newest_first(
-        &self,
-        values: &[Value],
-        positions: &[usize],
-    ) -> impl Iterator<Item = (Handle, &T)> + use<'_, T> {
-        let newest = self.chain(values, positions).map(|chain| chain.newest);
-        std::iter::successors(newest, |&handle| self.entry(handle).neighbours[CHAIN].older)
-            .map(|handle| (handle, self.get(handle)))
+        if events_too {
+            let evidence = handles.iter().map(|&it| &self.get(it).as_ref().evidence);
+            let events = Leads::from_iter(evidence.flat_map(|it| it.events.iter().take(2)));
+            preload::fetch(
+                events
+                    .iter()
+                    .map(|it| (Arc::strong_count(it), it.time, it.uncertain)),
+            );
+            Event::preload(events.iter().map(|it| &***it));
+        }
     }
 
     /// Adds an item that ends no earlier than any other here.
     pub fn push(&mut self, item: T) {
-        let chain = hash(&item.as_ref().values, &self.key);
-        self.weight += item.as_ref().weight();
+        let occurrence = item.as_ref();
+        let (values, picked_by) = (occurrence.values.as_slice(), self.picked_by.as_slice());
+        let (hash, position) = (hash(values, picked_by), self.next_position(occurrence.end));
+        let key = self.split_key(values);
         let handle = self.vacant.pop().unwrap_or_else(|| {
             self.entries.push(None);
+            self.neighbours.push(Neighbours::default());
             Handle(self.entries.len() as u32 - 1)
         });
-        self.entries[handle.0 as usize] = Some(Entry {
-            item,
-            chain,
-            neighbours: Default::default(),
-        });
-        let alone = Ends {
-            oldest: handle,
-            newest: handle,
+        let is_it = |queue: &Queue| {
+            queue.hash == hash
+                && entry(&self.entries, queue.members()[0]).agrees(picked_by, values, picked_by)
         };
-        let newest = [
-            self.all.get_or_insert(alone),
-            self.chains.entry(chain).or_insert(alone),
-        ]
-        .map(|ends| std::mem::replace(&mut ends.newest, handle));
-        for list in [ALL, CHAIN]
-            .into_iter()
-            .filter(|&list| newest[list] != handle)
-        {
-            self.entry_mut(newest[list]).neighbours[list].newer = Some(handle);
-            self.entry_mut(handle).neighbours[list].older = Some(newest[list]);
+        match (self.queues).entry(widened(hash), is_it, |queue| widened(queue.hash)) {
+            hash_table::Entry::Vacant(room) => drop(room.insert(Queue::of(hash, handle))),
+            hash_table::Entry::Occupied(mut queue) => {
+                if let Some((key, &last)) = key.zip(queue.get().members().last()) {
+                    (self.latest).remove(&(key, entry(&self.entries, last).position()));
+                }
+                queue.get_mut().push(handle);
+            }
         }
+        if let Some(key) = key {
+            self.latest.insert((key, position), handle);
+        }
+
+        let older = self.newest.replace(handle);
+        match older {
+            Some(older) => self.neighbours[older.0 as usize].newer = Some(handle),
+            None => self.oldest = Some(handle),
+        }
+        self.neighbours[handle.0 as usize] = Neighbours { older, newer: None };
+        self.weight += occurrence.weight();
+        self.next_serial += 1;
+        let serial = position.serial;
+        self.entries[handle.0 as usize] = Some(Entry { item, serial, hash });
     }
 
     pub fn remove(&mut self, handle: Handle) -> T {
-        let Entry {
-            item,
-            chain,
-            neighbours,
-        } = self.entries[handle.0 as usize]
-            .take()
-            .expect("the handle is live");
+        self.leave_queue(handle);
+        let Neighbours { older, newer } = self.neighbours[handle.0 as usize];
+        match older {
+            Some(older) => self.neighbours[older.0 as usize].newer = newer,
+            None => self.oldest = newer,
+        }
+        match newer {
+            Some(newer) => self.neighbours[newer.0 as usize].older = older,
+            None => self.newest = older,
+        }
         self.vacant.push(handle);
-        self.weight -= item.as_ref().weight();
-        for list in [ALL, CHAIN] {
-            let Neighbours { older, newer } = neighbours[list];
-            if let Some(older) = older {
-                self.entry_mut(older).neighbours[list].newer = newer;
+        self.weight -= self.get(handle).as_ref().weight();
+        let entry = self.entries[handle.0 as usize].take();
+        entry.expect("the handle is live").item
+    }
+
+    fn leave_queue(&mut self, handle: Handle) {
+        let leaving = entry(&self.entries, handle);
+        let (position, mut member) = (leaving.position(), 0);
+        let key = self.split_key(&leaving.item.as_ref().values);
+        let has_it = |queue: &Queue| {
+            queue.hash == leaving.hash && {
+                member = ahead_of(&self.entries, queue.members(), position);
+                queue.members().get(member) == Some(&handle)
             }
-            if let Some(newer) = newer {
-                self.entry_mut(newer).neighbours[list].older = older;
+        };
+        let Ok(mut queue) = self.queues.find_entry(widened(leaving.hash), has_it) else {
+            unreachable!("every entry is in a queue");
+        };
+        let members = queue.get().members();
+        if let Some(key) = key.filter(|_| member + 1 == members.len()) {
+            self.latest.remove(&(key, position));
+            if let [.., last, _] = *members {
+                (self.latest).insert((key, entry(&self.entries, last).position()), last);
             }
         }
-        self.all = self.all.and_then(|ends| ends.without(neighbours[ALL]));
-        if let hash_map::Entry::Occupied(mut ends) = self.chains.entry(chain) {
-            match ends.get().without(neighbours[CHAIN]) {
-                Some(rest) => *ends.get_mut() = rest,
-                None => drop(ends.remove()),
-            }
+        match members.len() {
+            1 => drop(queue.remove()),
+            _ => queue.get_mut().remove(member),
         }
-        self.release_spare_room();
-        item
     }
 
     pub fn pop_oldest(&mut self) -> Option<T> {
-        self.all.map(|all| self.remove(all.oldest))
+        self.oldest.map(|oldest| self.remove(oldest))
     }
 
     /// Removes the oldest entry if it ended before `time`.
@@ -256,30 +371,48 @@ impl<T: AsRef<Occurrence>> Store<T> {
     }
 
     /// Gives back the room that entries have left, if it is most of it. This spoils every handle.
+    #[inline]
     pub fn compact(&mut self) {
         if self.vacant.len() > self.len().max(KEPT) {
-            let key = self.key.clone();
-            *self = Self::holding(&key, std::iter::from_fn(|| self.pop_oldest()));
+            self.rebuild();
         }
     }
 
-    /// Gives back the memory of a burst once it has drained.
-    fn release_spare_room(&mut self) {
-        if self.all.is_none() && self.entries.len() > KEPT {
-            *self = Self::new(&self.key);
+    fn rebuild(&mut self) {
+        let (key, split) = self.picked_by.split_at(self.key_length);
+        let mut old = std::mem::replace(self, Self::new(key, split));
+        let handles = std::iter::successors(old.oldest, |it| old.neighbours[it.0 as usize].newer);
+        for entry in handles.filter_map(|it| old.entries[it.0 as usize].take()) {
+            self.next_serial = entry.serial;
+            self.push(entry.item);
         }
+        self.next_serial = old.next_serial;
+    }
+
+    fn is_split(&self) -> bool {
+        self.key_length < self.picked_by.len()
+    }
+
+    /// The hash of an entry's key, if the store is split.
+    fn split_key(&self, values: &[Value]) -> Option<u32> {
+        (self.is_split()).then(|| hash(values, &self.picked_by[..self.key_length]))
     }
 
     fn entry(&self, handle: Handle) -> &Entry<T> {
-        self.entries[handle.0 as usize]
-            .as_ref()
-            .expect("the handle is live")
+        entry(&self.entries, handle)
     }
+}
 
-    fn entry_mut(&mut self, handle: Handle) -> &mut Entry<T> {
-        self.entries[handle.0 as usize]
-            .as_mut()
-            .expect("the handle is live")
+/// How many of a queue are ahead of a position. Most often none is.
+fn ahead_of<T: AsRef<Occurrence>>(
+    entries: &[Option<Entry<T>>],
+    queue: &[Handle],
+    position: Position,
+) -> usize {
+    let is_ahead = |&handle: &Handle| entry(entries, handle).position() < position;
+    match queue.first().is_some_and(is_ahead) {
+        true => queue.partition_point(is_ahead),
+        false => 0,
     }
 }
 
@@ -288,34 +421,46 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::detect::occurrence::Evidence;
+    use crate::detect::occurrence::{Evidence, Values};
 
-    fn key(number: u8) -> [Value; 1] {
-        [Value::Text(number.to_string().into())]
+    fn values(numbers: [u8; 2]) -> Values {
+        numbers.map(|it| Value::Text(it.to_string().into())).into()
     }
 
     proptest! {
         #[test]
-        fn it_behaves_as_a_plain_list(steps in prop::collection::vec((0u8..5, 0u8..3, 0usize..3), 0..200)) {
-            let mut store = Store::new(&[0]);
-            let mut model: Vec<(u8, Time)> = Vec::new();
-            for (end, (action, number, nth)) in (0..).map(Time::from_micros).zip(steps) {
+        fn it_behaves_as_a_plain_list(
+            is_split: bool,
+            steps in prop::collection::vec((0u8..6, [0u8..2, 0u8..3], 0usize..9), 0..200),
+        ) {
+            let mut store = Store::new(&[0], &[1][..is_split.into()]);
+            let mut model: Vec<([u8; 2], Time)> = Vec::new();
+            for (end, (action, numbers, nth)) in (0..).map(Time::from_micros).zip(steps) {
+                let values = values(numbers);
                 match action {
                     0 => prop_assert_eq!(store.pop_oldest().map(|item: Occurrence| item.end), (!model.is_empty()).then(|| model.remove(0).1)),
                     1 => {
-                        let found = store.newest_first(&key(number), &[0]).nth(nth).map(|(handle, _)| handle);
+                        let found = store.queue_of(&values).get(nth).copied();
                         let removed = found.map(|handle| store.remove(handle).end);
                         model.retain(|(_, end)| Some(*end) != removed);
                     }
-                    2 => store = Store::holding(&store.key, store.oldest_first().cloned()),
+                    2 => store.rebuild(),
                     _ => {
-                        store.push(Occurrence { start: end, end, values: key(number).into_iter().collect(), evidence: Evidence::default(), counts: None });
-                        model.push((number, end));
+                        store.push(Occurrence { start: end, end, values: values.clone(), evidence: Evidence::default(), counts: None });
+                        model.push((numbers, end));
                     }
                 }
-                let oldest = store.chain(&key(number), &[0]).map(|chain| chain.oldest);
-                let chain: Vec<Time> = std::iter::successors(oldest, |&handle| store.newer(handle)).map(|handle| store.get(handle).end).collect();
-                prop_assert_eq!(chain, model.iter().filter(|(own, _)| *own == number).map(|(_, end)| *end).collect::<Vec<_>>());
+                let since = end - Span::from_micros(10 * nth as i64);
+                let ends = |queue: &[Handle]| Vec::from_iter(queue.iter().map(|&it| store.get(it).end));
+                let found = Vec::from_iter(store.queues(&values, &[0], Position::before(since)).map(ends));
+
+                let mut expected: BTreeMap<u8, Vec<Time>> = BTreeMap::new();
+                for ([_, split], end) in model.iter().filter(|(own, end)| own[0] == numbers[0] && *end >= since) {
+                    expected.entry(split * u8::from(is_split)).or_default().push(*end);
+                }
+                let mut expected = Vec::from_iter(expected.into_values());
+                expected.sort_by(|one, other| other.last().cmp(&one.last()));
+                prop_assert_eq!(found, expected);
                 prop_assert_eq!(store.len(), model.len());
             }
         }

@@ -279,8 +279,8 @@ impl Columns {
     }
 
     #[inline]
-    pub fn has_field(&self, name: &str) -> bool {
-        self.fields.iter().any(|&at| self.names[at] == name)
+    pub fn has_field(&self, name: &Name) -> bool {
+        self.fields.iter().any(|&at| self.names[at] == *name)
     }
 
     pub fn lacks(&self, wanted: &[&str]) -> String {

@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use tagwarden_format::{Load, Save, mirrors, v2};
-use tagwarden_model::{Body, Id, Record, Span, Status, Time};
+use tagwarden_model::{Body, Event, Id, Record, Span, Status, Time};
 
 use crate::detect::graph::NodeId;
 use crate::detect::matcher::{Matcher, Scratch};
@@ -149,9 +149,11 @@ impl Chain {
         if let Some(long) = &mut self.long {
             long.run.take_if(|run| run.reached >= occurrence.end);
         }
-        let position = self
-            .links
-            .partition_point(|(_, link)| link.end <= occurrence.end);
+        let is_earlier = |(_, link): &(NodeId, Occurrence)| link.end <= occurrence.end;
+        let position = match self.links.back().is_none_or(is_earlier) {
+            true => self.links.len(),
+            false => self.links.partition_point(is_earlier),
+        };
         self.links.insert(position, (leaf, occurrence));
     }
 
@@ -167,11 +169,18 @@ impl Chain {
             Ok(run) => run,
             Err(rests_until) => return Some(rests_until),
         };
+        if self.long.is_none() {
+            let events = self
+                .links
+                .iter()
+                .flat_map(|(_, link)| &link.evidence.events);
+            Event::preload(events.map(|it| &**it));
+        }
         let mut steps = 0;
         // A timer waits for its instant to pass, since an event may yet come in that instant.
         while let Some(instant) = run.next_instant(&self.links, bench.now + INSTANT, bench.now) {
             run.step(instant, &self.links, bench);
-            if instant >= bench.watermark {
+            if instant >= bench.watermark && bench.scratch.matches(bench.graph).next().is_some() {
                 self.announce(instant, bench);
             }
             bench.scratch.clear();
@@ -257,7 +266,7 @@ impl Chain {
     /// Makes records of the step's matches, less those that an earlier run has announced.
     fn announce(&mut self, instant: Time, bench: &mut Workbench<'_>) {
         let mut found: BTreeMap<Id, u32> = BTreeMap::new();
-        let mut content = Vec::new();
+        let mut content = Vec::with_capacity(128);
         for (rule, occurrence) in bench.scratch.matches(bench.graph) {
             if *bench.room == 0 {
                 *bench.passed_over += 1;

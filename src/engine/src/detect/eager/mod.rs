@@ -5,9 +5,10 @@
 //! spoil. The guesses never touch the settled matcher; [`Provisionals`] resolves them against it.
 
 mod chain;
+mod chains;
 mod provisionals;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ahash::HashMap;
@@ -18,11 +19,12 @@ use tagwarden_site::rule::{Fingerprint, Key, Topic};
 use tagwarden_site::{Emit, Rule, Site};
 use tracing::warn;
 
-use self::chain::{Chain, Timer, Workbench};
+use self::chain::{Chain, Workbench};
+use self::chains::{ChainId, Chains};
 pub use self::provisionals::Provisionals;
 use super::graph::NodeId;
 use super::matcher::{Matcher, Scratch};
-use super::occurrence::{Values, project};
+use super::occurrence::project;
 use super::{Detector, Graph, Outages};
 
 pub struct Eager {
@@ -47,18 +49,10 @@ struct EagerRule {
     max_chains: usize,
     chains: Chains,
     /// The chains that have taken an event since they were last matched.
-    touched: Vec<Values>,
+    touched: Vec<ChainId>,
     scratch: Scratch,
     spare: Option<Matcher>,
     full_log: Throttle,
-}
-
-#[derive(Clone, Default)]
-struct Chains {
-    by_key: HashMap<Values, Chain>,
-    timers: BTreeMap<Timer, Values>,
-    timers_set: u64,
-    weight: usize,
 }
 
 impl Eager {
@@ -74,13 +68,11 @@ impl Eager {
 
     pub fn save(&self) -> impl Iterator<Item = v2::EagerRule> {
         self.rules.iter().map(|rule| {
-            let ((name, root), chains) = (rule.identity(), rule.chains.by_key.iter());
+            let (name, root) = rule.identity();
             v2::EagerRule {
                 name: Save::save(&name),
                 root: Save::save(&root),
-                chains: chains
-                    .map(|(key, chain)| (Save::save(key), chain.save()))
-                    .collect(),
+                chains: rule.chains.save(),
                 timers_set: rule.chains.timers_set,
             }
         })
@@ -153,8 +145,7 @@ impl Eager {
     pub fn deadline(&self) -> Option<Time> {
         self.rules
             .iter()
-            .filter_map(|rule| rule.chains.timers.keys().next())
-            .map(|timer| timer.at)
+            .filter_map(|rule| rule.chains.deadline())
             .filter(|&time| time < Time::MAX)
             .min()
     }
@@ -207,8 +198,8 @@ impl Eager {
                 room: &mut room,
                 passed_over: &mut self.passed_over,
             };
-            for key in touched.drain(..) {
-                chains.visit(key, &mut bench);
+            for id in touched.drain(..) {
+                chains.visit(id, &mut bench);
             }
         }
     }
@@ -251,23 +242,18 @@ impl EagerRule {
         let mut passed_over = 0;
         self.graph.index.for_each_match(event, |leaf, occurrence| {
             let (key, chains) = (project(&occurrence.values, &self.keys[leaf]), &mut self.chains);
-            if is_full || chains.by_key.len() >= self.max_chains && !chains.by_key.contains_key(&key) {
+            let found = chains.find(&key);
+            if is_full || chains.len() >= self.max_chains && found.is_none() {
                 if let Some(count) = self.full_log.hit(event.time) {
                     warn!(rule = %self.graph.rules[0].name, count, "an eager rule has `max_waiting` keys, or its share of limits.rule_memory; further matches wait until they are settled");
                 }
                 passed_over += 1;
-                return chains.remove(&key);
+                return found.into_iter().for_each(|id| chains.remove(id));
             }
-            let chain = chains.by_key.entry(key.clone()).or_insert_with(|| {
-                let chain = Chain::with_capacity(self.essential.len());
-                chains.weight += chain.weight();
-                chain
-            });
-            chains.weight -= chain.weight();
-            chain.insert(leaf, occurrence);
-            chains.weight += chain.weight();
-            if self.touched.last() != Some(&key) {
-                self.touched.push(key);
+            let id = found.unwrap_or_else(|| chains.add(key, Chain::with_capacity(self.essential.len())));
+            chains.insert(id, leaf, occurrence);
+            if self.touched.last() != Some(&id) {
+                self.touched.push(id);
             }
         });
         passed_over
@@ -287,60 +273,4 @@ fn essential_leaves(graph: &Graph) -> Vec<NodeId> {
         leaves.extend(node.operands.is_empty().then_some(id));
     }
     leaves
-}
-
-impl Chains {
-    fn restore(graph: &Graph, stored: v2::EagerRule) -> Self {
-        let restore =
-            |(key, chain): (Vec<v2::Value>, _)| (key.load(), Chain::restore(graph, chain));
-        let by_key: HashMap<Values, Chain> = stored.chains.into_iter().map(restore).collect();
-        let timer = |(key, chain): (&Values, &Chain)| Some((chain.timer?, key.clone()));
-        Self {
-            timers: by_key.iter().filter_map(timer).collect(),
-            weight: by_key.values().map(Chain::weight).sum(),
-            by_key,
-            timers_set: stored.timers_set,
-        }
-    }
-
-    fn take_due(&mut self, now: Time, due: &mut Vec<Values>) {
-        while let Some(timer) = self.timers.first_entry().filter(|it| it.key().at <= now) {
-            due.push(timer.remove());
-        }
-    }
-
-    /// Matches a chain, then sets its timer or, if it is spent, removes it.
-    fn visit(&mut self, key: Values, bench: &mut Workbench<'_>) {
-        let Some(chain) = self.by_key.get_mut(&key) else {
-            return;
-        };
-        let armed = chain.timer.filter(|timer| timer.at > bench.now);
-        let before = chain.weight();
-        let wanted = chain.visit(bench);
-        self.weight = self.weight - before + chain.weight();
-        // A timer that is too early is left alone: it costs one visit, and saves moving it.
-        if armed
-            .zip(wanted)
-            .is_some_and(|(armed, wanted)| armed.at <= wanted)
-        {
-            return;
-        }
-        self.timers_set += 1;
-        let serial = self.timers_set;
-        chain.timer = wanted.map(|at| Timer { at, serial });
-        if let Some(armed) = armed {
-            self.timers.remove(&armed);
-        }
-        match chain.timer {
-            Some(timer) => drop(self.timers.insert(timer, key)),
-            None => self.remove(&key),
-        }
-    }
-
-    fn remove(&mut self, key: &Values) {
-        if let Some(chain) = self.by_key.remove(key) {
-            self.weight -= chain.weight();
-            chain.timer.map(|timer| self.timers.remove(&timer));
-        }
-    }
 }

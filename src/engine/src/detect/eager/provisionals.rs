@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
 use tagwarden_format::{Load, Save, v2};
 use tagwarden_model::{Body, Detection, Id, Record, Span, Status, Time};
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::xxh3_128;
 
 #[derive(Clone, Default)]
 pub struct Provisionals {
-    unresolved: BTreeMap<Key, Entry>,
+    unresolved: BTreeMap<Key, Box<Entry>>,
     /// The same, by the last instant at which a settled match could still confirm them.
     by_deadline: BTreeMap<(Time, Id), Key>,
     weight: usize,
@@ -27,22 +28,23 @@ struct Key {
 struct Entry {
     detection: Detection,
     deadline: Time,
+    weight: usize,
 }
 
 impl Key {
     fn of(detection: &Detection, id: Id) -> Self {
-        let mut subject = Xxh3Default::new();
+        let mut subject = SmallVec::<[u8; 256]>::new();
         for text in detection
             .bindings
             .iter()
             .flat_map(|(variable, value)| [variable, value])
             .chain([&detection.rule])
         {
-            subject.update(text.as_bytes());
-            subject.update(&[0xFF]);
+            subject.extend_from_slice(text.as_bytes());
+            subject.push(0xFF);
         }
         Self {
-            subject: subject.digest128(),
+            subject: xxh3_128(&subject),
             end: detection.end,
             start: detection.start,
             id,
@@ -61,23 +63,28 @@ impl Provisionals {
 
     fn insert(&mut self, id: Id, detection: Detection, deadline: Time) {
         let key = Key::of(&detection, id);
-        self.remove(&key);
-        self.weight += detection.weight();
-        self.unresolved.insert(
-            key,
-            Entry {
-                detection,
-                deadline,
-            },
-        );
+        let entry = Entry {
+            weight: detection.weight(),
+            detection,
+            deadline,
+        };
+        self.weight += entry.weight;
+        if let Some(repeated) = self.unresolved.insert(key, entry.into()) {
+            self.forget(&key, &repeated);
+        }
         self.by_deadline.insert((deadline, id), key);
     }
 
-    fn remove(&mut self, key: &Key) -> Option<Entry> {
+    fn remove(&mut self, key: &Key) -> Option<Detection> {
         let entry = self.unresolved.remove(key)?;
+        self.forget(key, &entry);
+        Some(entry.detection)
+    }
+
+    /// For an entry that has left `unresolved`.
+    fn forget(&mut self, key: &Key, entry: &Entry) {
         self.by_deadline.remove(&(entry.deadline, key.id));
-        self.weight -= entry.detection.weight();
-        Some(entry)
+        self.weight -= entry.weight;
     }
 
     pub fn weight(&self) -> usize {
@@ -113,7 +120,7 @@ impl Provisionals {
             return;
         }
         for detection in settled.iter_mut() {
-            detection.confirms = self.identical(detection).map(|key| self.resolve(key));
+            detection.confirms = self.resolve_identical(detection);
         }
         for detection in settled
             .iter_mut()
@@ -133,7 +140,7 @@ impl Provisionals {
             .filter(|due| due.key().0 <= now)
         {
             let key = due.remove();
-            if let Some(Entry { detection, .. }) = self.remove(&key) {
+            if let Some(detection) = self.remove(&key) {
                 records.push(Record {
                     id: key.id,
                     body: Body::Detection(Detection {
@@ -145,18 +152,20 @@ impl Provisionals {
         }
     }
 
-    fn identical(&self, settled: &Detection) -> Option<Key> {
+    fn resolve_identical(&mut self, settled: &Detection) -> Option<Id> {
         let first = Key::of(settled, Id(0));
-        let mut same_interval = self.unresolved.range(
-            first..=Key {
-                id: Id(u128::MAX),
-                ..first
-            },
-        );
-        let found = same_interval.find(|(_, Entry { detection, .. })| {
-            (detection.count, &detection.periods) == (settled.count, &settled.periods)
-        });
-        found.map(|(key, _)| *key)
+        let last = Key {
+            id: Id(u128::MAX),
+            ..first
+        };
+        let counts = (settled.count, &settled.periods);
+        let (key, entry) = (self.unresolved)
+            .extract_if(first..=last, |_, it| {
+                (it.detection.count, &it.detection.periods) == counts
+            })
+            .next()?;
+        self.forget(&key, &entry);
+        Some(key.id)
     }
 
     fn nearest(&self, settled: &Detection, lateness: Span) -> Option<Key> {

@@ -1,6 +1,7 @@
 //! `not(a, b, 30s)` and `not(30s, b, c)`, and the watch for `b` that `not(a, b, c)` keeps too.
 
-use tagwarden_format::v2;
+use smallvec::SmallVec;
+use tagwarden_format::{Load, v2};
 use tagwarden_model::{Span, Time};
 use tagwarden_site::rule::{Expr, Operand};
 
@@ -9,13 +10,15 @@ use super::turn::Turn;
 use crate::detect::link::Link;
 use crate::detect::occurrence::{Evidence, Occurrence, Value, project};
 use crate::detect::outages::Blindness;
-use crate::detect::store::Store;
+use crate::detect::store::{Handle, Position, Store};
 
-/// Remembers an operand that must not occur, to say later whether it did.
+/// Remembers an operand that must not occur, to say later whether it did. One that contains an
+/// earlier one tells nothing new and is left out, so each queue is in order of start as well as end.
 #[derive(Debug)]
 pub struct Forbidden {
     /// From the node's values to the forbidden operand's.
     link: Link,
+    split: Vec<usize>,
     /// Ranges always reach the present, so only the latest start for each key matters.
     keeps_latest_only: bool,
     pub blindness: Blindness,
@@ -32,33 +35,38 @@ impl Forbidden {
         let link = Link::from_bound(node, &forbidden.slots);
         Self {
             keeps_latest_only: link.is_equality() && range_end.expr.longest == Span::ZERO,
+            split: link.right_split(),
             link,
             blindness,
         }
     }
 
     pub fn restore(&self, stored: Vec<v2::Occurrence>) -> Store<Occurrence> {
-        others(&self.link.right_key, stored)
+        let mut seen = Store::new(&self.link.right_key, &self.split);
+        for b in stored {
+            self.note(&mut seen, &b.load());
+        }
+        seen
     }
 
     /// Whether an `a` that has been ruled out once is ruled out for good.
     pub fn is_final_for(&self, a: &Operand) -> bool {
-        self.keeps_latest_only && self.link.left_key.iter().all(|slot| a.slots.contains(slot))
+        self.keeps_latest_only && self.depends_only_on(a)
+    }
+
+    /// Whether an operand's values are all that decide which occurrences count.
+    pub fn depends_only_on(&self, operand: &Operand) -> bool {
+        (self.link.left_positions()).all(|slot| operand.slots.contains(&slot))
     }
 
     pub fn note(&self, seen: &mut Store<Occurrence>, new: &Occurrence) {
-        let key = &self.link.right_key;
-        let previous = seen
-            .newest_first(&new.values, key)
-            .next()
-            .filter(|_| self.keeps_latest_only);
-        if let Some((handle, previous)) = previous
-            .filter(|(_, previous)| key.iter().all(|&at| previous.values[at] == new.values[at]))
-        {
-            if previous.start >= new.start {
+        if let Some(&previous) = seen.queue_of(&new.values).last() {
+            if seen.get(previous).start >= new.start {
                 return;
             }
-            seen.remove(handle);
+            if self.keeps_latest_only {
+                seen.remove(previous);
+            }
         }
         seen.push(Occurrence {
             start: new.start,
@@ -69,18 +77,24 @@ impl Forbidden {
         });
     }
 
-    /// Whether it occurred for the node's `values`, wholly in the closed range.
-    pub fn occurred(
+    /// The latest start among its occurrences for the node's `values` that have ended by `to`. It
+    /// occurred in any range from then or earlier to `to`.
+    pub fn latest_start(
         &self,
         seen: &Store<Occurrence>,
         values: &[Value],
-        from: Time,
         to: Time,
-    ) -> bool {
-        let mut recent = seen
-            .newest_first(values, &self.link.left_key)
-            .take_while(|(_, b)| b.end >= from);
-        recent.any(|(_, b)| b.start >= from && b.end <= to && self.link.holds(values, &b.values))
+    ) -> Option<Time> {
+        let mut latest = None;
+        for queue in seen.queues(values, &self.link.left_key, Position::FIRST) {
+            if latest >= queue.last().map(|&newest| seen.get(newest).end) {
+                break;
+            }
+            let b = seen.until(queue, Position::after(to)).last();
+            let b = (b.map(|&b| seen.get(b))).filter(|b| self.link.holds(values, &b.values));
+            latest = latest.max(b.map(|b| b.start));
+        }
+        latest
     }
 }
 
@@ -121,7 +135,7 @@ impl Operator for NotBefore {
         for c in turn.given(1) {
             let values = project(&c.values, &self.order);
             let from = c.start - self.look_back;
-            if !self.forbidden.occurred(seen, &values, from, c.start) {
+            if self.forbidden.latest_start(seen, &values, c.start) < Some(from) {
                 let mut evidence = c.evidence.clone();
                 evidence.uncertain |= from < turn.remembers_since
                     || (self.forbidden.blindness).could_hide(turn.outages, &values, from, c.start);
@@ -157,14 +171,14 @@ impl NotAfter {
     }
 
     fn rule_out(&self, waiting: &mut Store<Occurrence>, b: &Occurrence) {
-        let mut next = waiting
-            .chain(&b.values, &self.link.right_key)
-            .map(|chain| chain.oldest);
-        while let Some(handle) = next.filter(|&handle| waiting.get(handle).end <= b.start) {
-            next = waiting.newer(handle);
-            if self.link.holds(&waiting.get(handle).values, &b.values) {
-                waiting.remove(handle);
-            }
+        let queues = waiting.queues(&b.values, &self.link.right_key, Position::FIRST);
+        let ruled_out: SmallVec<[Handle; 4]> = queues
+            .filter(|queue| self.link.holds(&waiting.get(queue[0]).values, &b.values))
+            .flat_map(|queue| waiting.until(queue, Position::after(b.start)))
+            .copied()
+            .collect();
+        for handle in ruled_out {
+            waiting.remove(handle);
         }
     }
 }
@@ -173,7 +187,7 @@ impl Operator for NotAfter {
     type Memory = Store<Occurrence>;
 
     fn memory(&self, stored: v2::Memory) -> Self::Memory {
-        others(&self.link.left_key, stored.others)
+        others(&self.link.left_key, &self.link.left_split(), stored.others)
     }
 
     fn run(&self, waiting: &mut Store<Occurrence>, turn: &mut Turn<'_>) -> Option<Time> {

@@ -30,7 +30,7 @@ impl Operator for Cooldown {
     type Memory = Store<Occurrence>;
 
     fn memory(&self, stored: v2::Memory) -> Self::Memory {
-        others(&self.key, stored.others)
+        others(&self.key, &[], stored.others)
     }
 
     fn run(&self, recent: &mut Store<Occurrence>, turn: &mut Turn<'_>) -> Option<Time> {
@@ -38,7 +38,7 @@ impl Operator for Cooldown {
         turn.trim(recent, oldest_kept);
         for occurrence in turn.given(0) {
             let values = &occurrence.values;
-            if (recent.newest_first(values, &self.key)).any(|(_, it)| it.values == *values) {
+            if !recent.queue_of(values).is_empty() {
                 turn.losses.suppressed += 1;
                 continue;
             }

@@ -1,21 +1,25 @@
 //! What `collect` and `tally` make of a window when it closes.
 
 use ahash::HashSet;
+use tagwarden_format::v2;
 use tagwarden_model::Time;
 use tagwarden_site::rule::{Counting, Expr};
 
 use super::lanes::Open;
+use super::traits::others;
 use super::turn::Turn;
 use crate::detect::link::Link;
 use crate::detect::occurrence::{Counts, Occurrence, Value};
 use crate::detect::outages::Blindness;
-use crate::detect::store::{Handle, Store};
+use crate::detect::store::{Handle, Position, Store};
 
 #[derive(Debug)]
 pub struct Counter {
     counting: Counting,
     /// From the node's values to those of the counted operand.
     link: Link,
+    /// The positions outside its key that it tests, or that `distinct` names.
+    split: Vec<usize>,
     /// Each counted occurrence agrees with one assignment only, so its window can discard it.
     exclusive: bool,
     blindness: Blindness,
@@ -24,16 +28,22 @@ pub struct Counter {
 impl Counter {
     pub fn new(node: &Expr, counting: &Counting, blindness: Blindness) -> Self {
         let link = Link::from_bound(node, &node.operands[1].slots);
+        let mut split = link.right_split();
+        let is_new = |it: &usize| !link.right_key.contains(it) && !split.contains(it);
+        let exclusive = link.left_key.len() == node.bound;
+        // An exclusive window goes through all that it holds anyway, to discard it.
+        split.extend(counting.distinct.filter(is_new).filter(|_| !exclusive));
         Self {
+            split,
             counting: counting.clone(),
-            exclusive: link.left_key.len() == node.bound,
+            exclusive,
             link,
             blindness,
         }
     }
 
-    pub fn key(&self) -> &[usize] {
-        &self.link.right_key
+    pub fn restore(&self, stored: Vec<v2::Occurrence>) -> Store<Occurrence> {
+        others(&self.link.right_key, &self.split, stored)
     }
 
     /// Completes `result`, the occurrence of a window that has just closed, and makes it if its
@@ -45,53 +55,67 @@ impl Counter {
         contents: &mut Store<Occurrence>,
         turn: &mut Turn<'_>,
     ) {
-        let opened = window.opener.end;
         let held = self.held(window, &result.values, contents);
-        let period_of = |time: Time| {
-            self.counting.period.map_or(0, |period| {
-                ((time - opened).micros() / period.micros()) as usize
-            })
-        };
-        let mut periods = vec![0; period_of(turn.now) + 1];
-        let mut counted = HashSet::default();
-        for b in held.iter().rev().map(|&handle| contents.get(handle)) {
-            if self
-                .counting
-                .distinct
-                .is_none_or(|position| counted.insert(&b.values[position]))
-            {
-                periods[period_of(b.end)] += 1;
-                result.evidence.add(&b.evidence);
-            }
-        }
-        if self.exclusive {
-            held.into_iter()
-                .for_each(|handle| drop(contents.remove(handle)));
-        }
-
-        let total = periods.iter().sum();
+        let mut seen = HashSet::default();
+        let distinct = self.counting.distinct;
+        let counted = (held.iter().map(|&it| contents.get(it)))
+            .filter(|b| distinct.is_none_or(|position| seen.insert(&b.values[position])));
+        let counted = Vec::from_iter(counted);
+        let (opened, total) = (window.opener.end, counted.len() as u64);
         if self.counting.min.is_none_or(|min| total >= min)
             && self.counting.max.is_none_or(|max| total <= max)
         {
+            let periods = self.counting.period.map(|period| {
+                let period_of = |time: Time| ((time - opened).micros() / period.micros()) as usize;
+                let mut periods = vec![0; period_of(turn.now) + 1];
+                counted.iter().for_each(|b| periods[period_of(b.end)] += 1);
+                periods
+            });
+            counted
+                .iter()
+                .for_each(|b| result.evidence.add(&b.evidence));
             result.evidence.uncertain |=
                 self.blindness
                     .could_hide(turn.outages, &result.values, opened, turn.now);
-            result.counts = Some(Box::new(Counts {
-                total,
-                periods: self.counting.period.map(|_| periods),
-            }));
+            result.counts = Some(Box::new(Counts { total, periods }));
             turn.make(result);
+        }
+        if self.exclusive {
+            for handle in held {
+                contents.remove(handle);
+            }
         }
     }
 
-    /// Newest first.
+    /// What the window holds, oldest first. Unless it is exclusive, that is no more than it takes
+    /// to count: the first with each `distinct` value, and nothing beyond one too many.
     fn held(&self, window: &Open, values: &[Value], contents: &Store<Occurrence>) -> Vec<Handle> {
-        let recent = contents
-            .newest_first(values, &self.link.left_key)
-            .take_while(|(_, b)| b.end >= window.opener.end);
-        recent
-            .filter(|(_, b)| window.holds(b) && self.link.holds(values, &b.values))
-            .map(|(handle, _)| handle)
-            .collect()
+        let (mut of_each_queue, mut in_all) = (usize::MAX, usize::MAX);
+        let is_distinct = self.counting.distinct.is_some();
+        if !self.exclusive && is_distinct {
+            of_each_queue = 1;
+        }
+        // Queues that differ in what the link tests can have one `distinct` value.
+        let may_repeat = is_distinct
+            && self
+                .split
+                .iter()
+                .any(|&it| Some(it) != self.counting.distinct);
+        if let Some(max) = self.counting.max.filter(|_| !self.exclusive && !may_repeat) {
+            in_all = (max as usize).saturating_add(1);
+        }
+        let opened = Position::before(window.opener.end);
+        let mut held: Vec<Handle> = (contents.queues(values, &self.link.left_key, opened))
+            .filter(|queue| self.link.holds(values, &contents.get(queue[0]).values))
+            .flat_map(|queue| {
+                let held = queue.iter().filter(|&&b| window.holds(contents.get(b)));
+                held.take(of_each_queue).copied()
+            })
+            .take(in_all)
+            .collect();
+        if !self.split.is_empty() {
+            held.sort_by_cached_key(|&b| contents.position(b));
+        }
+        held
     }
 }

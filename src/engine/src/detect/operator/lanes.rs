@@ -9,12 +9,14 @@
 //! and a closed fork exists only while its shared lane is open.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
-use ahash::{HashMap, HashSet};
+use ahash::HashMap;
 use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::{Span, Time};
 
 use crate::detect::occurrence::{Occurrence, Value, Values, project, values_weight};
+use crate::detect::store::hash;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LaneId {
@@ -51,6 +53,10 @@ struct Lane {
 struct Group {
     shared: Lane,
     forks: BTreeMap<Values, Lane>,
+    /// The forks that have no window.
+    closed: Vec<Values>,
+    /// When one of its lanes last opened, which is where the directories have it.
+    opened: Option<Time>,
 }
 
 impl Group {
@@ -63,12 +69,26 @@ impl Group {
     }
 }
 
-/// Finds groups by some of their values.
+/// Finds groups by some of their values, and by when they last opened a window.
 #[derive(Clone, Debug)]
 struct Directory {
-    /// Absent when the key is all the values, and needs no directory.
-    key: Option<Vec<usize>>,
-    groups: HashMap<Values, HashSet<Values>>,
+    key: Vec<usize>,
+    /// Each after the hash of its key.
+    groups: BTreeSet<(u32, Time, Values)>,
+}
+
+/// Moves a group in the directories, or with `None` into or out of them.
+fn refile(
+    directories: &mut [Option<Directory>],
+    values: &Values,
+    from: Option<Time>,
+    to: Option<Time>,
+) {
+    for Directory { key, groups } in directories.iter_mut().flatten().filter(|_| from != to) {
+        let entry = |opened| (hash(values, key), opened, values.clone());
+        from.map(|from| groups.remove(&entry(from)));
+        groups.extend(to.map(entry));
+    }
 }
 
 /// Which operand is looking for the groups that it agrees with.
@@ -81,23 +101,25 @@ pub enum Seeker {
 #[derive(Clone, Debug)]
 pub struct Lanes {
     groups: HashMap<Values, Group>,
-    /// By [`Seeker`].
-    directories: [Directory; 2],
+    /// By [`Seeker`], and absent where the key is all the values.
+    directories: [Option<Directory>; 2],
     timers: BTreeSet<(Time, LaneId)>,
     forks: usize,
     /// Of the open windows' openers, and of the values that name the lanes.
     weight: usize,
-    /// The lanes whose window ended in this instant.
-    ended: Vec<LaneId>,
+    /// The groups in which a window ended in this instant.
+    ended: Vec<Values>,
 }
 
 impl Lanes {
     /// `keys` gives, for each [`Seeker`] that the node has, the positions among the opener's
     /// `width` values that it shares.
     pub fn new(width: usize, keys: [Option<&[usize]>; 2], stored: Vec<v2::Lane>) -> Self {
-        let directory = |key: Option<&[usize]>| Directory {
-            key: key.filter(|key| key.len() < width).map(Vec::from),
-            groups: HashMap::default(),
+        let directory = |key: Option<&[usize]>| {
+            Some(Directory {
+                key: key.filter(|key| key.len() < width)?.into(),
+                groups: BTreeSet::new(),
+            })
         };
         let mut lanes = Self {
             groups: HashMap::default(),
@@ -124,10 +146,16 @@ impl Lanes {
             .extend(lane.open.as_ref().map(|open| (open.timer, id.clone())));
         self.weight += lane.open.as_ref().map_or(0, |open| open.opener.weight());
         self.enter(&id.group);
-        let group = self.groups.entry(id.group).or_default();
+        let group = self.groups.entry(id.group.clone()).or_default();
+        let opened = (group.opened).max(lane.open.as_ref().map(|open| open.opener.end));
+        refile(&mut self.directories, &id.group, group.opened, opened);
+        group.opened = opened;
         if id.fork.is_empty() {
             group.shared = lane;
         } else {
+            group
+                .closed
+                .extend(lane.open.is_none().then(|| id.fork.clone()));
             self.weight += lane_weight(&id.fork);
             group.forks.insert(id.fork, lane);
             self.forks += 1;
@@ -168,26 +196,30 @@ impl Lanes {
         self.timers.first()
     }
 
-    /// The groups whose values include the seeker's `values` at `positions`, in no order.
-    pub fn find(
-        &self,
+    /// The groups whose values include the seeker's `values` at `positions`, in no order. Those
+    /// that did not last open a window in the range may be left out.
+    pub fn find<'a>(
+        &'a self,
         seeker: Seeker,
-        values: &[Value],
-        positions: &[usize],
-    ) -> impl Iterator<Item = &Values> + use<'_> {
-        let (directory, key) = (
-            &self.directories[seeker as usize],
-            project(values, positions),
-        );
-        let whole = directory
-            .key
-            .is_none()
-            .then(|| self.groups.get_key_value(&key))
-            .flatten();
-        whole
-            .map(|(group, _)| group)
-            .into_iter()
-            .chain(directory.groups.get(&key).into_iter().flatten())
+        values: &'a [Value],
+        positions: &'a [usize],
+        opened: RangeInclusive<Time>,
+    ) -> impl Iterator<Item = &'a Values> {
+        let (mut whole, mut listed) = (None, None);
+        match &self.directories[seeker as usize] {
+            None => whole = self.groups.get_key_value(&project(values, positions)),
+            Some(directory) => {
+                let (key, (first, last)) = (hash(values, positions), opened.into_inner());
+                let groups = directory.groups.range((key, first, Values::new())..);
+                let groups = groups.take_while(move |it| it.0 == key && it.1 <= last);
+                listed = Some(groups.map(|(.., group)| group).filter(move |group| {
+                    (directory.key.iter().zip(positions))
+                        .all(|(&own, &at)| group[own] == values[at])
+                }));
+            }
+        }
+        let listed = listed.into_iter().flatten();
+        whole.map(|(group, _)| group).into_iter().chain(listed)
     }
 
     /// The window that is open for a lane. Values that have no fork yet are in the shared lane.
@@ -202,18 +234,10 @@ impl Lanes {
             .is_some_and(|group| !group.forks.is_empty())
     }
 
-    /// Puts a group that is about to be made in the directories.
+    /// Weighs a group that is about to be made.
     fn enter(&mut self, values: &Values) {
         if !self.groups.contains_key(values) {
             self.weight += lane_weight(values);
-            for Directory { key, groups } in &mut self.directories {
-                if let Some(key) = key {
-                    groups
-                        .entry(project(values, key))
-                        .or_default()
-                        .insert(values.clone());
-                }
-            }
         }
     }
 
@@ -221,13 +245,11 @@ impl Lanes {
     pub fn open(&mut self, opener: &Occurrence, limit: Time, tick: Option<Span>) {
         let values = &opener.values;
         self.enter(values);
-        let Group { shared, forks } = self.groups.entry(values.clone()).or_default();
+        let group = self.groups.entry(values.clone()).or_default();
         let timer = tick.map_or(limit, |tick| limit.min(opener.end + tick));
-        let no_fork = Values::new();
-        for (fork, lane) in std::iter::once((&no_fork, shared))
-            .chain(forks)
-            .filter(|(_, lane)| lane.open.is_none())
-        {
+        let (shared, before) = (group.shared.open.is_none().then(Values::new), group.opened);
+        for fork in std::mem::take(&mut group.closed).into_iter().chain(shared) {
+            let lane = group.lane_mut(&fork).expect("a closed fork has a lane");
             self.weight += opener.weight();
             lane.open = Some(Open {
                 opener: opener.clone(),
@@ -235,14 +257,11 @@ impl Lanes {
                 timer,
                 abuts: lane.last_ended == Some(opener.end),
             });
-            self.timers.insert((
-                timer,
-                LaneId {
-                    group: values.clone(),
-                    fork: fork.clone(),
-                },
-            ));
+            group.opened = Some(opener.end);
+            let group = values.clone();
+            self.timers.insert((timer, LaneId { group, fork }));
         }
+        refile(&mut self.directories, values, before, group.opened);
     }
 
     /// Moves a window's timer on by one tick, or to its limit.
@@ -281,51 +300,29 @@ impl Lanes {
             self.weight += lane_weight(&id.fork);
             open
         };
-        self.ended.push(id);
+        if !id.fork.is_empty() {
+            group.closed.push(id.fork);
+        }
+        self.ended.push(id.group);
         Some(open)
     }
 
     /// Restores the invariants at the end of an instant.
     pub fn sweep(&mut self) {
-        for id in std::mem::take(&mut self.ended) {
-            let Some(group) = self
-                .groups
-                .get_mut(&id.group)
-                .filter(|group| group.shared.open.is_none())
-            else {
+        for values in std::mem::take(&mut self.ended) {
+            let group = self.groups.get_mut(&values);
+            let Some(group) = group.filter(|group| group.shared.open.is_none()) else {
                 continue;
             };
-            let before = group.forks.len();
-            if id.fork.is_empty() {
-                let closed = group.forks.extract_if(.., |_, lane| lane.open.is_none());
-                self.weight -= closed.map(|(fork, _)| lane_weight(&fork)).sum::<usize>();
-            } else if group
-                .forks
-                .get(&id.fork)
-                .is_some_and(|lane| lane.open.is_none())
-            {
-                group.forks.remove(&id.fork);
-                self.weight -= lane_weight(&id.fork);
+            for fork in std::mem::take(&mut group.closed) {
+                group.forks.remove(&fork);
+                self.forks -= 1;
+                self.weight -= lane_weight(&fork);
             }
-            self.forks -= before - group.forks.len();
             if group.forks.is_empty() {
-                self.forget(&id.group);
-            }
-        }
-    }
-
-    fn forget(&mut self, values: &Values) {
-        self.groups.remove(values);
-        self.weight -= lane_weight(values);
-        for Directory { key, groups } in &mut self.directories {
-            let Some(key) = key.as_ref().map(|key| project(values, key)) else {
-                continue;
-            };
-            if groups
-                .get_mut(&key)
-                .is_some_and(|members| members.remove(values) && members.is_empty())
-            {
-                groups.remove(&key);
+                refile(&mut self.directories, &values, group.opened, None);
+                self.groups.remove(&values);
+                self.weight -= lane_weight(&values);
             }
         }
     }

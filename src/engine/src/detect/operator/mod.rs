@@ -4,6 +4,7 @@
 //! variables that it binds, and an occurrence takes part in every assignment that it agrees with.
 
 mod absence;
+mod bookmarks;
 mod cooldown;
 mod count;
 mod during;
@@ -12,6 +13,7 @@ mod or;
 mod pair;
 mod traits;
 mod turn;
+mod waiter;
 mod window;
 
 use tagwarden_site::rule::{Expr, Operator as Written};

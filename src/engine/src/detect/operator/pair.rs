@@ -2,22 +2,26 @@
 //! are waiting, as the context decides.
 //!
 //! When one side has variables of its own, an occurrence on the other side is in many assignments
-//! at once. Using it up in one of them leaves it waiting for the rest, with a mark.
+//! at once. Using it up in one of them leaves it waiting for the rest, with a mark. So
+//! partners queue by all their values, and a newcomer looks only at the queues that its bookmark
+//! says have something left for it.
 
 use std::collections::BTreeMap;
 
-use ahash::HashSet;
+use smallvec::SmallVec;
 use tagwarden_format::{Load, Save, v2};
-use tagwarden_model::Time;
+use tagwarden_model::{Span, Time};
 use tagwarden_site::rule::{Context, Expr, Operator as Written};
 
 use super::absence::Forbidden;
+use super::bookmarks::Bookmarks;
 use super::traits::{self, Operator};
 use super::turn::Turn;
+use super::waiter::{Marks, Waiter, mark_weight};
 use crate::detect::link::{Link, Merge, own_positions};
-use crate::detect::occurrence::{Occurrence, Values, project, values_weight};
+use crate::detect::occurrence::{Occurrence, Values, project};
 use crate::detect::outages::Blindness;
-use crate::detect::store::{Handle, Store};
+use crate::detect::store::{Handle, Position, Store};
 
 #[derive(Debug)]
 pub struct Pair {
@@ -31,10 +35,20 @@ pub struct Pair {
     forbidden: Option<Forbidden>,
     /// A left that `forbidden` rules out once can be thrown away.
     ruled_out_for_good: bool,
+    /// It is at least ruled out for every later right with the same values, since a right has no
+    /// length and so never starts before an earlier one.
+    stays_ruled_out: bool,
+    /// What rules out one left for a right rules out all that are as old.
+    ruled_out_alike: bool,
 }
 
 const LEFT: usize = 0;
 const RIGHT: usize = 1;
+
+/// Bookmarks are thrown away when they outnumber what waits by this much, which bounds their memory.
+const BOOKMARKS_PER_WAITER: usize = 2;
+
+type Handles = SmallVec<[Handle; 4]>;
 
 #[derive(Clone, Debug)]
 pub struct Memory {
@@ -43,62 +57,8 @@ pub struct Memory {
     marks: usize,
     marks_weight: usize,
     forbidden: Store<Occurrence>,
-}
-
-#[derive(Clone, Debug)]
-struct Waiter {
-    occurrence: Occurrence,
-    /// The other side's own values for which it is used up.
-    used_for: Option<Box<Marks>>,
-}
-
-#[derive(Clone, Debug, Default)]
-struct Marks(HashSet<Values>);
-
-fn mark_weight(own: &Values) -> usize {
-    2 * size_of::<Values>() + size_of::<Marks>() + values_weight(own)
-}
-
-impl AsRef<Occurrence> for Waiter {
-    fn as_ref(&self) -> &Occurrence {
-        &self.occurrence
-    }
-}
-
-impl Waiter {
-    fn marks(&self) -> usize {
-        self.used_for.as_ref().map_or(0, |marks| marks.0.len())
-    }
-
-    fn marks_weight(&self) -> usize {
-        let marks = self.used_for.iter().flat_map(|marks| &marks.0);
-        marks.map(mark_weight).sum()
-    }
-
-    fn is_used_for(&self, own: &Values) -> bool {
-        self.used_for
-            .as_ref()
-            .is_some_and(|marks| marks.0.contains(own))
-    }
-}
-
-impl Save<Waiter> for v2::Waiter {
-    fn save(live: &Waiter) -> Self {
-        let marks = live.used_for.iter().flat_map(|marks| &marks.0);
-        Self {
-            occurrence: Save::save(&live.occurrence),
-            used_for: marks.map(Save::save).collect(),
-        }
-    }
-}
-
-impl Load<Waiter> for v2::Waiter {
-    fn load(self) -> Waiter {
-        Waiter {
-            occurrence: self.occurrence.load(),
-            used_for: (!self.used_for.is_empty()).then(|| Marks(self.used_for.load()).into()),
-        }
-    }
+    /// By the side of the partners.
+    bookmarks: [Option<Box<Bookmarks>>; 2],
 }
 
 impl traits::Memory for Memory {
@@ -149,9 +109,10 @@ impl Memory {
         self.marks_weight -= gone.marks_weight();
     }
 
-    fn remove(&mut self, side: usize, handle: Handle) {
+    fn remove(&mut self, side: usize, handle: Handle) -> Occurrence {
         let waiter = self.sides[side].remove(handle);
         self.forget_marks(&waiter);
+        waiter.occurrence
     }
 
     fn reclaim_ended_before(&mut self, time: Time) {
@@ -178,6 +139,8 @@ impl Pair {
         let (left, right) = (&node.operands[0], &node.operands[node.operands.len() - 1]);
         let forbidden = matches!(node.operator, Written::NotBetween(_))
             .then(|| Forbidden::new(node, &node.operands[1], right, blindness));
+        let stays_ruled_out = right.expr.longest == Span::ZERO;
+        let ruled_out_for_good = forbidden.as_ref().is_some_and(|it| it.is_final_for(left));
         Self {
             context,
             ordered: !matches!(node.operator, Written::And(_)),
@@ -187,9 +150,13 @@ impl Pair {
                 own_positions(node, &left.slots, &right.slots),
                 own_positions(node, &right.slots, &left.slots),
             ],
-            ruled_out_for_good: forbidden
-                .as_ref()
-                .is_some_and(|forbidden| forbidden.is_final_for(left)),
+            ruled_out_for_good,
+            stays_ruled_out,
+            ruled_out_alike: stays_ruled_out
+                && !ruled_out_for_good
+                && forbidden
+                    .as_ref()
+                    .is_some_and(|it| it.depends_only_on(right)),
             forbidden,
         }
     }
@@ -225,7 +192,79 @@ impl Pair {
         memory.push(side, waiter);
     }
 
-    /// Walks the newcomer's chain of partners from the oldest, reclaiming the dead on the way.
+    /// Whether a partner can be of no use to one newcomer, and still wait for those with other values.
+    fn needs_bookmarks(&self) -> bool {
+        self.own.iter().any(|own| !own.is_empty())
+            && (self.context != Context::Conjunction || self.forbidden.is_some())
+    }
+
+    fn store(&self, side: usize) -> Store<Waiter> {
+        let is_split = self.needs_bookmarks() || !self.link.is_equality();
+        Store::new(self.key(side), if is_split { &self.own[side] } else { &[] })
+    }
+
+    /// Finds the partners that the context gives a newcomer, oldest first, and reclaims the dead
+    /// that it meets.
+    fn partners(
+        &self,
+        side: usize,
+        newcomer: &Occurrence,
+        own: &Values,
+        memory: &mut Memory,
+        turn: &Turn<'_>,
+    ) -> Handles {
+        let (other, key, waiters) = (1 - side, self.key(side), memory.waiters());
+        let store = &memory.sides[other];
+        let mut search = Search {
+            pair: self,
+            side,
+            newcomer,
+            own,
+            store,
+            seen: &memory.forbidden,
+            earliest_start: turn.now - turn.limits.within,
+            ended_before: if self.ordered {
+                newcomer.start
+            } else {
+                Time::MAX
+            },
+            is_full: turn.is_full(),
+            found: Handles::new(),
+            dead: Handles::new(),
+        };
+        if self.needs_bookmarks() && !search.is_full && store.len() > 0 {
+            let bookmarks = memory.bookmarks[other].get_or_insert_default();
+            let mut bookmark = bookmarks.take(&newcomer.values);
+            if self.ruled_out_alike
+                && let Some(queue) = store.queues(&newcomer.values, key, bookmark.unseen).next()
+                && let Some(ruled_out) = search.ruled_out_until(queue[0])
+            {
+                bookmark.unseen = bookmark.unseen.max(ruled_out);
+            }
+            bookmark.catch_up(store, newcomer, key);
+            bookmark.advance(store, search.ended_before, |queue| search.scan(queue));
+            bookmarks.put(newcomer.values.clone(), bookmark);
+            memory.bookmarks[other].take_if(|it| it.size() > BOOKMARKS_PER_WAITER * waiters + 64);
+        } else {
+            for queue in store.queues(&newcomer.values, key, Position::FIRST) {
+                search.scan(queue);
+                if search.is_full && !search.found.is_empty() {
+                    break;
+                }
+            }
+        }
+        let Search {
+            mut found, dead, ..
+        } = search;
+        if found.len() > 1 {
+            found.sort_by_key(|&handle| store.position(handle));
+        }
+        for &handle in &dead {
+            memory.remove(other, handle);
+        }
+        found
+    }
+
     fn pair_up(
         &self,
         side: usize,
@@ -237,115 +276,86 @@ impl Pair {
         let own = project(&newcomer.values, &self.own[side]);
         let mut served = Served::default();
         let mut gathered: BTreeMap<Values, Occurrence> = BTreeMap::new();
-        let mut next = memory.sides[other]
-            .chain(&newcomer.values, self.key(side))
-            .map(|chain| chain.oldest);
-        while let Some(handle) = next {
-            next = memory.sides[other].newer(handle);
-            let waiter = memory.sides[other].get(handle);
-            let partner = &waiter.occurrence;
-            let theirs = project(&partner.values, &self.own[other]);
-            if self.ordered && partner.end >= newcomer.start {
-                break;
-            }
-            if waiter.is_used_for(&own)
-                || (self.context == Context::Sequence && served.contains(&theirs))
-            {
-                continue;
-            }
-            let (left, right) = if side == LEFT {
-                (newcomer, partner)
-            } else {
-                (partner, newcomer)
-            };
-            let pair = match self.fit(left, right, &memory.forbidden, turn) {
-                Ok(pair) => pair,
-                Err(Misfit::ThisTime) => continue,
-                Err(Misfit::ForGood) => {
-                    memory.remove(other, handle);
-                    continue;
-                }
-            };
+        for &handle in &self.partners(side, newcomer, &own, memory, turn) {
             if !turn.has_room() {
+                // The bookmark has moved past partners that will now go unused.
+                if let Some(bookmarks) = &mut memory.bookmarks[other] {
+                    bookmarks.take(&newcomer.values);
+                }
                 break;
             }
-            match (self.context, gathered.get_mut(&theirs)) {
-                (Context::Duration, Some(all)) => {
-                    all.start = all.start.min(partner.start);
-                    all.evidence.add(&partner.evidence);
-                    all.evidence.uncertain |= pair.evidence.uncertain;
-                }
-                (Context::Duration, None) => drop(gathered.insert(theirs.clone(), pair)),
-                (Context::Sequence | Context::Conjunction, _) => turn.make(pair),
+            let partner = self.take(memory, other, handle, &own);
+            let theirs = project(&partner.values, &self.own[other]);
+            if self.context != Context::Duration {
+                turn.make(self.join(side, newcomer, partner, turn));
+            } else if let Some(all) = gathered.get_mut(&theirs) {
+                all.start = all.start.min(partner.start);
+                all.evidence.add(&partner.evidence);
+                all.evidence.uncertain |= self.is_doubtful(&all.values, &partner, newcomer, turn);
+            } else {
+                gathered.insert(theirs.clone(), self.join(side, newcomer, partner, turn));
             }
             if self.context != Context::Conjunction {
-                Self::use_up(memory, other, handle, &own);
                 served.add(theirs);
             }
-            if self.context == Context::Sequence && self.own[other].is_empty() {
-                break;
-            }
         }
-        gathered.into_values().for_each(|all| turn.make(all));
+        if !gathered.is_empty() {
+            gathered.into_values().for_each(|all| turn.make(all));
+        }
         served
     }
 
-    fn fit(
+    /// A partner for the assignment with the newcomer's `own` values, which uses it up for those
+    /// unless the context says otherwise.
+    fn take(&self, memory: &mut Memory, side: usize, handle: Handle, own: &Values) -> Occurrence {
+        if self.context != Context::Conjunction {
+            if own.is_empty() {
+                return memory.remove(side, handle);
+            }
+            let marks = &mut memory.sides[side].get_mut(handle).used_for;
+            marks.get_or_insert_default().0.insert(own.clone());
+            memory.marks += 1;
+            memory.marks_weight += mark_weight(own);
+        }
+        memory.sides[side].get(handle).occurrence.clone()
+    }
+
+    fn join(
         &self,
-        left: &Occurrence,
-        right: &Occurrence,
-        seen: &Store<Occurrence>,
+        side: usize,
+        newcomer: &Occurrence,
+        partner: Occurrence,
         turn: &Turn<'_>,
-    ) -> Result<Occurrence, Misfit> {
-        let start = left.start.min(right.start);
-        // The newcomer is not too long by itself, so it is the partner that is too old.
-        if turn.now - start > turn.limits.within {
-            return Err(Misfit::ForGood);
-        }
-        if !self.link.holds(&left.values, &right.values) {
-            return Err(Misfit::ThisTime);
-        }
+    ) -> Occurrence {
+        let [left, right] = by_side(side, newcomer, &partner);
         let values = self.merge.values(&left.values, &right.values);
-        if self
-            .forbidden
-            .as_ref()
-            .is_some_and(|forbidden| forbidden.occurred(seen, &values, left.end, right.start))
-        {
-            return Err(if self.ruled_out_for_good {
-                Misfit::ForGood
-            } else {
-                Misfit::ThisTime
-            });
+        let is_doubtful = self.is_doubtful(&values, left, right, turn);
+        let mut evidence = partner.evidence;
+        match side {
+            LEFT => evidence = newcomer.evidence.with(&evidence),
+            _ => evidence.add(&newcomer.evidence),
         }
-        let mut evidence = left.evidence.with(&right.evidence);
-        evidence.uncertain |= self.forbidden.as_ref().is_some_and(|forbidden| {
-            forbidden
-                .blindness
-                .could_hide(turn.outages, &values, left.end, right.start)
-        });
-        Ok(Occurrence {
-            start,
+        evidence.uncertain |= is_doubtful;
+        Occurrence {
+            start: newcomer.start.min(partner.start),
             end: turn.now,
             values,
             evidence,
             counts: None,
-        })
+        }
     }
 
-    /// Uses a partner up for the assignment with the newcomer's `own` values.
-    fn use_up(memory: &mut Memory, side: usize, handle: Handle, own: &Values) {
-        if own.is_empty() {
-            memory.remove(side, handle);
-        } else {
-            memory.sides[side]
-                .get_mut(handle)
-                .used_for
-                .get_or_insert_default()
-                .0
-                .insert(own.clone());
-            memory.marks += 1;
-            memory.marks_weight += mark_weight(own);
-        }
+    /// Whether what is forbidden could have gone unseen between the two.
+    fn is_doubtful(
+        &self,
+        values: &Values,
+        left: &Occurrence,
+        right: &Occurrence,
+        turn: &Turn<'_>,
+    ) -> bool {
+        (self.forbidden.as_ref()).is_some_and(|it| {
+            (it.blindness).could_hide(turn.outages, values, left.end, right.start)
+        })
     }
 }
 
@@ -354,11 +364,12 @@ impl Operator for Pair {
 
     fn memory(&self, stored: v2::Memory) -> Memory {
         let mut memory = Memory {
-            sides: [LEFT, RIGHT].map(|side| Store::new(self.key(side))),
+            sides: [LEFT, RIGHT].map(|side| self.store(side)),
             marks: 0,
             marks_weight: 0,
+            bookmarks: [None, None],
             forbidden: (self.forbidden.as_ref())
-                .map_or_else(|| Store::new(&[]), |it| it.restore(stored.others)),
+                .map_or_else(|| Store::new(&[], &[]), |it| it.restore(stored.others)),
         };
         for (side, waiters) in [(LEFT, stored.left), (RIGHT, stored.right)] {
             (waiters.into_iter()).for_each(|waiter| memory.push(side, waiter.load()));
@@ -369,6 +380,10 @@ impl Operator for Pair {
     fn run(&self, memory: &mut Memory, turn: &mut Turn<'_>) -> Option<Time> {
         let within = turn.limits.within;
         memory.reclaim_ended_before(turn.now - within);
+        for side in [LEFT, RIGHT] {
+            // An empty memory may be used again, for an earlier time.
+            memory.bookmarks[side].take_if(|_| memory.sides[side].len() == 0);
+        }
         let (mut lefts, mut rights) = (turn.given(0), turn.given(turn.operands.len() - 1));
         if let Some(forbidden) = &self.forbidden
             && (memory.sides[LEFT].len() > 0 || !lefts.is_empty())
@@ -377,8 +392,8 @@ impl Operator for Pair {
                 forbidden.note(&mut memory.forbidden, b);
             }
         }
-        memory.sides[LEFT].preload(rights, self.key(RIGHT));
-        memory.sides[RIGHT].preload(lefts, self.key(LEFT));
+        memory.sides[LEFT].preload(rights, self.key(RIGHT), turn.completes > 0);
+        memory.sides[RIGHT].preload(lefts, self.key(LEFT), turn.completes > 0);
         // All of them end now, so they go in order of start, and the left wins a tie.
         loop {
             let left_is_next = lefts
@@ -408,10 +423,78 @@ impl Operator for Pair {
     }
 }
 
-/// Why a partner does not fit.
-enum Misfit {
-    ThisTime,
-    ForGood,
+/// The left and the right.
+fn by_side<T>(side: usize, newcomer: T, partner: T) -> [T; 2] {
+    if side == LEFT {
+        [newcomer, partner]
+    } else {
+        [partner, newcomer]
+    }
+}
+
+/// One newcomer's search among the queues of its key.
+struct Search<'a> {
+    pair: &'a Pair,
+    side: usize,
+    newcomer: &'a Occurrence,
+    own: &'a Values,
+    store: &'a Store<Waiter>,
+    seen: &'a Store<Occurrence>,
+    earliest_start: Time,
+    ended_before: Time,
+    /// The cap leaves no room, so one partner is enough to know that a match is lost.
+    is_full: bool,
+    found: Handles,
+    /// Those that no newcomer can use any more.
+    dead: Handles,
+}
+
+impl Search<'_> {
+    /// Adds the partners that a queue has for the newcomer, and returns the first that the next
+    /// one with the same values may need.
+    fn scan(&mut self, queue: &[Handle]) -> Option<Handle> {
+        let (pair, store, first) = (self.pair, self.store, *queue.first()?);
+        if !pair.link.is_equality() {
+            let [left, right] = by_side(self.side, self.newcomer, &store.get(first).occurrence);
+            pair.link.holds(&left.values, &right.values).then_some(())?;
+        }
+        let ruled_out = (self.ruled_out_until(first)).map_or(&[][..], |it| store.until(queue, it));
+        if pair.ruled_out_for_good {
+            let unused = ruled_out
+                .iter()
+                .filter(|&&it| !store.get(it).is_used_for(self.own));
+            self.dead.extend(unused.copied());
+        }
+        let mut next = ruled_out.first().copied().filter(|_| !pair.stays_ruled_out);
+        let mut has_enough = false;
+        for &handle in &queue[ruled_out.len()..] {
+            let waiter = store.get(handle);
+            if has_enough || waiter.occurrence.end >= self.ended_before {
+                return next.or(Some(handle));
+            }
+            if waiter.is_used_for(self.own) {
+                continue;
+            }
+            if waiter.occurrence.start < self.earliest_start {
+                self.dead.push(handle);
+                continue;
+            }
+            self.found.push(handle);
+            has_enough = pair.context == Context::Sequence || self.is_full;
+            if pair.context == Context::Conjunction {
+                next = next.or(Some(handle));
+            }
+        }
+        next
+    }
+
+    /// Partners with the values of this one that are ahead of the result have a `b` after them.
+    fn ruled_out_until(&self, partner: Handle) -> Option<Position> {
+        let (forbidden, left) = (self.pair.forbidden.as_ref()?, self.store.get(partner));
+        let values = (self.pair.merge).values(&left.occurrence.values, &self.newcomer.values);
+        let start = forbidden.latest_start(self.seen, &values, self.newcomer.start)?;
+        Some(Position::after(start))
+    }
 }
 
 /// The assignments in which a newcomer has been used up, by its partners' own values.
@@ -422,12 +505,6 @@ struct Served {
 }
 
 impl Served {
-    fn contains(&self, theirs: &Values) -> bool {
-        self.marks
-            .as_ref()
-            .is_some_and(|marks| marks.0.contains(theirs))
-    }
-
     fn add(&mut self, theirs: Values) {
         self.any = true;
         if !theirs.is_empty() {

@@ -85,9 +85,11 @@ impl Memory for Store<Occurrence> {
     }
 }
 
-/// The occurrences that [`Memory::save`] gave as `others`, by the values at `key`.
-pub fn others(key: &[usize], stored: Vec<v2::Occurrence>) -> Store<Occurrence> {
-    Store::holding(key, stored.into_iter().map(Load::load))
+/// The occurrences that [`Memory::save`] gave as `others`, in a store with this `key` and `split`.
+pub fn others(key: &[usize], split: &[usize], stored: Vec<v2::Occurrence>) -> Store<Occurrence> {
+    let mut store = Store::new(key, split);
+    stored.into_iter().for_each(|it| store.push(it.load()));
+    store
 }
 
 /// Any [`Operator`].

@@ -28,9 +28,8 @@ pub struct Turn<'a> {
     pub made: &'a mut Vec<Occurrence>,
     /// The bytes that the matches of this instant may still take, at this node and those after it.
     pub room: &'a mut usize,
-    /// How many times over an occurrence of this node is in memory: once, and once for each rule
-    /// that it completes.
-    pub copies: usize,
+    /// How many rules its occurrences complete.
+    pub completes: usize,
     /// The node knows nothing of what happened before this.
     pub remembers_since: Time,
     pub losses: Losses,
@@ -44,20 +43,27 @@ impl<'a> Turn<'a> {
         &all[all.partition_point(|occurrence| occurrence.length() > self.limits.within)..]
     }
 
-    /// Whether the cap leaves room to make another occurrence. If not, one is counted as dropped.
-    pub(super) fn has_room(&mut self) -> bool {
+    /// Whether the cap leaves no room to make another occurrence.
+    pub(super) fn is_full(&self) -> bool {
         /// So that one rule's flood does not silence the others.
         const ALWAYS_MADE: usize = 16;
 
         let made = self.made.len();
-        let has_room = made < self.limits.max_waiting && (made < ALWAYS_MADE || *self.room > 0);
-        self.losses.dropped += u64::from(!has_room);
-        has_room
+        made >= self.limits.max_waiting || (made >= ALWAYS_MADE && *self.room == 0)
+    }
+
+    /// The opposite, for an occurrence that is wanted. Without room it is counted as dropped.
+    pub(super) fn has_room(&mut self) -> bool {
+        let is_full = self.is_full();
+        self.losses.dropped += u64::from(is_full);
+        !is_full
     }
 
     pub(super) fn make(&mut self, occurrence: Occurrence) {
         if self.has_room() {
-            *self.room = (self.room).saturating_sub(occurrence.weight_as_match() * self.copies);
+            // It is in memory once, and twice more for each rule that it completes.
+            let copies = 1 + 2 * self.completes;
+            *self.room = (self.room).saturating_sub(occurrence.weight_as_match() * copies);
             self.made.push(occurrence);
         }
     }

@@ -4,16 +4,17 @@
 //! ones open. So a window includes both its ends, and what happens at the instant where two
 //! windows meet belongs to the first.
 
+use ahash::HashMap;
 use tagwarden_format::v2;
 use tagwarden_model::{Span, Time};
 use tagwarden_site::rule::{Expr, Gives};
 
 use super::count::Counter;
 use super::lanes::{LaneId, Lanes, Open, Seeker};
-use super::traits::{self, Operator, others};
+use super::traits::{self, Operator};
 use super::turn::Turn;
 use crate::detect::link::{Link, Merge, own_positions};
-use crate::detect::occurrence::{Occurrence, project};
+use crate::detect::occurrence::{Occurrence, Values, project};
 use crate::detect::outages::Blindness;
 use crate::detect::store::Store;
 
@@ -29,6 +30,9 @@ pub struct Window {
     /// Of the opener with the contents for `each`, and with the closer for a count.
     merge: Merge,
     opener_width: usize,
+    /// By [`Seeker`], the positions of the values that decide which lanes a closer ends. They are
+    /// absent where lanes never fork, or the seeker lacks one of them.
+    closed_by: [Option<Vec<usize>>; 2],
 }
 
 #[derive(Debug)]
@@ -56,6 +60,20 @@ pub struct Memory {
     lanes: Lanes,
     /// What some open window may have to count.
     contents: Store<Occurrence>,
+    /// By the values in `closed_by`, the latest start of a closer. The groups that have opened no
+    /// window since then have none for those values. This only saves looking, and is not stored.
+    closed_until: HashMap<Values, Time>,
+}
+
+impl Memory {
+    fn note_closer(&mut self, values: Values, start: Time) {
+        // Only those that have a closed fork are of use.
+        if self.closed_until.len() > 2 * self.lanes.len() {
+            self.closed_until = HashMap::default();
+        }
+        let until = self.closed_until.entry(values).or_insert(start);
+        *until = start.max(*until);
+    }
 }
 
 impl traits::Memory for Memory {
@@ -106,19 +124,16 @@ impl Window {
             slots(node.operands.len() - 1)
         };
         let fork = own_positions(node, closer, opener);
+        let link = Link::new(node, opener, closer);
+        let in_contents =
+            |&position: &usize| (slots(CONTENTS).iter()).position(|&slot| slot == closer[position]);
+        let of_closer = (!fork.is_empty() && link.right_split().iter().all(|it| fork.contains(it)))
+            .then(|| [link.right_key.as_slice(), &fork].concat());
+        let of_contents = (of_closer.as_ref()).and_then(|it| it.iter().map(in_contents).collect());
         let (work, merged_with) = match gives {
             Gives::Each => {
-                let in_contents = |&position: &usize| {
-                    slots(CONTENTS)
-                        .iter()
-                        .position(|&slot| slot == closer[position])
-                };
-                (
-                    Work::Each {
-                        fork: fork.iter().filter_map(in_contents).collect(),
-                    },
-                    slots(CONTENTS),
-                )
+                let fork = fork.iter().filter_map(in_contents).collect();
+                (Work::Each { fork }, slots(CONTENTS))
             }
             Gives::Every(period) => (Work::Every(*period), closer),
             Gives::Count(counting) => {
@@ -128,13 +143,8 @@ impl Window {
         Self {
             contents: (!matches!(work, Work::Every(_)))
                 .then(|| Link::new(node, opener, slots(CONTENTS))),
-            closer: closes_after.map_or_else(
-                || Closer::Event {
-                    link: Link::new(node, opener, closer),
-                    fork,
-                },
-                Closer::After,
-            ),
+            closer: closes_after.map_or(Closer::Event { link, fork }, Closer::After),
+            closed_by: [of_contents, of_closer],
             merge: Merge::new(node, opener, merged_with),
             opener_width: opener.len(),
             work,
@@ -157,6 +167,25 @@ impl Window {
         );
     }
 
+    /// The groups that may have a window for a seeker that opened no earlier than `first`, and no
+    /// later than the seeker's start.
+    fn groups<'a>(
+        &self,
+        memory: &'a Memory,
+        (seeker, link): (Seeker, &'a Link),
+        occurrence: &'a Occurrence,
+        first: Time,
+    ) -> impl Iterator<Item = &'a Values> + use<'a> {
+        let Occurrence { values, start, .. } = occurrence;
+        let closed_until = (self.closed_by[seeker as usize].as_ref())
+            .and_then(|positions| memory.closed_until.get(&project(values, positions)));
+        // Where lanes fork, one may be older than the last that its group opened.
+        let forks = matches!(&self.closer, Closer::Event { fork, .. } if !fork.is_empty());
+        let opened =
+            first.max(*closed_until.unwrap_or(&first))..=if forks { Time::MAX } else { *start };
+        memory.lanes.find(seeker, values, &link.right_key, opened)
+    }
+
     /// Keeps for counting whatever agrees with a window that is open, or may be about to open.
     fn keep_contents(&self, memory: &mut Memory, turn: &Turn<'_>) {
         let (Work::Count(_), Some(link)) = (&self.work, &self.contents) else {
@@ -166,7 +195,12 @@ impl Window {
             if !turn.given(OPENER).is_empty()
                 || memory
                     .lanes
-                    .find(Seeker::Contents, &b.values, &link.right_key)
+                    .find(
+                        Seeker::Contents,
+                        &b.values,
+                        &link.right_key,
+                        Time::MIN..=Time::MAX,
+                    )
                     .next()
                     .is_some()
             {
@@ -175,18 +209,19 @@ impl Window {
         }
     }
 
-    fn give_each(&self, lanes: &Lanes, turn: &mut Turn<'_>, takes_part: impl Fn(&Open) -> bool) {
+    /// Only windows that opened no earlier than `first` take part.
+    fn give_each(&self, memory: &Memory, turn: &mut Turn<'_>, first: Time) {
         let (Work::Each { fork }, Some(link)) = (&self.work, &self.contents) else {
             return;
         };
         for b in turn.given(CONTENTS) {
             let fork = project(&b.values, fork);
-            let windows = lanes
-                .find(Seeker::Contents, &b.values, &link.right_key)
-                .filter_map(|group| lanes.window(group, &fork));
+            let windows = self
+                .groups(memory, (Seeker::Contents, link), b, first)
+                .filter_map(|group| memory.lanes.window(group, &fork));
             let mut windows: Vec<&Open> = windows
                 .filter(|window| {
-                    takes_part(window)
+                    window.opener.end >= first
                         && window.holds(b)
                         && link.holds(&window.opener.values, &b.values)
                 })
@@ -218,14 +253,15 @@ impl Window {
             let is_closed_by = |window: &Open| {
                 c.start > window.opener.end && link.holds(&window.opener.values, &c.values)
             };
-            let groups = memory
-                .lanes
-                .find(Seeker::Closer, &c.values, &link.right_key);
+            let groups = self.groups(memory, (Seeker::Closer, link), c, Time::MIN);
             let mut groups: Vec<_> = groups
                 .filter(|group| memory.lanes.window(group, &fork).is_some_and(is_closed_by))
                 .cloned()
                 .collect();
             groups.sort_unstable();
+            if let Some(positions) = &self.closed_by[Seeker::Closer as usize] {
+                memory.note_closer(project(&c.values, positions), c.start);
+            }
             for group in groups {
                 if let Some(window) = memory.lanes.end(
                     LaneId {
@@ -319,21 +355,21 @@ impl Operator for Window {
         };
         let keys =
             [self.contents.as_ref(), closer].map(|link| link.map(|link| link.left_key.as_slice()));
-        let counted_by = if let Work::Count(counter) = &self.work {
-            counter.key()
-        } else {
-            &[]
+        let contents = match &self.work {
+            Work::Count(counter) => counter.restore(stored.others),
+            _ => Store::new(&[], &[]),
         };
         Memory {
             lanes: Lanes::new(self.opener_width, keys, stored.lanes),
-            contents: others(counted_by, stored.others),
+            contents,
+            closed_until: HashMap::default(),
         }
     }
 
     fn run(&self, memory: &mut Memory, turn: &mut Turn<'_>) -> Option<Time> {
         let (now, within) = (turn.now, turn.limits.within);
         self.keep_contents(memory, turn);
-        self.give_each(&memory.lanes, turn, |_| true);
+        self.give_each(memory, turn, Time::MIN);
         self.take_closers(memory, turn);
         self.run_timers(memory, turn);
 
@@ -348,7 +384,7 @@ impl Operator for Window {
             for opener in openers {
                 self.open(opener, &mut memory.lanes, within);
             }
-            self.give_each(&memory.lanes, turn, |window| window.opener.end == now);
+            self.give_each(memory, turn, now);
             self.run_timers(memory, turn);
         }
 
