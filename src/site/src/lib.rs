@@ -1,5 +1,6 @@
 //! What an integrator writes, checked: the configuration, the rule language and ALE specifications.
 
+mod advice;
 pub mod ale;
 mod config;
 pub mod rule;

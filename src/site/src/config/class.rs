@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::{Encoding, Epc, Identifier, Pattern};
-use tagwarden_model::text::suggestion;
 use tagwarden_model::{Name, Span};
 use toml::Spanned;
 
@@ -93,7 +92,8 @@ impl Chosen {
                 let value = item.read::<&str>()?.trim().to_lowercase();
                 if !known.contains(&value) {
                     let message = format!("nothing in the catalogue has the {column} `{value}`");
-                    let help = suggestion(&value, known.iter().map(String::as_str));
+                    let help = (table.problems().adviser)
+                        .suggestion(&value, known.iter().map(String::as_str));
                     table.problems().add(false, item.at(), message, help);
                 }
                 Some(value)

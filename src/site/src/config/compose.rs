@@ -3,7 +3,6 @@
 
 use std::ops::Range;
 
-use tagwarden_model::text::suggestion;
 use toml::Spanned;
 use toml::de::{DeArray, DeString, DeTable, DeValue};
 
@@ -181,7 +180,9 @@ fn apply_amendments(kind: &str, entries: &mut DeArray<'_>, problems: &Problems) 
             Some(DeValue::Table(table)) => overwrite(table, changes),
             _ => {
                 let message = format!("there is no {kind} `{name}` to amend");
-                let help = suggestion(name, kept.iter().filter_map(name_of));
+                let help = problems
+                    .adviser
+                    .suggestion(name, kept.iter().filter_map(name_of));
                 problems.add(true, target.span(), message, help);
             }
         }

@@ -1,13 +1,14 @@
 //! What is wrong with a configuration, shown under the text that is wrong.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 
 use ahash::HashSet;
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use tagwarden_model::text::suggestion;
 
+use super::files::File;
 use super::{Files, Invalid};
+use crate::advice::Adviser;
 
 #[derive(Debug)]
 struct Problem {
@@ -23,6 +24,8 @@ pub struct Problems {
     found: RefCell<Vec<Problem>>,
     /// Where the values of rows begin. Each is read many times, and its problem is shown once.
     repeated: RefCell<HashSet<usize>>,
+    errors: Cell<usize>,
+    pub(super) adviser: Adviser,
 }
 
 impl Problems {
@@ -55,11 +58,12 @@ impl Problems {
             true,
             at,
             format!("unknown {kind} `{word}`"),
-            suggestion(word, known),
+            self.adviser.suggestion(word, known),
         );
     }
 
     pub fn add(&self, is_error: bool, at: Range<usize>, message: String, help: Option<String>) {
+        self.errors.update(|count| count + usize::from(is_error));
         self.found.borrow_mut().push(Problem {
             is_error,
             at,
@@ -69,11 +73,7 @@ impl Problems {
     }
 
     pub fn error_count(&self) -> usize {
-        self.found
-            .borrow()
-            .iter()
-            .filter(|problem| problem.is_error)
-            .count()
+        self.errors.get()
     }
 
     pub(super) fn repeats(&self, value: Range<usize>) {
@@ -90,7 +90,10 @@ impl Problems {
             (&next.at, next.is_error) == (&last.at, last.is_error)
                 && (next.message == last.message || repeated.contains(&next.at.start))
         });
-        let messages = problems.iter().map(|it| it.render(files)).collect();
+        let messages = problems
+            .iter()
+            .map(|it| it.render(files.at(it.at.start)))
+            .collect();
         if is_valid {
             Ok(messages)
         } else {
@@ -100,11 +103,14 @@ impl Problems {
 }
 
 impl Problem {
-    fn render(&self, files: &Files) -> String {
-        let file = files.at(self.at.start);
-        let snippet = Snippet::source(&file.text)
+    fn render(&self, file: &File) -> String {
+        // The renderer goes through all the text that it is given.
+        let at = file.own(&self.at);
+        let (number, lines) = file.lines_around(&at);
+        let snippet = Snippet::source(&file.text[lines.clone()])
+            .line_start(number)
             .path(file.path.to_string_lossy())
-            .annotation(AnnotationKind::Primary.span(file.own(&self.at)));
+            .annotation(AnnotationKind::Primary.span(at.start - lines.start..at.end - lines.start));
         let level = if self.is_error {
             Level::ERROR
         } else {

@@ -10,6 +10,7 @@ use super::portal::HOW_TO_TELL_DIRECTION;
 use super::{
     ClassId, EpcisContext, Message, PlaceId, Site, Size, Table, named_tables, position_of,
 };
+use crate::advice::Adviser;
 use crate::rule::{
     Comparison, Context, Domain, Draft, Expr, Key, Leaf, Operator, Part, Side, Topic, Vocabulary,
     family, resolve_all,
@@ -207,6 +208,7 @@ fn vocabulary(site: &Site) -> Vocabulary {
             .flat_map(|reader| &reader.inputs)
             .map(|(name, _)| name.clone())
             .collect(),
+        adviser: Adviser::default(),
     };
     if let Some(role) = &site.detector {
         vocabulary.portals.extend_from_slice(&role.portals);

@@ -1,12 +1,13 @@
 //! Reads the primitive events of a rule, checking each name against the site's.
 
-use tagwarden_model::text::{alternatives, suggestion};
+use tagwarden_model::text::alternatives;
 use tagwarden_model::{Judgement, Name, Relation, Worded};
 
 use super::syntax::{Form, Term};
 use super::{
     Comparator, Comparison, Domain, Expr, Flaw, Leaf, Number, Part, Side, Topic, family, number,
 };
+use crate::advice::Adviser;
 
 /// The site's names that rules may use.
 #[derive(Debug, Default)]
@@ -20,6 +21,7 @@ pub struct Vocabulary {
     pub readers: Vec<Name>,
     pub schedules: Vec<Name>,
     pub encoders: Vec<Name>,
+    pub adviser: Adviser,
 }
 
 pub(super) const WORDS: [&str; 19] = [
@@ -352,7 +354,7 @@ impl Vocabulary {
                 .chain(self.variables(part).map(|(name, _)| name))
         });
         Flaw::new(&term.at, format!("unknown {} `{word}`", nouns.join(" or ")))
-            .help(suggestion(word, known))
+            .help(self.adviser.suggestion(word, known))
     }
 
     pub(super) fn constants(&self, part: &Part) -> &[Name] {

@@ -240,7 +240,8 @@ impl Reading<'_, '_> {
                     Flaw::new(&term.at, "expected an event here, found a duration").help(help),
                 );
             }
-            let help = match closest(name, drafts.iter().map(|draft| draft.name.as_str())) {
+            let names = drafts.iter().map(|draft| draft.name.as_str());
+            let help = match self.resolver.vocabulary.adviser.closest(name, names) {
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None => format!("an outside event is written `event({name})`"),
             };
