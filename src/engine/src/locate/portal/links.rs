@@ -120,13 +120,10 @@ impl Links {
     pub fn reception(&self, antennas: usize, tick: Tick) -> Reception {
         let floor = self.weakest_dbm.unwrap_or_default();
         let (mut coverage, mut margin_db) = (0.0, 0.0);
+        let each = 1.0 / antennas as f32;
         for link in self.links.iter().filter(|it| tick - it.last <= BEST_FOR) {
             // A read that names no port could be from any of them.
-            let share = if link.antenna.port == 0 {
-                1.0
-            } else {
-                1.0 / antennas as f32
-            };
+            let share = if link.antenna.port == 0 { 1.0 } else { each };
             coverage += share * f32::from(tick - link.last <= UP_FOR);
             margin_db += share * link.best.map_or(0.0, |(dbm, _)| dbm - floor);
         }

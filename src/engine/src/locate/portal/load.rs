@@ -5,7 +5,7 @@
 //! are never named or split: a pallet that drives by simply stops looking like one that turns in.
 
 use super::links::Reception;
-use super::sample::{Sample, Shape, Tick};
+use super::sample::{Sample, Shape, Shapes, Tick};
 use crate::locate::layout::Side;
 
 /// Each tag is compared with at most this many others, evenly picked, so the cost is linear.
@@ -23,7 +23,8 @@ const SAME_AGE: f32 = 0.15;
 /// A passage speaks for the rest of its load for this long.
 pub const EXAMPLE_LIFE: Tick = 20;
 
-/// One tag at one portal, as the others see it.
+/// One tag at a portal that does more than overhear it, as the others see it.
+#[derive(Clone, Debug)]
 pub struct Witness {
     pub shape: Shape,
     pub sample: Sample,
@@ -32,12 +33,12 @@ pub struct Witness {
     /// This portal's share of all that portals hear of it.
     pub here: f32,
     pub reception: Reception,
-    /// Whether the others can learn from it, and whether it needs to learn from them.
-    pub speaks: bool,
+    /// Whether it needs to learn from the others.
     pub listens: bool,
-    pub hardly_read: bool,
     pub is_read: bool,
+    /// The side that it has just passed to, or else that its load is on the way to.
     pub heading: Option<Side>,
+    /// Within the last [`EXAMPLE_LIFE`].
     pub passed: Option<Pass>,
 }
 
@@ -81,107 +82,121 @@ impl Witness {
     fn age_gap(&self, other: &Self) -> f32 {
         (self.age - other.age) * (self.age - other.age)
     }
+
+    /// One step of mean shift towards the `members` of a panel, which have these `shapes`. It takes
+    /// most of the noise out of a shape.
+    fn steady_shape(&self, members: &[&Self], shapes: &mut Shapes) -> Shape {
+        if !self.listens {
+            return self.shape.blended(std::iter::empty());
+        }
+        let (likenesses, mut best) = (shapes.compare(&self.shape), 0.0);
+        for (&other, like) in members.iter().zip(&mut *likenesses) {
+            *like = match std::ptr::eq(self, other) {
+                true => 0.0,
+                false => *like - AGE_COSTS.0 * self.age_gap(other),
+            };
+            best = if *like > best { *like } else { best };
+        }
+        let floor = (best - PULL_WIDTH).max(PULL_FROM);
+        let close = (members.iter().zip(&*likenesses)).filter(|&(_, &like)| like > floor);
+        (self.shape).blended(close.map(|(other, like)| (&other.shape, (like - floor) / PULL_WIDTH)))
+    }
 }
 
-/// The load of each witness, in their order.
-pub fn find(witnesses: &[Witness], tick: Tick) -> Vec<PooledEvidence> {
-    let speakers = || (0..witnesses.len()).filter(|&index| witnesses[index].speaks);
-    let stride = speakers().count().div_ceil(MOST_WITNESSES).max(1);
-    let panel = Panel {
-        witnesses,
-        members: speakers().step_by(stride).collect(),
-        weight: stride as f32,
-        sparse: witnesses.iter().all(|it| it.hardly_read),
-        tick,
-    };
-    let everyone = 0..witnesses.len();
-    let shapes: Vec<Shape> = everyone
-        .clone()
-        .map(|own| panel.steady_shape(own))
-        .collect();
-    everyone.map(|own| panel.load_of(own, &shapes)).collect()
+impl PooledEvidence {
+    /// Of a tag that is its own load.
+    pub fn alone(sample: Sample, here: f32, reception: Reception, sparse: bool) -> Self {
+        Self {
+            sample,
+            tags: 1.0,
+            here,
+            reception,
+            sparse,
+            example: None,
+            peers_heading: [1.0; 2],
+            peers_example: None,
+        }
+    }
 }
 
-/// The witnesses that every tag is compared with, each standing for `weight` tags.
-struct Panel<'a> {
+/// The witnesses at a portal. Each that listens is compared with the members: every `stride`th one.
+pub struct Panel<'a> {
     witnesses: &'a [Witness],
-    members: Vec<usize>,
-    weight: f32,
-    sparse: bool,
+    stride: usize,
+    /// Of each witness once its noise is taken out; and the same of the members.
+    steady: Vec<Shape>,
+    steady_members: Shapes,
     tick: Tick,
 }
 
-impl Panel<'_> {
-    fn heard_by(&self, own: usize) -> impl Iterator<Item = (usize, &Witness)> {
-        let members = if self.witnesses[own].listens {
-            &self.members[..]
-        } else {
-            &[]
-        };
-        let others = members.iter().filter(move |&&other| other != own);
-        others.map(|&other| (other, &self.witnesses[other]))
-    }
-
-    /// One step of mean shift, which takes most of the noise out of a shape.
-    fn steady_shape(&self, index: usize) -> Shape {
-        let own = &self.witnesses[index];
-        let mut likeness = [0.0; MOST_WITNESSES];
-        let mut best = 0.0_f32;
-        for (like, (_, other)) in likeness.iter_mut().zip(self.heard_by(index)) {
-            *like = own.shape.likeness(&other.shape) - AGE_COSTS.0 * own.age_gap(other);
-            best = best.max(*like);
+impl<'a> Panel<'a> {
+    pub fn new(witnesses: &'a [Witness], tick: Tick) -> Self {
+        let stride = witnesses.len().div_ceil(MOST_WITNESSES).max(1);
+        let mut steady = Vec::new();
+        if witnesses.iter().any(|it| it.listens) {
+            let members = Vec::from_iter(witnesses.iter().step_by(stride));
+            let mut shapes = Shapes::of(members.iter().map(|it| &it.shape));
+            steady.extend(
+                witnesses
+                    .iter()
+                    .map(|own| own.steady_shape(&members, &mut shapes)),
+            );
         }
-        let floor = (best - PULL_WIDTH).max(PULL_FROM);
-        let close = self
-            .heard_by(index)
-            .zip(likeness)
-            .filter(|&(_, like)| like > floor);
-        own.shape
-            .blended(close.map(|((_, other), like)| (&other.shape, (like - floor) / PULL_WIDTH)))
+        Self {
+            witnesses,
+            stride,
+            steady_members: Shapes::of(steady.iter().step_by(stride)),
+            steady,
+            tick,
+        }
     }
 
-    fn load_of(&self, index: usize, shapes: &[Shape]) -> PooledEvidence {
+    /// Adds the tags that are like the witness at `index` to its `load`, which so far is it alone.
+    pub fn pool(&mut self, index: usize, load: &mut PooledEvidence) {
         let own = &self.witnesses[index];
+        if !own.listens {
+            return;
+        }
+        let likenesses = self.steady_members.compare(&self.steady[index]);
         let (mut sample, mut here) = (own.sample, own.here);
         let mut reception = own.reception;
         let (mut alike, mut peers) = (Poll::default(), Poll::default());
-        let (mut heading, mut being_read) = ([1.0; 2], 1.0);
-        for (position, other) in self.heard_by(index) {
+        let (mut heading, mut being_read) = ([1_u32; 2], 1_u32);
+        let stands_for = self.stride as f32;
+        let members = self.witnesses.iter().step_by(self.stride).zip(&*likenesses);
+        for (other, likeness) in members.filter(|it| !std::ptr::eq(own, it.0)) {
             let age_gap = own.age_gap(other);
-            let likeness = shapes[index].likeness(&shapes[position]) - AGE_COSTS.1 * age_gap;
-            let passed = other
-                .passed
-                .filter(|it| self.tick - it.decided < EXAMPLE_LIFE);
+            let likeness = likeness - AGE_COSTS.1 * age_gap;
             if likeness > ALIKE {
-                let weight = self.weight * (likeness - ALIKE) / (1.0 - ALIKE);
+                let weight = stands_for * (likeness - ALIKE) / (1.0 - ALIKE);
                 sample.add(&other.sample, weight);
                 here += other.here * weight;
                 reception.add(other.reception, weight);
-                alike.count(passed, weight, self.tick);
+                alike.count(other.passed, weight, self.tick);
             }
             if age_gap < SAME_AGE {
-                peers.count(passed, self.weight, self.tick);
-            }
-            if age_gap < SAME_AGE && other.is_read {
-                being_read += 1.0;
-                if let Some(side) = passed.and_then(|it| it.to).or(other.heading) {
-                    heading[side as usize] += 1.0;
-                }
+                peers.count(other.passed, stands_for, self.tick);
+                let goes_to = |side| u32::from(other.is_read & (other.heading == Some(side)));
+                being_read += u32::from(other.is_read);
+                heading = [
+                    heading[0] + goes_to(Side::Inner),
+                    heading[1] + goes_to(Side::Outer),
+                ];
             }
         }
         let tags = 1.0 + alike.asked;
-        PooledEvidence {
+        *load = PooledEvidence {
             sample: sample.scaled(1.0 / tags),
             tags,
             here: here / tags,
             reception: reception.scaled(1.0 / tags),
-            sparse: self.sparse,
+            sparse: load.sparse,
             example: alike
                 .result(self.tick)
                 .filter(|it| it.share > 0.5 && it.tags >= 1.5),
-            peers_heading: heading.map(|count| count / being_read),
+            peers_heading: heading.map(|count| count as f32 / being_read as f32),
             peers_example: peers.result(self.tick),
-        }
+        };
     }
 }
 
@@ -206,9 +221,12 @@ impl Poll {
     }
 
     fn result(&self, tick: Tick) -> Option<Example> {
+        if self.went.iter().all(|way| way.0 == 0.0) {
+            return None;
+        }
         let ways = Self::WAYS.into_iter().zip(self.went);
         let (to, (tags, ago)) = ways.max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
-        (tags > 0.0).then(|| Example {
+        Some(Example {
             to,
             at: tick - (ago / tags).round() as Tick,
             tags,

@@ -34,7 +34,7 @@ use super::refusal::Refusal;
 use super::remap::{Remap, follow};
 use super::step::{Grounds, Step};
 use door::{Build, Door};
-use sample::{Heard, Tick, start_of, tick_of};
+use sample::{Amount, Heard, Tick, start_of, tick_of};
 use track::{Finding, HARDLY_READ, Track};
 use visits::{PassageSink, Visits};
 use wiring::Wiring;
@@ -65,8 +65,6 @@ pub struct Portals {
     doors: Vec<Door>,
     /// The tick that is under way. The clock stops while no portal remembers any tag.
     tick: Option<Tick>,
-    /// For each portal, the earliest start of a passage that may be under way.
-    under_way: Vec<Option<Tick>>,
     /// In this step, and not yet announced.
     #[serde(skip)]
     pub decided: Vec<Passage>,
@@ -84,6 +82,7 @@ impl Portals {
             antenna: sighting.antenna(),
             side: side.unwrap_or(Side::Inner),
             dbm: read.rssi.map(|rssi| rssi.dbm() as f32),
+            amount: Amount::of_read(read.rssi),
             count: read.count,
             channel: read.channel,
             radians: read.phase.map(|phase| phase.radians() as f32),
@@ -162,16 +161,7 @@ impl Portals {
         self.visits
             .end_tick(tick, last, &mut self.doors, &mut check);
         self.report_barriers(step);
-        self.tick = (!self.visits.0.is_empty()).then_some(tick + 1);
-        self.under_way.fill(None);
-        for track in self.visits.0.values().flatten().filter(|_| !last) {
-            let earliest = &mut self.under_way[track.portal.index()];
-            *earliest = earliest
-                .iter()
-                .copied()
-                .chain(track.under_way_since(tick))
-                .min();
-        }
+        self.tick = (!self.visits.tags.is_empty()).then_some(tick + 1);
     }
 
     /// Whether a tag is going, or has just gone, the way of `passage`.
@@ -181,19 +171,19 @@ impl Portals {
     }
 
     pub fn lately_heard_at(&self, tag: &Epc, now: Time) -> impl Iterator<Item = PortalIx> {
-        let tracks = self.visits.0.get(tag).into_iter().flatten();
+        let tracks = self.visits.tags.get(tag).into_iter().flatten();
         tracks
             .filter(move |it| it.is_awake(tick_of(now)))
             .map(|it| it.portal)
     }
 
     pub fn is_deciding(&self, portal: PortalIx, began_before: Time) -> bool {
-        self.under_way[portal.index()].is_some_and(|tick| start_of(tick) < began_before)
+        self.visits.under_way[portal.index()].is_some_and(|tick| start_of(tick) < began_before)
     }
 
     /// Why a tag that is at portals now has not passed them so far.
     pub fn refusals(&self, tag: &Epc, layout: &Layout) -> impl Iterator<Item = (Time, Reason)> {
-        let tracks = self.visits.0.get(tag).into_iter().flatten();
+        let tracks = self.visits.tags.get(tag).into_iter().flatten();
         let awake = tracks.filter(|track| self.tick.is_some_and(|tick| track.is_awake(tick - 1)));
         awake.filter_map(|track| Some((start_of(track.last), not_passed(track, layout)?)))
     }
@@ -211,9 +201,9 @@ impl Portals {
         for (door, portal) in self.doors.iter_mut().zip(&layout.site.portals) {
             door.rebuild(build_of(portal));
         }
-        self.under_way = remap.portals.carry(&mut self.under_way, || None);
+        self.visits.under_way = remap.portals.carry(&mut self.visits.under_way, || None);
         self.wiring = Wiring::default();
-        for tracks in self.visits.0.values_mut() {
+        for tracks in self.visits.tags.values_mut() {
             tracks.retain(|track| follow(&mut track.portal, |it| remap.portal(it)));
         }
     }

@@ -1,8 +1,9 @@
 //! What a portal's two sides heard in one tick, and over the last few seconds.
 
-use serde::{Deserialize, Serialize};
+use std::sync::LazyLock;
 
-use tagwarden_model::{Antenna, Channel, Span, Time};
+use serde::{Deserialize, Serialize};
+use tagwarden_model::{Antenna, Channel, Rssi, Span, Time};
 
 use crate::locate::layout::Side;
 
@@ -27,6 +28,7 @@ pub struct Heard {
     /// Antennas that face each other all count as inner ones.
     pub side: Side,
     pub dbm: Option<f32>,
+    pub amount: Amount,
     pub count: u16,
     pub channel: Option<Channel>,
     pub radians: Option<f32>,
@@ -35,7 +37,9 @@ pub struct Heard {
 /// A read of this strength has a mass of 1, as has a read of unknown strength.
 const UNIT_DBM: f32 = -60.0;
 /// No read counts as stronger than this, so that a tag which brushes an antenna is one of its load.
-const LOUDEST_DBM: f32 = -42.0;
+const LOUDEST: Rssi = Rssi(-4200);
+/// Hardly any reader hears a weaker one.
+const WEAKEST_USUAL: Rssi = Rssi(-9000);
 /// How far each stage of a history follows the one before in a tick. Together they reach back
 /// about seven seconds, finely at first and then coarsely.
 const STAGES: [f32; 8] = [0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.12, 0.1];
@@ -50,12 +54,25 @@ pub struct Amount {
 }
 
 impl Amount {
-    pub fn of_read(dbm: Option<f32>) -> Self {
-        let above_unit = dbm.map_or(0.0, |dbm| dbm.min(LOUDEST_DBM) - UNIT_DBM);
-        Self {
-            reads: 1.0,
-            mass: libm::powf(10.0, above_unit / 20.0),
+    pub fn of_read(rssi: Option<Rssi>) -> Self {
+        /// For each strength from the loudest down, since a power takes longer than all else in a read.
+        static MASSES: LazyLock<Vec<f32>> = LazyLock::new(|| {
+            (WEAKEST_USUAL.0..=LOUDEST.0)
+                .rev()
+                .map(Rssi)
+                .map(mass_of)
+                .collect()
+        });
+
+        fn mass_of(rssi: Rssi) -> f32 {
+            libm::powf(10.0, (rssi.dbm() as f32 - UNIT_DBM) / 20.0)
         }
+
+        let mass = rssi.map_or(1.0, |rssi| {
+            let known = MASSES.get(usize::from(LOUDEST.0.abs_diff(rssi.min(LOUDEST).0)));
+            known.copied().unwrap_or_else(|| mass_of(rssi))
+        });
+        Self { reads: 1.0, mass }
     }
 
     pub fn add(&mut self, other: Self, weight: f32) {
@@ -127,43 +144,49 @@ impl Sample {
 
 /// How loud a tag has been on each side and at other portals, from now back to some seconds ago.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct History([[f32; STAGES.len()]; 3]);
+pub struct History(
+    /// By stage. The fourth of each is always zero, and fills a vector register.
+    [[f32; 4]; STAGES.len()],
+);
 
 impl History {
+    #[inline]
     pub fn push(&mut self, sample: &Sample, mass_elsewhere: f32) {
-        let masses = [
-            sample.0[0].mass,
-            sample.0[1].mass,
-            mass_elsewhere * ELSEWHERE,
-        ];
-        for (stages, mass) in self.0.iter_mut().zip(masses) {
-            // The root keeps one lucky reflection from deciding what the history looks like.
-            let mut input = mass.sqrt();
-            for (stage, rate) in stages.iter_mut().zip(STAGES) {
-                *stage += (input - *stage) * rate;
+        let [inner, outer] = sample.0;
+        // The root keeps one lucky reflection from deciding what the history looks like.
+        let mut inputs = [inner.mass, outer.mass, mass_elsewhere * ELSEWHERE, 0.0];
+        inputs.iter_mut().for_each(|mass| *mass = mass.sqrt());
+        for (stage, &rate) in self.0.iter_mut().zip(&STAGES) {
+            for (input, old) in inputs.iter_mut().zip(&*stage) {
+                let new = old + (*input - old) * rate;
                 // Subnormal numbers are many times slower, and a silent side would decay into them.
-                input = if *stage < 1e-6 { 0.0 } else { *stage };
-                *stage = input;
+                *input = if new < 1e-6 { 0.0 } else { new };
             }
+            *stage = inputs;
         }
     }
 
     pub fn shape(&self) -> Shape {
-        Shape(self.0).unit()
+        let stages = |source: usize| std::array::from_fn(|stage| self.0[stage][source]);
+        Shape([stages(0), stages(1), stages(2)]).unit()
     }
 }
 
 /// A history scaled to length 1, so that a weak tag and a strong one on one load look alike.
 #[derive(Clone, Copy, Debug)]
+#[repr(align(16))]
 pub struct Shape([[f32; STAGES.len()]; 3]);
 
 impl Shape {
     /// From 0 for nothing in common to 1 for the same.
+    #[inline]
     pub fn likeness(&self, other: &Self) -> f32 {
         // One sum for each stage, which the compiler can keep in a vector register.
         let ([a, b, c], [x, y, z]) = (&self.0, &other.0);
-        let stages: [f32; STAGES.len()] =
-            std::array::from_fn(|i| a[i] * x[i] + b[i] * y[i] + c[i] * z[i]);
+        let mut stages = [0.0; STAGES.len()];
+        for i in 0..STAGES.len() {
+            stages[i] = a[i] * x[i] + b[i] * y[i] + c[i] * z[i];
+        }
         stages.iter().sum()
     }
 
@@ -180,8 +203,78 @@ impl Shape {
         self.unit()
     }
 
-    fn unit(self) -> Self {
+    #[inline]
+    fn unit(mut self) -> Self {
         let length = self.likeness(&self).sqrt().max(1e-9);
-        Self(self.0.map(|stages| stages.map(|value| value / length)))
+        (self.0.as_flattened_mut().iter_mut()).for_each(|value| *value /= length);
+        self
+    }
+}
+
+/// Some shapes, laid out so that one more can be compared with several of them at once.
+#[derive(Default)]
+pub struct Shapes {
+    blocks: Vec<Block>,
+    /// What the last comparison gave.
+    likenesses: Vec<[f32; AT_ONCE]>,
+}
+
+const AT_ONCE: usize = 8;
+
+/// By stage, then by where it was heard, then by shape.
+#[derive(Clone, Default)]
+#[repr(align(16))]
+struct Block([[[f32; AT_ONCE]; 3]; STAGES.len()]);
+
+impl Shapes {
+    pub fn of<'a>(shapes: impl ExactSizeIterator<Item = &'a Shape>) -> Self {
+        let mut blocks = vec![Block::default(); shapes.len().div_ceil(AT_ONCE)];
+        for (position, shape) in shapes.enumerate() {
+            for (stage, sources) in blocks[position / AT_ONCE].0.iter_mut().enumerate() {
+                for (values, stages) in sources.iter_mut().zip(&shape.0) {
+                    values[position % AT_ONCE] = stages[stage];
+                }
+            }
+        }
+        let likenesses = vec![[0.0; AT_ONCE]; blocks.len()];
+        Self { blocks, likenesses }
+    }
+
+    /// The [`Shape::likeness`] of `shape` to each of them. A few zeros may follow.
+    pub fn compare(&mut self, shape: &Shape) -> &mut [f32] {
+        let [a, b, c] = shape.0;
+        for (block, likenesses) in self.blocks.iter().zip(&mut self.likenesses) {
+            let mut sums = [0.0; AT_ONCE];
+            for (i, [x, y, z]) in block.0.iter().enumerate() {
+                for other in 0..AT_ONCE {
+                    sums[other] += a[i] * x[other] + b[i] * y[other] + c[i] * z[other];
+                }
+            }
+            *likenesses = sums;
+        }
+        self.likenesses.as_flattened_mut()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_read_has_the_mass_of_its_amplitude_at_every_strength() {
+        for rssi in (i16::MIN..=i16::MAX).map(Rssi) {
+            let mass = libm::powf(10.0, ((rssi.dbm() as f32).min(-42.0) + 60.0) / 20.0);
+            assert_eq!(Amount::of_read(Some(rssi)).mass, mass, "{rssi:?}");
+        }
+    }
+
+    #[test]
+    fn shapes_compare_together_just_as_they_do_one_by_one() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut shape = |_| Shape([[0.0; 8]; 3].map(|it| it.map(|_| random.f32()))).unit();
+        let shapes = Vec::from_iter((0..2 * AT_ONCE + 3).map(&mut shape));
+        let together = Shapes::of(shapes.iter()).compare(&shapes[0]).to_vec();
+        let one_by_one = Vec::from_iter(shapes.iter().map(|it| shapes[0].likeness(it)));
+        assert_eq!(together[..shapes.len()], one_by_one);
     }
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use tagwarden_epc::Epc;
 
 use super::door::Door;
-use super::load::{self, Witness};
+use super::load::{Panel, Witness};
 use super::sample::{Heard, Tick};
 use super::track::{Finding, Track};
 use crate::locate::layout::PortalIx;
@@ -18,10 +18,24 @@ const FORGOTTEN: Tick = 150;
 const ONE_CROSSING: Tick = 8;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Visits(pub TagMap<SmallVec<[Track; 1]>>);
+pub struct Visits {
+    pub tags: TagMap<SmallVec<[Track; 3]>>,
+    /// For each portal, the earliest start of a passage that may be under way.
+    pub under_way: Vec<Option<Tick>>,
+    /// One for each portal, kept for their buffers.
+    #[serde(skip)]
+    crowds: Vec<Crowd>,
+}
 
-/// The witnesses at a portal, and for each the positions of its tag and its track.
-type Crowd = (Vec<Witness>, Vec<(usize, usize)>);
+/// The tags that are awake at one portal.
+#[derive(Clone, Debug, Default)]
+struct Crowd {
+    /// For each, the positions of its tag and its track, and of its testimony if it gives any.
+    members: Vec<(usize, usize, Option<usize>)>,
+    witnesses: Vec<Witness>,
+    /// Not all of them are new and hardly read.
+    is_dense: bool,
+}
 
 /// Is told what a tick comes to.
 pub trait PassageSink {
@@ -34,7 +48,7 @@ pub trait PassageSink {
 
 impl Visits {
     pub fn hear(&mut self, tag: &Epc, portal: PortalIx, heard: &Heard, tick: Tick) {
-        let tracks = self.0.entry(tag.clone()).or_default();
+        let tracks = self.tags.entry(tag.clone()).or_default();
         let index = tracks
             .iter()
             .position(|it| it.portal == portal)
@@ -46,7 +60,7 @@ impl Visits {
     }
 
     pub fn track(&self, tag: &Epc, portal: PortalIx) -> Option<&Track> {
-        self.0.get(tag)?.iter().find(|it| it.portal == portal)
+        self.tags.get(tag)?.iter().find(|it| it.portal == portal)
     }
 
     /// Ends `tick`. If it is the `last`, what is under way is decided on the evidence so far.
@@ -57,68 +71,83 @@ impl Visits {
         doors: &mut [Door],
         sink: &mut impl PassageSink,
     ) {
-        self.retire(tick, sink);
-        for (witnesses, positions) in self.gather(doors, tick) {
-            for (load, (visit, index)) in load::find(&witnesses, tick).iter().zip(positions) {
-                let Some((tag, tracks)) = self.0.get_index_mut(visit) else {
+        self.gather(tick, doors, sink);
+        self.under_way.fill(None);
+        for (crowd, door) in self.crowds.iter().zip(doors) {
+            let mut panel = Panel::new(&crowd.witnesses, tick);
+            for &(visit, index, witness) in &crowd.members {
+                let Some((tag, tracks)) = self.tags.get_index_mut(visit) else {
                     continue;
                 };
-                let portal = tracks[index].portal;
-                let door = &mut doors[portal.index()];
-                let Some(finding) = tracks[index].decide(load, door, last, tick) else {
-                    continue;
-                };
-                let mut elsewhere = tracks
-                    .iter()
-                    .filter(|it| it.portal != portal)
-                    .filter_map(|it| it.passed);
-                let verdict = match elsewhere.any(|it| (it.at - finding.at).abs() < ONE_CROSSING) {
-                    true => Err(Refusal::Elsewhere),
-                    false => sink.pass(tag, &tracks[index], finding),
-                };
-                match verdict {
-                    Ok(()) => tracks[index].accept(finding, tick),
-                    Err(refusal) => tracks[index].refuse(refusal),
+                let tracks = tracks.as_mut_slice();
+                let (portal, mut load) =
+                    (tracks[index].portal, tracks[index].alone(!crowd.is_dense));
+                if let Some(witness) = witness {
+                    panel.pool(witness, &mut load);
+                }
+                if let Some(finding) = tracks[index].decide(&load, door, last, tick) {
+                    let mut elsewhere = tracks
+                        .iter()
+                        .filter(|it| it.portal != portal)
+                        .filter_map(|it| it.passed);
+                    let verdict =
+                        match elsewhere.any(|it| (it.at - finding.at).abs() < ONE_CROSSING) {
+                            true => Err(Refusal::Elsewhere),
+                            false => sink.pass(tag, &tracks[index], finding),
+                        };
+                    match verdict {
+                        Ok(()) => tracks[index].accept(finding, tick),
+                        Err(refusal) => tracks[index].refuse(refusal),
+                    }
+                }
+                if let Some(since) = tracks[index].under_way_since(tick).filter(|_| !last) {
+                    let earliest = self.under_way[portal.index()].get_or_insert(since);
+                    *earliest = since.min(*earliest);
                 }
             }
         }
     }
 
-    fn retire(&mut self, tick: Tick, sink: &mut impl PassageSink) {
+    /// Lets go of the tags that have left, and puts those that are awake in their crowds.
+    fn gather(&mut self, tick: Tick, doors: &[Door], sink: &mut impl PassageSink) {
+        self.crowds.resize_with(doors.len(), Crowd::default);
+        for crowd in &mut self.crowds {
+            crowd.members.clear();
+            crowd.witnesses.clear();
+            crowd.is_dense = false;
+        }
         let mut visit = 0;
-        while let Some((tag, tracks)) = self.0.get_index_mut(visit) {
-            for track in tracks.iter().filter(|it| it.falls_asleep(tick)) {
-                sink.leave(tag, track, tracks);
+        while let Some((tag, tracks)) = self.tags.get_index_mut(visit) {
+            let (mut energy, mut mass, mut has_forgotten) = (0.0, 0.0, false);
+            for track in tracks.iter() {
+                if track.is_awake(tick) {
+                    energy += track.episode.energy;
+                    mass += track.episode.pending.both().mass;
+                } else if track.falls_asleep(tick) {
+                    sink.leave(tag, track, tracks);
+                }
+                has_forgotten |= tick - track.last >= FORGOTTEN;
             }
-            tracks.retain(|track| tick - track.last < FORGOTTEN);
+            if has_forgotten {
+                tracks.retain(|track| tick - track.last < FORGOTTEN);
+            }
             if tracks.is_empty() {
-                self.0.swap_remove_index(visit);
-            } else {
-                visit += 1;
+                self.tags.swap_remove_index(visit);
+                continue;
             }
-        }
-    }
-
-    /// One crowd for each portal.
-    fn gather(&mut self, doors: &[Door], tick: Tick) -> Vec<Crowd> {
-        let mut portals: Vec<Crowd> = Vec::new();
-        for (visit, tracks) in self.0.values_mut().enumerate() {
-            let awake = || tracks.iter().filter(|it| it.is_awake(tick));
-            let energy = awake().map(|it| it.episode.energy).sum();
-            let mass = awake().map(|it| it.episode.pending.both().mass).sum();
-            for (index, track) in tracks
-                .iter_mut()
-                .enumerate()
-                .filter(|(_, it)| it.is_awake(tick))
-            {
+            let numbered = tracks.iter_mut().enumerate();
+            for (index, track) in numbered.filter(|(_, it)| it.is_awake(tick)) {
                 let portal = track.portal.index();
-                portals.resize_with(portals.len().max(portal + 1), Default::default);
-                portals[portal]
-                    .0
-                    .push(track.testify(energy, mass, doors[portal].build, tick));
-                portals[portal].1.push((visit, index));
+                let (crowd, build) = (&mut self.crowds[portal], doors[portal].build);
+                track.end_tick(energy, mass, build, tick);
+                let witness = track.is_heard_here().then(|| {
+                    crowd.witnesses.push(track.testify(build, tick));
+                    crowd.witnesses.len() - 1
+                });
+                crowd.members.push((visit, index, witness));
+                crowd.is_dense |= !track.is_hardly_read(tick);
             }
+            visit += 1;
         }
-        portals
     }
 }

@@ -14,7 +14,7 @@ use super::links::{Links, Reception, Steadiness};
 use super::load::{EXAMPLE_LIFE, Example, Pass, PooledEvidence, Witness};
 use super::order::Order;
 use super::peak::Peak;
-use super::sample::{Amount, Heard, History, Sample, Tick};
+use super::sample::{Heard, History, Sample, Tick};
 use crate::locate::layout::{PortalIx, Side};
 use crate::locate::refusal::Refusal;
 
@@ -45,8 +45,8 @@ pub struct Track {
     pub first: Tick,
     pub passed: Option<Pass>,
     pub last: Tick,
-    /// Since it last woke.
-    pub episode: Episode,
+    /// Since it last woke. Boxed, because every tick goes over the tracks that sleep too.
+    pub episode: Box<Episode>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -128,19 +128,23 @@ impl Track {
             first: tick,
             passed: None,
             last: tick,
-            episode: Episode::default(),
+            episode: Box::default(),
         }
     }
 
     pub fn hear(&mut self, heard: &Heard, tick: Tick) {
         let Heard {
-            side, dbm, count, ..
+            side,
+            dbm,
+            amount,
+            count,
+            ..
         } = *heard;
         if !self.is_awake(tick - 1) {
-            self.episode = Episode::default();
+            *self.episode = Episode::default();
         }
         self.last = tick;
-        let (episode, amount) = (&mut self.episode, Amount::of_read(dbm));
+        let episode = &mut *self.episode;
         let count = f32::from(count.clamp(1, MOST_MERGED));
         episode.measured = dbm.is_some();
         (episode.pending_steadiness).add(episode.links.hear(heard, tick), 1.0);
@@ -159,8 +163,8 @@ impl Track {
     }
 
     /// Ends the tick, given the sums of energy and of pending mass over all the tag's portals.
-    pub fn testify(&mut self, all_energy: f32, all_mass: f32, build: Build, tick: Tick) -> Witness {
-        let episode = &mut self.episode;
+    pub fn end_tick(&mut self, all_energy: f32, all_mass: f32, build: Build, tick: Tick) {
+        let episode = &mut *self.episode;
         let sample = std::mem::take(&mut episode.pending);
         let steadiness = std::mem::take(&mut episode.pending_steadiness);
         if self.last == tick {
@@ -175,6 +179,26 @@ impl Track {
         episode
             .history
             .push(&sample, (all_mass - sample.both().mass).max(0.0));
+    }
+
+    /// Whether the portal does more than overhear it. Only then can other tags learn from it.
+    pub fn is_heard_here(&self) -> bool {
+        self.episode.here >= OVERHEARD
+    }
+
+    pub fn is_hardly_read(&self, tick: Tick) -> bool {
+        self.episode.total.both().reads <= HARDLY_READ && tick - self.first < STANDING
+    }
+
+    /// Its load in the tick that has ended, if it learns from no other tag.
+    pub fn alone(&self, sparse: bool) -> PooledEvidence {
+        let episode = &*self.episode;
+        PooledEvidence::alone(episode.latest, episode.here, episode.reception, sparse)
+    }
+
+    /// What it tells the other tags of the tick that has ended.
+    pub fn testify(&self, build: Build, tick: Tick) -> Witness {
+        let episode = &*self.episode;
         // Most tags at a portal are parked on one side of it, and need no second opinion.
         let across = episode
             .course
@@ -187,18 +211,18 @@ impl Track {
             false => episode.peak.is_unusual(),
         };
         let parked = tick - self.first > STANDING && !stirs;
+        let passed = self.passed.filter(|it| tick - it.decided < EXAMPLE_LIFE);
+        let heading = episode.course.heading().map(|(side, _)| side);
         Witness {
             shape: episode.history.shape(),
-            sample,
+            sample: episode.latest,
             age: Witness::age_of(tick - self.first),
             here: episode.here,
             reception: episode.reception,
-            speaks: episode.here >= OVERHEARD,
-            listens: episode.here >= OVERHEARD && !parked,
-            hardly_read: episode.total.both().reads <= HARDLY_READ && tick - self.first < STANDING,
+            listens: !parked,
             is_read: tick - self.last <= QUIET,
-            heading: episode.course.heading().map(|(side, _)| side),
-            passed: self.passed,
+            heading: passed.and_then(|it| it.to).or(heading),
+            passed,
         }
     }
 
@@ -212,7 +236,7 @@ impl Track {
         tick: Tick,
     ) -> Option<Finding> {
         let silence = if last { ASLEEP } else { tick - self.last };
-        let episode = &mut self.episode;
+        let episode = &mut *self.episode;
         episode.most_tags = episode.most_tags.max(load.tags);
         let own = Own {
             measured: episode.measured,
