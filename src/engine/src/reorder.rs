@@ -5,14 +5,15 @@
 //! - Nothing before the watermark is let in, so each instant is released once, whole.
 //! - What a released [`Moment`] holds, and in what order, does not depend on arrival order.
 //!
-//! Items wait in buckets about a millisecond wide, each sorted when its turn comes, so the cost
+//! Items wait in buckets about 4 ms wide, each sorted when its turn comes, so the cost
 //! of an item does not depend on how disordered the input is.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use ahash::HashMap;
+use tagwarden_model::preload::Leads;
 use tagwarden_model::{Event, LateReason, Moment, Placing, ReaderId, Sighting, Signal, Span, Time};
 
 /// Anything stamped further than this ahead of its arrival is taken for a mistake.
@@ -21,7 +22,11 @@ pub const FUTURE_LIMIT: Span = Span::from_secs(3600);
 /// The most reads and events that may wait: eight seconds of a million reads a second.
 const CAPACITY: usize = 8_000_000;
 
-const BUCKET_WIDTH_BITS: u32 = 10;
+/// Wide enough for a quiet site's items to share buckets, and for a busy one's bucket to fit the cache.
+const BUCKET_WIDTH_BITS: u32 = 12;
+
+/// So many items are previewed together. What is fetched for more would be gone again before its turn.
+const PREVIEWED: usize = 32;
 
 /// A bucket grows by this many items at a time, so it never moves them and has little room spare.
 const BLOCK: usize = 16;
@@ -53,7 +58,7 @@ impl Item {
         }
     }
 
-    pub fn event(&self) -> Option<&Event> {
+    pub fn event(&self) -> Option<&Arc<Event>> {
         match self {
             Self::Event(_, event) => Some(event),
             _ => None,
@@ -101,21 +106,97 @@ impl Bucket {
     fn items(&self) -> impl Iterator<Item = &Item> {
         self.full.iter().flatten().chain(&self.filling)
     }
+}
 
-    fn empty_into(self, items: &mut VecDeque<Item>, spare: &mut Vec<Vec<Item>>) {
-        for mut block in self.full.into_iter().chain([self.filling]) {
-            items.extend(block.drain(..));
+/// What is left of the bucket whose turn has come. Its items stay where they are, and only their
+/// keys are sorted.
+#[derive(Clone, Debug, Default)]
+struct Front {
+    /// In order of arrival; `None` once released.
+    items: Vec<Option<Item>>,
+    /// The next to be released is the last.
+    keys: Vec<Key>,
+    /// The first microsecond of the bucket.
+    start: i64,
+    /// How many keys have yet to be previewed.
+    unseen: usize,
+}
+
+/// An item's microseconds into its bucket, then its position in the [`Front`]. So items of one
+/// instant keep their order, as a reader's signals must.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Key(u64);
+
+impl Key {
+    fn new(micros: i64, position: usize) -> Self {
+        Self((micros as u64) << 32 | position as u64)
+    }
+
+    fn micros(self) -> i64 {
+        (self.0 >> 32) as i64
+    }
+
+    fn position(self) -> usize {
+        self.0 as u32 as usize
+    }
+}
+
+impl Front {
+    /// Takes the items of the bucket that has this `number`. If any are left from before, they are
+    /// of the same one: nothing earlier is let in, and nothing later has its turn before they go.
+    fn add(&mut self, number: i64, bucket: Bucket, spare: &mut Vec<Vec<Item>>) {
+        if self.keys.is_empty() {
+            self.items.clear();
+            self.start = number << BUCKET_WIDTH_BITS;
+        }
+        debug_assert_eq!(self.start, number << BUCKET_WIDTH_BITS);
+        let (old, mut latest) = (self.keys.len(), Key(0));
+        for mut block in bucket.full.into_iter().chain([bucket.filling]) {
+            for (item, position) in block.iter().zip(self.items.len()..) {
+                let key = Key::new(item.time().micros() - self.start, position);
+                latest = latest.max(key);
+                self.keys.push(key);
+            }
+            self.items.extend(block.drain(..).map(Some));
             if spare.len() < SPARE_BLOCKS {
                 spare.push(block);
             }
         }
+        let in_place = self.keys[..old].partition_point(|&key| key > latest);
+        self.keys[in_place..].sort_unstable_by_key(|&key| Reverse(key));
+        self.unseen = self.keys.len();
+    }
+
+    fn time_of(&self, key: Key) -> Time {
+        Time::from_micros(self.start + key.micros())
+    }
+
+    #[inline]
+    fn earliest(&self) -> Option<Time> {
+        self.keys.last().map(|&key| self.time_of(key))
+    }
+
+    /// Of those `keys`, earliest first.
+    fn items_of(&self, keys: &[Key]) -> impl Iterator<Item = &Item> {
+        (keys.iter().rev()).filter_map(|key| self.items[key.position()].as_ref())
+    }
+
+    /// Takes out the next item, if it is of this `time`.
+    #[inline]
+    fn pop(&mut self, time: Time, preview: &mut impl FnMut(&[&Item])) -> Option<Item> {
+        self.earliest().filter(|&it| it == time)?;
+        if self.unseen == self.keys.len() {
+            self.unseen = self.unseen.saturating_sub(PREVIEWED);
+            preview(&Leads::from_iter(self.items_of(&self.keys[self.unseen..])));
+        }
+        let key = self.keys.pop()?;
+        self.items[key.position()].take()
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct Reorder {
-    /// What is left of the bucket whose turn has come, in order of time.
-    front: VecDeque<Item>,
+    front: Front,
     buckets: HashMap<i64, Bucket>,
     /// The buckets' numbers.
     turns: BinaryHeap<Reverse<i64>>,
@@ -130,7 +211,7 @@ pub struct Reorder {
 impl Default for Reorder {
     fn default() -> Self {
         Self {
-            front: VecDeque::new(),
+            front: Front::default(),
             buckets: HashMap::default(),
             turns: BinaryHeap::new(),
             first_in_buckets: None,
@@ -173,12 +254,20 @@ impl Reorder {
         taken
     }
 
-    fn take_all(&mut self) -> VecDeque<Item> {
-        while !self.turns.is_empty() {
-            self.open_next_bucket();
-        }
-        (self.waiting, self.events_weight) = (0, 0);
-        std::mem::take(&mut self.front)
+    fn take_all(&mut self) -> impl Iterator<Item = Item> + use<> {
+        let watermark = self.watermark;
+        let old = std::mem::replace(
+            self,
+            Self {
+                watermark,
+                ..Self::default()
+            },
+        );
+        let mut buckets = Vec::from_iter(old.buckets);
+        buckets.sort_unstable_by_key(|&(number, _)| number);
+        let blocks =
+            (buckets.into_iter()).flat_map(|(_, it)| it.full.into_iter().chain([it.filling]));
+        (old.front.items.into_iter().flatten()).chain(blocks.flatten())
     }
 
     /// Why a read or event stamped `time` that arrives `now` cannot be put in order, if it cannot.
@@ -196,7 +285,7 @@ impl Reorder {
     #[inline]
     pub fn hold(&mut self, item: Item) {
         let (time, number) = (item.time(), Bucket::number_of(item.time()));
-        self.events_weight += item.event().map_or(0, Event::weight);
+        self.events_weight += item.event().map_or(0, |it| it.weight());
         let mut block = || (self.spare.pop()).unwrap_or_else(|| Vec::with_capacity(BLOCK));
         let bucket = self.buckets.entry(number).or_insert_with(|| {
             self.turns.push(Reverse(number));
@@ -217,12 +306,12 @@ impl Reorder {
 
     #[inline]
     pub fn earliest(&self) -> Option<Time> {
-        Time::earliest([self.front.front().map(Item::time), self.first_in_buckets])
+        Time::earliest([self.front.earliest(), self.first_in_buckets])
     }
 
     /// All that is waiting. Items of one instant come in their order of arrival.
     pub fn items(&self) -> impl Iterator<Item = &Item> {
-        (self.front.iter()).chain(self.buckets.values().flat_map(Bucket::items))
+        (self.front.items_of(&self.front.keys)).chain(self.buckets.values().flat_map(Bucket::items))
     }
 
     pub fn has_any_of(&self, reader: ReaderId) -> bool {
@@ -235,23 +324,20 @@ impl Reorder {
     pub fn latest(&self) -> Option<Time> {
         let last = self.buckets.iter().max_by_key(|&(number, _)| number);
         let items = last.into_iter().flat_map(|(_, bucket)| bucket.items());
-        items.chain(self.front.back()).map(Item::time).max()
+        let in_front = self.front.keys.first().map(|&key| self.front.time_of(key));
+        items.map(Item::time).chain(in_front).max()
     }
 
     /// Moves into `moment` all that happened at its time, which is not after [`Self::earliest`].
-    /// Items are shown to `preview`, a bucket at a time, just before the first of them is released.
+    /// Items are shown to `preview`, some at a time, just before the first of them is released.
     #[inline]
-    pub fn release(&mut self, moment: &mut Moment, preview: impl FnOnce(&[Item])) {
+    pub fn release(&mut self, moment: &mut Moment, mut preview: impl FnMut(&[&Item])) {
         if self.first_in_buckets == Some(moment.time) {
             self.open_next_bucket();
-            let items = self.front.make_contiguous();
-            // Stable, because a reader's signals mean something only in the order it gave them.
-            items.sort_by_cached_key(Item::time);
-            preview(items);
         }
-        while let Some(item) = self.front.pop_front_if(|item| item.time() == moment.time) {
+        while let Some(item) = self.front.pop(moment.time, &mut preview) {
             self.waiting -= 1;
-            self.events_weight -= item.event().map_or(0, Event::weight);
+            self.events_weight -= item.event().map_or(0, |it| it.weight());
             item.add_to(moment);
         }
         moment.reads.sort_unstable();
@@ -260,15 +346,11 @@ impl Reorder {
         moment.placings.sort_unstable();
     }
 
-    /// Adds the first bucket's items to the front, unsorted.
     fn open_next_bucket(&mut self) {
-        if self.front.is_empty() {
-            // Starts again at the beginning of its buffer, so that it need not be made contiguous.
-            self.front.clear();
-        }
-        let first = self.turns.pop();
-        if let Some(bucket) = first.and_then(|Reverse(number)| self.buckets.remove(&number)) {
-            bucket.empty_into(&mut self.front, &mut self.spare);
+        if let Some(Reverse(number)) = self.turns.pop()
+            && let Some(bucket) = self.buckets.remove(&number)
+        {
+            self.front.add(number, bucket, &mut self.spare);
         }
         let next = self.turns.peek();
         self.first_in_buckets = next.and_then(|Reverse(it)| Some(self.buckets.get(it)?.earliest));
@@ -319,7 +401,7 @@ mod tests {
         fn any_arrival_order_within_the_bound_comes_out_sorted(
             mut rows in prop::collection::vec((-20i64..20, 0i64..=10, 0u8..3), 0..80),
         ) {
-            const STEP: i64 = 300;
+            const STEP: i64 = 900;
             rows.sort_by_key(|(time, delay, _)| time + delay);
             let (mut reorder, mut released) = (Reorder::default(), Vec::new());
             for &(time, delay, name) in &rows {
@@ -335,6 +417,34 @@ mod tests {
             sorted.sort();
             prop_assert_eq!(released, sorted);
             prop_assert_eq!(reorder.waiting(), 0);
+        }
+    }
+
+    #[test]
+    fn signals_keep_their_order_when_their_bucket_is_already_open() {
+        let signal = |micros, antenna| {
+            let signal = Box::new(Signal::AntennaUp { antenna });
+            Item::Signal(Time::from_micros(micros), ReaderId(0), signal)
+        };
+        let (mut reorder, mut moment) = (Reorder::default(), Moment::default());
+        for (micros, antenna) in [(30, 7), (20, 3), (10, 1), (20, 4)] {
+            reorder.hold(signal(micros, antenna));
+        }
+        moment.time = Time::from_micros(10);
+        reorder.release(&mut moment, |_| {});
+        for (micros, antenna) in [(20, 5), (15, 2), (20, 6)] {
+            reorder.hold(signal(micros, antenna));
+        }
+        let mut renumbered = reorder.clone();
+        renumbered.renumber_readers(Some);
+        for mut reorder in [reorder, renumbered] {
+            moment.signals.truncate(1);
+            while let Some(time) = reorder.earliest() {
+                moment.time = time;
+                reorder.release(&mut moment, |_| {});
+            }
+            let expected = (1..=7).map(|antenna| (ReaderId(0), Signal::AntennaUp { antenna }));
+            assert_eq!(moment.signals, Vec::from_iter(expected));
         }
     }
 

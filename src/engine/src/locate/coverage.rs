@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_format::{Load, Save, mirrors, v2};
-use tagwarden_model::{Antenna, ReaderId, Sighting, Signal, Span, Time};
+use tagwarden_model::{Antenna, ReaderId, Sighting, Signal, Span, Time, preload};
 use tagwarden_site::Site;
 
 use super::remap::Remap;
@@ -155,6 +155,14 @@ impl Coverage {
             .take_while(|it| now - it.to < BACKLOG_FOLLOWS);
         let starts = recent.filter(|it| it.port.is_none()).map(|it| it.from);
         starts.fold(watch.blind_from(now), Time::min)
+    }
+
+    /// Fetches what [`Self::note_read`] needs.
+    pub(super) fn preload(&self, readers: impl Iterator<Item = ReaderId>) {
+        let watches = readers.filter_map(|it| self.watch(it));
+        preload::fetch(
+            watches.map(|it| (it.last_message, it.last_read, it.patience, it.has_spoken)),
+        );
     }
 
     fn watch(&self, reader: ReaderId) -> Option<&Watch> {

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use tagwarden_model::preload::{self, Leads};
 use tagwarden_model::{Antenna, Direction, Name, Read, Rssi, Spot};
 use tagwarden_site::{Gate, Place, PlaceId, Portal, Site};
 
@@ -99,10 +101,20 @@ impl Duty {
 /// What one antenna is for.
 #[derive(Clone, Debug)]
 pub struct Role {
-    pub duties: Vec<Duty>,
+    pub duties: SmallVec<[Duty; 1]>,
     /// The signal strength at the edge of its range.
     pub edge_dbm: f32,
     pub position: Option<[f32; 3]>,
+}
+
+impl Default for Role {
+    fn default() -> Self {
+        Self {
+            duties: SmallVec::new(),
+            edge_dbm: radio::FAINTEST_DBM,
+            position: None,
+        }
+    }
 }
 
 impl Role {
@@ -112,12 +124,6 @@ impl Role {
         (self.duties.iter()).any(|it| it.gate.is_some() || matches!(it.target, Target::Portal(..)))
     }
 }
-
-static UNASSIGNED: Role = Role {
-    duties: Vec::new(),
-    edge_dbm: radio::FAINTEST_DBM,
-    position: None,
-};
 
 #[derive(Clone, Debug)]
 pub struct Gated {
@@ -136,6 +142,8 @@ pub struct Layout {
     pub places_compete: bool,
     /// By reader, then by port.
     roles: Vec<Vec<Role>>,
+    /// Of every antenna that the site does not name.
+    unassigned: Role,
     /// For each place, itself and every place within it.
     nested: Vec<Vec<PlaceIx>>,
 }
@@ -149,6 +157,7 @@ impl Layout {
             kinds: Kinds::new(&site),
             places_compete: watched.count() > 1,
             roles: vec![Vec::new(); site.readers.len()],
+            unassigned: Role::default(),
             nested: vec![Vec::new(); site.places.len()],
         };
         for (id, place) in (0..).map(PlaceIx).zip(&site.places) {
@@ -244,7 +253,7 @@ impl Layout {
             usize::from(antenna.port),
         );
         if ports.len() <= port {
-            ports.resize(port + 1, UNASSIGNED.clone());
+            ports.resize_with(port + 1, Role::default);
         }
         &mut ports[port]
     }
@@ -253,7 +262,17 @@ impl Layout {
     pub fn role(&self, antenna: Antenna) -> &Role {
         (self.roles.get(antenna.reader.index()))
             .and_then(|ports| ports.get(usize::from(antenna.port)))
-            .unwrap_or(&UNASSIGNED)
+            .unwrap_or(&self.unassigned)
+    }
+
+    /// Fetches the roles of some antennas, and the settings of the places that they look at.
+    pub fn preload(&self, antennas: impl Iterator<Item = Antenna>) {
+        let duties = antennas.filter_map(|it| self.role(it).duties.first());
+        let targets = Leads::from_iter(duties.map(|it| it.target));
+        preload::fetch(targets.into_iter().filter_map(|target| match target {
+            Target::Place(it) => Some((self.place(it).leave_after, self.place(it).gate.is_some())),
+            Target::Portal(..) => None,
+        }));
     }
 
     #[inline]

@@ -38,6 +38,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
+use tagwarden_model::preload::SMALL_TABLE;
 use tagwarden_model::{Event, Fact, Moment, Sighting, Time};
 use tagwarden_site::Site;
 
@@ -139,9 +140,13 @@ impl Locator {
         (next < Time::MAX).then_some(next)
     }
 
-    /// Fetches what is known of the tags that are about to be read.
-    pub fn preload<'a>(&self, reads: impl Iterator<Item = &'a Sighting>) {
-        self.state.presence.preload(reads.map(|it| &it.read.epc));
+    /// Fetches what is known of the tags that are about to be read, and of where they are read.
+    pub fn preload<'a>(&self, reads: impl Iterator<Item = &'a Sighting> + Clone) {
+        (self.state.presence).preload(reads.clone().map(|it| &it.read.epc));
+        if self.layout.site.readers.len() >= SMALL_TABLE {
+            self.layout.preload(reads.clone().map(Sighting::antenna));
+            self.state.coverage.preload(reads.map(|it| it.reader));
+        }
     }
 
     /// Takes the next moment, and adds the events that it decides.

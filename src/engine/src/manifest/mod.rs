@@ -12,6 +12,7 @@
 mod alarms;
 mod list;
 mod load;
+mod queue;
 mod registry;
 mod station;
 #[cfg(test)]
@@ -139,15 +140,21 @@ impl Manifests {
             .unwrap_or_default()
     }
 
-    /// Takes a moment that `locator` has just taken, and adds its judgements to it.
+    /// Takes a moment that `locator` has just taken, and adds its judgements to it. `None` if the
+    /// moment is of no concern to any load.
     #[inline]
-    pub fn step(&mut self, moment: &mut Moment, site: &Site, locator: &Locator) -> Findings {
+    pub fn step(
+        &mut self,
+        moment: &mut Moment,
+        site: &Site,
+        locator: &Locator,
+    ) -> Option<Findings> {
         let is_quiet = site.manifests.is_empty()
             || (moment.events.is_empty() && locator.ended_periods().is_empty());
         if is_quiet && !self.is_closing && self.deadline().is_none_or(|due| due > moment.time) {
-            return Findings::default();
+            return None;
         }
-        self.advance(moment, site, locator, false)
+        Some(self.advance(moment, site, locator, false))
     }
 
     /// Takes the last moment of a replay. A load that nobody closed gets no verdict.

@@ -4,7 +4,7 @@
 //! notices that it accepts times that keep them in the order accepted, for each load and each door,
 //! so what is valid here is still valid when it takes effect.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tagwarden_format::{Load, Save, mirrors, v2};
@@ -14,6 +14,7 @@ use tagwarden_site::{OnConflict, Site};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::list::List;
+use super::queue::Queue;
 use super::shown;
 
 const OPEN: &str = "load-open";
@@ -72,9 +73,12 @@ impl<T: Into<String>> From<T> for Refusal {
 #[derive(Clone, Debug, Default)]
 pub struct LoadRegistry {
     open: BTreeMap<Name, Booking>,
-    closed: BTreeMap<Name, Booking>,
-    /// The keys of `closed`, oldest first.
-    closed_order: VecDeque<Name>,
+    /// In all of those together.
+    entries: usize,
+    /// The open load of each portal that has one.
+    holders: BTreeMap<Name, Name>,
+    /// Oldest first.
+    closed: Queue<Booking>,
     /// The time of the latest notice for each door.
     latest: BTreeMap<Spot, Time>,
 }
@@ -89,6 +93,21 @@ struct Booking {
     /// Of its latest `load-open`.
     digest: u128,
     entries: usize,
+}
+
+/// What a sound event asks for.
+enum Request {
+    /// It changes nothing.
+    Repeat,
+    Open(Opening),
+    Close,
+}
+
+struct Opening {
+    booking: Booking,
+    change: Change,
+    /// The load that has to make way for it.
+    replaced: Option<Name>,
 }
 
 impl LoadRegistry {
@@ -107,13 +126,31 @@ impl LoadRegistry {
         time: Time,
         site: &Site,
     ) -> Result<Option<Notice>, Refusal> {
+        Ok(match self.vet(event, sent, site)? {
+            (_, Request::Repeat) => None,
+            (load, Request::Open(opening)) => Some(self.open(load, opening, time)),
+            (load, Request::Close) => self.close(load, time),
+        })
+    }
+
+    /// Why [`Self::book`] would refuse an event.
+    pub fn objection(&self, event: &OutsideEvent, sent: Time, site: &Site) -> Option<Refusal> {
+        self.vet(event, sent, site).err()
+    }
+
+    fn vet<'a>(
+        &self,
+        event: &'a OutsideEvent,
+        sent: Time,
+        site: &Site,
+    ) -> Result<(&'a Name, Request), Refusal> {
         let word = &event.name;
         let load = (event.field("load")).ok_or_else(|| format!("{word}: there is no `load`"))?;
-        let booked = match word.as_str() {
-            OPEN => self.open(load, event, sent, time, site),
-            _ => self.close(load, sent, time),
+        let request = match word.as_str() {
+            OPEN => self.vet_open(load, event, sent, site),
+            _ => self.vet_close(load, sent),
         };
-        booked.map_err(|refusal| Refusal {
+        request.map(|it| (load, it)).map_err(|refusal| Refusal {
             cause: format!("{word} for {}: {}", shown(load), refusal.cause),
             ..refusal
         })
@@ -121,8 +158,7 @@ impl LoadRegistry {
 
     /// The load that has a door.
     pub fn holder_of(&self, door: &Name) -> Option<&Name> {
-        let is_there = |booking: &Booking| matches!(&booking.at, Spot::Portal(at) if at == door);
-        (self.open.iter()).find_map(|(load, booking)| is_there(booking).then_some(load))
+        self.holders.get(door)
     }
 
     /// Notes that a load had gone by `time`, unless a later notice has yet to take effect.
@@ -134,41 +170,49 @@ impl LoadRegistry {
 
     /// Notes that a load has been closed, as one at a gated place is by its gate.
     pub fn retire(&mut self, load: &Name, time: Time) {
-        let Some(booking) = self.open.remove(load) else {
+        let Some(booking) = self.take_out(load) else {
             return;
         };
-        if (self
-            .closed
-            .insert(load.clone(), Booking { time, ..booking }))
-        .is_some()
-        {
-            self.closed_order.retain(|other| other != load);
-        }
-        self.closed_order.push_back(load.clone());
-        if self.closed_order.len() > CLOSED_KEPT
-            && let Some(oldest) = self.closed_order.pop_front()
-        {
-            self.closed.remove(&oldest);
+        self.closed.remove(load);
+        self.closed.push(load.clone(), Booking { time, ..booking });
+        if self.closed.len() > CLOSED_KEPT {
+            self.closed.pop_front();
         }
     }
 
-    fn open(
-        &mut self,
+    fn enter(&mut self, load: Name, booking: Booking) {
+        self.entries += booking.entries;
+        if let Spot::Portal(door) = &booking.at {
+            self.holders.insert(door.clone(), load.clone());
+        }
+        self.open.insert(load, booking);
+    }
+
+    fn take_out(&mut self, load: &Name) -> Option<Booking> {
+        let booking = self.open.remove(load)?;
+        self.entries -= booking.entries;
+        if let Spot::Portal(door) = &booking.at {
+            self.holders.remove(door);
+        }
+        Some(booking)
+    }
+
+    fn vet_open(
+        &self,
         load: &Name,
         event: &OutsideEvent,
         sent: Time,
-        time: Time,
         site: &Site,
-    ) -> Result<Option<Notice>, Refusal> {
+    ) -> Result<Request, Refusal> {
         if load.len() > LONGEST_NAME {
             return Err(format!("a load's name is at most {LONGEST_NAME} bytes long").into());
         }
         let digest = digest(event);
         if self.is_stale(load, digest, sent) {
-            return Ok(None);
+            return Ok(Request::Repeat);
         }
-        let before = self.open.get(load).cloned();
-        let at = match (event.field("at"), &before) {
+        let before = self.open.get(load);
+        let at = match (event.field("at"), before) {
             (Some(name), _) => spot_named(name, site)?,
             (None, Some(before)) => before.at.clone(),
             (None, None) => return Err("there is no `at`, to name its door".into()),
@@ -176,38 +220,50 @@ impl LoadRegistry {
         let list = event.field("expect").map(|text| List::parse(text));
         let list = list.transpose()?.map(Arc::new);
         let entries = (list.as_deref().map(List::entries))
-            .or(before.as_ref().map(|before| before.entries))
+            .or(before.map(|before| before.entries))
             .unwrap_or(0);
         let replaced = self.load_to_replace(load, &at, site)?;
-        self.check_room(load, entries)?;
-
-        let mut time = time;
-        let change = match before {
-            Some(before) => {
-                time = self.in_turn(&before.at, time.max(before.time));
-                let from = before.at;
-                Change::Amend { from, list }
-            }
+        self.check_room(before, entries)?;
+        let change = match before.map(|before| before.at.clone()) {
+            Some(from) => Change::Amend { from, list },
             None => Change::Open(list.map_or_else(|| counted_list(&at, site), Ok)?),
         };
-        let time = self.in_turn(&at, time);
-        if let Some(replaced) = replaced {
-            self.retire(&replaced, time);
-        }
         let booking = Booking {
-            at: at.clone(),
-            time,
+            at,
+            time: sent,
             sent,
             digest,
             entries,
         };
-        self.open.insert(load.clone(), booking);
-        Ok(Some(Notice {
+        Ok(Request::Open(Opening {
+            booking,
+            change,
+            replaced,
+        }))
+    }
+
+    fn open(&mut self, load: &Name, opening: Opening, mut time: Time) -> Notice {
+        if let Some(before) = self.take_out(load) {
+            time = self.in_turn(&before.at, time.max(before.time));
+        }
+        let at = opening.booking.at.clone();
+        let time = self.in_turn(&at, time);
+        if let Some(replaced) = &opening.replaced {
+            self.retire(replaced, time);
+        }
+        self.enter(
+            load.clone(),
+            Booking {
+                time,
+                ..opening.booking
+            },
+        );
+        Notice {
             time,
             load: load.clone(),
             at,
-            change,
-        }))
+            change: opening.change,
+        }
     }
 
     /// Whether a `load-open` repeats the last one, or was sent before a notice that overtook it.
@@ -249,12 +305,12 @@ impl LoadRegistry {
         })
     }
 
-    fn check_room(&self, load: &Name, entries: usize) -> Result<(), String> {
-        let others = || self.open.iter().filter(|(other, _)| *other != load);
-        if others().count() >= MOST_OPEN {
+    /// For a load of so many `entries`, which takes the place of the one `before`.
+    fn check_room(&self, before: Option<&Booking>, entries: usize) -> Result<(), String> {
+        if self.open.len() - usize::from(before.is_some()) >= MOST_OPEN {
             return Err(format!("{MOST_OPEN} loads are open, which is the limit"));
         }
-        if others().map(|(_, other)| other.entries).sum::<usize>() + entries > MOST_ENTRIES_OPEN {
+        if self.entries - before.map_or(0, |it| it.entries) + entries > MOST_ENTRIES_OPEN {
             return Err(format!(
                 "the open loads would have more than {MOST_ENTRIES_OPEN} entries in all, which is the limit"
             ));
@@ -262,27 +318,28 @@ impl LoadRegistry {
         Ok(())
     }
 
-    fn close(&mut self, load: &Name, sent: Time, time: Time) -> Result<Option<Notice>, Refusal> {
-        let Some(booking) = self.open.get(load).cloned() else {
-            let is_repeat = self.closed.contains_key(load);
-            return is_repeat
-                .then_some(None)
-                .ok_or("no such load is open".into());
-        };
-        // It closed an earlier load of this name.
-        if (self.closed.get(load))
-            .is_some_and(|earlier| sent <= earlier.time && sent < booking.sent)
-        {
-            return Ok(None);
+    fn vet_close(&self, load: &Name, sent: Time) -> Result<Request, Refusal> {
+        match (self.open.get(load), self.closed.get(load)) {
+            (None, None) => Err("no such load is open".into()),
+            (None, Some(_)) => Ok(Request::Repeat),
+            // It closed an earlier load of this name.
+            (Some(open), Some(earlier)) if sent <= earlier.time && sent < open.sent => {
+                Ok(Request::Repeat)
+            }
+            (Some(_), _) => Ok(Request::Close),
         }
+    }
+
+    fn close(&mut self, load: &Name, time: Time) -> Option<Notice> {
+        let booking = self.open.get(load).cloned()?;
         let time = self.in_turn(&booking.at, time.max(booking.time));
         self.retire(load, time);
-        Ok(Some(Notice {
+        Some(Notice {
             time,
             load: load.clone(),
             at: booking.at,
             change: Change::Close,
-        }))
+        })
     }
 
     /// `time`, put off if need be so that a door is left before the next load takes it.
@@ -334,10 +391,9 @@ mirrors! {
 
 impl Save<LoadRegistry> for v2::Registry {
     fn save(live: &LoadRegistry) -> Self {
-        let closed = |load: &Name| Some((Save::save(load), Save::save(live.closed.get(load)?)));
         Self {
             open: Save::save(&live.open),
-            closed: live.closed_order.iter().filter_map(closed).collect(),
+            closed: live.closed.iter().map(Save::save).collect(),
             latest: Save::save(&live.latest),
         }
     }
@@ -345,11 +401,18 @@ impl Save<LoadRegistry> for v2::Registry {
 
 impl Load<LoadRegistry> for v2::Registry {
     fn load(self) -> LoadRegistry {
-        LoadRegistry {
-            closed_order: self.closed.iter().map(|(load, _)| load.0.clone()).collect(),
-            open: self.open.load(),
-            closed: self.closed.load(),
+        let mut live = LoadRegistry {
+            closed: self
+                .closed
+                .into_iter()
+                .map(Load::<(Name, Booking)>::load)
+                .collect(),
             latest: self.latest.load(),
+            ..LoadRegistry::default()
+        };
+        for (load, booking) in self.open {
+            live.enter(load.load(), booking.load());
         }
+        live
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use tagwarden_epc::Epc;
-use tagwarden_format::{mirrors, v2};
+use tagwarden_format::{Save, mirrors, v2};
 use tagwarden_model::{Event, Fact, Judgement, Name, Span, Spot, Time};
 use tagwarden_site::{Manifest, Site};
 
@@ -12,6 +12,7 @@ use super::Step;
 use super::alarms::Alarms;
 use super::list::List;
 use super::load::Load;
+use super::queue::Queue;
 use crate::locate::Period;
 
 /// An unlisted tag that passed this long before a load was opened is taken to be on its truck.
@@ -33,7 +34,7 @@ const VERDICT_FOLLOWS: Span = Span::from_millis(1);
 pub(super) struct Station {
     pub at: Spot,
     /// At a portal at most one; at a gated place, one for each carton to come.
-    open: VecDeque<Load>,
+    open: Queue<Load>,
     /// Loads that wait for what was under way at the time of their close, earliest first.
     closing: VecDeque<(Time, Load)>,
     /// Set for a moment after one of those has taken a tag.
@@ -51,7 +52,7 @@ impl Station {
     pub fn new(at: Spot) -> Self {
         Self {
             at,
-            open: VecDeque::new(),
+            open: Queue::default(),
             closing: VecDeque::new(),
             not_before: None,
             alarms: Alarms::default(),
@@ -63,7 +64,10 @@ impl Station {
 
     /// Those that have no verdict yet.
     pub fn loads(&self) -> impl Iterator<Item = &Load> {
-        self.closing.iter().map(|(_, load)| load).chain(&self.open)
+        self.closing
+            .iter()
+            .map(|(_, load)| load)
+            .chain(self.open.values())
     }
 
     /// The load that a tag would go to now, or else one whose verdict is on its way.
@@ -123,14 +127,15 @@ impl Station {
         if self.idle_until.take_if(|due| *due <= step.now).is_none() {
             return Vec::new();
         }
-        let names = Vec::from_iter(self.open.iter().map(|load| load.name.clone()));
+        let names = Vec::from_iter(self.open.values().map(|load| load.name.clone()));
         self.close_all(step.now);
         names
     }
 
     fn close_all(&mut self, now: Time) {
-        self.closing
-            .extend(self.open.drain(..).map(|load| (now, load)));
+        while let Some(load) = self.open.pop_front() {
+            self.closing.push_back((now, load));
+        }
     }
 
     pub fn is_closing(&self) -> bool {
@@ -138,7 +143,7 @@ impl Station {
     }
 
     pub fn has_open(&self, name: &Name) -> bool {
-        self.position(name).is_some()
+        self.open.get(name).is_some()
     }
 
     /// Takes in a load that is new or has moved here, with the tags that got here before it. At a
@@ -154,13 +159,13 @@ impl Station {
                 load.arrived = load.arrived.min(passed);
             }
         }
-        self.review(&load, step);
-        self.open.push_back(load);
+        review(&mut self.alarms, &self.at, &load, step);
+        self.open.push(load.name.clone(), load);
     }
 
     /// Gives up a load that is moving. Its alarms go with it.
     pub fn send_off(&mut self, name: &Name, step: &mut Step<'_>) -> Option<Load> {
-        let mut load = self.open.remove(self.position(name)?)?;
+        let mut load = self.open.remove(name)?;
         load.uncertain |= step.was_blind(&self.at, load.arrived, step.now);
         self.judged_until = Some(step.now);
         for epc in load.extra() {
@@ -171,26 +176,24 @@ impl Station {
 
     /// `None` if the load has gone.
     pub fn amend(&mut self, name: &Name, list: Arc<List>, step: &mut Step<'_>) -> Option<()> {
-        let position = self.position(name)?;
-        let mut load = self.open.remove(position)?;
+        let load = self.open.get_mut(name)?;
         load.amend(list);
         for (_, stray) in self.alarms.strays() {
             if load.wants(&stray) {
                 load.put(&stray);
             }
         }
-        self.review(&load, step);
-        self.open.insert(position, load);
+        review(&mut self.alarms, &self.at, load, step);
         Some(())
     }
 
     /// A load that its gate has closed already is left at that.
     pub fn close(&mut self, name: &Name, step: &mut Step<'_>) {
-        let position = self.position(name);
-        let Some(load) = position.and_then(|position| self.open.remove(position)) else {
+        let is_first = self.open.front().is_some_and(|load| load.name == *name);
+        let Some(load) = self.open.remove(name) else {
             return;
         };
-        if position == Some(0) {
+        if is_first {
             self.closing.push_back((step.now, load));
         } else {
             // What is in the gate now is a load that was ahead of this one.
@@ -234,7 +237,7 @@ impl Station {
             .closing
             .iter_mut()
             .map(|(_, load)| load)
-            .chain(&mut self.open);
+            .chain(self.open.values_mut());
         let Some(load) =
             loads.find(|it| (it.start..it.arrived).contains(&crossed) && it.wants(epc))
         else {
@@ -254,7 +257,7 @@ impl Station {
     /// A tag has gone through the portal the way that loads it.
     pub fn load(&mut self, epc: &Epc, passage: &Event, step: &mut Step<'_>) {
         let crossed = passage.since;
-        let next = self.open.front_mut();
+        let next = self.open.values_mut().next();
         let is_for_next = next.as_ref().is_some_and(|next| next.wants(epc));
         // A passage that began before a close may cross after it. The last of those ends the wait.
         let closing = self.closing.iter_mut().find(|(closed, load)| {
@@ -305,7 +308,9 @@ impl Station {
             .iter_mut()
             .filter(|it| was_there(it.0))
             .map(|(_, load)| load);
-        let carrier = closing.chain(&mut self.open).find(|load| load.holds(epc));
+        let carrier = closing
+            .chain(self.open.values_mut())
+            .find(|load| load.holds(epc));
         let (heir, name) = carrier
             .map(|it| (it.take_off(epc), it.name.clone()))
             .unzip();
@@ -323,8 +328,11 @@ impl Station {
         step: &mut Step<'_>,
     ) -> Option<Name> {
         let closing = (self.closing).pop_front_if(|(closed, _)| period.start < *closed);
-        let is_its_turn = |load: &mut Load| closing.is_none() && load.start <= period.end;
-        let open = self.open.pop_front_if(is_its_turn);
+        let has_begun = (self.open.front()).is_some_and(|load| load.start <= period.end);
+        let open = match closing.is_none() && has_begun {
+            true => self.open.pop_front(),
+            false => None,
+        };
         let announced = open.as_ref().map(|load| load.name.clone());
         let mut load = match closing.map(|(_, load)| load).or(open) {
             Some(load) => load,
@@ -365,28 +373,6 @@ impl Station {
         Load::new(name.into(), Arc::new(list), period.start)
     }
 
-    fn position(&self, name: &Name) -> Option<usize> {
-        self.open.iter().position(|load| load.name == *name)
-    }
-
-    /// Makes the alarms agree with a load that has changed by a notice.
-    fn review(&mut self, load: &Load, step: &mut Step<'_>) {
-        for epc in load.extra() {
-            if self.alarms.raise(epc, step.now, false) {
-                step.judge(
-                    epc,
-                    Judgement::Unexpected,
-                    &self.at,
-                    Some(&load.name),
-                    step.now,
-                );
-            }
-        }
-        for epc in load.matched() {
-            self.clear(epc, Some(&load.name), step);
-        }
-    }
-
     fn clear(&mut self, epc: &Epc, load: Option<&Name>, step: &mut Step<'_>) {
         if self.alarms.clear(epc) {
             step.judge(epc, Judgement::Cleared, &self.at, load, step.now);
@@ -405,6 +391,33 @@ impl Station {
             ..Event::exact(step.now, Fact::Verdict { at, ok, load })
         });
         step.verdicts.push(verdict);
+    }
+}
+
+/// Makes the alarms `at` a station agree with a load that has changed by a notice.
+fn review(alarms: &mut Alarms, at: &Spot, load: &Load, step: &mut Step<'_>) {
+    for epc in load.extra() {
+        if alarms.raise(epc, step.now, false) {
+            step.judge(epc, Judgement::Unexpected, at, Some(&load.name), step.now);
+        }
+    }
+    for epc in load.matched() {
+        if alarms.clear(epc) {
+            step.judge(epc, Judgement::Cleared, at, Some(&load.name), step.now);
+        }
+    }
+}
+
+impl Save<Queue<Load>> for Vec<v2::OpenLoad> {
+    fn save(live: &Queue<Load>) -> Self {
+        live.values().map(Save::save).collect()
+    }
+}
+
+impl tagwarden_format::Load<Queue<Load>> for Vec<v2::OpenLoad> {
+    fn load(self) -> Queue<Load> {
+        let loads: Vec<Load> = self.load();
+        loads.into_iter().map(|it| (it.name.clone(), it)).collect()
     }
 }
 

@@ -169,6 +169,7 @@ impl EagerPath {
     }
 
     /// Takes something that arrived `now`. Call [`Self::announce`] afterwards.
+    #[inline]
     pub fn take(&mut self, item: &Item, now: Time) {
         if let Item::Event(_, event) = item {
             tell(
@@ -239,7 +240,9 @@ impl EagerPath {
         self.manifests.step(&mut self.moment, &self.site, locator);
         self.memories.finish(&mut self.moment, received, locator);
         let made = &self.moment.events[received..];
-        tell(&mut self.eager, &mut self.occupancy, self.moment.time, made);
+        if !made.is_empty() {
+            tell(&mut self.eager, &mut self.occupancy, self.moment.time, made);
+        }
     }
 }
 

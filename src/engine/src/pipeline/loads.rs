@@ -1,5 +1,7 @@
 //! `load-open` and `load-close` at the engine's door, where they can still be refused.
 
+use std::borrow::Cow;
+
 use tagwarden_epc::Epc;
 use tagwarden_model::{Event, Fact, LateReason, Name, OutsideEvent, Span, Spot, Time};
 use tracing::warn;
@@ -10,13 +12,22 @@ use crate::manifest::{Blockage, Load, LoadRegistry, Notice, Progress, Refusal};
 impl Engine {
     /// Why one of `events` would be refused, if they all arrived now and in this order.
     pub fn objection(&self, events: impl IntoIterator<Item = Event>) -> Option<Refusal> {
-        let mut registry = None;
-        events.into_iter().find_map(|event| {
-            let registry = self
-                .about_a_load(&event)
-                .map(|_| registry.get_or_insert_with(|| self.stages.registry.clone()))?;
-            self.book_at(registry, &event).err()
-        })
+        // Only a notice that has another after it needs to be booked, in a copy.
+        let mut registry = Cow::Borrowed(&self.stages.registry);
+        let notices = events
+            .into_iter()
+            .filter(|it| self.about_a_load(it).is_some());
+        let mut notices = notices.peekable();
+        while let Some(event) = notices.next() {
+            if notices.peek().is_none() {
+                let (told, sent) = (self.about_a_load(&event)?, self.time_sent(&event));
+                return registry.objection(told, sent, &self.site);
+            }
+            if let Err(refusal) = self.book_at(registry.to_mut(), &event) {
+                return Some(refusal);
+            }
+        }
+        None
     }
 
     pub fn is_still_so(&self, blockage: &Blockage) -> bool {
@@ -107,11 +118,14 @@ impl Engine {
         let Some(told) = self.about_a_load(event) else {
             return Ok(None);
         };
-        let reorder = &self.state.reorder;
-        let sent = match reorder.refusal(event.time, self.state.now) {
+        let sent = self.time_sent(event);
+        registry.book(told, sent, sent.max(self.watermark()), &self.site)
+    }
+
+    fn time_sent(&self, event: &Event) -> Time {
+        match self.state.reorder.refusal(event.time, self.state.now) {
             Some(LateReason::Future) => self.state.now,
             _ => event.time,
-        };
-        registry.book(told, sent, sent.max(reorder.watermark()), &self.site)
+        }
     }
 }

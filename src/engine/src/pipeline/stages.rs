@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
 use tagwarden_model::text::Printable;
 use tagwarden_model::throttle::Throttle;
-use tagwarden_model::{Body, Detection, Event, Fact, Moment, Name, Stamper, Time};
+use tagwarden_model::{Body, Detection, Event, Fact, Moment, Name, Stamper, Time, preload};
 use tagwarden_site::Site;
 use tracing::warn;
 
@@ -139,9 +139,11 @@ impl Stages {
     }
 
     /// Fetches what the next moments will need.
-    pub fn preload(&self, items: &[Item]) {
-        Event::preload(items.iter().filter_map(Item::event));
-        (self.locator).preload(items.iter().filter_map(Item::sighting));
+    pub fn preload(&self, items: &[&Item]) {
+        let events = || items.iter().filter_map(|it| it.event());
+        preload::fetch(events().map(Arc::strong_count));
+        Event::preload(events().map(Arc::as_ref));
+        (self.locator).preload(items.iter().filter_map(|it| it.sighting()));
     }
 
     pub fn step(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
@@ -161,7 +163,9 @@ impl Stages {
         let findings = self.manifests.step(moment, &self.site, &self.locator);
         self.finish_memories(moment, received);
         self.publish(moment, received, outcome);
-        self.publish_verdicts(moment.time, findings, outcome);
+        if let Some(findings) = findings {
+            self.publish_verdicts(moment.time, findings, outcome);
+        }
         self.detect(moment);
         let mut products = ale::Products::default();
         self.cycles.step(
@@ -230,9 +234,12 @@ impl Stages {
         }
     }
 
+    #[inline]
     fn detect(&mut self, moment: &mut Moment) {
-        let counts = self.occupancy.step(moment.time, &moment.events);
-        moment.events.extend(counts);
+        if !moment.events.is_empty() {
+            let counts = self.occupancy.step(moment.time, &moment.events);
+            moment.events.extend(counts);
+        }
         let outages = (self.watchers).outages(&self.locator, &self.edges, &self.witnesses);
         self.detector
             .step(moment.time, &moment.events, &outages, &mut self.detections);
@@ -240,7 +247,6 @@ impl Stages {
             .confirm(&mut self.detections, self.site.max_lateness);
     }
 
-    #[inline]
     fn publish_verdicts(&mut self, instant: Time, findings: Findings, outcome: &mut Outcome) {
         for load in &findings.departed {
             self.registry.retire(load, instant);

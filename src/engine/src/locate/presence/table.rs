@@ -65,22 +65,26 @@ impl TagTable {
 
     pub fn preload_numbers(&self, numbers: &[TagIx]) {
         let entry = |number: &TagIx| self.entries.0.get(number.0 as usize)?.as_ref();
-        preload::fetch(
-            numbers
-                .iter()
-                .filter_map(entry)
-                .map(|Entry { epc, tag, .. }| {
-                    (
-                        epc.bit_len(),
-                        tag.due,
-                        tag.hearings.first().map(|it| it.last),
-                    )
-                }),
-        );
+        // An entry lies on several lines of the cache, and these fields are spread over all of them.
+        preload::fetch(numbers.iter().filter_map(entry).map(|entry| {
+            let (tag, hearing) = (&entry.tag, entry.tag.hearings.first());
+            let heard = hearing.map(|it| (it.last, it.reads));
+            (
+                entry.epc.bit_len(),
+                entry.position,
+                tag.home,
+                tag.last_read,
+                heard,
+            )
+        }));
     }
 
     /// Adds a tag that is in no place, and not yet in the table.
     pub fn add(&mut self, epc: Epc, tag: Tag) -> TagIx {
+        if self.by_epc.len() == self.by_epc.capacity() {
+            // Left to itself, the index would grow by fetching the entries in no order.
+            self.reindex(self.entries.0.len().max(2 * self.len()));
+        }
         let number = self.vacant.pop().unwrap_or_else(|| {
             self.entries.0.push(None);
             TagIx(self.entries.0.len() as u32 - 1)
@@ -138,14 +142,19 @@ impl TagTable {
     /// Lets `adapt` fit each tag to a site with this many `places`, and works out what is not
     /// stored. A restored table needs this before any other use.
     pub fn rebuild(&mut self, places: usize, mut adapt: impl FnMut(&Epc, &mut Tag)) {
-        let numbers = self.numbers();
-        self.by_epc = HashTable::with_capacity(numbers.len());
+        self.reindex(self.entries.0.len());
         self.members = vec![Vec::new(); places];
-        for number in numbers {
+        for number in self.numbers() {
             let Entry { epc, tag, .. } = &mut self.entries[number];
             adapt(epc, tag);
-            self.index(number);
             self.join_place(number);
+        }
+    }
+
+    fn reindex(&mut self, capacity: usize) {
+        self.by_epc = HashTable::with_capacity(capacity);
+        for number in self.numbers() {
+            self.index(number);
         }
     }
 
