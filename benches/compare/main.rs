@@ -6,6 +6,7 @@
 mod baselines;
 mod daemon;
 mod disorder;
+mod dock;
 mod flink;
 mod floor;
 mod growth;
@@ -16,6 +17,7 @@ mod measure;
 mod plot;
 mod python;
 mod reports;
+mod rules;
 mod screens;
 mod sensors;
 mod sharing;
@@ -24,7 +26,7 @@ use anyhow::{Result, ensure};
 
 type Experiment = fn() -> Result<()>;
 
-const EXPERIMENTS: [(&str, Experiment); 10] = [
+const EXPERIMENTS: [(&str, Experiment); 12] = [
     ("flink", flink::compare),
     ("reports", reports::compare),
     ("daemon", daemon::compare),
@@ -32,6 +34,8 @@ const EXPERIMENTS: [(&str, Experiment); 10] = [
     ("disorder", disorder::compare),
     ("latency", latency::compare),
     ("growth", growth::compare),
+    ("rules", rules::compare),
+    ("dock", dock::compare),
     ("lamp", lamp::compare),
     ("history", history::compare),
     ("door", screens::compare),
