@@ -6,6 +6,7 @@
 mod baselines;
 mod daemon;
 mod disorder;
+mod dock;
 mod encoding;
 mod flink;
 mod floor;
@@ -17,6 +18,7 @@ mod measure;
 mod plot;
 mod python;
 mod reports;
+mod rules;
 mod screens;
 mod sensors;
 mod sharing;
@@ -26,7 +28,7 @@ use anyhow::{Result, ensure};
 
 type Experiment = fn() -> Result<()>;
 
-const EXPERIMENTS: [(&str, Experiment); 12] = [
+const EXPERIMENTS: [(&str, Experiment); 14] = [
     ("flink", flink::compare),
     ("reports", reports::compare),
     ("daemon", daemon::compare),
@@ -36,6 +38,8 @@ const EXPERIMENTS: [(&str, Experiment); 12] = [
     ("disorder", disorder::compare),
     ("latency", latency::compare),
     ("growth", growth::compare),
+    ("rules", rules::compare),
+    ("dock", dock::compare),
     ("lamp", lamp::compare),
     ("history", history::compare),
     ("door", screens::compare),

@@ -213,7 +213,7 @@ impl Engine {
     }
 
     fn reader_named(&mut self, name: &Name) -> Option<ReaderId> {
-        let id = self.reader_ids.get(name).copied();
+        let id = self.site.reader_id(name);
         if id.is_none()
             && let Some(count) = self.throttles.unknown_reader.hit(self.state.now)
         {

@@ -8,7 +8,7 @@ use tagwarden_site::Site;
 
 use super::eager_path::EagerPath;
 use super::stages::Stages;
-use super::{Engine, ReaderHealth, State, reader_ids};
+use super::{Engine, ReaderHealth, State};
 use crate::actuate::Actuator;
 use crate::locate::Locator;
 use crate::reorder::{Item, Reorder};
@@ -65,10 +65,9 @@ impl Engine {
         stored: &Checkpoint,
     ) -> Result<Restored, Error> {
         let progress = stored.required::<v2::Progress>()?;
-        let ids = reader_ids(&site);
         let mut health = vec![ReaderHealth::default(); site.readers.len()];
         for reader in stored.all::<v2::ReaderHealth>()? {
-            if let Some(id) = ids.get(&reader.reader.0) {
+            if let Some(id) = site.reader_id(&reader.reader.0) {
                 health[id.index()] = ReaderHealth {
                     latest: reader.latest.load(),
                     antennas_down: reader.antennas_down.load(),
@@ -78,7 +77,7 @@ impl Engine {
         let mut reorder = Reorder::default();
         reorder.raise_watermark(progress.watermark.load());
         for item in stored.items::<v2::Unsettled>()? {
-            if let Some(item) = load_item(item?, |reader| ids.get(&reader.0).copied()) {
+            if let Some(item) = load_item(item?, |reader| site.reader_id(&reader.0)) {
                 reorder.hold(item);
             }
         }

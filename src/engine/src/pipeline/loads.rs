@@ -1,5 +1,7 @@
 //! `load-open` and `load-close` at the engine's door, where they can still be refused.
 
+use std::borrow::Cow;
+
 use tagwarden_epc::Epc;
 use tagwarden_model::{Event, Fact, LateReason, Name, OutsideEvent, Span, Spot, Time};
 use tracing::warn;
@@ -10,13 +12,25 @@ use crate::manifest::{Blockage, Load, LoadRegistry, Notice, Progress, Refusal};
 impl Engine {
     /// Why one of `events` would be refused, if they all arrived now and in this order.
     pub fn objection(&self, events: impl IntoIterator<Item = Event>) -> Option<Refusal> {
-        let mut registry = None;
-        events.into_iter().find_map(|event| {
-            let registry = self
-                .about_a_load(&event)
-                .map(|_| registry.get_or_insert_with(|| self.stages.registry.clone()))?;
-            self.book_at(registry, &event).err()
-        })
+        // Only a notice that has another after it needs to be booked, in a copy.
+        let mut registry = Cow::Borrowed(&self.stages.registry);
+        let notices = events
+            .into_iter()
+            .filter(|it| self.about_a_load(&self.stages.registry, it).is_some());
+        let mut notices = notices.peekable();
+        while let Some(event) = notices.next() {
+            if notices.peek().is_none() {
+                let (told, sent) = (
+                    self.about_a_load(&registry, &event)?,
+                    self.time_sent(&event),
+                );
+                return registry.objection(told, sent, &self.site);
+            }
+            if let Err(refusal) = self.book_at(registry.to_mut(), &event) {
+                return Some(refusal);
+            }
+        }
+        None
     }
 
     pub fn is_still_so(&self, blockage: &Blockage) -> bool {
@@ -69,7 +83,7 @@ impl Engine {
 
     /// Passes on what an event does to a load. Returns false if the event is refused.
     pub(super) fn book(&mut self, event: &Event) -> bool {
-        if self.about_a_load(event).is_none() {
+        if self.about_a_load(&self.stages.registry, event).is_none() {
             return true;
         }
         let mut registry = std::mem::take(&mut self.stages.registry);
@@ -90,9 +104,13 @@ impl Engine {
         booked.is_ok()
     }
 
-    fn about_a_load<'a>(&self, event: &'a Event) -> Option<&'a OutsideEvent> {
+    fn about_a_load<'a>(
+        &self,
+        registry: &LoadRegistry,
+        event: &'a Event,
+    ) -> Option<&'a OutsideEvent> {
         match &event.fact {
-            Fact::Outside(told) if self.stages.registry.handles(told, &self.site) => Some(told),
+            Fact::Outside(told) if registry.handles(told, &self.site) => Some(told),
             _ => None,
         }
     }
@@ -104,14 +122,17 @@ impl Engine {
         registry: &mut LoadRegistry,
         event: &Event,
     ) -> Result<Option<Notice>, Refusal> {
-        let Some(told) = self.about_a_load(event) else {
+        let Some(told) = self.about_a_load(registry, event) else {
             return Ok(None);
         };
-        let reorder = &self.state.reorder;
-        let sent = match reorder.refusal(event.time, self.state.now) {
+        let sent = self.time_sent(event);
+        registry.book(told, sent, sent.max(self.watermark()), &self.site)
+    }
+
+    fn time_sent(&self, event: &Event) -> Time {
+        match self.state.reorder.refusal(event.time, self.state.now) {
             Some(LateReason::Future) => self.state.now,
             _ => event.time,
-        };
-        registry.book(told, sent, sent.max(reorder.watermark()), &self.site)
+        }
     }
 }

@@ -28,7 +28,6 @@ mod witnesses;
 
 use std::sync::Arc;
 
-use ahash::HashMap;
 use tracing::{error, warn};
 
 use self::admit::LogThrottles;
@@ -49,7 +48,7 @@ use crate::locate::Locator;
 use crate::reorder::{Item, Reorder};
 use crate::{Arrival, Input, Memories};
 use tagwarden_model::{
-    Event, Fact, HealthState, Moment, Name, ReaderId, Record, Span, Stamper, Status, Time,
+    Event, Fact, HealthState, Moment, ReaderId, Record, Span, Stamper, Status, Time,
 };
 use tagwarden_site::Site;
 
@@ -57,7 +56,6 @@ const INSTANT: Span = Span::from_micros(1);
 
 pub struct Engine {
     site: Arc<Site>,
-    reader_ids: HashMap<Name, ReaderId>,
     state: State,
     stages: Stages,
     eager_path: EagerPath,
@@ -105,7 +103,6 @@ impl Engine {
         actuator: Actuator,
     ) -> Self {
         Self {
-            reader_ids: reader_ids(&site),
             upcoming: Upcoming::after(state.now, &site),
             stats: Stats::new(&site),
             throttles: LogThrottles::default(),
@@ -406,25 +403,22 @@ impl Engine {
 
     fn reload(&mut self, site: Arc<Site>, outcome: &mut Outcome) {
         let old = std::mem::replace(&mut self.site, Arc::clone(&site));
-        let old_ids = std::mem::replace(&mut self.reader_ids, reader_ids(&site));
         let former = |position: usize| {
-            old_ids
-                .get(&site.readers[position].name)
-                .map(|id| id.index())
+            let id = old.reader_id(&site.readers[position].name);
+            id.map(ReaderId::index)
         };
         // Nothing else could release a lamp that waits for such a reader to come back.
         let faulty = (self.state.health.iter().filter_map(|it| it.latest.as_ref()))
             .filter(|it| it.state != HealthState::Up)
             .filter_map(|it| it.reader.clone());
-        let removed_while_faulty =
-            Vec::from_iter(faulty.filter(|it| !self.reader_ids.contains_key(it)));
+        let removed_while_faulty = Vec::from_iter(faulty.filter(|it| site.reader_id(it).is_none()));
         self.state.health = carried_over(&self.state.health, site.readers.len(), former);
         self.stats.readers = carried_over(&self.stats.readers, site.readers.len(), former);
 
         let discarded = self
             .state
             .reorder
-            .renumber_readers(|id| self.reader_ids.get(&old.reader(id).name).copied());
+            .renumber_readers(|id| site.reader_id(&old.reader(id).name));
         if discarded > 0 {
             warn!(
                 reads = discarded,
@@ -445,14 +439,6 @@ impl Engine {
             );
         }
     }
-}
-
-fn reader_ids(site: &Site) -> HashMap<Name, ReaderId> {
-    site.readers
-        .iter()
-        .map(|reader| reader.name.clone())
-        .zip((0..).map(ReaderId))
-        .collect()
 }
 
 /// A list of `length` entries, each taken from its `former` position in `old` if it had one.

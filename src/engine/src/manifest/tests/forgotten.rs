@@ -84,3 +84,13 @@ fn a_new_load_replaces_the_one_at_its_door_if_it_is_sound() {
     ]);
     assert_eq!(dock.verdicts(), expected);
 }
+
+#[test]
+fn a_load_can_be_closed_after_a_reload_has_taken_every_manifest_away() {
+    let (without_manifests, _) = SITE.split_once("[[manifest]]").unwrap();
+    let mut dock = dock("");
+    dock.send(open("L1", "door-1", &[1])).wait(10);
+    dock.input(Input::Reload(Site::of(without_manifests)));
+    dock.send(close("L1")).wait(100);
+    assert_eq!(dock.verdicts()[0][0], "L1");
+}
