@@ -11,8 +11,9 @@ use super::*;
 fn no_longer_valid() -> Arc<Site> {
     let source = Source::new("site.toml", format!("{SITE}\nno_such_key = 1"));
     assert!(Site::from_source(source.clone()).is_err());
-    let site = Site::from_source(Source::new("site.toml", SITE)).unwrap();
-    Arc::new(Site { source, ..site })
+    let mut site = Site::from_source(Source::new("site.toml", SITE)).unwrap();
+    site.source = source;
+    Arc::new(site)
 }
 
 /// Crashes with a checkpoint and a journal, and returns what had been delivered.
