@@ -25,11 +25,14 @@ impl Clone for Occurrence {
     fn clone(&self) -> Self {
         let mut values = Values::new();
         self.values.iter().for_each(|it| values.push(it.clone()));
-        let mut evidence = Evidence::default();
-        evidence.add(&self.evidence);
+        let mut events = SmallVec::with_capacity(self.evidence.events.len());
+        (self.evidence.events.iter()).for_each(|it| events.push(Arc::clone(it)));
         Self {
             values,
-            evidence,
+            evidence: Evidence {
+                events,
+                ..self.evidence
+            },
             counts: self.counts.clone(),
             ..*self
         }

@@ -231,7 +231,8 @@ impl<T: AsRef<Occurrence>> Store<T> {
         &queue[..ahead_of(&self.entries, queue, position)]
     }
 
-    /// Fetches the oldest entry of each newcomer's queue, and if asked its first events.
+    /// Fetches the oldest entry of each newcomer's queue, what taking it out would touch, and if
+    /// asked its first events.
     pub fn preload(&self, newcomers: &[Occurrence], positions: &[usize], events_too: bool) {
         if self.len() < SMALL_TABLE || newcomers.len() < 2 || self.is_split() {
             return;
@@ -254,6 +255,10 @@ impl<T: AsRef<Occurrence>> Store<T> {
                 evidence.events.len(),
                 neighbours,
             )]);
+        }
+        for &Handle(at) in &handles {
+            let Neighbours { older, newer } = self.neighbours[at as usize];
+            preload::fetch([older, newer].map(|it| it.map(|it| self.neighbours[it.0 as usize])));
         }
         if events_too {
             let evidence = handles.iter().map(|&it| &self.get(it).as_ref().evidence);
