@@ -36,3 +36,30 @@ impl Adviser {
         (self.comparisons.get() < MOST_COMPARISONS).then(|| known.into_iter().inspect(count))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::Site;
+
+    #[test]
+    fn every_unknown_name_is_shown_on_its_line_though_advice_stops() {
+        let tables = |n| {
+            format!(
+                "[[place]]\nname = 'place-{n}'\n[[rule]]\nname = 'r{n}'\nwhen = 'inside(tag, plaec-{n})'\n"
+            )
+        };
+        let errors = Site::errors_of(&String::from_iter((1..=300).map(tables)));
+        let errors = Vec::from_iter(errors.split("\n\n"));
+        assert_eq!(errors.len(), 300);
+        assert!(
+            errors[0].contains("did you mean `place-1`?"),
+            "{}",
+            errors[0]
+        );
+        let last = errors[299];
+        assert!(
+            last.contains("site.toml:1500:21") && !last.contains("help"),
+            "{last}"
+        );
+    }
+}
