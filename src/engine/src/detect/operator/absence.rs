@@ -12,8 +12,8 @@ use crate::detect::occurrence::{Evidence, Occurrence, Value, project};
 use crate::detect::outages::Blindness;
 use crate::detect::store::{Handle, Position, Store};
 
-/// Remembers an operand that must not occur, to say later whether it did. One that contains an
-/// earlier one tells nothing new and is left out, so each queue is in order of start as well as end.
+/// Remembers an operand that must not occur, to say later whether it did. Each entry has the
+/// latest start in its queue so far, so the last that has ended by some time speaks for all.
 #[derive(Debug)]
 pub struct Forbidden {
     /// From the node's values to the forbidden operand's.
@@ -60,16 +60,18 @@ impl Forbidden {
     }
 
     pub fn note(&self, seen: &mut Store<Occurrence>, new: &Occurrence) {
+        let mut start = new.start;
         if let Some(&previous) = seen.queue_of(&new.values).last() {
-            if seen.get(previous).start >= new.start {
-                return;
-            }
+            start = start.max(seen.get(previous).start);
             if self.keeps_latest_only {
+                if start == seen.get(previous).start {
+                    return;
+                }
                 seen.remove(previous);
             }
         }
         seen.push(Occurrence {
-            start: new.start,
+            start,
             end: new.end,
             values: new.values.clone(),
             evidence: Evidence::default(),
