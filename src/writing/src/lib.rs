@@ -10,6 +10,7 @@
 
 pub mod ale;
 mod host;
+mod issued;
 mod ledger;
 mod refusal;
 pub mod single;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 use tagwarden_system::trouble::Troubles;
 
 pub use host::Host;
-pub use ledger::{Documents, Ledger, LedgerError, is_issued, issue};
+pub use ledger::{Documents, Ledger, LedgerError};
 pub use refusal::Refusal;
 pub use tags::{Cause, Found, Miss, Performed, Port, Tags};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use tagwarden_epc::{Epc, Identifier, Tid};
 use tagwarden_model::text::{Printable, suggestion};
 use tagwarden_model::{
@@ -12,9 +12,9 @@ use tagwarden_model::{
 use tagwarden_site::Site;
 use utoipa::ToSchema;
 
-use super::ledger::{reserve, set_encoded_as, take_back};
+use super::issued::write_chosen;
 use super::station::parse_epc;
-use super::{Cause, Documents, Found, Miss, Port, Refusal, Writing};
+use super::{Cause, Found, Miss, Port, Refusal, Writing};
 
 /// Enough to show a second tag of the same name.
 const SURVEYS: usize = 3;
@@ -42,6 +42,7 @@ pub struct Request {
     /// Chooses among tags that share the EPC.
     pub tid: Option<String>,
     /// The access password in hex, or for `kill` the kill password.
+    #[serde(deserialize_with = "secret")]
     pub password: Option<String>,
     /// For `read`: each as `BANK`, `BANK:FIRST` or `BANK:FIRST:WORDS`. By default `tid` and `user`.
     pub memory: Vec<String>,
@@ -51,7 +52,9 @@ pub struct Request {
     pub user: Option<String>,
     pub word: Option<u16>,
     /// For `write`: a new password.
+    #[serde(deserialize_with = "secret")]
     pub access_password: Option<String>,
+    #[serde(deserialize_with = "secret")]
     pub kill_password: Option<String>,
     /// For `lock`: what to lock.
     pub parts: Vec<Lockable>,
@@ -60,6 +63,11 @@ pub struct Request {
     pub lock: Option<Lock>,
     /// Needed for `kill`, `permalock` and `permaunlock`, which cannot be undone.
     pub confirm: bool,
+}
+
+/// The usual error would quote the value.
+fn secret<'de, D: Deserializer<'de>>(value: D) -> Result<Option<String>, D::Error> {
+    Option::deserialize(value).map_err(|_| de::Error::custom("a password must be hex in quotes"))
 }
 
 /// The tag, as it is afterwards.
@@ -316,7 +324,7 @@ impl Writing {
                         "another tag in view already has the new EPC".into(),
                     ));
                 }
-                found = self.write_epc(&found, epc, password).await?;
+                found = write_chosen(&self.tags, &self.ledger, &found, &epc, password).await??;
             }
             Work::WriteUser(operations, words) => {
                 let results = self.tags.perform(&found, &operations).await.into_result()?;
@@ -343,24 +351,6 @@ impl Writing {
             antenna: found.port.antenna,
             memory,
         })
-    }
-
-    /// A label may be replaced, so the EPC need not be new. But no station may give it out later.
-    async fn write_epc(&self, tag: &Found, epc: Epc, password: Password) -> Result<Found, Refusal> {
-        let (reserved, holder) = (epc.clone(), tag.clone());
-        let is_new = (self
-            .ledger
-            .transact(move |it| reserve(it, &reserved, &holder)))
-        .await?;
-        let written = self.tags.write_epc(tag, &epc, password).await;
-        let (outcome, tag) = (written.clone(), tag.clone());
-        let settle = move |documents: &mut Documents<'_>| match outcome {
-            Ok(_) => set_encoded_as(documents, &tag, None),
-            Err(miss) if is_new && !miss.may_have_changed => take_back(documents, &epc),
-            Err(_) => Ok(()),
-        };
-        self.ledger.transact(settle).await?;
-        Ok(written?)
     }
 
     /// The tag, and the others in view.

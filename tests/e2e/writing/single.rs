@@ -79,6 +79,20 @@ fn an_epc_of_another_length_changes_only_the_length_in_the_pc() {
 }
 
 #[test]
+fn a_password_that_is_sent_as_a_number_is_refused_and_not_repeated() {
+    let bench = Bench::start(WRITABLE, &[]);
+    for key in ["password", "access_password", "kill_password"] {
+        let body = json!({key: 27_182_818}).to_string();
+        let answer = (bench.served).request(&format!("POST /tags/{BLANK}/write"), &[], &body);
+        assert_eq!(answer.status, 400);
+        assert!(
+            answer.body.contains("in quotes") && !answer.body.contains("2718"),
+            "{answer:?}"
+        );
+    }
+}
+
+#[test]
 fn a_tag_that_is_absent_or_weak_says_so() {
     let bench = Bench::start(WRITABLE, &[]);
     let weak = Spot {

@@ -128,6 +128,25 @@ fn it_waits_while_there_are_several_labels_or_one_that_it_has_encoded() {
 }
 
 #[test]
+fn it_leaves_alone_every_label_that_was_given_one_epc_by_hand() {
+    const CHOSEN: &str = "3074257BF7194E4000001A85";
+
+    let bench = Bench::start(STATION, &[]);
+    let [first, _] = [1, 2].map(|serial| {
+        let tag = bench.put(blank(serial));
+        bench
+            .run(&format!("tag write {BLANK} --epc {CHOSEN}"))
+            .exited(0);
+        bench.reader.desk.take(tag);
+        bench.chip(tag)
+    });
+    let tag = bench.put(first);
+    bench.order("a", 1);
+    bench.wait_for_reason("already encoded");
+    assert_eq!(bench.chip(tag).epc().to_string(), CHOSEN);
+}
+
+#[test]
 fn jobs_run_in_order_and_can_be_sent_again_and_cancelled() {
     let bench = Bench::start(STATION, &[]);
     assert_eq!(bench.order("a/1", 3).json(), json!({"job": "a/1"}));

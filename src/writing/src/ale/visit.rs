@@ -11,6 +11,7 @@ use tagwarden_site::ale::cc::{OpFailure, Status, TagReport};
 use tagwarden_site::ale::field::{Location, Value};
 
 use super::Context;
+use crate::issued::write_chosen;
 use crate::{Cause, Found, Miss};
 
 const WORD: usize = 16;
@@ -225,9 +226,8 @@ impl<'a> Visit<'a> {
                 return Err(Status::NotPossible.because("another tag in view has the new EPC"));
             }
         }
-        let noted = stores.note_written(padded.clone(), self.tag.clone()).await;
-        noted.map_err(|fault| Status::Unchanged.because(fault.reason))?;
-        let written = tags.write_epc(&self.tag, &padded, self.password).await;
+        let written = write_chosen(tags, &stores.0, &self.tag, &padded, self.password).await;
+        let written = written.map_err(|error| Status::Unchanged.because(error))?;
         self.is_epc_unknown |= written.as_ref().is_err_and(|miss| miss.may_have_changed);
         self.tag = written.map_err(failure)?;
         self.has_written = true;

@@ -5,7 +5,7 @@ use tagwarden_model::{AccessFailure, Bank, Lock, Lockable, Operation, Password};
 
 use super::Stations;
 use super::jobs::{Attempt, Outcome};
-use crate::ledger::is_taken;
+use crate::issued::is_taken;
 use crate::tags::{Cause, Found, Miss, Tags};
 
 /// How often the reader may fail a tag that it can still read, before the tag is given up.

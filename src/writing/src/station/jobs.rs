@@ -11,11 +11,10 @@ use tagwarden_site::{Encoder, Numbering};
 use utoipa::ToSchema;
 
 use super::order::{Order, Series};
-use crate::ledger::{
-    Documents, LedgerError, encoded_as, has_own_epc, is_issued, is_taken, issue, note_blank,
-    set_encoded_as, take_back,
+use crate::issued::{
+    encoded_as, has_own_epc, is_issued, is_taken, issue, note_blank, set_encoded_as, take_back,
 };
-use crate::{Found, Refusal};
+use crate::{Documents, Found, LedgerError, Refusal};
 
 const QUEUE: &str = "queue";
 const JOB: &str = "job";

@@ -6,7 +6,7 @@ use tagwarden_model::text::Printable;
 use tagwarden_site::{Encoder, Numbering};
 use utoipa::ToSchema;
 
-use crate::ledger::identity;
+use crate::issued::identity;
 use crate::tags::check_length;
 
 const MOST_LABELS: u64 = 1_000_000;

@@ -9,7 +9,8 @@ use tagwarden_site::ale::{Exception, Fault};
 
 use super::series::Series;
 use super::{Store, Stored, Stores, bad_pattern};
-use crate::{Documents, issue};
+use crate::Documents;
+use crate::issued::issue;
 
 const MOST_PATTERNS: usize = 1000;
 /// How many used EPCs one transaction passes over, so that others get their turn.

@@ -20,8 +20,7 @@ use self::cache::{Cache, shown};
 use self::generator::random_hex;
 use self::table::remove_entries;
 pub use self::table::{Entry, TableSpec};
-use crate::ledger::reserve;
-use crate::{Documents, Found, Ledger, LedgerError};
+use crate::{Documents, Ledger, LedgerError};
 
 const MOST_OF_A_KIND: usize = 100;
 
@@ -176,12 +175,6 @@ impl Stores {
             BadValue::Syntax(_) => Status::ValueInvalid.because(bad),
             BadValue::OutOfRange(_) => Status::OutOfRange.because(bad),
         })
-    }
-
-    /// Keeps stations and caches from handing out an EPC that is written from anywhere else.
-    pub(super) async fn note_written(&self, epc: Epc, tag: Found) -> Result<(), Fault> {
-        self.transact(move |it| Ok(reserve(it, &epc, &tag).map(drop)?))
-            .await
     }
 }
 

@@ -9,7 +9,7 @@ use tagwarden_site::ale::{Exception, Fault, Field};
 
 use super::{Store, Stored, Stores, bad_pattern};
 use crate::Documents;
-use crate::ledger::identity;
+use crate::issued::identity;
 
 const MOST_ENTRIES: usize = 100_000;
 const MOST_PATTERNS: usize = 100;
