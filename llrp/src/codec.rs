@@ -47,6 +47,26 @@ impl Codec {
         self.position
     }
 
+    /// Gives `take` each whole frame that is in `input`, as repeated calls of [`Decoder::decode`]
+    /// would. It is quicker where frames are many and short, since they share one buffer.
+    pub fn decode_each(
+        &mut self,
+        input: &mut BytesMut,
+        take: impl FnMut(&Frame),
+    ) -> Result<(), CodecError> {
+        let mut whole = 0;
+        while let Some(rest) = input.get(whole..).filter(|rest| rest.len() >= Header::LEN)
+            && let Ok(header) = Header::parse(rest)
+            && header.len <= rest.len()
+        {
+            whole += header.len;
+        }
+        Frame::each_in(input.split_to(whole).freeze(), take);
+        self.position += whole as u64;
+        // What is left is either incomplete or impossible.
+        self.decode(input).map(drop)
+    }
+
     fn framing(&self, error: DecodeError) -> CodecError {
         CodecError::Framing {
             position: self.position,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use bytes::{BufMut, Bytes, BytesMut};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 use nom::number::complete::{be_u16, be_u32};
 use nom::{IResult, Parser};
 use serde::ser::{Serialize, SerializeStruct, Serializer};
@@ -56,6 +56,7 @@ impl Header {
     pub const LEN: usize = 10;
 
     /// Reads the header at the start of `bytes`, and checks its length against [`MAX_FRAME_LEN`].
+    #[inline]
     pub fn parse(bytes: &[u8]) -> Result<Self, DecodeError> {
         let parsed: IResult<_, _, ()> = (be_u16, be_u32, be_u32).parse(bytes);
         let (_, (first, len, id)) = parsed.map_err(|_| truncated(Self::LEN, bytes))?;
@@ -102,10 +103,27 @@ fn truncated(needed: usize, bytes: &[u8]) -> DecodeError {
 }
 
 /// The bytes of one whole message, of which only the header has been looked at. Cheap to clone.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Frame {
     header: Header,
+    /// Other frames may follow its own.
     bytes: Bytes,
+}
+
+impl PartialEq for Frame {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_bytes() == other.as_bytes()
+    }
+}
+
+impl Eq for Frame {}
+
+impl fmt::Debug for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Frame").field("header", &self.header))
+            .field("bytes", &self.bytes.slice(..self.header.len))
+            .finish()
+    }
 }
 
 impl Frame {
@@ -123,14 +141,28 @@ impl Frame {
         Ok(Self { header, bytes })
     }
 
+    /// For bytes that are nothing but whole frames.
+    pub(crate) fn each_in(mut bytes: Bytes, mut take: impl FnMut(&Self)) {
+        while !bytes.is_empty()
+            && let Ok(header) = Header::parse(&bytes)
+        {
+            let frame = Self { header, bytes };
+            take(&frame);
+            bytes = frame.bytes;
+            bytes.advance(header.len);
+        }
+    }
+
     /// The header.
+    #[inline]
     pub fn header(&self) -> Header {
         self.header
     }
 
     /// The whole frame, header included.
+    #[inline]
     pub fn as_bytes(&self) -> &[u8] {
-        &self.bytes
+        &self.bytes[..self.header.len]
     }
 
     /// Decodes the whole message.
@@ -138,19 +170,21 @@ impl Frame {
         let Header {
             version, kind, id, ..
         } = self.header;
-        let body = Body::decode(kind, &self.bytes[Header::LEN..], Context::new(&self.bytes))?;
+        let bytes = self.as_bytes();
+        let body = Body::decode(kind, &bytes[Header::LEN..], Context::new(bytes))?;
         Ok(Message { version, id, body })
     }
 
     /// The tags in an RO_ACCESS_REPORT, without allocating. Any other message has none.
+    #[inline]
     pub fn tag_reads(&self) -> TagReads<'_> {
         let is_report = self.header.kind == RoAccessReport::TYPE;
         let start = if is_report {
             Header::LEN
         } else {
-            self.bytes.len()
+            self.header.len
         };
-        TagReads::new(&self.bytes, start)
+        TagReads::new(self.as_bytes(), start)
     }
 }
 

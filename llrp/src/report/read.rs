@@ -21,6 +21,7 @@ pub struct TagReads<'a> {
 type Fault<'a> = (DecodeErrorKind, &'a [u8]);
 
 impl<'a> TagReads<'a> {
+    #[inline]
     pub(crate) fn new(frame: &'a [u8], start: usize) -> Self {
         Self {
             frame,

@@ -161,6 +161,14 @@ fn an_impossible_length_is_refused_from_the_header_alone() {
     for len in [0, 9, MAX_FRAME_LEN as u32 + 1, u32::MAX] {
         let mut stream =
             BytesMut::from(&unhex(&format!("043E0000000A00000001 043D{len:08X}00000002"))[..]);
+        let mut decoded = Vec::new();
+        let each = Codec::new().decode_each(&mut stream.clone(), |it| decoded.push(it.decode()));
+        assert!(matches!(decoded[..], [Ok(Message { id: 1, .. })]));
+        assert!(matches!(
+            each,
+            Err(CodecError::Framing { position: 10, .. })
+        ));
+
         let mut codec = Codec::new();
         assert!(codec.decode(&mut stream).unwrap().is_some());
         let Err(CodecError::Framing {

@@ -82,11 +82,18 @@ fn a_stream_gives_the_same_frames_however_it_is_split() {
     let stream: Vec<u8> = frames.iter().flat_map(Frame::as_bytes).copied().collect();
     let check = |pieces: &mut dyn Iterator<Item = &[u8]>| {
         let (mut codec, mut buffer, mut found) = (Codec::new(), BytesMut::new(), Vec::new());
+        let (mut other, mut shared, mut each) = (Codec::new(), BytesMut::new(), Vec::new());
         for piece in pieces {
             buffer.extend_from_slice(piece);
             found.extend(std::iter::from_fn(|| codec.decode(&mut buffer).unwrap()));
+            shared.extend_from_slice(piece);
+            (other.decode_each(&mut shared, |it| each.push(it.clone()))).unwrap();
+            assert_eq!(
+                (each.len(), other.position()),
+                (found.len(), codec.position())
+            );
         }
-        assert_eq!(found, frames);
+        assert_eq!((&found, &each), (&frames, &frames));
         assert_eq!(codec.position(), stream.len() as u64);
     };
     for cut in 0..=stream.len() {

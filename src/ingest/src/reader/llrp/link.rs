@@ -12,7 +12,6 @@ use tagwarden_engine::Input;
 use tagwarden_model::Time;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::time::{Duration, Instant, Sleep, sleep, timeout};
-use tokio_util::codec::Decoder;
 
 use super::Translator;
 use crate::reader::clock::Transit;
@@ -183,10 +182,10 @@ impl Link {
     ) -> Result<(), CodecError> {
         let (now, arrival) = (instant(), tagwarden_system::clock::now());
         self.client.handle_activity(now);
-        while let Some(frame) = self.codec.decode(&mut self.received)? {
-            self.client.handle_frame(&frame, now);
-            on_frame(&self.client, &frame, arrival);
-        }
+        self.codec.decode_each(&mut self.received, |frame| {
+            self.client.handle_frame(frame, now);
+            on_frame(&self.client, frame, arrival);
+        })?;
         self.client.handle_timeout(now);
         Ok(())
     }

@@ -27,6 +27,8 @@ use report::{Basis, Carried, RawRead};
 /// step, and little enough that they are not late by default.
 const MAX_HOLD: Span = Span::from_millis(1500);
 const MAX_HELD_READS: usize = 50_000;
+/// A batch starts with room for as many reads as the last one had, up to this.
+const USUAL_BATCH: usize = 128;
 /// Timestamps in one report that run back by more than this lie on both sides of a step.
 const STRADDLE_MICROS: u64 = 10_000_000;
 
@@ -44,6 +46,7 @@ pub struct Translator {
     /// The changes of inputs that wait with them.
     held_edges: Vec<RawEdge>,
     held_until: Option<Time>,
+    last_batch: usize,
     transit: Transit,
     /// When a live connection was opened, until its greeting comes.
     opened: Option<Time>,
@@ -72,6 +75,7 @@ impl Translator {
             held: Vec::new(),
             held_edges: Vec::new(),
             held_until: None,
+            last_batch: 0,
             transit: Transit::Unknown,
             opened: None,
             backlog_at: None,
@@ -218,16 +222,16 @@ impl Translator {
         if raw.len() == 0 {
             return;
         }
-        let timed = raw.map(|raw| self.timed(raw));
-        match out.last_mut() {
-            Some(Input::Reads { reader, reads }) if *reader == self.reader => reads.extend(timed),
-            _ => out.push(Input::Reads {
+        if !matches!(out.last(), Some(Input::Reads { reader, .. }) if *reader == self.reader) {
+            out.push(Input::Reads {
                 reader: self.reader.clone(),
-                reads: timed.collect(),
-            }),
+                reads: Vec::with_capacity(self.last_batch.min(USUAL_BATCH)),
+            });
         }
-        if let Some(Input::Reads { reads, .. }) = out.last() {
+        if let Some(Input::Reads { reads, .. }) = out.last_mut() {
+            reads.extend(raw.map(|raw| self.timed(raw)));
             self.complete_to = reads.last().map(|read| read.time);
+            self.last_batch = reads.len();
         }
     }
 
