@@ -19,8 +19,11 @@ use crate::{Error, Extent};
 const MOST_BYTES: u64 = 1_000_000_000;
 const MOST_BYTES_IN_MEMORY: u64 = 64_000_000;
 
-/// The writer takes this much at a time, and does not wait for more.
-const TAKEN_BYTES: usize = 1 << 20;
+/// The writer does not wait for more than this.
+const DUE_BYTES: u64 = 1 << 20;
+
+/// It takes this much at a time when it is behind, since records then share the pages that they change.
+const TAKEN_BYTES: usize = 4 << 20;
 
 pub struct Queue {
     store: Option<Arc<Store>>,
@@ -298,6 +301,6 @@ impl Queue {
 
 impl State {
     fn is_due(&self) -> bool {
-        self.taken < self.released && (self.is_urgent || self.bytes >= TAKEN_BYTES as u64)
+        self.taken < self.released && (self.is_urgent || self.bytes >= DUE_BYTES)
     }
 }

@@ -3,6 +3,7 @@
 //! Records are numbered in the order in which outputs get them. `mentions` lists the numbers under
 //! each [`Term`]. Times are only roughly in order, so `spans` bounds them for each run of numbers.
 
+use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
@@ -56,39 +57,54 @@ impl Default for Search {
     }
 }
 
-/// `bytes` are the record's entry.
-pub fn insert(
-    connection: &Connection,
-    number: i64,
-    stamp: Time,
-    bytes: &[u8],
-    body: &Body,
-) -> Result<(), Error> {
-    let mut insert = connection.prepare_cached("INSERT INTO records VALUES (?, ?, ?, ?)")?;
-    insert.execute(params![number, stamp.micros(), checksum(bytes), bytes])?;
-    let mut mention = connection.prepare_cached("INSERT INTO mentions VALUES (?, ?)")?;
-    for term in Term::all_of(body) {
-        mention.execute(params![term.bytes(), number])?;
-    }
-    let (latest, earliest) = (
-        body.time(),
-        match body {
+/// Adds the records of one transaction. They cannot be found until it has [finished](Self::finish).
+#[derive(Default)]
+pub struct Insertion {
+    mentions: Vec<(Term, i64)>,
+    /// By span: its earliest and latest time, and its last stamp.
+    spans: BTreeMap<i64, [Time; 3]>,
+}
+
+impl Insertion {
+    /// `bytes` are the record's entry.
+    pub fn add(
+        &mut self,
+        connection: &Connection,
+        number: i64,
+        stamp: Time,
+        bytes: &[u8],
+        body: &Body,
+    ) -> Result<(), Error> {
+        let mut insert = connection.prepare_cached("INSERT INTO records VALUES (?, ?, ?, ?)")?;
+        insert.execute(params![number, stamp.micros(), checksum(bytes), bytes])?;
+        (self.mentions).extend(Term::all_of(body).into_iter().map(|term| (term, number)));
+        let since = match body {
             Body::Event(event) => event.since.min(event.time),
             other => other.time(),
-        },
-    );
-    connection
-        .prepare_cached(
+        };
+        let span = self.spans.entry(number / SPAN);
+        let [earliest, latest, last_stamp] = span.or_insert([Time::MAX, Time::MIN, stamp]);
+        (*earliest, *latest, *last_stamp) = (since.min(*earliest), body.time().max(*latest), stamp);
+        Ok(())
+    }
+
+    /// The mentions go in in order, so that each page of their table is visited once.
+    pub fn finish(mut self, connection: &Connection) -> Result<(), Error> {
+        self.mentions.sort_unstable();
+        let mut mention = connection.prepare_cached("INSERT INTO mentions VALUES (?, ?)")?;
+        for (term, number) in &self.mentions {
+            mention.execute(params![term.bytes(), number])?;
+        }
+        let mut widen = connection.prepare_cached(
             "INSERT INTO spans VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE
              SET earliest = min(earliest, ?2), latest = max(latest, ?3), last_stamp = ?4",
-        )?
-        .execute([
-            number / SPAN,
-            earliest.micros(),
-            latest.micros(),
-            stamp.micros(),
-        ])?;
-    Ok(())
+        )?;
+        for (span, times) in self.spans {
+            let [earliest, latest, last_stamp] = times.map(Time::micros);
+            widen.execute([span, earliest, latest, last_stamp])?;
+        }
+        Ok(())
+    }
 }
 
 /// Deletes up to `most` of the oldest, of those that were stamped `before` a time. Returns the stamp

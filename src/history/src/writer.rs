@@ -12,8 +12,9 @@ use tagwarden_system::trouble::Kind;
 use crate::census::Census;
 use crate::database::{Extent, Location, Progress};
 use crate::queue::Work;
+use crate::records::Insertion;
 use crate::stock::{Parents, Stock, set_clock};
-use crate::{History, passages, prune, records};
+use crate::{History, passages, prune};
 
 /// How long batches gather when no query waits for them, and the pause after a failure.
 const REST: Duration = Duration::from_secs(10);
@@ -98,8 +99,13 @@ impl Writer {
                 Some(Work::Batches(batches)) => {
                     // If the file would not open at the start, the queue has gone back too far.
                     let done = database.progress.stamp.min(self.inherited);
-                    let mut new = batches.iter().filter(|it| it.stamp > done);
-                    database.change(|stock| new.try_for_each(|it| take_in(it, stock)))?;
+                    database.change(|stock| {
+                        let mut records = Insertion::default();
+                        for batch in batches.iter().filter(|it| it.stamp > done) {
+                            take_in(batch, &mut records, stock)?;
+                        }
+                        records.finish(stock.connection)
+                    })?;
                     let bytes = batches.iter().map(|it| it.bytes.len() as u64).sum();
                     queue.note_taken(batches.last().map_or(Time::MIN, |it| it.stamp), bytes);
                 }
@@ -233,14 +239,14 @@ impl Database {
     }
 }
 
-fn take_in(batch: &Batch, stock: &mut Stock<'_>) -> Result<(), Error> {
+fn take_in(batch: &Batch, records: &mut Insertion, stock: &mut Stock<'_>) -> Result<(), Error> {
     let mut rest = &batch.bytes[..];
     while let bytes @ [_, ..] = rest {
         match Item::take_from(&mut rest).map_err(|it| Error::Other(it.to_string()))? {
             v2::HistoryEntry::Record { record, .. } => {
                 let (record, number): (Record, _) = (record.load(), stock.progress.next_number);
                 let bytes = &bytes[..bytes.len() - rest.len()];
-                records::insert(stock.connection, number, batch.stamp, bytes, &record.body)?;
+                records.add(stock.connection, number, batch.stamp, bytes, &record.body)?;
                 stock.progress.next_number += 1;
                 if let Body::Event(event) = &record.body {
                     stock.follow(event)?;
