@@ -20,6 +20,9 @@ const JOURNAL_PER_CHECKPOINT: usize = 4;
 /// A journal this small replays in a moment, however small the state.
 const SMALLEST_JOURNAL: usize = if cfg!(test) { 4 << 10 } else { 8 << 20 };
 
+/// From this size on, a transaction costs little more than its bytes. The tail is also in memory.
+pub const LONGEST_TAIL: usize = SMALLEST_JOURNAL / 8;
+
 /// Everything that a checkpoint holds.
 pub struct Memory {
     pub engine: Engine,
@@ -147,6 +150,7 @@ impl Journal {
         let lacking = || store::Error::Other("an earlier commit has failed".into());
         let allowance = self.allowance.take().ok_or_else(lacking)?;
         if self.has_acknowledged
+            || self.pending.len() >= LONGEST_TAIL
             || backlogs.outbox.has_unstored()
             || backlogs.history.has_unstored()
         {

@@ -1,6 +1,10 @@
+use tagwarden_epc::Epc;
 use tagwarden_model::{Body, Id, RecordType, Status};
 
+use tagwarden_site::Source;
+
 use super::*;
+use crate::journal::LONGEST_TAIL;
 
 /// Takes in records as a receiver does, and checks that a repeat is the same record.
 #[derive(Default)]
@@ -122,4 +126,32 @@ fn what_a_restart_must_read_does_not_grow_with_history() {
     }
     let all = all.len();
     assert!(bytes < all / 3, "{bytes} of {all} bytes");
+}
+
+#[test]
+fn reads_that_give_no_record_do_not_pile_up_outside_the_database() {
+    const TAGS: u32 = 2000;
+
+    let site = Arc::new(Site::from_source(Source::new("site.toml", SITE)).unwrap());
+    let folder = TempDir::new().unwrap();
+    let mut durable = open(&site, &folder);
+    let at: Time = "2026-03-02T08:00:00Z".parse().unwrap();
+    let read = |tag: u32| Read::single(at, Epc::from_bytes(&tag.to_be_bytes()), 1, None);
+    let mut hear = |reads| {
+        let reader = "dock".into();
+        let input = Input::Reads { reader, reads };
+        feed(&mut durable, &[Arrival { at, input }]);
+        commit(&mut durable);
+    };
+    // A large checkpoint, which a long journal may follow.
+    hear((0..TAGS).map(read).collect());
+    (0..TAGS / 5).for_each(|tag| hear(vec![read(tag)]));
+    let tail = fs::metadata(folder.path().join("state.db-tail")).unwrap();
+    assert!(tail.len() < 2 * LONGEST_TAIL as u64, "{}", tail.len());
+
+    drop(durable);
+    assert_eq!(
+        open(&site, &folder).engine().unsettled(),
+        (TAGS + TAGS / 5) as usize
+    );
 }
