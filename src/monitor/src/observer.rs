@@ -79,8 +79,12 @@ impl daemon::Observer for Observer {
         else {
             return;
         };
-        self.downsampler
-            .add(reader, reads, &mut self.monitor.observed().recent);
+        self.downsampler.add(
+            reader,
+            reads,
+            arrival.at,
+            &mut self.monitor.observed().recent,
+        );
         if self.monitor.live_reads.receiver_count() > 0 {
             self.broadcast_reads(reader, reads);
         }

@@ -31,7 +31,7 @@ impl TagTrace {
     pub fn note_input(&mut self, input: &Input) {
         if let Input::Reads { reader, reads } | Input::Placed { reader, reads, .. } = input {
             for read in reads.iter().filter(|read| self.wanted.is(&read.epc)) {
-                (self.downsampler).add(reader, slice::from_ref(read), &mut self.recent);
+                (self.downsampler).add(reader, slice::from_ref(read), read.time, &mut self.recent);
             }
         }
     }

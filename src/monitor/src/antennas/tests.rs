@@ -56,7 +56,7 @@ impl Log {
                         read.rssi = read.rssi.map(|rssi| Rssi::from_dbm(rssi.dbm() - loss));
                         loss == 0.0 || read.rssi > Some(NOISE)
                     });
-                    downsampler.add(reader, reads, &mut recent);
+                    downsampler.add(reader, reads, arrival.at, &mut recent);
                 }
                 engine.handle(arrival, &mut outcome);
             }
