@@ -156,7 +156,7 @@ impl Case {
             let fact = Fact::Outside(OutsideEvent::new(name.into(), fields));
             Arrival {
                 at: time + Span::from_micros(delay),
-                input: Input::Event(Event::exact(time, fact)),
+                input: Input::Event(Event::exact(time, fact).into()),
             }
         };
         let mut arrivals = Vec::from_iter((0..rows).map(arrival));

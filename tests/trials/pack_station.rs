@@ -20,7 +20,7 @@ fn carton(arrival: Arrival) -> Option<Carton> {
     let Input::Event(event) = arrival.input else {
         return None;
     };
-    let Fact::Outside(packed) = event.fact else {
+    let Fact::Outside(packed) = &event.fact else {
         return None;
     };
     let items: Vec<String> = serde_json::from_str(packed.field("items")?).unwrap();

@@ -62,10 +62,7 @@ impl Stalls {
         let is_held = |input: &Input| {
             let reader = match input {
                 Input::Reads { reader, .. } | Input::Link { reader, .. } => reader,
-                Input::Event(Event {
-                    fact: Fact::Gpi { input, .. },
-                    ..
-                }) => {
+                Input::Event(event) if let Fact::Gpi { input, .. } = &event.fact => {
                     &site
                         .reader(site.readers_with_input(input).next().unwrap())
                         .name

@@ -90,7 +90,7 @@ impl CrashLoop {
             self.set_aside
                 .extend(engine.set_aside(deaths >= MATCHES_GO));
             if let Input::Event(event) = &arrival.input {
-                self.set_aside.push(event.clone().into());
+                self.set_aside.push(Arc::clone(event));
                 arrival.input = Input::Tick;
             }
         }

@@ -30,6 +30,8 @@ const REVIEW_INTERVAL: Span = Span::from_millis(250);
 /// Under load, waking for each message and each deadline would cost more than handling them.
 const SHORTEST_ROUND: Span = Span::from_millis(1);
 const SHORTEST_TICK: Span = Span::from_millis(5);
+/// What has waited for all of `max_lateness` can wait a little more.
+const SHORTEST_SETTLING_TICK: Span = Span::from_millis(25);
 
 pub struct Worker {
     durable: DurableEngine,
@@ -290,7 +292,7 @@ impl Worker {
             if (submission.id.as_ref()).is_none_or(|id| self.durable.is_first_sight(id)) {
                 receipt.accepted += 1;
                 let refused = self.durable.engine().stats().refused_notices;
-                self.input(at, Input::Event(submission.dated(at)));
+                self.input(at, Input::Event(submission.dated(at).into()));
                 let stats = self.durable.engine().stats();
                 if stats.refused_notices > refused {
                     self.blocked_doors.note(stats.last_blockage.clone());
@@ -339,7 +341,9 @@ impl Worker {
 
     fn next_tick(&self) -> Time {
         let engine = self.durable.engine();
-        (engine.deadline()).map_or(Time::MAX, |due| due.max(engine.now() + SHORTEST_TICK))
+        let at = |due: Option<Time>, rest| due.map_or(Time::MAX, |it| it.max(engine.now() + rest));
+        at(engine.eager_deadline(), SHORTEST_TICK)
+            .min(at(engine.deadline(), SHORTEST_SETTLING_TICK))
     }
 
     fn commit(&mut self) {

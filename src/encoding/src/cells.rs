@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use smallvec::SmallVec;
+use wide::u8x16;
 
 pub const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
@@ -25,21 +26,27 @@ pub enum BadQuote {
 /// Splits the first line of `text` and gives its length, unless it holds a quote.
 #[inline]
 pub fn split_plain<'a>(text: &'a str, separator: u8, cells: &mut Cells<'a>) -> Option<usize> {
+    const AT_ONCE: usize = 16;
+
     let mut start = 0;
-    let mut end = text.len();
-    for (at, byte) in text.bytes().enumerate() {
-        if byte == separator {
+    for (bytes, first) in text.as_bytes().chunks(AT_ONCE).zip((0..).step_by(AT_ONCE)) {
+        let bytes = u8x16::from_array(bytes.try_into().unwrap_or_else(|_| {
+            std::array::from_fn(|at| bytes.get(at).copied().unwrap_or_default())
+        }));
+        let is = |byte| bytes.simd_eq(u8x16::splat(byte));
+        let mut marks = (is(separator) | is(b'\n') | is(b'"')).to_bitmask();
+        while marks != 0 {
+            let at = first + marks.trailing_zeros() as usize;
             cells.push(trim(&text[start..at]).into());
-            start = at + 1;
-        } else if byte == b'\n' {
-            end = at;
-            break;
-        } else if byte == b'"' {
-            return None;
+            match text.as_bytes()[at] {
+                b'\n' => return Some(at),
+                b'"' => return None,
+                _ => (start, marks) = (at + 1, marks & (marks - 1)),
+            }
         }
     }
-    cells.push(trim(&text[start..end]).into());
-    Some(end)
+    cells.push(trim(&text[start..]).into());
+    Some(text.len())
 }
 
 /// Splits the first row of `text`, which may span lines, and gives its length with its line end.

@@ -41,7 +41,7 @@ pub enum Input {
         time: Time,
     },
     /// An event that needs no working out: as a rule, an outside event.
-    Event(Event),
+    Event(Arc<Event>),
     /// The configuration has changed. What it leaves unchanged keeps its state.
     Reload(Arc<Site>),
     /// The daemon is stopping: settle everything up to now, and leave later timers alone.

@@ -65,7 +65,7 @@ impl Identity {
 ///
 /// A GS1 identity is its GS1 key and serial, whatever its scheme, filter or length of company
 /// prefix. Any other is its pure identity, and a tag that follows no scheme is its bits. The key
-/// holds all of that and is no hash, so different identities never share one. That of a 96-bit tag
+/// holds all of that and is no hash, so different identities never share one. That of a usual tag
 /// needs no allocation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TagKey(Epc);

@@ -12,8 +12,8 @@ use smallvec::SmallVec;
 use super::error::{Error, excerpt};
 use super::field::all_digits;
 
-/// What fits beside a length and a discriminant in 24 bytes.
-const INLINE_BYTES: usize = 22;
+/// What one vector register holds, and nearly every tag has room for.
+const INLINE_BYTES: usize = 16;
 
 /// LLRP counts an EPC's bits in 16 bits.
 pub(super) const MAX_BITS: usize = u16::MAX as usize;
@@ -27,16 +27,35 @@ pub struct Epc(Repr);
 
 #[derive(Clone, PartialEq, Eq)]
 enum Repr {
-    Inline { bits: u8, bytes: [u8; INLINE_BYTES] },
+    Inline { bits: u8, bytes: Aligned },
     Shared { bits: u32, bytes: Arc<[u8]> },
 }
+
+/// So that they are copied and compared in one piece.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(align(8))]
+struct Aligned([u8; INLINE_BYTES]);
 
 const _: () = assert!(size_of::<Option<Epc>>() <= 24);
 
 impl Epc {
     /// The first `bits` bits of `source`, or all of it if it is shorter than that.
-    #[inline]
+    #[inline(always)]
     pub fn from_bits(source: &[u8], bits: usize) -> Self {
+        // With the usual length known, the bytes are moved in registers.
+        match source.first_chunk::<12>() {
+            Some(usual) if bits == 96 => Self::copy_of(usual, 96),
+            _ => Self::of_any_length(source, bits),
+        }
+    }
+
+    #[inline(never)]
+    fn of_any_length(source: &[u8], bits: usize) -> Self {
+        Self::copy_of(source, bits)
+    }
+
+    #[inline(always)]
+    fn copy_of(source: &[u8], bits: usize) -> Self {
         let bits = bits.min(source.len() * 8).min(u32::MAX as usize);
         let source = &source[..bits.div_ceil(8)];
         if source.len() <= INLINE_BYTES {
@@ -45,7 +64,7 @@ impl Epc {
             clear_tail(&mut bytes, bits);
             Self(Repr::Inline {
                 bits: bits as u8,
-                bytes,
+                bytes: Aligned(bytes),
             })
         } else {
             let mut bytes = source.to_vec();
@@ -63,11 +82,39 @@ impl Epc {
         Self::from_bits(source, source.len() * 8)
     }
 
+    /// Two digits for each byte and nothing else, as programs write it.
+    #[inline]
+    fn of_bare_hex(text: &str) -> Option<Self> {
+        const NO_DIGIT: u8 = 0xF0;
+        static DIGITS: [u8; 256] = {
+            let (mut digits, mut byte) = ([NO_DIGIT; 256], 0);
+            while byte < 128 {
+                if let Some(digit) = (byte as u8 as char).to_digit(16) {
+                    digits[byte] = digit as u8;
+                }
+                byte += 1;
+            }
+            digits
+        };
+
+        let (pairs, rest) = text.as_bytes().as_chunks::<2>();
+        let (mut bytes, mut all) = ([0; INLINE_BYTES], 0);
+        for (byte, &[high, low]) in bytes.get_mut(..pairs.len())?.iter_mut().zip(pairs) {
+            let (high, low) = (DIGITS[usize::from(high)], DIGITS[usize::from(low)]);
+            (*byte, all) = (high << 4 | low, all | high | low);
+        }
+        let bits = pairs.len() as u8 * 8;
+        (bits > 0 && rest.is_empty() && all & NO_DIGIT == 0).then_some(Self(Repr::Inline {
+            bits,
+            bytes: Aligned(bytes),
+        }))
+    }
+
     /// The bits, padded with zeros to a whole byte.
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         match &self.0 {
-            Repr::Inline { bits, bytes } => &bytes[..usize::from(*bits).div_ceil(8)],
+            Repr::Inline { bits, bytes } => &bytes.0[..usize::from(*bits).div_ceil(8)],
             Repr::Shared { bytes, .. } => bytes,
         }
     }
@@ -94,6 +141,7 @@ impl Epc {
     }
 }
 
+#[inline]
 fn clear_tail(bytes: &mut [u8], bits: usize) {
     if !bits.is_multiple_of(8) {
         bytes[bits / 8] &= !(0xFF >> (bits % 8));
@@ -101,21 +149,23 @@ fn clear_tail(bytes: &mut [u8], bits: usize) {
 }
 
 impl Hash for Epc {
-    #[inline]
+    #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
+        // The hasher stays in registers as long as no call is given it.
+        let mut word = u128::from(self.bit_len() as u32).swap_bytes();
         match &self.0 {
-            // Nearly every tag has 96 bits, which fit one word together with their length.
-            Repr::Inline {
-                bits: bits @ ..=120,
-                bytes,
-            } => {
-                let mut word = [*bits; 16];
-                word[..15].copy_from_slice(&bytes[..15]);
-                state.write_u128(u128::from_le_bytes(word));
+            Repr::Inline { bytes, .. } => word ^= u128::from_le_bytes(bytes.0),
+            Repr::Shared { bytes, .. } => {
+                (bytes.chunks(INLINE_BYTES)).for_each(|some| state.write_u128(word_of(some)));
             }
-            _ => (self.bytes(), self.bit_len()).hash(state),
         }
+        state.write_u128(word);
     }
+}
+
+#[cold]
+fn word_of(bytes: &[u8]) -> u128 {
+    (bytes.iter()).fold(0, |word, &byte| word << 8 | u128::from(byte))
 }
 
 impl Ord for Epc {
@@ -138,6 +188,9 @@ impl FromStr for Epc {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
+        if let Some(epc) = Self::of_bare_hex(text) {
+            return Ok(epc);
+        }
         let text = text.trim();
         refuse_scientific(text)?;
         let digits = text

@@ -50,7 +50,7 @@ macro_rules! items {
     ($($name:ty),+ $(,)?) => {$(
         impl $crate::Item for $name {
             fn append_to(&self, out: &mut Vec<u8>) {
-                minicbor::encode(self, out).expect("writing to memory cannot fail");
+                minicbor::encode(self, $crate::Appender(out)).expect("writing to memory cannot fail");
             }
 
             fn take_from(bytes: &mut &[u8]) -> Result<Self, $crate::Error> {
@@ -63,6 +63,19 @@ macro_rules! items {
     )+};
 }
 use items;
+
+/// As a bare `Vec`, but with no call for each byte or two.
+struct Appender<'a>(&'a mut Vec<u8>);
+
+impl minicbor::encode::Write for Appender<'_> {
+    type Error = std::convert::Infallible;
+
+    #[inline(always)]
+    fn write_all(&mut self, bytes: &[u8]) -> Result<(), Self::Error> {
+        self.0.extend_from_slice(bytes);
+        Ok(())
+    }
+}
 
 /// The values that `take` finds one after another in `bytes`. It ends after the first error.
 fn each<T>(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
 
-use super::{Encoded, Excerpt, HealthState, Memory, Name, Time};
+use super::{Encoded, Excerpt, HealthState, Memory, Name, OutsideEvent, Time};
 use crate::preload;
 
 /// A fact and when it became known. The derived order is the order of equal-time events.
@@ -44,20 +44,12 @@ impl Event {
 
     /// Fetches the events, and then their fields.
     #[inline]
-    pub fn preload<'a>(events: impl Iterator<Item = &'a Self> + Clone) {
-        preload::fetch((events.clone()).map(|it| (it.time, it.uncertain, it.fields().len())));
+    pub fn preload<'a>(events: impl Iterator<Item = &'a Arc<Self>> + Clone) {
+        events.clone().for_each(preload::fetch_shared);
         for event in events {
-            preload::fetch(
-                (event.fields().iter())
-                    .map(|(name, value)| (name.is_heap_allocated(), value.is_heap_allocated())),
-            );
-        }
-    }
-
-    fn fields(&self) -> &[(Name, Name)] {
-        match &self.fact {
-            Fact::Outside(event) => &event.fields,
-            _ => &[],
+            if let Fact::Outside(outside) = &event.fact {
+                preload::fetch(outside.fields());
+            }
         }
     }
 }
@@ -236,43 +228,6 @@ impl Confidence {
 
     pub fn fraction(self) -> f64 {
         f64::from(self.0) / 100.0
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct OutsideEvent {
-    pub name: Name,
-    /// Sorted by name. Names are lower case and values are not empty.
-    fields: Vec<(Name, Name)>,
-}
-
-impl OutsideEvent {
-    /// Every value is text: a JSON number is its digits, and an array or object its compact JSON.
-    /// Field names are compared without case, and an empty value is an absent field.
-    pub fn new(name: Name, mut fields: Vec<(Name, Name)>) -> Self {
-        fields.retain(|(_, value)| !value.is_empty());
-        for (field, _) in &mut fields {
-            if field
-                .bytes()
-                .any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii())
-            {
-                *field = field.to_lowercase().into();
-            }
-        }
-        fields.sort_unstable();
-        Self { name, fields }
-    }
-
-    /// Looks a field up by its lower-case name.
-    pub fn field(&self, name: &str) -> Option<&Name> {
-        self.fields
-            .iter()
-            .find(|(field, _)| field == name)
-            .map(|(_, value)| value)
-    }
-
-    pub fn fields(&self) -> &[(Name, Name)] {
-        &self.fields
     }
 }
 

@@ -69,6 +69,7 @@ pub struct Moment {
 
 impl Moment {
     /// Empties the moment for the next instant, keeping its buffers.
+    #[inline]
     pub fn reset(&mut self, time: Time) {
         self.time = time;
         self.started = false;

@@ -1,22 +1,50 @@
 //! Fetches memory ahead of the work that needs it.
 //!
 //! A large site's state does not fit in the processor's cache, and waiting for it one tag or event
-//! at a time is most of the engine's work. Loads that do not depend on each other wait together.
-//! So before a batch is worked on, its items are looked at in short loops, one for each pointer on
+//! at a time is much of the engine's work. Fetches that do not depend on each other wait together.
+//! So before a batch is worked on, its items are fetched in short loops, one for each pointer on
 //! the way. None of this can change a result.
+
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 /// A table with fewer entries than this stays in the cache by itself.
 pub const SMALL_TABLE: usize = 512;
 
-/// What one loop finds, for the next to follow.
-pub type Leads<T> = SmallVec<[T; 32]>;
+/// What is fetched for more items than this would be gone again before their turn.
+pub const AT_A_TIME: usize = 32;
 
-/// Makes the loads behind the values happen, although nothing uses them.
-#[inline]
-pub fn fetch<T>(values: impl IntoIterator<Item = T>) {
-    for value in values {
-        std::hint::black_box(value);
+/// What one loop finds, for the next to follow.
+pub type Leads<T> = SmallVec<[T; AT_A_TIME]>;
+
+const CACHE_LINE: usize = 64;
+
+/// The processor finds the rest of anything longer by itself.
+const MOST_BYTES: usize = 1024;
+
+/// Starts to fetch a value, and does not wait for it.
+#[inline(always)]
+pub fn fetch<T: ?Sized>(value: &T) {
+    fetch_bytes(std::ptr::from_ref(value).cast(), size_of_val(value));
+}
+
+/// The same with the counts of its references, which lie just before it.
+#[inline(always)]
+pub fn fetch_shared<T>(value: &Arc<T>) {
+    const COUNTS: usize = 2 * size_of::<usize>();
+
+    let start = Arc::as_ptr(value).cast::<u8>().wrapping_sub(COUNTS);
+    fetch_bytes(start, COUNTS + size_of::<T>());
+}
+
+#[inline(always)]
+fn fetch_bytes(start: *const u8, length: usize) {
+    let Some(last) = length.min(MOST_BYTES).checked_sub(1) else {
+        return;
+    };
+    for line in 0..last.div_ceil(CACHE_LINE) + 1 {
+        let offset = last.min(line * CACHE_LINE);
+        branches::prefetch_read_data::<u8, 0>(start.wrapping_add(offset));
     }
 }

@@ -31,6 +31,7 @@ pub struct Read {
 
 impl Read {
     /// A read that merges no others.
+    #[inline]
     pub fn single(time: Time, epc: Epc, antenna: u16, rssi: Option<Rssi>) -> Self {
         Self {
             time,
@@ -51,8 +52,9 @@ impl Read {
 pub struct Rssi(pub i16);
 
 impl Rssi {
+    #[inline]
     pub fn from_dbm(dbm: f64) -> Self {
-        Self((dbm * 100.0).round() as i16)
+        Self(for_rounding(dbm * 100.0) as i16)
     }
 
     pub fn dbm(self) -> f64 {
@@ -69,12 +71,14 @@ pub struct Channel(
 
 impl Channel {
     /// `None` for a number that is negative, or too large for a frequency even in kHz.
+    #[inline]
     pub fn from_label(label: f64) -> Option<Self> {
-        let thousandths = (label * 1000.0).round();
-        let fits = (0.0..f64::from(u32::MAX)).contains(&thousandths);
+        let thousandths = for_rounding(label * 1000.0);
+        let fits = thousandths > -1.0 && thousandths < f64::from(u32::MAX);
         Self::from_thousandths(fits.then_some(thousandths as u32)?)
     }
 
+    #[inline]
     pub fn from_thousandths(thousandths: u32) -> Option<Self> {
         NonZeroU32::new(thousandths.wrapping_add(1)).map(Self)
     }
@@ -93,13 +97,26 @@ impl Channel {
 pub struct Phase(pub u16);
 
 impl Phase {
+    #[inline]
     pub fn from_radians(radians: f64) -> Self {
-        Self((radians.rem_euclid(TAU) * 10_000.0).round() as u16)
+        let is_in_turn = (0.0..TAU).contains(&radians);
+        let radians = if is_in_turn {
+            radians
+        } else {
+            radians.rem_euclid(TAU)
+        };
+        Self(for_rounding(radians * 10_000.0) as u16)
     }
 
     pub fn radians(self) -> f64 {
         f64::from(self.0) / 10_000.0
     }
+}
+
+/// What a cast to an integer takes to the nearest one. On x86-64 `round` is a call.
+#[inline]
+fn for_rounding(value: f64) -> f64 {
+    value + 0.5_f64.next_down().copysign(value)
 }
 
 /// What a connection learns about its reader, other than reads.
@@ -130,4 +147,18 @@ pub enum SourceState {
     Draining,
     Up,
     Down,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_round_to_the_nearest_and_halves_away_from_zero() {
+        for half in (-2000..2000).map(|it| f64::from(it) / 2.0) {
+            for value in [half.next_down(), half, half.next_up()] {
+                assert_eq!(for_rounding(value) as i64, value.round() as i64, "{value}");
+            }
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! Instants and lengths of time, in microseconds. All arithmetic saturates.
 
+use std::cell::Cell;
 use std::fmt;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
@@ -45,25 +46,46 @@ impl Time {
 
     /// Appends RFC 3339 in UTC, with milliseconds, or microseconds where there are any.
     pub fn write_rfc3339(self, out: &mut Vec<u8>) {
+        const MINUTE: i64 = 60_000_000;
+        thread_local! {
+            /// The last minute that was written, since times come in order and the calendar is slow.
+            static LAST: Cell<(i64, [u8; 27])> = const { Cell::new((i64::MIN, [0; 27])) };
+        }
+
+        let time = self.0.clamp(Self::PRINTABLE.0, Self::PRINTABLE.1);
+        let (minute, micros) = (time.div_euclid(MINUTE), time.rem_euclid(MINUTE) as u32);
+        if LAST.get().0 != minute {
+            LAST.set((minute, self.start_of_minute()));
+        }
+        let start = out.len();
+        out.extend_from_slice(&LAST.get().1);
+        let text = &mut out[start..][..27];
+        write_digits(&mut text[17..19], micros / 1_000_000);
+        write_digits(&mut text[20..23], micros / 1000);
+        match micros % 1000 {
+            0 => {
+                text[23] = b'Z';
+                out.truncate(start + 24);
+            }
+            rest => write_digits(&mut text[23..26], rest),
+        }
+    }
+
+    #[cold]
+    fn start_of_minute(self) -> [u8; 27] {
         let civil = Offset::UTC.to_datetime(self.into());
-        let micros = civil.subsec_nanosecond().unsigned_abs() / 1000;
-        let mut text = *b"0000-00-00T00:00:00.000000";
+        let mut text = *b"0000-00-00T00:00:00.000000Z";
         write_digits(&mut text[0..4], civil.year().unsigned_abs().into());
         write_digits(&mut text[5..7], civil.month().unsigned_abs().into());
         write_digits(&mut text[8..10], civil.day().unsigned_abs().into());
         write_digits(&mut text[11..13], civil.hour().unsigned_abs().into());
         write_digits(&mut text[14..16], civil.minute().unsigned_abs().into());
-        write_digits(&mut text[17..19], civil.second().unsigned_abs().into());
-        write_digits(&mut text[20..26], micros);
-        out.extend_from_slice(if micros.is_multiple_of(1000) {
-            &text[..23]
-        } else {
-            &text
-        });
-        out.push(b'Z');
+        text
     }
 }
 
+/// As many of the last digits as there is room for.
+#[inline]
 fn write_digits(digits: &mut [u8], mut value: u32) {
     for digit in digits.iter_mut().rev() {
         *digit = b'0' + (value % 10) as u8;
@@ -194,6 +216,7 @@ macro_rules! saturating {
         impl $trait<$right> for $left {
             type Output = $result;
 
+            #[inline]
             fn $method(self, other: $right) -> $result {
                 $result(self.0.$operation(other.0))
             }
@@ -220,6 +243,19 @@ mod tests {
         }
         assert_eq!(Time::MIN.to_string(), "0000-01-01T00:00:00.000Z");
         assert!(Time::MAX.to_string().starts_with("9999-12-30T"));
+    }
+
+    #[test]
+    fn a_time_prints_the_same_whatever_was_printed_before() {
+        for start in [-61_000_000, 1_772_438_399_000_000] {
+            for time in (0..400).map(|step| Time::from_micros(start + step * 499_750)) {
+                let digits = if time.0 % 1000 == 0 { 3 } else { 6 };
+                assert_eq!(
+                    time.to_string(),
+                    format!("{:.digits$}", Timestamp::from(time))
+                );
+            }
+        }
     }
 
     #[test]

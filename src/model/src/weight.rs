@@ -14,6 +14,7 @@ const ALLOCATION: usize = 32;
 
 const TAG: usize = size_of::<tagwarden_epc::Epc>();
 
+#[inline]
 pub fn text_weight(text: &str) -> usize {
     match text.len() {
         ..=INLINE_TEXT => 0,
@@ -21,7 +22,8 @@ pub fn text_weight(text: &str) -> usize {
     }
 }
 
-fn pairs_weight(pairs: &[(Name, Name)]) -> usize {
+#[inline]
+pub(crate) fn pairs_weight(pairs: &[(Name, Name)]) -> usize {
     let texts = (pairs.iter()).map(|(name, value)| text_weight(name) + text_weight(value));
     size_of_val(pairs) + texts.sum::<usize>()
 }
@@ -50,9 +52,10 @@ fn memory_weight(read: &Read) -> usize {
 }
 
 impl Event {
+    #[inline]
     pub fn weight(&self) -> usize {
         let own = match &self.fact {
-            Fact::Outside(event) => text_weight(&event.name) + pairs_weight(event.fields()),
+            Fact::Outside(event) => text_weight(&event.name) + event.fields_weight(),
             Fact::Encoded(it) => {
                 let reason = it.reason.as_deref().map_or(0, text_weight);
                 size_of_val(&**it) + reason + it.tid.as_ref().map_or(0, Words::weight)

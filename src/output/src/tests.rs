@@ -152,7 +152,7 @@ fn rules_and_status_narrow_detections_only() {
     );
     let go = |millis| {
         let fact = Fact::Outside(OutsideEvent::new("go".into(), Vec::new()));
-        Input::Event(Event::exact(Time::from_millis(millis), fact))
+        Input::Event(Event::exact(Time::from_millis(millis), fact).into())
     };
     let (mut engine, mut outcome) = (Engine::new(site.clone()), Outcome::default());
     for input in [go(9000), go(0), Input::End] {

@@ -90,7 +90,7 @@ impl Day {
         let fact = Fact::Outside(OutsideEvent::new(name.into(), fields.collect()));
         self.arrivals.push(Arrival {
             at,
-            input: Input::Event(Event::exact(at, fact)),
+            input: Input::Event(Event::exact(at, fact).into()),
         });
     }
 

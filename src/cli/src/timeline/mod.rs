@@ -84,7 +84,7 @@ impl Test {
         let mut last = Input::End;
         for line in &self.lines {
             match &line.what {
-                What::Event(event) => give(line.time, Input::Event(event.clone()))?,
+                What::Event(event) => give(line.time, Input::Event(event.clone().into()))?,
                 What::Detection(_) => give(line.time, Input::Tick)?,
                 What::End => {
                     give(line.time, Input::Tick)?;

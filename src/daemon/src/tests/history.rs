@@ -356,7 +356,7 @@ fn after_the_clock_is_put_back_no_tag_is_in_stock_twice() {
             Input::Reads { reads, .. } => {
                 (reads[0].time, reads[0].first_seen) = (arrival.at, arrival.at)
             }
-            Input::Event(event) => event.time = arrival.at,
+            Input::Event(event) => Arc::make_mut(event).time = arrival.at,
             _ => {}
         }
     }

@@ -57,7 +57,7 @@ fn history(seed: u64, length: usize) -> Vec<Arrival> {
             (_, 15..35) => {
                 let name = ["ordered", "picked"][random.usize(..2)];
                 let event = OutsideEvent::new(name.into(), vec![("case".into(), epc.into())]);
-                Input::Event(Event::exact(time, Fact::Outside(event)))
+                Input::Event(Event::exact(time, Fact::Outside(event)).into())
             }
             _ => {
                 if random.u8(..12) == 0 {
@@ -106,7 +106,7 @@ fn event(time: Time, name: &str, fields: &[(&str, &str)]) -> Arrival {
     let fact = Fact::Outside(OutsideEvent::new(name.into(), fields.collect()));
     Arrival {
         at: time,
-        input: Input::Event(Event::exact(time, fact)),
+        input: Input::Event(Event::exact(time, fact).into()),
     }
 }
 

@@ -130,6 +130,17 @@ impl Cycles {
         self.deadline
     }
 
+    /// Whether a step would do nothing, as at a site that has no reports.
+    #[inline]
+    pub fn is_idle(&self, moment: &Moment) -> bool {
+        self.runs.is_empty() && !self.is_due(moment)
+    }
+
+    #[inline]
+    fn is_due(&self, moment: &Moment) -> bool {
+        self.alert || moment.started || self.deadline.is_some_and(|due| due <= moment.time)
+    }
+
     /// `detected` holds the matches that are confirmed at this instant.
     #[inline]
     pub fn step(
@@ -140,14 +151,10 @@ impl Cycles {
         memories: &Memories,
         products: &mut Products,
     ) {
-        let is_due = self.alert
-            || moment.started
-            || self
-                .deadline
-                .is_some_and(|deadline| deadline <= moment.time);
-        if !is_due && self.runs.is_empty() {
+        if self.is_idle(moment) {
             return;
         }
+        let is_due = self.is_due(moment);
         let is_empty =
             moment.reads.is_empty() && moment.signals.is_empty() && moment.events.is_empty();
         let has_orders = self

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use ahash::{HashMap, HashSet};
+use ahash::{HashMap, HashSet, RandomState};
+use indexmap::IndexMap;
 use smallvec::SmallVec;
 use tagwarden_epc::Epc;
 use tagwarden_model::text::Printable;
@@ -26,7 +27,8 @@ pub struct Index {
 #[derive(Debug)]
 struct Shape {
     parts: Vec<Part>,
-    leaves: HashMap<Constants, Vec<Binder>>,
+    /// Most have one entry, which this map finds without hashing.
+    leaves: IndexMap<Constants, Vec<Binder>, RandomState>,
 }
 
 #[derive(Debug)]
@@ -37,8 +39,20 @@ struct Binder {
     share: Option<Share>,
 }
 
+impl Shape {
+    #[inline]
+    fn binders(&self, event: &Event) -> Option<&[Binder]> {
+        let mut constants = Constants::new();
+        for part in &self.parts {
+            constants.push(text(event, part)?);
+        }
+        Some(self.leaves.get(&constants)?)
+    }
+}
+
 impl Binder {
     /// The leaf's values, if the event is one of its occurrences.
+    #[inline]
     fn bind(&self, event: &Event) -> Option<Values> {
         let mut values = Values::new();
         for (part, range) in &self.variables {
@@ -86,7 +100,7 @@ impl Index {
             .unwrap_or_else(|| {
                 shapes.push(Shape {
                     parts,
-                    leaves: HashMap::default(),
+                    leaves: IndexMap::default(),
                 });
                 shapes.len() - 1
             });
@@ -114,13 +128,7 @@ impl Index {
     pub fn for_each_match(&self, event: &Arc<Event>, mut take: impl FnMut(NodeId, Occurrence)) {
         let fact = &event.fact;
         for shape in self.topics.get(&Topic::of(fact)).into_iter().flatten() {
-            let constants: Option<Constants> =
-                shape.parts.iter().map(|part| text(event, part)).collect();
-            for binder in constants
-                .and_then(|constants| shape.leaves.get(&constants))
-                .into_iter()
-                .flatten()
-            {
+            for binder in shape.binders(event).into_iter().flatten() {
                 if let Some(values) = binder.bind(event) {
                     take(
                         binder.leaf,
@@ -164,6 +172,7 @@ impl Range {
     }
 
     /// The part's value, if the event has that part and it is in range.
+    #[inline]
     fn value(&self, event: &Event, part: &Part) -> Option<Value> {
         let fact = &event.fact;
         match (self, part) {
@@ -189,13 +198,18 @@ fn tag<'a>(fact: &'a Fact, part: &Part) -> Option<&'a Epc> {
     }
 }
 
+#[inline]
 fn text(event: &Event, part: &Part) -> Option<Name> {
+    let (Fact::Outside(outside), Part::Field(field)) = (&event.fact, part) else {
+        return text_of_own(event, part);
+    };
+    // Two names compare faster than a name and a `str`.
+    let found = outside.fields().iter().find(|(name, _)| name == field);
+    found.map(|(_, value)| value.clone())
+}
+
+fn text_of_own(event: &Event, part: &Part) -> Option<Name> {
     match (&event.fact, part) {
-        (Fact::Outside(outside), Part::Field(field)) => {
-            // Two names compare faster than a name and a `str`.
-            let found = outside.fields().iter().find(|(name, _)| name == field);
-            found.map(|(_, value)| value.clone())
-        }
         (_, Part::Field(field)) => event.field(field),
         (Fact::Encoded(it), Part::Encoder) => Some(it.encoder.clone()),
         (Fact::Encoded(it), Part::Way) => {

@@ -99,7 +99,9 @@ impl Merge {
             Origin::Right(r) => right[r].clone(),
             Origin::Both(l, r) => left[l].better(&right[r]).clone(),
         };
-        self.0.iter().map(value).collect()
+        let mut values = Values::new();
+        self.0.iter().for_each(|it| values.push(value(it)));
+        values
     }
 }
 

@@ -149,7 +149,7 @@ impl Evidence {
 }
 
 /// The value of a variable.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Value {
     Text(Name),
     Tag(Arc<Tag>),
@@ -301,9 +301,14 @@ impl Ord for Tag {
     }
 }
 
-impl Hash for Tag {
+/// One step for each value, where the derived hash would take three.
+impl Hash for Value {
+    #[inline(always)]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.key.hash(hasher);
+        match self {
+            Self::Text(text) => hasher.write(text.as_bytes()),
+            Self::Tag(tag) => tag.key.hash(hasher),
+        }
     }
 }
 

@@ -9,7 +9,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use ahash::RandomState;
 use hashbrown::{HashTable, hash_table};
@@ -238,37 +238,24 @@ impl<T: AsRef<Occurrence>> Store<T> {
             return;
         }
         let hashes = Leads::from_iter(newcomers.iter().map(|it| hash(&it.values, positions)));
-        let queue = |&hash: &u32| self.queues.find(widened(hash), |it| it.hash == hash);
-        let handles = Leads::from_iter(hashes.iter().filter_map(queue).map(|it| it.members()[0]));
-        for &handle in &handles {
-            let (entry, neighbours) = (self.entry(handle), self.neighbours[handle.0 as usize]);
-            let Occurrence {
-                end,
-                values,
-                evidence,
-                ..
-            } = entry.item.as_ref();
-            preload::fetch([(
-                entry.hash,
-                *end,
-                values.len(),
-                evidence.events.len(),
-                neighbours,
-            )]);
+        let likeliest = |&hash: &u32| self.queues.find(widened(hash), |_| true);
+        let queues = Leads::from_iter(hashes.iter().filter_map(likeliest));
+        queues.iter().for_each(|&it| preload::fetch(it));
+        let oldest = || queues.iter().map(|it| it.members()[0]);
+        for Handle(at) in oldest() {
+            preload::fetch(&self.entries[at as usize]);
+            preload::fetch(&self.neighbours[at as usize]);
         }
-        for &Handle(at) in &handles {
+        for Handle(at) in oldest() {
             let Neighbours { older, newer } = self.neighbours[at as usize];
-            preload::fetch([older, newer].map(|it| it.map(|it| self.neighbours[it.0 as usize])));
+            for Handle(beside) in [older, newer].into_iter().flatten() {
+                preload::fetch(&self.neighbours[beside as usize]);
+            }
         }
         if events_too {
-            let evidence = handles.iter().map(|&it| &self.get(it).as_ref().evidence);
+            let evidence = oldest().map(|it| &self.get(it).as_ref().evidence);
             let events = Leads::from_iter(evidence.flat_map(|it| it.events.iter().take(2)));
-            preload::fetch(
-                events
-                    .iter()
-                    .map(|it| (Arc::strong_count(it), it.time, it.uncertain)),
-            );
-            Event::preload(events.iter().map(|it| &***it));
+            Event::preload(events.iter().copied());
         }
     }
 

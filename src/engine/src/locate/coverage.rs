@@ -159,10 +159,7 @@ impl Coverage {
 
     /// Fetches what [`Self::note_read`] needs.
     pub(super) fn preload(&self, readers: impl Iterator<Item = ReaderId>) {
-        let watches = readers.filter_map(|it| self.watch(it));
-        preload::fetch(
-            watches.map(|it| (it.last_message, it.last_read, it.patience, it.has_spoken)),
-        );
+        (readers.filter_map(|it| self.watch(it))).for_each(preload::fetch);
     }
 
     fn watch(&self, reader: ReaderId) -> Option<&Watch> {

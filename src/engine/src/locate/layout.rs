@@ -267,12 +267,13 @@ impl Layout {
 
     /// Fetches the roles of some antennas, and the settings of the places that they look at.
     pub fn preload(&self, antennas: impl Iterator<Item = Antenna>) {
-        let duties = antennas.filter_map(|it| self.role(it).duties.first());
-        let targets = Leads::from_iter(duties.map(|it| it.target));
-        preload::fetch(targets.into_iter().filter_map(|target| match target {
-            Target::Place(it) => Some((self.place(it).leave_after, self.place(it).gate.is_some())),
-            Target::Portal(..) => None,
-        }));
+        let roles = Leads::from_iter(antennas.map(|it| self.role(it)));
+        roles.iter().for_each(|&it| preload::fetch(it));
+        for duty in roles.iter().filter_map(|it| it.duties.first()) {
+            if let Target::Place(place) = duty.target {
+                preload::fetch(self.place(place));
+            }
+        }
     }
 
     #[inline]

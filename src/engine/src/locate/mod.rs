@@ -38,8 +38,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
-use tagwarden_model::preload::SMALL_TABLE;
-use tagwarden_model::{Event, Fact, Moment, Sighting, Time};
+use tagwarden_model::preload::{self, SMALL_TABLE};
+use tagwarden_model::{Antenna, Event, Fact, Moment, Sighting, Time};
 use tagwarden_site::Site;
 
 use catch_up::CatchUp;
@@ -130,6 +130,7 @@ impl Locator {
     }
 
     /// When to step next, with an empty moment if nothing else comes first.
+    #[inline]
     pub fn deadline(&self) -> Option<Time> {
         let state = &self.state;
         let next = (state.presence.deadline().min(state.portals.deadline()))
@@ -141,11 +142,11 @@ impl Locator {
     }
 
     /// Fetches what is known of the tags that are about to be read, and of where they are read.
-    pub fn preload<'a>(&self, reads: impl Iterator<Item = &'a Sighting> + Clone) {
-        (self.state.presence).preload(reads.clone().map(|it| &it.read.epc));
+    pub fn preload(&self, reads: impl Iterator<Item = (Epc, Antenna)> + Clone) {
+        (self.state.presence).preload(reads.clone().map(|it| it.0));
         if self.layout.site.readers.len() >= SMALL_TABLE {
-            self.layout.preload(reads.clone().map(Sighting::antenna));
-            self.state.coverage.preload(reads.map(|it| it.reader));
+            self.layout.preload(reads.clone().map(|it| it.1));
+            self.state.coverage.preload(reads.map(|it| it.1.reader));
         }
     }
 
@@ -204,8 +205,9 @@ impl Locator {
             models.doors.outlet.portals.forget_inputs();
             models.catch_up.forget_inputs();
         }
-        for sighting in &moment.delayed {
-            models.hear_delayed(sighting, step);
+        for some in moment.delayed.chunks(preload::AT_A_TIME) {
+            (models.doors.outlet.presence).preload(some.iter().map(|it| it.read.epc.clone()));
+            some.iter().for_each(|it| models.hear_delayed(it, step));
         }
         for index in 0..told {
             if Models::heeds(&step.events[index].fact) {

@@ -45,6 +45,7 @@ impl<K> Timers<K> {
     }
 
     /// The earliest slot that is due, with its keys in the order in which they were set.
+    #[inline]
     pub fn pop(&mut self, now: Time) -> Option<(Time, Vec<K>)> {
         if now < self.next {
             return None;

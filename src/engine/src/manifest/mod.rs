@@ -102,7 +102,7 @@ impl Manifests {
 
     pub fn deadline(&self) -> Option<Time> {
         Time::earliest([
-            self.notices.keys().next().copied(),
+            self.notices.first_key_value().map(|(time, _)| *time),
             self.deadline,
             self.stops_at,
         ])

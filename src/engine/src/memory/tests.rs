@@ -83,10 +83,7 @@ fn encoded(time: i64, epc: Option<&str>, old_epc: &str, reason: Option<&str>) ->
         tid: A.parse().ok(),
         reason: reason.map(Into::into),
     };
-    Input::Event(Event::exact(
-        Time::from_millis(time),
-        Fact::Encoded(encoded.into()),
-    ))
+    Input::Event(Event::exact(Time::from_millis(time), Fact::Encoded(encoded.into())).into())
 }
 
 #[test]

@@ -47,7 +47,9 @@ impl Engine {
                 (Ok(time), Some(place)) => {
                     self.hold(Item::Placing(time, Placing { sighting, place }.into()))
                 }
-                (Ok(time), None) if time == sighting.read.time => self.hold(Item::Read(sighting)),
+                (Ok(time), None) if time == sighting.read.time => {
+                    self.hold(Item::of_read(sighting))
+                }
                 (Ok(time), None) => self.hold(Item::Delayed(time, sighting.into())),
                 (Err(reason), _) => {
                     let (reader, read) = (name.clone(), sighting.read);
@@ -139,20 +141,15 @@ impl Engine {
             .iter()
             .filter(|(_, named)| *named == port)
         {
+            let input = input.clone();
             self.admit_event(
-                Event::exact(
-                    time,
-                    Fact::Gpi {
-                        input: input.clone(),
-                        level,
-                    },
-                ),
+                Event::exact(time, Fact::Gpi { input, level }).into(),
                 outcome,
             );
         }
     }
 
-    pub(super) fn admit_event(&mut self, event: Event, outcome: &mut Outcome) {
+    pub(super) fn admit_event(&mut self, mut event: Arc<Event>, outcome: &mut Outcome) {
         self.stats.outside_events += u64::from(matches!(event.fact, Fact::Outside(_)));
         if !self.book(&event) {
             return;
@@ -163,28 +160,22 @@ impl Engine {
         };
         match instant {
             Ok(time) => {
-                let delayed = event.delayed || time > event.time;
-                self.hold(Item::Event(
-                    time,
-                    Event {
-                        time,
-                        delayed,
-                        ..event
-                    }
-                    .into(),
-                ));
+                if time > event.time {
+                    delay(&mut event, time);
+                }
+                self.hold(Item::Event(time, event));
             }
-            Err(reason) => self.refuse(event.time, reason, Straggler::Event(event.into()), outcome),
+            Err(reason) => self.refuse(event.time, reason, Straggler::Event(event), outcome),
         }
     }
 
     /// A tag has been written whenever the news of it comes. So it is recorded at once, and the rules
     /// get it at the first open instant if it has missed its own.
-    pub(super) fn admit_encoded(&mut self, mut event: Event, outcome: &mut Outcome) {
-        self.record_at_once(Body::Event(event.clone().into()), outcome);
+    pub(super) fn admit_encoded(&mut self, mut event: Arc<Event>, outcome: &mut Outcome) {
+        self.record_at_once(Body::Event(Arc::clone(&event)), outcome);
         match self.refusal(event.time) {
-            Some(LateReason::Late) => (event.time, event.delayed) = (self.watermark(), true),
-            Some(LateReason::Future) => event.time = self.stamp_of_arrival(),
+            Some(LateReason::Late) => delay(&mut event, self.watermark()),
+            Some(LateReason::Future) => Arc::make_mut(&mut event).time = self.stamp_of_arrival(),
             _ => {}
         }
         self.admit_event(event, outcome);
@@ -273,4 +264,9 @@ impl Engine {
                 .stamp(&self.site.name, self.state.now, body),
         );
     }
+}
+
+fn delay(event: &mut Arc<Event>, until: Time) {
+    let event = Arc::make_mut(event);
+    (event.time, event.delayed) = (until, true);
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
-use tagwarden_model::{Placing, ReaderId, Sighting, Span, Stamper};
+use tagwarden_model::{Placing, ReaderId, Sighting, Span, Stamper, Time};
 use tagwarden_site::Site;
 
 use super::eager_path::EagerPath;
@@ -131,6 +131,7 @@ impl Engine {
     pub fn give_up_passages(&mut self) {
         self.stages.locator.give_up_passages();
         self.eager_path.give_up_passages();
+        self.settled_before = Time::MIN;
     }
 
     /// The engine that a checkpoint and a recovery from it would give.
@@ -145,6 +146,10 @@ impl Engine {
 
 fn save_item(item: &Item, site: &Site) -> v2::Unsettled {
     let name = |reader| Save::save(&site.reader(reader).name);
+    let read = |sighting: &Sighting| v2::Unsettled::Read {
+        reader: name(sighting.reader),
+        read: Save::save(&sighting.read),
+    };
     match item {
         Item::Start(time) => v2::Unsettled::Start(Save::save(time)),
         Item::Signal(time, reader, signal) => v2::Unsettled::Signal {
@@ -152,10 +157,8 @@ fn save_item(item: &Item, site: &Site) -> v2::Unsettled {
             reader: name(*reader),
             signal: Save::save(signal),
         },
-        Item::Read(sighting) => v2::Unsettled::Read {
-            reader: name(sighting.reader),
-            read: Save::save(&sighting.read),
-        },
+        Item::Plain(plain) => read(&plain.sighting()),
+        Item::Read(_, sighting) => read(sighting),
         Item::Event(_, event) => v2::Unsettled::Event(Save::save(event)),
         Item::Delayed(time, sighting) => v2::Unsettled::Delayed {
             time: Save::save(time),
@@ -186,7 +189,7 @@ fn load_item(stored: v2::Unsettled, id: impl Fn(&v2::Text) -> Option<ReaderId>) 
             reader,
             signal,
         } => Item::Signal(time.load(), id(&reader)?, signal.load()),
-        v2::Unsettled::Read { reader, read } => Item::Read(sighting(reader, read)?),
+        v2::Unsettled::Read { reader, read } => Item::of_read(sighting(reader, read)?),
         v2::Unsettled::Delayed { time, reader, read } => {
             Item::Delayed(time.load(), sighting(reader, read)?.into())
         }

@@ -32,6 +32,8 @@ pub(super) struct EagerPath {
     occupancy: Occupancy,
     /// The locator's latest moment, whose time is as far as it has got.
     moment: Moment,
+    /// When the locator or the manifests next need a moment. Each input asks several times.
+    locator_deadline: Option<Time>,
 }
 
 impl EagerPath {
@@ -39,11 +41,14 @@ impl EagerPath {
         let eager = Eager::new(site);
         let locator =
             needs_locator(site, &eager).then(|| Locator::new(Arc::clone(site)).silenced());
-        Self::assemble(site, eager, locator, Time::MIN)
+        let mut path = Self::assemble(site, eager, locator, Time::MIN);
+        path.note_deadline();
+        path
     }
 
     fn assemble(site: &Arc<Site>, eager: Eager, locator: Option<Locator>, reached: Time) -> Self {
         Self {
+            locator_deadline: None,
             site: Arc::clone(site),
             occupancy: occupancy(site, &eager, []),
             eager,
@@ -131,6 +136,7 @@ impl EagerPath {
             self.manifests = settled.manifests.clone();
             self.moment.time = watermark;
         }
+        self.note_deadline();
     }
 
     /// Takes a locator that has started from the settled one through the `unsettled` items. The
@@ -158,13 +164,14 @@ impl EagerPath {
 
     pub fn give_up_passages(&mut self) {
         self.locator.iter_mut().for_each(Locator::give_up_passages);
+        self.note_deadline();
     }
 
     /// When [`Self::announce`] next has work to do, on the clock of arrivals.
     pub fn deadline(&self) -> Option<Time> {
         Time::earliest([
             self.eager.deadline(),
-            self.locator_deadline().map(|deadline| deadline + INSTANT),
+            self.locator_deadline.map(|deadline| deadline + INSTANT),
         ])
     }
 
@@ -192,6 +199,7 @@ impl EagerPath {
     pub fn schedule(&mut self, notice: &Notice) {
         if self.locator.is_some() {
             self.manifests.schedule(notice.clone());
+            self.note_deadline();
         }
     }
 
@@ -217,13 +225,17 @@ impl EagerPath {
         self.eager.passed_over
     }
 
-    fn locator_deadline(&self) -> Option<Time> {
-        let next = Time::earliest([self.locator.as_ref()?.deadline(), self.manifests.deadline()])?;
-        Some(next.max(self.moment.time + INSTANT))
+    /// Must follow any change to the locator or the manifests.
+    #[inline]
+    fn note_deadline(&mut self) {
+        let next = |it: &Locator| Time::earliest([it.deadline(), self.manifests.deadline()]);
+        let next = self.locator.as_ref().and_then(next);
+        self.locator_deadline = next.map(|it| it.max(self.moment.time + INSTANT));
     }
 
+    #[inline]
     fn run_locator_timers_before(&mut self, time: Time) {
-        while let Some(deadline) = self.locator_deadline().filter(|&deadline| deadline < time) {
+        while let Some(deadline) = self.locator_deadline.filter(|&deadline| deadline < time) {
             self.moment.reset(deadline);
             self.locate();
         }
@@ -243,6 +255,7 @@ impl EagerPath {
         if !made.is_empty() {
             tell(&mut self.eager, &mut self.occupancy, self.moment.time, made);
         }
+        self.note_deadline();
     }
 }
 

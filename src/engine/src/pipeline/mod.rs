@@ -65,6 +65,8 @@ pub struct Engine {
     throttles: LogThrottles,
     /// The instant being settled, kept for its buffers.
     moment: Moment,
+    /// Nothing is due before this, which spares most inputs the search for the next instant.
+    settled_before: Time,
 }
 
 /// What the engine itself remembers. Each stage has a state of its own.
@@ -107,6 +109,7 @@ impl Engine {
             stats: Stats::new(&site),
             throttles: LogThrottles::default(),
             moment: Moment::default(),
+            settled_before: Time::MIN,
             site,
             state,
             stages,
@@ -195,8 +198,12 @@ impl Engine {
             .next_instant()
             .filter(|_| !self.stages.witnesses.is_draining()))
         .map(|instant| self.settling_time(instant));
+        Time::earliest([settling, self.eager_deadline()])
+    }
+
+    /// The same, leaving out what has to settle.
+    pub fn eager_deadline(&self) -> Option<Time> {
         Time::earliest([
-            settling,
             self.eager_path.deadline(),
             self.actuator.deadline(),
             self.upcoming.deadline(),
@@ -280,6 +287,7 @@ impl Engine {
         self.state.now.max(self.state.reorder.watermark())
     }
 
+    #[inline]
     fn hold(&mut self, item: Item) {
         self.eager_path.take(&item, self.state.now);
         self.state.reorder.hold(item);
@@ -305,7 +313,11 @@ impl Engine {
 
     fn set_clock(&mut self, now: Time, outcome: &mut Outcome, drain: Drain<'_>) {
         self.state.now = self.state.now.max(now);
-        self.settle_before(self.watermark_at(self.state.now), outcome, drain);
+        let watermark = self.watermark_at(self.state.now);
+        if watermark > self.settled_before {
+            self.settled_before = watermark;
+            self.settle_before(watermark, outcome, drain);
+        }
         self.actuator.advance(self.state.now, &mut outcome.outputs);
     }
 

@@ -68,7 +68,7 @@ impl Engine {
             }
         }
         for event in relay.events {
-            self.admit_event(Arc::unwrap_or_clone(event), outcome);
+            self.admit_event(event, outcome);
         }
         self.announce(outcome);
         self.set_clock(self.state.now, outcome, drain);

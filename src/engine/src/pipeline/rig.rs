@@ -71,7 +71,7 @@ impl Rig {
 
     #[track_caller]
     pub fn send_delayed(&mut self, time: i64, arrival: i64, json: &Value) {
-        self.input(arrival, Input::Event(Self::event(time, json)));
+        self.input(arrival, Input::Event(Self::event(time, json).into()));
     }
 
     #[track_caller]

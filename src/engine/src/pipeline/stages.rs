@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
 use tagwarden_model::text::Printable;
 use tagwarden_model::throttle::Throttle;
-use tagwarden_model::{Body, Detection, Event, Fact, Moment, Name, Stamper, Time, preload};
+use tagwarden_model::{Body, Detection, Event, Fact, Moment, Name, Stamper, Time};
 use tagwarden_site::Site;
 use tracing::warn;
 
@@ -127,6 +127,7 @@ impl Stages {
     }
 
     /// The next instant at which a stage has something to do even if nothing happens.
+    #[inline]
     pub fn deadline(&self) -> Option<Time> {
         Time::earliest([
             self.memories.deadline(),
@@ -140,12 +141,11 @@ impl Stages {
 
     /// Fetches what the next moments will need.
     pub fn preload(&self, items: &[&Item]) {
-        let events = || items.iter().filter_map(|it| it.event());
-        preload::fetch(events().map(Arc::strong_count));
-        Event::preload(events().map(Arc::as_ref));
-        (self.locator).preload(items.iter().filter_map(|it| it.sighting()));
+        Event::preload(items.iter().filter_map(|it| it.event()));
+        (self.locator).preload(items.iter().filter_map(|it| it.heard()));
     }
 
+    #[inline]
     pub fn step(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
         let received = moment.events.len();
         // An edge has already drawn what follows from the events that it relays.
@@ -167,6 +167,9 @@ impl Stages {
             self.publish_verdicts(moment.time, findings, outcome);
         }
         self.detect(moment);
+        if self.cycles.is_idle(moment) {
+            return self.publish_detections(moment.time, outcome);
+        }
         let mut products = ale::Products::default();
         self.cycles.step(
             moment,
@@ -264,6 +267,7 @@ impl Stages {
         }
     }
 
+    #[inline]
     fn publish_detections(&mut self, instant: Time, outcome: &mut Outcome) {
         for detection in self.detections.drain(..) {
             outcome.records.push(self.stamper.stamp(

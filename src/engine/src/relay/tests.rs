@@ -82,7 +82,7 @@ fn happenings(site: &str, second: i64) -> Vec<Input> {
         reads: reads.collect(),
     };
     std::iter::once(reads)
-        .chain((site == "south").then_some(Input::Event(receipt)))
+        .chain((site == "south").then_some(Input::Event(receipt.into())))
         .collect()
 }
 

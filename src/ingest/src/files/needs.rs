@@ -7,12 +7,24 @@ use tagwarden_site::{NeededField, Site};
 use super::columns::Columns;
 use super::faults::{FileFaults, quoted};
 
-/// By event, the fields that have not yet been missed in this file.
-pub struct Needs(HashMap<Name, Vec<NeededField>>);
+pub struct Needs {
+    /// By event, the fields that have not yet been missed in this file.
+    fields: HashMap<Name, Vec<NeededField>>,
+    /// The table's header has them all, so that its rows need no check.
+    are_met: bool,
+}
 
 impl Needs {
     pub fn of(site: &Site) -> Self {
-        Self(site.needed_fields.clone())
+        Self {
+            fields: site.needed_fields.clone(),
+            are_met: false,
+        }
+    }
+
+    /// For a table's header.
+    pub fn go_on_with(&mut self, columns: &Columns) {
+        self.are_met = (self.fields.values().flatten()).all(|it| columns.has_field(&it.field));
     }
 
     /// An empty cell is no fault, since a sender may leave a field out.
@@ -24,7 +36,10 @@ impl Needs {
         line: u64,
         faults: &FileFaults,
     ) {
-        let Some(needed) = self.0.get_mut(&event.name) else {
+        if self.are_met {
+            return;
+        }
+        let Some(needed) = self.fields.get_mut(&event.name) else {
             return;
         };
         for NeededField { field, rule, .. } in
@@ -41,7 +56,7 @@ impl Needs {
     /// For a table that may have decimal commas, where `1,250` and `1.250` could each be 1250.
     #[inline]
     pub fn check_numbers(&mut self, event: &OutsideEvent, line: u64, faults: &FileFaults) {
-        for needed in self.0.get_mut(&event.name).into_iter().flatten() {
+        for needed in self.fields.get_mut(&event.name).into_iter().flatten() {
             if let Some(value) = event.field(&needed.field).filter(|_| needed.is_number)
                 && let Some((whole, fraction)) = value.trim_start_matches('-').split_once('.')
                 && fraction.len() == 3

@@ -23,6 +23,7 @@ pub struct RowReader {
     owner: Option<Name>,
     needs: Needs,
     faults: FileFaults,
+    times: time::Series,
     carrier: CarrierCells,
     memory: MemoryCells,
     warned_of_zone: bool,
@@ -42,6 +43,7 @@ impl RowReader {
             readers,
             owner,
             needs,
+            times: time::Series::default(),
             carrier: CarrierCells::new(faults.clone()),
             memory: MemoryCells::new(faults.clone()),
             faults,
@@ -50,6 +52,11 @@ impl RowReader {
             warned_of_logger_time: false,
             checked_unit: false,
         }
+    }
+
+    /// All rows have these columns until this is called again.
+    pub fn go_on_with(&mut self, columns: &Columns) {
+        self.needs.go_on_with(columns);
     }
 
     pub fn implies_reader(&self) -> bool {
@@ -100,9 +107,9 @@ impl RowReader {
                         fields.push((name.clone(), field(name, value)?));
                     }
                 }
-                let event = OutsideEvent::new(name.into(), fields);
+                let event = OutsideEvent::of_tidy(name.into(), fields);
                 self.needs.check(&event, columns, line, &self.faults);
-                Input::Event(Event::exact(time, self.fact(event)?))
+                Input::Event(Event::exact(time, self.fact(event)?).into())
             }
             _ if cell(columns.reader).is_none() && columns.event.is_some() => {
                 return Err("there is no `event`".into());
@@ -175,10 +182,8 @@ impl RowReader {
     /// For a row that has been read from a table that may have decimal commas.
     #[inline]
     pub fn check_numbers(&mut self, row: &Arrival, line: u64) {
-        if let Input::Event(Event {
-            fact: Fact::Outside(event),
-            ..
-        }) = &row.input
+        if let Input::Event(event) = &row.input
+            && let Fact::Outside(event) = &event.fact
         {
             self.needs.check_numbers(event, line, &self.faults);
         }
@@ -186,7 +191,10 @@ impl RowReader {
 
     #[inline]
     fn time(&mut self, column: &str, text: &str, line: u64) -> Result<Time, String> {
-        let (time, form) = time::parse(text).map_err(|why| refusal(column, text, why))?;
+        let (time, form) = self
+            .times
+            .parse(text)
+            .map_err(|why| refusal(column, text, why))?;
         match form {
             Form::Zoneless if !self.warned_of_zone => {
                 self.warned_of_zone = true;
@@ -267,6 +275,7 @@ fn count(text: &str) -> Result<u16, String> {
     count.ok_or_else(|| refusal("count", text, "is not a whole number"))
 }
 
+#[inline]
 pub fn dbm(text: &str) -> Option<f64> {
     number(text.strip_suffix("dBm").unwrap_or(text).trim_end())
 }
@@ -277,6 +286,7 @@ fn whole_number(text: &str) -> Option<u64> {
 }
 
 /// Also with a decimal comma or a typographic minus.
+#[inline]
 pub fn number(text: &str) -> Option<f64> {
     let plain = || {
         text.replace(',', ".")

@@ -26,13 +26,14 @@ impl Table {
     pub fn open(
         mut lines: Lines,
         given: Option<&Columns>,
-        rows: RowReader,
+        mut rows: RowReader,
         faults: FileFaults,
     ) -> anyhow::Result<Self> {
         let header = match given {
             Some(columns) => Header::given(columns, &mut lines, &rows, &faults)?,
             None => Header::find(&mut lines, &rows, &faults)?,
         };
+        rows.go_on_with(&header.columns);
         if !lines.fill() {
             faults.warn(lines.line() - 1, "there are no rows below the header");
         }
@@ -57,6 +58,7 @@ impl Table {
             &self.header.columns,
             separator,
             &mut cells,
+            false,
             line,
         );
         drop(cells);
@@ -80,7 +82,7 @@ impl Table {
             Ok((cells, length)) if cells.iter().all(|cell| cell.is_empty()) => (Ok(None), length),
             Ok((mut cells, length)) => {
                 let (columns, line) = (&self.header.columns, self.lines.line());
-                let row = read_row(&mut self.rows, columns, separator, &mut cells, line);
+                let row = read_row(&mut self.rows, columns, separator, &mut cells, true, line);
                 (row.map(Some), length)
             }
             Err(error) => {
@@ -105,6 +107,7 @@ impl Table {
     fn go_on_with(&mut self, header: Result<Header, String>) -> Result<Option<Arrival>, String> {
         if !self.has_given_columns {
             self.header = header?;
+            self.rows.go_on_with(&self.header.columns);
         }
         Ok(None)
     }
@@ -139,12 +142,13 @@ impl Iterator for Table {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read_row(
     rows: &mut RowReader,
     columns: &Columns,
     separator: u8,
     cells: &mut [Cow<'_, str>],
+    has_quotes: bool,
     line: u64,
 ) -> Result<Arrival, String> {
     let (count, width) = (cells.len(), columns.width());
@@ -156,8 +160,11 @@ fn read_row(
             "the row has {count} {cells} where the header has {width}"
         ));
     }
-    for cell in cells.iter_mut() {
-        undo_spreadsheet(cell, separator);
+    if separator != b',' {
+        cells.iter_mut().for_each(undo_decimal_comma);
+    }
+    if has_quotes {
+        cells.iter_mut().for_each(undo_formula);
     }
     let row = rows.read(columns, cells, line)?;
     if separator != b',' {
@@ -166,18 +173,17 @@ fn read_row(
     Ok(row)
 }
 
-/// Gives a value the form that it would have in a plain file.
-#[inline]
-fn undo_spreadsheet(cell: &mut Cow<'_, str>, separator: u8) {
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    // `="0123"` is how an export keeps Excel from taking digits for a number.
-    if let Some(text) = cell
-        .strip_prefix("=\"")
-        .and_then(|rest| rest.strip_suffix('"'))
-    {
+/// `="0123"` is how an export keeps Excel from taking digits for a number.
+fn undo_formula(cell: &mut Cow<'_, str>) {
+    if let Some(text) = (cell.strip_prefix("=\"")).and_then(|rest| rest.strip_suffix('"')) {
         *cell = text.to_owned().into();
-    } else if separator != b','
-        && let Some((whole, fraction)) = cell.split_once(',')
+    }
+}
+
+#[inline]
+fn undo_decimal_comma(cell: &mut Cow<'_, str>) {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    if let Some((whole, fraction)) = cell.split_once(',')
         && is_digits(whole.strip_prefix('-').unwrap_or(whole))
         && is_digits(fraction)
     {

@@ -73,7 +73,7 @@ fn clean_events() -> Vec<Arrival> {
         let fact = Fact::Outside(OutsideEvent::new(name.into(), fields));
         Arrival {
             at: at(1000),
-            input: Input::Event(Event::exact(at(time), fact)),
+            input: Input::Event(Event::exact(at(time), fact).into()),
         }
     };
     vec![
@@ -195,7 +195,7 @@ fn beside_an_event_those_names_are_fields() {
     let fact = Fact::Outside(OutsideEvent::new("a".into(), fields));
     assert_eq!(
         arrivals[0].input,
-        Input::Event(Event::exact(at(1000), fact))
+        Input::Event(Event::exact(at(1000), fact).into())
     );
 }
 
@@ -426,7 +426,7 @@ fn a_gpi_row_is_the_change_of_an_input() {
         input: "eye".into(),
         level: Level::High,
     };
-    let input = Input::Event(Event::exact(at(0), fact));
+    let input = Input::Event(Event::exact(at(0), fact).into());
     assert_eq!(arrivals, [Arrival { at: at(0), input }]);
     assert_eq!(
         messages,
@@ -538,7 +538,7 @@ fn rows_and_line_numbers_survive_the_edges_of_the_window() {
     ] {
         let (arrivals, messages) = read(format!("{header}{}oops\r\n", row.repeat(ROWS)));
         let event = OutsideEvent::new("a".into(), vec![("x".into(), "ü\n\"1\"".into())]);
-        let input = Input::Event(Event::exact(at(1000), Fact::Outside(event)));
+        let input = Input::Event(Event::exact(at(1000), Fact::Outside(event)).into());
         assert!(
             arrivals
                 == vec![

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
-use tagwarden_model::Time;
+use tagwarden_model::{Span, Time};
 
 /// The years 2000 to 2100. A number outside them is likely no Unix time, but a spreadsheet's day
 /// count or a time since some start.
@@ -38,6 +38,69 @@ pub fn parse(text: &str) -> Result<(Time, Form), &'static str> {
     }
 }
 
+/// Reads a file's times, of which most differ from the one before only in their seconds.
+#[derive(Default)]
+pub struct Series(Option<Minute>);
+
+struct Minute {
+    /// What stands before and after the seconds.
+    head: [u8; HEAD],
+    zone: Vec<u8>,
+    start: Time,
+    form: Form,
+}
+
+const HEAD: usize = "2026-03-02T08:00:".len();
+
+impl Series {
+    /// Gives just what [`parse`] does.
+    #[inline]
+    pub fn parse(&mut self, text: &str) -> Result<(Time, Form), &'static str> {
+        let Some((head, seconds, zone)) = around_seconds(text.as_bytes()) else {
+            return parse(text);
+        };
+        let is_it = |it: &&Minute| it.head == *head && it.zone.iter().eq(zone);
+        if let Some(minute) = self.0.as_ref().filter(is_it) {
+            return Ok((minute.start + seconds, minute.form));
+        }
+        let (time, form) = parse(text)?;
+        self.0 = PLAUSIBLE.contains(&time).then(|| Minute {
+            head: *head,
+            zone: zone.to_vec(),
+            start: time - seconds,
+            form,
+        });
+        Ok((time, form))
+    }
+}
+
+/// Cuts a time into what stands before its seconds, those with their fraction, and its zone.
+#[inline]
+fn around_seconds(text: &[u8]) -> Option<(&[u8; HEAD], Span, &[u8])> {
+    /// In microseconds, for each place of a fraction.
+    const UNITS: [i64; 9] = [100_000, 10_000, 1000, 100, 10, 1, 0, 0, 0];
+
+    let (head, rest) = text.split_first_chunk::<HEAD>()?;
+    let (
+        [.., b'T' | b' ', _, _, b':', _, _, b':'],
+        [tens @ b'0'..=b'5', ones @ b'0'..=b'9', rest @ ..],
+    ) = (head, rest)
+    else {
+        return None;
+    };
+    let digit = |byte: &u8| i64::from(byte - b'0');
+    let (mut micros, mut zone) = ((digit(tens) * 10 + digit(ones)) * 1_000_000, rest);
+    if let [b'.' | b',', fraction @ ..] = rest {
+        for (place, unit) in UNITS.into_iter().enumerate() {
+            let Some(byte @ b'0'..=b'9') = fraction.get(place) else {
+                break;
+            };
+            (micros, zone) = (micros + digit(byte) * unit, &fraction[place + 1..]);
+        }
+    }
+    matches!(zone, [] | [b'Z' | b'+' | b'-', ..]).then_some((head, Span::from_micros(micros), zone))
+}
+
 /// Whether the text starts like `8:00` or `08:00`.
 pub fn is_time_of_day(text: &str) -> bool {
     matches!(
@@ -54,20 +117,17 @@ pub fn is_date(text: &str) -> bool {
 /// The size of the number tells its unit: from 1973 to 5138, no two units overlap.
 #[inline]
 fn unix(text: &str) -> Option<Time> {
-    let mut whole: u64 = 0;
-    let mut fraction: &[u8] = &[];
-    for (at, byte) in text.bytes().enumerate() {
-        match byte {
-            b'0'..=b'9' if at < 19 => whole = whole * 10 + u64::from(byte - b'0'),
-            b'.' | b',' if at > 0 => {
-                fraction = &text.as_bytes()[at + 1..];
-                break;
-            }
-            _ => return None,
-        }
+    let (mut whole, mut rest) = (0, text.as_bytes());
+    while let [digit @ b'0'..=b'9', after @ ..] = rest {
+        whole = u64::wrapping_mul(whole, 10).wrapping_add(u64::from(digit - b'0'));
+        rest = after;
     }
+    let fraction = match (text.len() - rest.len(), rest) {
+        (1..=19, []) => rest,
+        (1..=19, [b'.' | b',', fraction @ ..]) => fraction,
+        _ => return None,
+    };
     let (mut micros, mut unit) = match whole {
-        _ if text.is_empty() => return None,
         ..100_000_000_000 => (whole * 1_000_000, 1_000_000),
         100_000_000_000..100_000_000_000_000 => (whole * 1000, 1000),
         100_000_000_000_000..100_000_000_000_000_000 => (whole, 1),
@@ -159,6 +219,34 @@ mod tests {
         ] {
             let expected = Time::from_millis(1_772_438_402_500);
             assert_eq!(parse(text), Ok((expected, form)), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_series_reads_each_time_as_it_is_read_alone() {
+        let mut series = Series::default();
+        for minute in [
+            "2026-03-02T08:00",
+            "2026-03-02 23:59",
+            "1969-12-31T23:59",
+            "2026-02-30T08:00",
+        ] {
+            for zone in ["Z", "", "+05:30", "-0100", " UTC", "+", "ZZ", " .5Z", " PM"] {
+                for seconds in [
+                    "02",
+                    "59.9",
+                    "60",
+                    "61",
+                    "07,250",
+                    "00.1234567",
+                    "01.",
+                    "7",
+                    "03.1234567891",
+                ] {
+                    let text = format!("{minute}:{seconds}{zone}");
+                    assert_eq!(series.parse(&text), parse(&text), "{text}");
+                }
+            }
         }
     }
 

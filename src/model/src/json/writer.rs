@@ -22,6 +22,7 @@ pub struct Object<'a> {
 }
 
 /// Writes an object whose members `fill` adds.
+#[inline]
 pub fn object(out: &mut Vec<u8>, fill: impl FnOnce(&mut Object<'_>)) {
     out.push(b'{');
     fill(&mut Object { out, empty: true });
@@ -30,18 +31,16 @@ pub fn object(out: &mut Vec<u8>, fill: impl FnOnce(&mut Object<'_>)) {
 
 impl Object<'_> {
     /// Adds a member whose key is one of ours, and so needs no escaping.
-    #[inline]
+    #[inline(always)]
     pub fn field(&mut self, key: &'static str, value: &(impl ToJson + ?Sized)) -> &mut Self {
         self.separate();
-        self.out.push(b'"');
-        self.out.extend_from_slice(key.as_bytes());
-        self.out.extend_from_slice(b"\":");
+        append_between(b'"', key, b"\":", self.out);
         value.write_json(self.out);
         self
     }
 
     /// Adds a member unless its value is absent.
-    #[inline]
+    #[inline(always)]
     pub fn optional(&mut self, key: &'static str, value: Option<impl ToJson>) -> &mut Self {
         match value {
             Some(value) => self.field(key, &value),
@@ -50,12 +49,13 @@ impl Object<'_> {
     }
 
     /// Adds a member that is left out when false.
-    #[inline]
+    #[inline(always)]
     pub fn flag(&mut self, key: &'static str, set: bool) -> &mut Self {
         self.optional(key, set.then_some(true))
     }
 
     /// Adds a member whose key is a user's text.
+    #[inline]
     pub fn entry(&mut self, key: &str, value: &(impl ToJson + ?Sized)) -> &mut Self {
         self.separate();
         key.write_json(self.out);
@@ -95,21 +95,68 @@ pub fn array<T>(items: &[T], write: impl Fn(&T, &mut Vec<u8>)) -> impl ToJson {
     })
 }
 
+#[inline(never)]
 fn write_with_serde(value: &(impl serde::Serialize + ?Sized), out: &mut Vec<u8>) {
     serde_json::to_writer(out, value).expect("text and numbers can always be written to memory");
 }
 
+#[inline(always)]
+fn append_between(before: u8, text: &str, after: &[u8], out: &mut Vec<u8>) {
+    out.reserve(1 + text.len() + after.len());
+    out.push(before);
+    out.extend_from_slice(text.as_bytes());
+    out.extend_from_slice(after);
+}
+
 impl ToJson for str {
     fn write_json(&self, out: &mut Vec<u8>) {
-        // With no early exit, the compiler can test many bytes at once.
-        let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
-        if (self.bytes()).fold(false, |found, byte| found | is_special(byte)) {
-            return write_with_serde(self, out);
+        let is_plain = match self.len() {
+            1 => write_short::<1>(self, out),
+            2..=3 => write_short::<2>(self, out),
+            4..=8 => write_short::<4>(self, out),
+            9..=16 => write_short::<8>(self, out),
+            17..=32 => write_short::<16>(self, out),
+            _ => false,
+        };
+        if !is_plain {
+            write_any(self, out);
         }
-        out.push(b'"');
-        out.extend_from_slice(self.as_bytes());
-        out.push(b'"');
     }
+}
+
+/// Looks at and copies a text as its first and last `N` bytes, which cover it, and so needs no loop
+/// or call. It writes nothing, and says so, if the text needs escaping.
+#[inline(always)]
+fn write_short<const N: usize>(text: &str, out: &mut Vec<u8>) -> bool {
+    let bytes = text.as_bytes();
+    let Some((first, last)) = bytes.first_chunk::<N>().zip(bytes.last_chunk::<N>()) else {
+        return false;
+    };
+    if has_special(first) | has_special(last) {
+        return false;
+    }
+    let start = out.len();
+    out.extend_from_slice(&[b'"'; 34]);
+    out.truncate(start + bytes.len() + 2);
+    let inside = &mut out[start + 1..][..bytes.len()];
+    inside[..N].copy_from_slice(first);
+    inside[bytes.len() - N..].copy_from_slice(last);
+    true
+}
+
+#[inline(never)]
+fn write_any(text: &str, out: &mut Vec<u8>) {
+    match has_special(text.as_bytes()) {
+        true => write_with_serde(text, out),
+        false => append_between(b'"', text, b"\"", out),
+    }
+}
+
+/// With no early exit, the compiler can test many bytes at once.
+#[inline(always)]
+fn has_special(bytes: &[u8]) -> bool {
+    let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
+    (bytes.iter()).fold(false, |found, &byte| found | is_special(byte))
 }
 
 impl ToJson for String {
@@ -119,6 +166,7 @@ impl ToJson for String {
 }
 
 impl ToJson for Name {
+    #[inline]
     fn write_json(&self, out: &mut Vec<u8>) {
         self.as_str().write_json(out);
     }
@@ -170,5 +218,20 @@ impl<T: ToJson + ?Sized> ToJson for &T {
 impl<T: ToJson> ToJson for Arc<T> {
     fn write_json(&self, out: &mut Vec<u8>) {
         (**self).write_json(out);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_of_any_length_is_escaped_wherever_it_needs_to_be() {
+        for (before, after) in (0..40).flat_map(|before| [(before, 0), (before, 9)]) {
+            for middle in ["", "\"", "\\", "\n", "\0", "\u{7F}", "ü"] {
+                let text = format!("{}{middle}{}", "a".repeat(before), "z".repeat(after));
+                assert_eq!(text.to_json(), serde_json::to_string(&text).unwrap());
+            }
+        }
     }
 }

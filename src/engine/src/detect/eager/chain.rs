@@ -174,7 +174,7 @@ impl Chain {
                 .links
                 .iter()
                 .flat_map(|(_, link)| &link.evidence.events);
-            Event::preload(events.map(|it| &**it));
+            Event::preload(events);
         }
         let mut steps = 0;
         // A timer waits for its instant to pass, since an event may yet come in that instant.

@@ -87,9 +87,7 @@ impl Chains {
             due.push(timer.remove());
         }
         // Their chains have long left the cache.
-        preload::fetch(
-            (due.iter()).map(|&id| self.all.get(id).map(|it| (it.hash, it.chain.weight()))),
-        );
+        (due.iter().filter_map(|&id| self.all.get(id))).for_each(preload::fetch);
     }
 
     /// Matches a chain, then sets its timer or, if it is spent, removes it.

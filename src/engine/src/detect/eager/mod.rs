@@ -184,6 +184,9 @@ impl Eager {
             ..
         } in &mut self.rules
         {
+            if touched.is_empty() && chains.deadline().is_none_or(|due| due > now) {
+                continue;
+            }
             chains.take_due(now, touched);
             let mut bench = Workbench {
                 graph,

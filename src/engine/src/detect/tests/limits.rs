@@ -241,7 +241,7 @@ fn large_events_are_bounded_in_bytes_by_every_operator() {
         ];
         let fields = fields.map(|(key, value)| (key.into(), value.into())).into();
         let fact = Fact::Outside(tagwarden_model::OutsideEvent::new(name.into(), fields));
-        Input::Event(Event::exact(millis(count), fact))
+        Input::Event(Event::exact(millis(count), fact).into())
     };
     for when in REMEMBERING
         .iter()

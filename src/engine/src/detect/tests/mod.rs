@@ -98,7 +98,10 @@ impl Trial {
     }
 
     fn send_delayed(&mut self, time: Time, arrival: Time, event: &str) -> Vec<(Id, Detection)> {
-        self.give(arrival, Input::Event(Event::exact(time, fact(event))))
+        self.give(
+            arrival,
+            Input::Event(Event::exact(time, fact(event)).into()),
+        )
     }
 
     fn send(&mut self, time: Time, event: &str) -> Vec<(Id, Detection)> {

@@ -41,7 +41,10 @@ impl Journal {
     #[inline]
     pub fn add(&mut self, entry: Entry) -> bool {
         let time = entry.time();
-        let entries = self.seconds.entry(second_of(time)).or_default();
+        let entries = match self.seconds.last_entry() {
+            Some(last) if *last.key() == second_of(time) => last.into_mut(),
+            _ => self.seconds.entry(second_of(time)).or_default(),
+        };
         let position = entries.iter().rposition(|it| it.time() <= time);
         entries.insert(position.map_or(0, |it| it + 1), entry);
         self.len += 1;

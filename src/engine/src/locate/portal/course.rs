@@ -4,6 +4,8 @@
 //! until that lead is used up: a cumulative-sum test for a change. A rival wins a passage if the
 //! two stays look like the two halves of one, about as loud and each clearly on its own side.
 
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 
 use super::sample::{Sample, Tick};
@@ -19,6 +21,7 @@ const RECENT: f32 = 0.35;
 const LONG_RUN: f32 = 0.01;
 /// A peak fades to a third in 40 s.
 const PEAK_FADE: f32 = 0.995;
+static PEAK_FADE_DB: LazyLock<f32> = LazyLock::new(|| 10.0 * libm::log10f(PEAK_FADE));
 
 /// A mean signal this strong comes from a tag in the beam, not from a reflection or a back lobe.
 const CLEAR_DBM: f32 = -59.0;
@@ -243,7 +246,7 @@ impl Stay {
         }
         let lately = recent.on(self.side);
         self.peak_mass *= PEAK_FADE;
-        self.peak_dbm += 10.0 * libm::log10f(PEAK_FADE);
+        self.peak_dbm += *PEAK_FADE_DB;
         self.peak_mass = self.peak_mass.max(lately.mass);
         if lately.mass > self.grown.0 * GROWTH {
             self.grown = (lately.mass, tick);

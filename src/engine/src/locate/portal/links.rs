@@ -146,7 +146,11 @@ impl Link {
             return None;
         }
         let steady = comparable.map(|(.., before)| {
-            let change = (radians - before).abs() % PI;
+            // It is a turn at most, so this gives the remainder without a call.
+            let change = (radians - before).abs();
+            let change = [PI; 2]
+                .iter()
+                .fold(change, |it, half| if it >= *half { it - half } else { it });
             change.min(PI - change) < STEADY_RADIANS
         });
         // The reference stays while it matches, so that slow travel adds up.

@@ -4,8 +4,12 @@
 //! So each tag is judged on the mean of the tags whose last few seconds look like its own. Loads
 //! are never named or split: a pallet that drives by simply stops looking like one that turns in.
 
+use std::sync::LazyLock;
+
+use wide::f32x8;
+
 use super::links::Reception;
-use super::sample::{Sample, Shape, Shapes, Tick};
+use super::sample::{AT_ONCE, Amount, Sample, Shape, Shapes, Tick};
 use crate::locate::layout::Side;
 
 /// Each tag is compared with at most this many others, evenly picked, so the cost is linear.
@@ -27,12 +31,9 @@ pub const EXAMPLE_LIFE: Tick = 20;
 #[derive(Clone, Debug)]
 pub struct Witness {
     pub shape: Shape,
-    pub sample: Sample,
+    pub measures: Measures,
     /// How long it has been in view, on a scale that tells a second from two but not a minute from ten.
     pub age: f32,
-    /// This portal's share of all that portals hear of it.
-    pub here: f32,
-    pub reception: Reception,
     /// Whether it needs to learn from the others.
     pub listens: bool,
     pub is_read: bool,
@@ -40,6 +41,37 @@ pub struct Witness {
     pub heading: Option<Side>,
     /// Within the last [`EXAMPLE_LIFE`].
     pub passed: Option<Pass>,
+}
+
+/// What is averaged over a load, as one vector.
+#[derive(Clone, Copy, Debug)]
+pub struct Measures(f32x8);
+
+impl Measures {
+    /// `here` is this portal's share of all that portals hear of the tag.
+    pub fn of(Sample([inner, outer]): Sample, here: f32, reception: Reception) -> Self {
+        let Reception {
+            coverage,
+            best_dbm,
+            margin_db,
+        } = reception;
+        let (a, b, c, d) = (inner.reads, inner.mass, outer.reads, outer.mass);
+        Self([a, b, c, d, here, coverage, best_dbm, margin_db].into())
+    }
+
+    fn parts(self) -> (Sample, f32, Reception) {
+        let [a, b, c, d, here, coverage, best_dbm, margin_db] = self.0.to_array();
+        let sides = [(a, b), (c, d)].map(|(reads, mass)| Amount { reads, mass });
+        (
+            Sample(sides),
+            here,
+            Reception {
+                coverage,
+                best_dbm,
+                margin_db,
+            },
+        )
+    }
 }
 
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
@@ -76,30 +108,13 @@ pub struct Example {
 
 impl Witness {
     pub fn age_of(ticks: Tick) -> f32 {
-        libm::logf(ticks as f32 + 20.0).min(5.0)
-    }
+        const OLDEST: f32 = 5.0;
+        static AGES: LazyLock<Vec<f32>> = LazyLock::new(|| {
+            let ages = (0..).map(|ticks| libm::logf(ticks as f32 + 20.0));
+            ages.take_while(|&age| age < OLDEST).collect()
+        });
 
-    fn age_gap(&self, other: &Self) -> f32 {
-        (self.age - other.age) * (self.age - other.age)
-    }
-
-    /// One step of mean shift towards the `members` of a panel, which have these `shapes`. It takes
-    /// most of the noise out of a shape.
-    fn steady_shape(&self, members: &[&Self], shapes: &mut Shapes) -> Shape {
-        if !self.listens {
-            return self.shape.blended(std::iter::empty());
-        }
-        let (likenesses, mut best) = (shapes.compare(&self.shape), 0.0);
-        for (&other, like) in members.iter().zip(&mut *likenesses) {
-            *like = match std::ptr::eq(self, other) {
-                true => 0.0,
-                false => *like - AGE_COSTS.0 * self.age_gap(other),
-            };
-            best = if *like > best { *like } else { best };
-        }
-        let floor = (best - PULL_WIDTH).max(PULL_FROM);
-        let close = (members.iter().zip(&*likenesses)).filter(|&(_, &like)| like > floor);
-        (self.shape).blended(close.map(|(other, like)| (&other.shape, (like - floor) / PULL_WIDTH)))
+        AGES.get(ticks.max(0) as usize).map_or(OLDEST, |&age| age)
     }
 }
 
@@ -120,69 +135,138 @@ impl PooledEvidence {
 }
 
 /// The witnesses at a portal. Each that listens is compared with the members: every `stride`th one.
+#[derive(Default)]
 pub struct Panel<'a> {
     witnesses: &'a [Witness],
     stride: usize,
-    /// Of each witness once its noise is taken out; and the same of the members.
+    members: Members<'a>,
+    /// Of each witness once its noise is taken out.
     steady: Vec<Shape>,
-    steady_members: Shapes,
+    /// For each age that has been asked about, the members that came into view with such a tag.
+    peers: Vec<(f32, Peers)>,
     tick: Tick,
+}
+
+#[derive(Default)]
+struct Members<'a> {
+    all: Vec<&'a Witness>,
+    ages: Vec<f32x8>,
+    shapes: Shapes,
+    /// To each, of the witness that was last compared with them.
+    likenesses: Vec<f32x8>,
+}
+
+impl<'a> Members<'a> {
+    fn of(all: Vec<&'a Witness>) -> Self {
+        let ages = all.chunks(AT_ONCE).map(|some| {
+            f32x8::from_array(std::array::from_fn(|at| {
+                some.get(at).map_or(0.0, |it| it.age)
+            }))
+        });
+        Self {
+            ages: ages.collect(),
+            shapes: Shapes::of(all.iter().map(|it| &it.shape)),
+            likenesses: Vec::new(),
+            all,
+        }
+    }
+
+    /// With a witness that may itself be the member at `position`, and is then not like that one.
+    fn compare(&mut self, shape: &Shape, age: f32, age_cost: f32, position: Option<usize>) {
+        let gaps = self.ages.iter().map(|&it| (age - it) * (age - it));
+        let likenesses = self.shapes.compare(shape).zip(gaps);
+        self.likenesses.clear();
+        (self.likenesses).extend(likenesses.map(|(like, gap)| like - age_cost * gap));
+        if let Some(at) = position {
+            self.likenesses[at / AT_ONCE].as_mut_array()[at % AT_ONCE] = 0.0;
+        }
+    }
+
+    fn best_likeness(&self) -> f32 {
+        let best = (self.likenesses.iter()).fold(f32x8::ZERO, |best, &it| best.fast_max(it));
+        best.to_array().into_iter().fold(0.0, f32::max)
+    }
+
+    /// Gives `take` the position of each that was more alike than `floor`, and its weight, which
+    /// `weigh` makes of by how much.
+    #[inline(always)]
+    fn each_closer_than(
+        &self,
+        floor: f32,
+        weigh: impl Fn(f32x8) -> f32x8,
+        mut take: impl FnMut(usize, f32),
+    ) {
+        for (block, &likenesses) in self.likenesses.iter().enumerate() {
+            let mut close = likenesses.simd_gt(f32x8::splat(floor)).to_bitmask();
+            let weights = weigh(likenesses - floor).to_array();
+            while close != 0 {
+                let at = close.trailing_zeros() as usize % AT_ONCE;
+                take(block * AT_ONCE + at, weights[at]);
+                close &= close - 1;
+            }
+        }
+    }
 }
 
 impl<'a> Panel<'a> {
     pub fn new(witnesses: &'a [Witness], tick: Tick) -> Self {
         let stride = witnesses.len().div_ceil(MOST_WITNESSES).max(1);
-        let mut steady = Vec::new();
-        if witnesses.iter().any(|it| it.listens) {
-            let members = Vec::from_iter(witnesses.iter().step_by(stride));
-            let mut shapes = Shapes::of(members.iter().map(|it| &it.shape));
-            steady.extend(
-                witnesses
-                    .iter()
-                    .map(|own| own.steady_shape(&members, &mut shapes)),
-            );
-        }
-        Self {
+        let mut panel = Self {
             witnesses,
             stride,
-            steady_members: Shapes::of(steady.iter().step_by(stride)),
-            steady,
             tick,
+            ..Self::default()
+        };
+        if witnesses.iter().any(|it| it.listens) {
+            panel.members = Members::of(witnesses.iter().step_by(stride).collect());
+            panel.steady = (0..witnesses.len())
+                .map(|it| panel.steady_shape(it))
+                .collect();
+            panel.members.shapes = Shapes::of(panel.steady.iter().step_by(stride));
         }
+        panel
+    }
+
+    /// Among the members, of the witness at `index`.
+    fn position(&self, index: usize) -> Option<usize> {
+        index
+            .is_multiple_of(self.stride)
+            .then(|| index / self.stride)
+    }
+
+    /// One step of mean shift towards the members. It takes most of the noise out of a shape.
+    fn steady_shape(&mut self, index: usize) -> Shape {
+        let own = &self.witnesses[index];
+        if !own.listens {
+            return own.shape.unit();
+        }
+        (self.members).compare(&own.shape, own.age, AGE_COSTS.0, self.position(index));
+        let floor = (self.members.best_likeness() - PULL_WIDTH).max(PULL_FROM);
+        let (mut shape, members) = (own.shape, &self.members);
+        let add = |at: usize, weight| shape.add(&members.all[at].shape, weight);
+        members.each_closer_than(floor, |by| by / PULL_WIDTH, add);
+        shape.unit()
     }
 
     /// Adds the tags that are like the witness at `index` to its `load`, which so far is it alone.
     pub fn pool(&mut self, index: usize, load: &mut PooledEvidence) {
-        let own = &self.witnesses[index];
+        let (own, position) = (&self.witnesses[index], self.position(index));
         if !own.listens {
             return;
         }
-        let likenesses = self.steady_members.compare(&self.steady[index]);
-        let (mut sample, mut here) = (own.sample, own.here);
-        let mut reception = own.reception;
-        let (mut alike, mut peers) = (Poll::default(), Poll::default());
-        let (mut heading, mut being_read) = ([1_u32; 2], 1_u32);
+        (self.members).compare(&self.steady[index], own.age, AGE_COSTS.1, position);
+        let (mut sums, mut alike) = (own.measures, Poll::default());
         let stands_for = self.stride as f32;
-        let members = self.witnesses.iter().step_by(self.stride).zip(&*likenesses);
-        for (other, likeness) in members.filter(|it| !std::ptr::eq(own, it.0)) {
-            let age_gap = own.age_gap(other);
-            let likeness = likeness - AGE_COSTS.1 * age_gap;
-            if likeness > ALIKE {
-                let weight = stands_for * (likeness - ALIKE) / (1.0 - ALIKE);
-                sample.add(&other.sample, weight);
-                here += other.here * weight;
-                reception.add(other.reception, weight);
-                alike.count(other.passed, weight, self.tick);
-            }
-            if age_gap < SAME_AGE {
-                peers.count(other.passed, stands_for, self.tick);
-                let goes_to = |side| u32::from(other.is_read & (other.heading == Some(side)));
-                being_read += u32::from(other.is_read);
-                heading = [
-                    heading[0] + goes_to(Side::Inner),
-                    heading[1] + goes_to(Side::Outer),
-                ];
-            }
+        let add = |at: usize, weight: f32| {
+            let other = self.members.all[at];
+            sums.0 += other.measures.0 * weight;
+            alike.count(other.passed, weight, self.tick);
+        };
+        (self.members).each_closer_than(ALIKE, |by| stands_for * by / (1.0 - ALIKE), add);
+        let (sample, here, reception) = sums.parts();
+        let mut peers = self.peers_at(own.age);
+        if position.is_some() {
+            peers.count(own, -1.0, stands_for, self.tick);
         }
         let tags = 1.0 + alike.asked;
         *load = PooledEvidence {
@@ -194,14 +278,48 @@ impl<'a> Panel<'a> {
             example: alike
                 .result(self.tick)
                 .filter(|it| it.share > 0.5 && it.tags >= 1.5),
-            peers_heading: heading.map(|count| count as f32 / being_read as f32),
-            peers_example: peers.result(self.tick),
+            peers_heading: (peers.heading).map(|count| (1.0 + count) / (1.0 + peers.being_read)),
+            peers_example: peers.poll.result(self.tick),
         };
+    }
+
+    fn peers_at(&mut self, age: f32) -> Peers {
+        if let Some(&(_, peers)) = self.peers.iter().find(|it| it.0 == age) {
+            return peers;
+        }
+        let mut peers = Peers::default();
+        for other in &self.members.all {
+            if (age - other.age) * (age - other.age) < SAME_AGE {
+                peers.count(other, 1.0, self.stride as f32, self.tick);
+            }
+        }
+        self.peers.push((age, peers));
+        peers
+    }
+}
+
+/// Tags that came into view together. Its sums are whole numbers, so a tag can be taken out exactly.
+#[derive(Clone, Copy, Default)]
+struct Peers {
+    poll: Poll,
+    being_read: f32,
+    /// Of those, by the side that they are going to.
+    heading: [f32; 2],
+}
+
+impl Peers {
+    /// Counts a witness so many `times`.
+    fn count(&mut self, witness: &Witness, times: f32, stands_for: f32, tick: Tick) {
+        self.poll.count(witness.passed, times * stands_for, tick);
+        if witness.is_read {
+            self.being_read += times;
+            (witness.heading.iter()).for_each(|&side| self.heading[side as usize] += times);
+        }
     }
 }
 
 /// Which way some tags have just passed.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Poll {
     asked: f32,
     /// For each of [`Self::WAYS`], how many went that way and the sum of the ticks since.

@@ -51,8 +51,13 @@ struct Comparison {
 impl Order {
     pub fn add(&mut self, own: &Sample, load: &Sample) {
         for side in [Side::Inner, Side::Outer] {
-            self.own[side as usize].add(own.on(side));
-            self.load[side as usize].add(load.on(side));
+            let (own, load) = (own.on(side), load.on(side));
+            let dbm = |amount: Amount| (amount.reads > 0.0).then(|| amount.dbm());
+            // Most tags are their own load, and a logarithm is dear.
+            let own_dbm = dbm(own);
+            let load_dbm = if load == own { own_dbm } else { dbm(load) };
+            self.own[side as usize].add(own, own_dbm);
+            self.load[side as usize].add(load, load_dbm);
         }
     }
 
@@ -203,15 +208,17 @@ fn swing_db(own: &Own) -> f32 {
 }
 
 impl Moments {
-    fn add(&mut self, amount: Amount) {
+    /// There is a strength if there are any reads.
+    #[inline]
+    fn add(&mut self, amount: Amount, dbm: Option<f32>) {
         self.age_squared = KEPT * (self.age_squared + 2.0 * self.age + self.power);
         self.age = KEPT * (self.age + self.power);
         (self.power, self.dbm, self.reads) =
             (KEPT * self.power, KEPT * self.dbm, KEPT * self.reads);
-        if amount.reads > 0.0 {
+        if let Some(dbm) = dbm {
             let power = amount.mass * amount.mass / amount.reads;
             self.power += power;
-            self.dbm += power * amount.dbm();
+            self.dbm += power * dbm;
             self.reads += amount.reads;
         } else if self.power < 1e-12 {
             // Subnormal numbers are many times slower, and a silent side would decay into them.

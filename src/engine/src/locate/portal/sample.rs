@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_model::{Antenna, Channel, Rssi, Span, Time};
+use wide::f32x8;
 
 use crate::locate::layout::Side;
 
@@ -47,7 +48,7 @@ const STAGES: [f32; 8] = [0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.12, 0.1];
 const ELSEWHERE: f32 = 0.3;
 
 /// Some reads: how many, and their mass, which is the sum of their signal amplitudes.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Amount {
     pub reads: f32,
     pub mass: f32,
@@ -87,6 +88,7 @@ impl Amount {
     }
 
     /// The mean strength of the reads.
+    #[inline]
     pub fn dbm(self) -> f32 {
         UNIT_DBM + 20.0 * libm::log10f(self.mass.max(1e-9) / self.reads.max(1e-6))
     }
@@ -94,7 +96,7 @@ impl Amount {
 
 /// An [`Amount`] for each side.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Sample([Amount; 2]);
+pub struct Sample(pub [Amount; 2]);
 
 impl Sample {
     pub fn on(&self, side: Side) -> Amount {
@@ -167,92 +169,71 @@ impl History {
     }
 
     pub fn shape(&self) -> Shape {
-        let stages = |source: usize| std::array::from_fn(|stage| self.0[stage][source]);
+        let stages = |source: usize| f32x8::from_array(self.0.map(|stage| stage[source]));
         Shape([stages(0), stages(1), stages(2)]).unit()
     }
 }
 
-/// A history scaled to length 1, so that a weak tag and a strong one on one load look alike.
+/// A history scaled to length 1, so that a weak tag and a strong one on one load look alike. It has
+/// the stages for each place where the tag was heard.
 #[derive(Clone, Copy, Debug)]
-#[repr(align(16))]
-pub struct Shape([[f32; STAGES.len()]; 3]);
+pub struct Shape([f32x8; 3]);
 
 impl Shape {
     /// From 0 for nothing in common to 1 for the same.
     #[inline]
     pub fn likeness(&self, other: &Self) -> f32 {
-        // One sum for each stage, which the compiler can keep in a vector register.
-        let ([a, b, c], [x, y, z]) = (&self.0, &other.0);
-        let mut stages = [0.0; STAGES.len()];
-        for i in 0..STAGES.len() {
-            stages[i] = a[i] * x[i] + b[i] * y[i] + c[i] * z[i];
-        }
-        stages.iter().sum()
-    }
-
-    /// The mean of this shape and others with their weights.
-    pub fn blended<'a>(mut self, others: impl Iterator<Item = (&'a Self, f32)>) -> Self {
-        for (other, weight) in others {
-            let ([a, b, c], [x, y, z]) = (&mut self.0, &other.0);
-            for i in 0..STAGES.len() {
-                a[i] += x[i] * weight;
-                b[i] += y[i] * weight;
-                c[i] += z[i] * weight;
-            }
-        }
-        self.unit()
+        let ([a, b, c], [x, y, z]) = (self.0, other.0);
+        // One by one, since the order in which a vector is summed depends on the processor.
+        (a * x + b * y + c * z).as_array().iter().sum()
     }
 
     #[inline]
-    fn unit(mut self) -> Self {
-        let length = self.likeness(&self).sqrt().max(1e-9);
-        (self.0.as_flattened_mut().iter_mut()).for_each(|value| *value /= length);
-        self
+    pub fn add(&mut self, other: &Self, weight: f32) {
+        let ([a, b, c], [x, y, z]) = (self.0, other.0);
+        self.0 = [a + x * weight, b + y * weight, c + z * weight];
+    }
+
+    #[inline]
+    pub fn unit(self) -> Self {
+        let ([a, b, c], length) = (self.0, self.likeness(&self).sqrt().max(1e-9));
+        Self([a / length, b / length, c / length])
     }
 }
 
 /// Some shapes, laid out so that one more can be compared with several of them at once.
 #[derive(Default)]
-pub struct Shapes {
-    blocks: Vec<Block>,
-    /// What the last comparison gave.
-    likenesses: Vec<[f32; AT_ONCE]>,
-}
+pub struct Shapes(Vec<Block>);
 
-const AT_ONCE: usize = 8;
+pub const AT_ONCE: usize = 8;
 
 /// By stage, then by where it was heard, then by shape.
-#[derive(Clone, Default)]
-#[repr(align(16))]
-struct Block([[[f32; AT_ONCE]; 3]; STAGES.len()]);
+type Block = [[f32x8; 3]; STAGES.len()];
 
 impl Shapes {
     pub fn of<'a>(shapes: impl ExactSizeIterator<Item = &'a Shape>) -> Self {
         let mut blocks = vec![Block::default(); shapes.len().div_ceil(AT_ONCE)];
         for (position, shape) in shapes.enumerate() {
-            for (stage, sources) in blocks[position / AT_ONCE].0.iter_mut().enumerate() {
+            for (stage, sources) in blocks[position / AT_ONCE].iter_mut().enumerate() {
                 for (values, stages) in sources.iter_mut().zip(&shape.0) {
-                    values[position % AT_ONCE] = stages[stage];
+                    values.as_mut_array()[position % AT_ONCE] = stages.as_array()[stage];
                 }
             }
         }
-        let likenesses = vec![[0.0; AT_ONCE]; blocks.len()];
-        Self { blocks, likenesses }
+        Self(blocks)
     }
 
     /// The [`Shape::likeness`] of `shape` to each of them. A few zeros may follow.
-    pub fn compare(&mut self, shape: &Shape) -> &mut [f32] {
-        let [a, b, c] = shape.0;
-        for (block, likenesses) in self.blocks.iter().zip(&mut self.likenesses) {
-            let mut sums = [0.0; AT_ONCE];
-            for (i, [x, y, z]) in block.0.iter().enumerate() {
-                for other in 0..AT_ONCE {
-                    sums[other] += a[i] * x[other] + b[i] * y[other] + c[i] * z[other];
-                }
+    #[inline]
+    pub fn compare(&self, shape: &Shape) -> impl Iterator<Item = f32x8> {
+        let [a, b, c] = shape.0.map(f32x8::to_array);
+        self.0.iter().map(move |block| {
+            let mut sums = f32x8::ZERO;
+            for (i, &[x, y, z]) in block.iter().enumerate() {
+                sums += x * a[i] + y * b[i] + z * c[i];
             }
-            *likenesses = sums;
-        }
-        self.likenesses.as_flattened_mut()
+            sums
+        })
     }
 }
 
@@ -271,9 +252,10 @@ mod tests {
     #[test]
     fn shapes_compare_together_just_as_they_do_one_by_one() {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut shape = |_| Shape([[0.0; 8]; 3].map(|it| it.map(|_| random.f32()))).unit();
+        let mut shape = |_| Shape([[0.0; 8]; 3].map(|it| it.map(|_| random.f32()).into())).unit();
         let shapes = Vec::from_iter((0..2 * AT_ONCE + 3).map(&mut shape));
-        let together = Shapes::of(shapes.iter()).compare(&shapes[0]).to_vec();
+        let all = Shapes::of(shapes.iter());
+        let together = Vec::from_iter(all.compare(&shapes[0]).flat_map(f32x8::to_array));
         let one_by_one = Vec::from_iter(shapes.iter().map(|it| shapes[0].likeness(it)));
         assert_eq!(together[..shapes.len()], one_by_one);
     }

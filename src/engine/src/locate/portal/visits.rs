@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use tagwarden_epc::Epc;
+use tagwarden_model::preload;
 
 use super::door::Door;
 use super::load::{Panel, Witness};
@@ -16,6 +17,8 @@ use crate::locate::step::TagMap;
 const FORGOTTEN: Tick = 150;
 /// No tag crosses two portals within this time.
 const ONE_CROSSING: Tick = 8;
+/// A tag's tracks are fetched while so many tags before it are worked on.
+const LOOK_AHEAD: usize = 3;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Visits {
@@ -75,7 +78,10 @@ impl Visits {
         self.under_way.fill(None);
         for (crowd, door) in self.crowds.iter().zip(doors) {
             let mut panel = Panel::new(&crowd.witnesses, tick);
-            for &(visit, index, witness) in &crowd.members {
+            for (position, &(visit, index, witness)) in crowd.members.iter().enumerate() {
+                if let Some(&(visit, index, _)) = crowd.members.get(position + LOOK_AHEAD) {
+                    preload::fetch(&*self.tags[visit][index].episode);
+                }
                 let Some((tag, tracks)) = self.tags.get_index_mut(visit) else {
                     continue;
                 };
@@ -108,6 +114,11 @@ impl Visits {
         }
     }
 
+    fn preload(&self, visit: usize, tick: Tick) {
+        let tracks = self.tags.get_index(visit).into_iter().flat_map(|it| it.1);
+        (tracks.filter(|it| it.is_awake(tick))).for_each(|it| preload::fetch(&*it.episode));
+    }
+
     /// Lets go of the tags that have left, and puts those that are awake in their crowds.
     fn gather(&mut self, tick: Tick, doors: &[Door], sink: &mut impl PassageSink) {
         self.crowds.resize_with(doors.len(), Crowd::default);
@@ -117,7 +128,11 @@ impl Visits {
             crowd.is_dense = false;
         }
         let mut visit = 0;
-        while let Some((tag, tracks)) = self.tags.get_index_mut(visit) {
+        while visit < self.tags.len() {
+            self.preload(visit + LOOK_AHEAD, tick);
+            let Some((tag, tracks)) = self.tags.get_index_mut(visit) else {
+                break;
+            };
             let (mut energy, mut mass, mut has_forgotten) = (0.0, 0.0, false);
             for track in tracks.iter() {
                 if track.is_awake(tick) {

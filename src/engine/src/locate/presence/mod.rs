@@ -12,7 +12,7 @@ mod tag;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
-use tagwarden_model::{ReaderId, Sighting, Time};
+use tagwarden_model::{ReaderId, Sighting, Time, preload};
 
 use super::decisions::Reason;
 use super::layout::{Layout, PlaceIx, Role, Target};
@@ -60,7 +60,7 @@ impl Presence {
         })
     }
 
-    pub fn preload<'a>(&self, epcs: impl Iterator<Item = &'a Epc>) {
+    pub fn preload(&self, epcs: impl Iterator<Item = Epc>) {
         self.table.preload(epcs);
     }
 
@@ -136,10 +136,8 @@ impl Presence {
     }
 
     fn review_those_due(&mut self, tags: Vec<TagIx>, due: Time, step: &mut Step<'_>) {
-        const AT_A_TIME: usize = 32;
-
-        for batch in tags.chunks(AT_A_TIME) {
-            self.table.preload_numbers(batch);
+        for batch in tags.chunks(preload::AT_A_TIME) {
+            self.table.preload_numbers(batch.iter());
             for &number in batch {
                 if self.table.get(number).is_some_and(|tag| tag.due == due) {
                     self.review(number, step);

@@ -54,29 +54,18 @@ impl TagTable {
         self.by_epc.find(self.hasher.hash_one(epc), is_it).copied()
     }
 
-    pub fn preload<'a>(&self, epcs: impl Iterator<Item = &'a Epc>) {
+    pub fn preload(&self, epcs: impl Iterator<Item = Epc>) {
         if self.len() >= SMALL_TABLE {
             let hashes = Leads::from_iter(epcs.map(|epc| self.hasher.hash_one(epc)));
             let likeliest = |&hash: &u64| self.by_epc.find(hash, |_| true);
             let slots = Leads::from_iter(hashes.iter().filter_map(likeliest));
-            self.preload_numbers(&Leads::from_iter(slots.into_iter().copied()));
+            slots.iter().for_each(|&it| preload::fetch(it));
+            self.preload_numbers(slots.iter().copied());
         }
     }
 
-    pub fn preload_numbers(&self, numbers: &[TagIx]) {
-        let entry = |number: &TagIx| self.entries.0.get(number.0 as usize)?.as_ref();
-        // An entry lies on several lines of the cache, and these fields are spread over all of them.
-        preload::fetch(numbers.iter().filter_map(entry).map(|entry| {
-            let (tag, hearing) = (&entry.tag, entry.tag.hearings.first());
-            let heard = hearing.map(|it| (it.last, it.reads));
-            (
-                entry.epc.bit_len(),
-                entry.position,
-                tag.home,
-                tag.last_read,
-                heard,
-            )
-        }));
+    pub fn preload_numbers<'a>(&self, numbers: impl Iterator<Item = &'a TagIx>) {
+        (numbers.filter_map(|it| self.entries.0.get(it.0 as usize))).for_each(preload::fetch);
     }
 
     /// Adds a tag that is in no place, and not yet in the table.

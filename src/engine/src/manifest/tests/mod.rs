@@ -79,14 +79,14 @@ impl Dock {
     fn send(&mut self, json: Value) -> &mut Self {
         let event = Rig::event(self.now + 1000, &json);
         assert_eq!(self.rig.engine.objection([event.clone()]), None);
-        self.input(Input::Event(event))
+        self.input(Input::Event(event.into()))
     }
 
     fn refuse(&mut self, json: &Value) -> String {
         let event = Rig::event(self.now + 1000, json);
         let cause = self.rig.engine.objection([event.clone()]);
         let before = self.rig.engine.stats().refused_notices;
-        self.input(Input::Event(event));
+        self.input(Input::Event(event.into()));
         let cause = cause.unwrap_or_else(|| panic!("{json} was accepted")).cause;
         assert_eq!(self.rig.engine.stats().refused_notices, before + 1);
         cause
@@ -100,7 +100,7 @@ impl Dock {
             contents: None,
         };
         let time = Time::from_millis(self.now + 1000);
-        self.input(Input::Event(Event::exact(time, fact)))
+        self.input(Input::Event(Event::exact(time, fact).into()))
     }
 
     fn out(&mut self, number: u32) -> &mut Self {

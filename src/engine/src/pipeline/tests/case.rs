@@ -131,7 +131,7 @@ impl Case {
     fn arrivals(&self) -> Vec<Arrival> {
         let arrival = |(event, delay): &(Event, Span)| Arrival {
             at: event.time + *delay,
-            input: Input::Event(event.clone()),
+            input: Input::Event(event.clone().into()),
         };
         let mut arrivals: Vec<Arrival> = self.events.iter().map(arrival).collect();
         arrivals.sort_by_key(|arrival| arrival.at);

@@ -80,7 +80,7 @@ impl Script {
     }
 
     fn send(&mut self, at: i64, json: &Value) -> &mut Self {
-        self.0.push((at, Input::Event(Rig::event(at, json))));
+        self.0.push((at, Input::Event(Rig::event(at, json).into())));
         self
     }
 

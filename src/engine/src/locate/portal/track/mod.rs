@@ -11,7 +11,7 @@ use super::course::Course;
 use super::door::{Build, Door};
 use super::doorway;
 use super::links::{Links, Reception, Steadiness};
-use super::load::{EXAMPLE_LIFE, Example, Pass, PooledEvidence, Witness};
+use super::load::{EXAMPLE_LIFE, Example, Measures, Pass, PooledEvidence, Witness};
 use super::order::Order;
 use super::peak::Peak;
 use super::sample::{Heard, History, Sample, Tick};
@@ -215,10 +215,8 @@ impl Track {
         let heading = episode.course.heading().map(|(side, _)| side);
         Witness {
             shape: episode.history.shape(),
-            sample: episode.latest,
+            measures: Measures::of(episode.latest, episode.here, episode.reception),
             age: Witness::age_of(tick - self.first),
-            here: episode.here,
-            reception: episode.reception,
             listens: !parked,
             is_read: tick - self.last <= QUIET,
             heading: passed.and_then(|it| it.to).or(heading),

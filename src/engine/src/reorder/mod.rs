@@ -5,16 +5,20 @@
 //! - Nothing before the watermark is let in, so each instant is released once, whole.
 //! - What a released [`Moment`] holds, and in what order, does not depend on arrival order.
 //!
-//! Items wait in buckets about 4 ms wide, each sorted when its turn comes, so the cost
+//! Items wait in buckets about 8 ms wide, each sorted when its turn comes, so the cost
 //! of an item does not depend on how disordered the input is.
+
+mod item;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use ahash::HashMap;
-use tagwarden_model::preload::Leads;
-use tagwarden_model::{Event, LateReason, Moment, Placing, ReaderId, Sighting, Signal, Span, Time};
+use tagwarden_model::preload::{self, Leads};
+use tagwarden_model::{Event, LateReason, Moment, ReaderId, Span, Time};
+
+pub use self::item::Item;
 
 /// Anything stamped further than this ahead of its arrival is taken for a mistake.
 pub const FUTURE_LIMIT: Span = Span::from_secs(3600);
@@ -23,72 +27,13 @@ pub const FUTURE_LIMIT: Span = Span::from_secs(3600);
 const CAPACITY: usize = 8_000_000;
 
 /// Wide enough for a quiet site's items to share buckets, and for a busy one's bucket to fit the cache.
-const BUCKET_WIDTH_BITS: u32 = 12;
-
-/// So many items are previewed together. What is fetched for more would be gone again before its turn.
-const PREVIEWED: usize = 32;
+const BUCKET_WIDTH_BITS: u32 = 13;
 
 /// A bucket grows by this many items at a time, so it never moves them and has little room spare.
 const BLOCK: usize = 16;
 
 /// The most emptied blocks that are kept for reuse while they are still in the cache.
-const SPARE_BLOCKS: usize = 256;
-
-#[derive(Clone, Debug)]
-pub enum Item {
-    Start(Time),
-    Signal(Time, ReaderId, Box<Signal>),
-    Read(Sighting),
-    /// With its own time, so that sorting need not follow the pointer.
-    Event(Time, Arc<Event>),
-    /// A read that missed its own instant, and the instant at which it is caught up with.
-    Delayed(Time, Box<Sighting>),
-    Placing(Time, Box<Placing>),
-}
-
-impl Item {
-    pub fn add_to(self, moment: &mut Moment) {
-        match self {
-            Self::Start(_) => moment.started = true,
-            Self::Signal(_, reader, signal) => moment.signals.push((reader, *signal)),
-            Self::Read(sighting) => moment.reads.push(sighting),
-            Self::Event(_, event) => moment.events.push(event),
-            Self::Delayed(_, sighting) => moment.delayed.push(*sighting),
-            Self::Placing(_, placing) => moment.placings.push(*placing),
-        }
-    }
-
-    pub fn event(&self) -> Option<&Arc<Event>> {
-        match self {
-            Self::Event(_, event) => Some(event),
-            _ => None,
-        }
-    }
-
-    pub fn sighting(&self) -> Option<&Sighting> {
-        match self {
-            Self::Read(sighting) => Some(sighting),
-            _ => None,
-        }
-    }
-
-    pub fn time(&self) -> Time {
-        match self {
-            Self::Start(time) | Self::Signal(time, ..) | Self::Event(time, _) => *time,
-            Self::Delayed(time, _) | Self::Placing(time, _) => *time,
-            Self::Read(sighting) => sighting.read.time,
-        }
-    }
-
-    fn reader_mut(&mut self) -> Option<&mut ReaderId> {
-        match self {
-            Self::Signal(_, reader, _) | Self::Read(Sighting { reader, .. }) => Some(reader),
-            Self::Delayed(_, sighting) => Some(&mut sighting.reader),
-            Self::Placing(_, placing) => Some(&mut placing.sighting.reader),
-            Self::Start(_) | Self::Event(..) => None,
-        }
-    }
-}
+const SPARE_BLOCKS: usize = 1024;
 
 /// Items in order of arrival.
 #[derive(Clone, Debug)]
@@ -150,6 +95,7 @@ impl Front {
             self.start = number << BUCKET_WIDTH_BITS;
         }
         debug_assert_eq!(self.start, number << BUCKET_WIDTH_BITS);
+        (bucket.full.iter()).for_each(|block| preload::fetch(&block[..]));
         let (old, mut latest) = (self.keys.len(), Key(0));
         for mut block in bucket.full.into_iter().chain([bucket.filling]) {
             for (item, position) in block.iter().zip(self.items.len()..) {
@@ -186,7 +132,7 @@ impl Front {
     fn pop(&mut self, time: Time, preview: &mut impl FnMut(&[&Item])) -> Option<Item> {
         self.earliest().filter(|&it| it == time)?;
         if self.unseen == self.keys.len() {
-            self.unseen = self.unseen.saturating_sub(PREVIEWED);
+            self.unseen = self.unseen.saturating_sub(preload::AT_A_TIME);
             preview(&Leads::from_iter(self.items_of(&self.keys[self.unseen..])));
         }
         let key = self.keys.pop()?;
@@ -282,7 +228,7 @@ impl Reorder {
     }
 
     /// Takes an item that is not before the watermark.
-    #[inline]
+    #[inline(always)]
     pub fn hold(&mut self, item: Item) {
         let (time, number) = (item.time(), Bucket::number_of(item.time()));
         self.events_weight += item.event().map_or(0, |it| it.weight());
@@ -315,10 +261,7 @@ impl Reorder {
     }
 
     pub fn has_any_of(&self, reader: ReaderId) -> bool {
-        self.items().any(|item| match item {
-            Item::Signal(_, own, _) | Item::Read(Sighting { reader: own, .. }) => *own == reader,
-            _ => false,
-        })
+        self.items().any(|item| item.is_word_from(reader))
     }
 
     pub fn latest(&self) -> Option<Time> {
@@ -352,8 +295,9 @@ impl Reorder {
         {
             self.front.add(number, bucket, &mut self.spare);
         }
-        let next = self.turns.peek();
-        self.first_in_buckets = next.and_then(|Reverse(it)| Some(self.buckets.get(it)?.earliest));
+        let next = (self.turns.peek()).and_then(|Reverse(it)| self.buckets.get(it));
+        next.inspect(|it| preload::fetch(&it.filling[..]));
+        self.first_in_buckets = next.map(|it| it.earliest);
     }
 
     /// Gives waiting items their readers' new ids. Returns how many reads were discarded because
@@ -377,7 +321,7 @@ impl Reorder {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use tagwarden_model::{Fact, OutsideEvent};
+    use tagwarden_model::{Fact, OutsideEvent, Signal};
 
     use super::*;
 

@@ -1,0 +1,184 @@
+//! What waits to be put in order. A busy site has millions waiting, so an item is small.
+
+use std::sync::Arc;
+
+use tagwarden_epc::Epc;
+use tagwarden_model::{
+    Antenna, Channel, Event, Moment, Phase, Placing, Read, ReaderId, Rssi, Sighting, Signal, Time,
+};
+
+/// Each has its own time, so that sorting need not follow a pointer.
+#[derive(Clone, Debug)]
+pub enum Item {
+    Start(Time),
+    Signal(Time, ReaderId, Box<Signal>),
+    Plain(PlainRead),
+    /// One that is not plain.
+    Read(Time, Box<Sighting>),
+    Event(Time, Arc<Event>),
+    /// A read that missed its own instant, and the instant at which it is caught up with.
+    Delayed(Time, Box<Sighting>),
+    Placing(Time, Box<Placing>),
+}
+
+const _: () = assert!(size_of::<Option<Item>>() <= 40);
+
+/// A read as nearly all are: of a 96-bit EPC and no other memory, and merged with no other.
+#[derive(Clone, Copy, Debug)]
+pub struct PlainRead {
+    time: Time,
+    epc: [u8; 12],
+    reader: ReaderId,
+    port: u16,
+    rssi: Option<Rssi>,
+    channel: Option<Channel>,
+    phase: Option<Phase>,
+}
+
+impl PlainRead {
+    #[inline]
+    fn of(Sighting { read, reader }: &Sighting) -> Option<Self> {
+        let Read {
+            time,
+            ref epc,
+            antenna,
+            rssi,
+            count: 1,
+            first_seen,
+            channel,
+            phase,
+            memory: None,
+        } = *read
+        else {
+            return None;
+        };
+        (first_seen == time && epc.bit_len() == 96).then_some(Self {
+            time,
+            epc: epc.bytes().try_into().ok()?,
+            reader: *reader,
+            port: antenna,
+            rssi,
+            channel,
+            phase,
+        })
+    }
+
+    #[inline]
+    pub fn sighting(&self) -> Sighting {
+        let read = Read {
+            channel: self.channel,
+            phase: self.phase,
+            ..Read::single(self.time, Epc::from_bytes(&self.epc), self.port, self.rssi)
+        };
+        let reader = self.reader;
+        Sighting { read, reader }
+    }
+}
+
+impl Item {
+    /// For a read that is in time.
+    #[inline(always)]
+    pub fn of_read(sighting: Sighting) -> Self {
+        match PlainRead::of(&sighting) {
+            Some(plain) => Self::Plain(plain),
+            None => Self::Read(sighting.read.time, sighting.into()),
+        }
+    }
+
+    #[inline(always)]
+    pub fn add_to(self, moment: &mut Moment) {
+        match self {
+            Self::Start(_) => moment.started = true,
+            Self::Signal(_, reader, signal) => moment.signals.push((reader, *signal)),
+            Self::Plain(read) => moment.reads.push(read.sighting()),
+            Self::Read(_, sighting) => moment.reads.push(*sighting),
+            Self::Event(_, event) => moment.events.push(event),
+            Self::Delayed(_, sighting) => moment.delayed.push(*sighting),
+            Self::Placing(_, placing) => moment.placings.push(*placing),
+        }
+    }
+
+    #[inline]
+    pub fn event(&self) -> Option<&Arc<Event>> {
+        match self {
+            Self::Event(_, event) => Some(event),
+            _ => None,
+        }
+    }
+
+    /// The tag and the antenna of a read that is in time.
+    #[inline]
+    pub fn heard(&self) -> Option<(Epc, Antenna)> {
+        match self {
+            &Self::Plain(PlainRead {
+                ref epc,
+                reader,
+                port,
+                ..
+            }) => Some((Epc::from_bytes(epc), Antenna { reader, port })),
+            Self::Read(_, sighting) => Some((sighting.read.epc.clone(), sighting.antenna())),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn time(&self) -> Time {
+        match self {
+            Self::Start(time) | Self::Signal(time, ..) | Self::Event(time, _) => *time,
+            Self::Read(time, _) | Self::Delayed(time, _) | Self::Placing(time, _) => *time,
+            Self::Plain(read) => read.time,
+        }
+    }
+
+    /// Whether it shows that the `reader` was heard from at its time.
+    pub(super) fn is_word_from(&self, reader: ReaderId) -> bool {
+        match self {
+            Self::Signal(_, own, _) | Self::Plain(PlainRead { reader: own, .. }) => *own == reader,
+            Self::Read(_, sighting) => sighting.reader == reader,
+            _ => false,
+        }
+    }
+
+    pub(super) fn reader_mut(&mut self) -> Option<&mut ReaderId> {
+        match self {
+            Self::Signal(_, reader, _) | Self::Plain(PlainRead { reader, .. }) => Some(reader),
+            Self::Read(_, sighting) | Self::Delayed(_, sighting) => Some(&mut sighting.reader),
+            Self::Placing(_, placing) => Some(&mut placing.sighting.reader),
+            Self::Start(_) | Self::Event(..) => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use tagwarden_model::{Memory, Span};
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn any_read_comes_out_as_it_went_in(
+            bytes: [u8; 16],
+            bits in prop::sample::select(&[0, 90, 96, 96, 96, 128][..]),
+            (count, lead, has_memory) in (1u16..3, 0i64..2, any::<bool>()),
+            (reader, antenna, rssi, channel, phase) in any::<(u32, u16, Option<i16>, u32, Option<u16>)>(),
+        ) {
+            let time = Time::from_millis(5);
+            let memory = Memory { tid: None, user: None, epc: None };
+            let read = Read {
+                count,
+                first_seen: time - Span::from_micros(lead),
+                channel: Channel::from_thousandths(channel),
+                phase: phase.map(Phase),
+                memory: has_memory.then(|| memory.into()),
+                ..Read::single(time, Epc::from_bits(&bytes, bits), antenna, rssi.map(Rssi))
+            };
+            let sighting = Sighting { read, reader: ReaderId(reader) };
+            let (item, mut moment) = (Item::of_read(sighting.clone()), Moment::default());
+            prop_assert!(item.time() == time && item.is_word_from(sighting.reader));
+            item.add_to(&mut moment);
+            prop_assert_eq!(moment.reads, [sighting]);
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! An event that another system has told of.
+
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Name;
+use crate::weight::pairs_weight;
+
+/// They sort by name, and then by their fields.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct OutsideEvent {
+    pub name: Name,
+    /// Sorted by name. Names are lower case and values are not empty.
+    fields: Vec<(Name, Name)>,
+    /// Every queue that the event joins or leaves asks for it.
+    fields_weight: usize,
+}
+
+impl OutsideEvent {
+    /// Every value is text: a JSON number is its digits, and an array or object its compact JSON.
+    /// Field names are compared without case, and an empty value is an absent field.
+    pub fn new(name: Name, mut fields: Vec<(Name, Name)>) -> Self {
+        fields.retain(|(_, value)| !value.is_empty());
+        for (field, _) in &mut fields {
+            if field
+                .bytes()
+                .any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii())
+            {
+                *field = field.to_lowercase().into();
+            }
+        }
+        fields.sort_unstable();
+        Self::of_tidy(name, fields)
+    }
+
+    /// For fields that are already as [`Self::new`] would leave them.
+    #[inline]
+    pub fn of_tidy(name: Name, fields: Vec<(Name, Name)>) -> Self {
+        debug_assert!(fields.is_sorted() && fields.iter().all(|(_, value)| !value.is_empty()));
+        Self {
+            name,
+            fields_weight: pairs_weight(&fields),
+            fields,
+        }
+    }
+
+    /// Looks a field up by its lower-case name.
+    pub fn field(&self, name: &str) -> Option<&Name> {
+        self.fields
+            .iter()
+            .find(|(field, _)| field == name)
+            .map(|(_, value)| value)
+    }
+
+    #[inline]
+    pub fn fields(&self) -> &[(Name, Name)] {
+        &self.fields
+    }
+
+    #[inline]
+    pub(crate) fn fields_weight(&self) -> usize {
+        self.fields_weight
+    }
+}
+
+/// The derived order, but with no call for each of the texts, which are short.
+impl Ord for OutsideEvent {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let mut order = compare(&self.name, &other.name);
+        let mut pairs = self.fields.iter().zip(&other.fields);
+        while order.is_eq()
+            && let Some((own, other)) = pairs.next()
+        {
+            order = match own.0 == other.0 {
+                true => compare(&own.1, &other.1),
+                false => own.0.cmp(&other.0),
+            };
+        }
+        order.then(self.fields.len().cmp(&other.fields.len()))
+    }
+}
+
+impl PartialOrd for OutsideEvent {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+#[inline(always)]
+fn compare(one: &str, other: &str) -> Ordering {
+    match one.bytes().zip(other.bytes()).find(|(a, b)| a != b) {
+        Some((a, b)) => a.cmp(&b),
+        None => one.len().cmp(&other.len()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_sort_as_their_names_and_fields_do() {
+        let texts = ["a", "ab", "b", "ü"].map(Name::new);
+        let mut all = Vec::new();
+        for name in &texts {
+            for (field, value) in texts
+                .iter()
+                .flat_map(|it| texts.iter().map(move |v| (it, v)))
+            {
+                let fields = [(field.clone(), value.clone()), ("z".into(), name.clone())];
+                all.extend(
+                    (0..=2).map(|it| OutsideEvent::new(name.clone(), fields[..it].to_vec())),
+                );
+            }
+        }
+        for (one, other) in all
+            .iter()
+            .flat_map(|it| all.iter().map(move |other| (it, other)))
+        {
+            let expected = (&one.name, one.fields()).cmp(&(&other.name, other.fields()));
+            assert_eq!(one.cmp(other), expected, "{one:?} and {other:?}");
+        }
+    }
+}
