@@ -181,14 +181,13 @@ fn an_encoded_label_is_in_the_outputs_the_history_and_epcis() {
         events[0]["epcList"],
         json!(["urn:epc:id:sgtin:0614141.812345.6789"])
     );
-    let asked = folder
-        .run(["where", CASE, "-c", "site.toml"])
-        .exited(0)
-        .stdout;
-    assert!(
-        asked.contains("was encoded at station-1") && asked.contains(TIDS[0]),
-        "{asked}"
-    );
+    // The TID is known once a read of it under the new EPC has settled.
+    let asked = eventually(|| {
+        let asked = folder.run(["where", CASE, "-c", "site.toml"]).exited(0);
+        Some(asked.stdout).filter(|it| it.contains(TIDS[0]))
+    });
+    let asked = asked.expect("`where` never showed the TID");
+    assert!(asked.contains("was encoded at station-1"), "{asked}");
 
     let finished = served.daemon.stop().exited(0);
     assert_eq!(finished.records("encoded").len(), 1);
