@@ -224,8 +224,8 @@ impl Client {
     /// Notes that part of a frame has arrived, so that a long report on a slow link is not taken
     /// for silence. Calling this is optional.
     pub fn handle_activity(&mut self, now: Instant) {
-        let gap = now.saturating_duration_since(self.last_heard);
-        let is_long = gap > SHORTEST_GAP && gap > (self.keepalive / 2).saturating_mul(3);
+        let is_long = now > self.last_heard
+            && now - self.last_heard > SHORTEST_GAP.max((self.keepalive / 2).saturating_mul(3));
         let is_late = is_long && self.is_watched();
         let behind = || Flow::Behind(CatchUp::new(now, Duration::ZERO, self.greeting));
         match &mut self.flow {

@@ -148,8 +148,11 @@ impl Decoder {
                 .or_default()
                 .of(&read)
                 .unwrap_or_default();
-            let hex =
-                |words: Option<Excerpt>| words.map(|it| Epc::from_bytes(&it.words.to_bytes()));
+            let hex = |words: &Option<Excerpt>| {
+                words
+                    .as_ref()
+                    .map(|it| Epc::from_bytes(&it.words.to_bytes()))
+            };
             line.clear();
             json::object(&mut line, |json| {
                 json.field("type", "read")
@@ -161,8 +164,8 @@ impl Decoder {
                 }
                 record_members(&read, json);
                 wire_members(&read, json);
-                json.optional("tid", read.tid.map(Epc::from_bytes).or(hex(memory.tid)))
-                    .optional("user", hex(memory.user));
+                json.optional("tid", read.tid.map(Epc::from_bytes).or(hex(&memory.tid)))
+                    .optional("user", hex(&memory.user));
             });
             line.push(b'\n');
             self.out.write_all(&line)?;

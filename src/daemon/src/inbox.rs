@@ -1,7 +1,7 @@
 //! The one queue into the engine's thread.
 //!
 //! A command is stamped as it enters, not as it leaves, so a slow disk or a checkpoint never
-//! makes a read late. The queue is bounded by the reads that it holds. When it is full, senders
+//! makes a read late. The queue is bounded by the bytes that it holds. When it is full, senders
 //! wait, and a reader's task counts what it cannot pass on as an overflow.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -10,18 +10,22 @@ use std::time::{Duration, Instant};
 
 use tagwarden_engine::Engine;
 use tagwarden_engine::Input;
-use tagwarden_model::{Span, Time};
+use tagwarden_format::Save;
+use tagwarden_format::v2::PackedReads;
+use tagwarden_model::{Name, Span, Time};
 use tagwarden_system::clock::SMALLEST_STEP;
 use tokio::sync::{Notify, Semaphore, oneshot};
 
 use super::recording::{RecordingPlan, RecordingReply};
 use super::{Receipt, Submission, Unavailable};
 
-/// Two seconds of the heaviest load, which outlasts a checkpoint; about 100 MB.
-const CAPACITY: u32 = 2_000_000;
+/// In bytes. Some eight seconds of a million reads a second, which outlasts a checkpoint of as many
+/// tags, and the events of their arrival.
+const CAPACITY: u32 = 96 << 20;
 
-/// A command takes about as much memory as this many reads.
-const COMMAND_WEIGHT: usize = 4;
+/// About the bytes of an outside event, and of a command with room for the queue to grow.
+const EVENT_WEIGHT: usize = 256;
+const COMMAND_WEIGHT: usize = 2 * size_of::<(Time, Command)>();
 
 /// How often the time is looked at, and the gap between two looks that shows a pause.
 const HEARTBEAT: Duration = Duration::from_millis(500);
@@ -32,6 +36,8 @@ pub type Reply = oneshot::Sender<Result<Receipt, Unavailable>>;
 
 pub enum Command {
     Input(Input, Option<Reply>),
+    /// Packed, they take a seventh of the room while they wait.
+    Reads(Name, PackedReads),
     /// One message of a reader's, and its id if it has one.
     Posted(Option<u128>, Vec<Input>, Reply),
     Submit(Vec<Submission>, Reply),
@@ -48,15 +54,24 @@ pub enum Command {
 }
 
 impl Command {
+    /// For an input that nobody waits for.
+    pub fn of(input: Input) -> Self {
+        match input {
+            Input::Reads { reader, reads } => Self::Reads(reader, Save::save(&reads)),
+            input => Self::Input(input, None),
+        }
+    }
+
     fn weight(&self) -> u32 {
         let reads = |input: &Input| match input {
-            Input::Reads { reads, .. } | Input::Placed { reads, .. } => reads.len(),
+            Input::Reads { reads, .. } | Input::Placed { reads, .. } => size_of_val(&reads[..]),
             _ => 0,
         };
         let contents = match self {
             Self::Input(input, _) => reads(input),
+            Self::Reads(_, reads) => reads.size(),
             Self::Posted(_, inputs, _) => inputs.iter().map(|it| COMMAND_WEIGHT + reads(it)).sum(),
-            Self::Submit(events, _) | Self::SubmitWhole(events, _) => events.len() * COMMAND_WEIGHT,
+            Self::Submit(events, _) | Self::SubmitWhole(events, _) => events.len() * EVENT_WEIGHT,
             _ => 0,
         };
         (COMMAND_WEIGHT + contents).min(CAPACITY as usize) as u32
@@ -217,14 +232,18 @@ mod tests {
     fn a_full_inbox_makes_senders_wait_until_its_batch_is_done() {
         let inbox = Inbox::new();
         let epc = "3074257BF7194E4000001A85".parse().unwrap();
-        let reads = vec![Read::single(Time::default(), epc, 1, None); CAPACITY as usize];
-        let reader = "dock".into();
-        let push = |input| inbox.push(Command::Input(input, None)).now_or_never();
-        assert!(push(Input::Reads { reader, reads }).is_some());
+        let reads = vec![Read::single(Time::default(), epc, 1, None); 100_000];
+        let push = |input| inbox.push(Command::of(input)).now_or_never();
+        let push_reads = || {
+            let (reader, reads) = ("dock".into(), reads.clone());
+            push(Input::Reads { reader, reads })
+        };
+        let taken = std::iter::from_fn(push_reads).take(200).count();
+        assert!((80..200).contains(&taken), "{taken} hundred thousand reads");
         let batch = inbox.take(Duration::ZERO);
-        assert!(push(Input::Tick).is_none());
+        assert!(push_reads().is_none());
         inbox.work_off(batch, |_, _| {});
-        assert!(push(Input::Tick).is_some());
+        assert!(push_reads().is_some());
     }
 
     #[test]

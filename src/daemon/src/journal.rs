@@ -15,7 +15,7 @@ use tagwarden_store::{self as store, Commit, Progress, Store};
 
 use super::event_ids::{Digest, EventIds};
 
-const JOURNAL_PER_CHECKPOINT: usize = 4;
+const JOURNAL_PER_CHECKPOINT: usize = 3;
 
 /// A journal this small replays in a moment, however small the state.
 const SMALLEST_JOURNAL: usize = if cfg!(test) { 4 << 10 } else { 8 << 20 };

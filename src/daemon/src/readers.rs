@@ -220,7 +220,7 @@ async fn forward(
     daemon: Handle,
 ) -> Result<(), Unavailable> {
     // It must keep up with all the readers, so it does not give way after a share of their inputs.
-    let pass = |input| unconstrained(daemon.inbox().push(Command::Input(input, None)));
+    let pass = |input| unconstrained(daemon.inbox().push(Command::of(input)));
     let mut taken = Vec::new();
     loop {
         tokio::select! {

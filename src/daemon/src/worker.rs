@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tagwarden_engine::{Arrival, Engine, Input, Outcome};
+use tagwarden_format::Load;
 use tagwarden_model::{Body, Record, Span, Time};
 use tagwarden_site::Site;
 use tagwarden_system::clock;
@@ -183,6 +184,10 @@ impl Worker {
                 if let Some(reply) = reply {
                     self.reply_when_stored(reply, Receipt::default());
                 }
+            }
+            Command::Reads(reader, reads) => {
+                let reads = reads.load();
+                self.input(at, Input::Reads { reader, reads });
             }
             Command::Posted(id, inputs, reply) => {
                 let receipt = self.take_message(at, id, inputs);

@@ -81,7 +81,7 @@ impl Arrival {
         let input = match &self.input {
             Input::Start => Stored::Start,
             Input::Tick => Stored::Tick,
-            Input::Reads { reader, reads } => Stored::Reads {
+            Input::Reads { reader, reads } => Stored::PackedReads {
                 reader: Save::save(reader),
                 reads: Save::save(reads),
             },
@@ -144,6 +144,10 @@ impl Arrival {
             Stored::Start => Input::Start,
             Stored::Tick => Input::Tick,
             Stored::Reads { reader, reads } => Input::Reads {
+                reader: reader.load(),
+                reads: reads.load(),
+            },
+            Stored::PackedReads { reader, reads } => Input::Reads {
                 reader: reader.load(),
                 reads: reads.load(),
             },

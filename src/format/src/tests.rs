@@ -30,7 +30,7 @@ stored! {
     }
 }
 
-crate::items!(LaterRead, v2::Read);
+crate::items!(LaterRead);
 
 sections! {
     LaterSection = "later", version 1;

@@ -121,7 +121,7 @@ impl Terms {
             Fact::Encoded(encoded) => self.add_tag(&encoded.old_epc),
             Fact::Judged { load, .. } => self.0.extend(load.as_deref().map(Term::load)),
             Fact::Outside(told) => {
-                let fields = told.fields().iter().take(MOST_TAGS);
+                let fields = told.fields().take(MOST_TAGS);
                 fields.for_each(|(name, value)| self.add_field(name, value));
             }
             _ => {}

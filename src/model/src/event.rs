@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
 
 use super::{Encoded, Excerpt, HealthState, Memory, Name, OutsideEvent, Time};
-use crate::preload;
 
 /// A fact and when it became known. The derived order is the order of equal-time events.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -27,6 +26,9 @@ pub struct Event {
     pub memory: Option<Arc<Memory>>,
 }
 
+/// With the counts of its references, it fits the allocator's blocks of this size.
+const _: () = assert!(size_of::<Event>() + 2 * size_of::<usize>() <= 160);
+
 impl Event {
     /// An event that was stated or measured directly, so there is nothing to estimate.
     pub fn exact(time: Time, fact: Fact) -> Self {
@@ -39,17 +41,6 @@ impl Event {
             delayed: false,
             undelayed_time: None,
             memory: None,
-        }
-    }
-
-    /// Fetches the events, and then their fields.
-    #[inline]
-    pub fn preload<'a>(events: impl Iterator<Item = &'a Arc<Self>> + Clone) {
-        events.clone().for_each(preload::fetch_shared);
-        for event in events {
-            if let Fact::Outside(outside) = &event.fact {
-                preload::fetch(outside.fields());
-            }
         }
     }
 }

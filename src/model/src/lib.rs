@@ -32,7 +32,7 @@ pub use id::*;
 pub use memory::*;
 pub use moment::*;
 pub use order::ReaderOrder;
-pub use outside::OutsideEvent;
+pub use outside::{FieldNames, FieldValues, OutsideEvent};
 pub use read::*;
 pub use record::*;
 pub use relay::Relay;

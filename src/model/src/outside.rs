@@ -1,18 +1,25 @@
 //! An event that another system has told of.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
-use crate::Name;
-use crate::weight::pairs_weight;
+use crate::{Name, text_weight};
+
+/// In lower case, and sorted. The rows of a table share theirs.
+pub type FieldNames = Arc<Vec<Name>>;
+
+/// In step with the names, and none is empty. So many fit in the room that other facts need anyway.
+pub type FieldValues = SmallVec<[Name; 2]>;
 
 /// They sort by name, and then by their fields.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct OutsideEvent {
     pub name: Name,
-    /// Sorted by name. Names are lower case and values are not empty.
-    fields: Vec<(Name, Name)>,
+    names: FieldNames,
+    values: FieldValues,
     /// Every queue that the event joins or leaves asks for it.
     fields_weight: usize,
 }
@@ -31,31 +38,41 @@ impl OutsideEvent {
             }
         }
         fields.sort_unstable();
-        Self::of_tidy(name, fields)
+        let (names, values): (Vec<_>, _) = fields.into_iter().unzip();
+        Self::of_tidy(name, names.into(), values)
     }
 
     /// For fields that are already as [`Self::new`] would leave them.
-    #[inline]
-    pub fn of_tidy(name: Name, fields: Vec<(Name, Name)>) -> Self {
-        debug_assert!(fields.is_sorted() && fields.iter().all(|(_, value)| !value.is_empty()));
+    #[inline(always)]
+    pub fn of_tidy(name: Name, names: FieldNames, values: FieldValues) -> Self {
+        debug_assert!(names.is_sorted() && names.len() == values.len());
+        debug_assert!(values.iter().all(|value| !value.is_empty()));
+        let weight = |texts: &[Name]| {
+            size_of_val(texts) + texts.iter().map(|it| text_weight(it)).sum::<usize>()
+        };
         Self {
             name,
-            fields_weight: pairs_weight(&fields),
-            fields,
+            fields_weight: weight(&names) + weight(&values),
+            names,
+            values,
         }
     }
 
     /// Looks a field up by its lower-case name.
     pub fn field(&self, name: &str) -> Option<&Name> {
-        self.fields
-            .iter()
-            .find(|(field, _)| field == name)
-            .map(|(_, value)| value)
+        let found = self.fields().find(|(field, _)| *field == name);
+        found.map(|(_, value)| value)
+    }
+
+    /// Their names and values, in order of name.
+    #[inline]
+    pub fn fields(&self) -> impl ExactSizeIterator<Item = (&Name, &Name)> {
+        self.names.iter().zip(self.values())
     }
 
     #[inline]
-    pub fn fields(&self) -> &[(Name, Name)] {
-        &self.fields
+    pub fn values(&self) -> &[Name] {
+        &self.values
     }
 
     #[inline]
@@ -69,16 +86,17 @@ impl Ord for OutsideEvent {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         let mut order = compare(&self.name, &other.name);
-        let mut pairs = self.fields.iter().zip(&other.fields);
+        let are_named_alike = Arc::ptr_eq(&self.names, &other.names);
+        let mut pairs = self.fields().zip(other.fields());
         while order.is_eq()
             && let Some((own, other)) = pairs.next()
         {
-            order = match own.0 == other.0 {
-                true => compare(&own.1, &other.1),
-                false => own.0.cmp(&other.0),
+            order = match are_named_alike || own.0 == other.0 {
+                true => compare(own.1, other.1),
+                false => own.0.cmp(other.0),
             };
         }
-        order.then(self.fields.len().cmp(&other.fields.len()))
+        order.then(self.values.len().cmp(&other.values.len()))
     }
 }
 
@@ -120,7 +138,7 @@ mod tests {
             .iter()
             .flat_map(|it| all.iter().map(move |other| (it, other)))
         {
-            let expected = (&one.name, one.fields()).cmp(&(&other.name, other.fields()));
+            let expected = (one.name.cmp(&other.name)).then(one.fields().cmp(other.fields()));
             assert_eq!(one.cmp(other), expected, "{one:?} and {other:?}");
         }
     }

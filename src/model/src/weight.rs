@@ -23,7 +23,7 @@ pub fn text_weight(text: &str) -> usize {
 }
 
 #[inline]
-pub(crate) fn pairs_weight(pairs: &[(Name, Name)]) -> usize {
+fn pairs_weight(pairs: &[(Name, Name)]) -> usize {
     let texts = (pairs.iter()).map(|(name, value)| text_weight(name) + text_weight(value));
     size_of_val(pairs) + texts.sum::<usize>()
 }

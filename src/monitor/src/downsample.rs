@@ -1,7 +1,7 @@
 //! Thins out the reads that go into the recent past.
 
 use hashbrown::HashTable;
-use tagwarden_model::preload::{self, Leads};
+use tagwarden_model::preload::{self, Leads, widened};
 use tagwarden_model::{Name, Read, Rssi, Time};
 
 use super::recent::{PastRead, Recent};
@@ -18,7 +18,7 @@ const FORGOTTEN: Millis = 2 * WHEN_STEADY;
 /// More than the noise of a tag at rest.
 const CHANGE: Rssi = Rssi(500);
 
-/// They take 34 MB, or twice that if they keep changing. Any further tag is a newcomer at each read.
+/// They take 27 MB, or twice that if they keep changing. Any further tag is a newcomer at each read.
 const MOST_FOLLOWED: usize = 1_800_000;
 
 /// Picks the reads that are worth keeping. Parked tags make nearly all of a site's reads, and
@@ -35,8 +35,8 @@ struct LastKept {
     /// Of the two. A collision only costs a few reads in the recent past.
     hash: u32,
     time: Millis,
-    /// For how long the antenna had been hearing the tag by then.
-    heard_for: Millis,
+    /// For how long the antenna had been hearing the tag by then, as far as this can count.
+    heard_for: i16,
     rssi: i16,
 }
 
@@ -48,11 +48,6 @@ fn between(one: Millis, other: Millis) -> Millis {
     one.wrapping_sub(other).saturating_abs()
 }
 
-/// A table uses both ends of a hash.
-fn widened(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
-}
-
 impl Downsampler {
     /// For reads that arrived `now`.
     pub fn add(&mut self, reader: &Name, reads: &[Read], now: Time, recent: &mut Recent) {
@@ -61,7 +56,6 @@ impl Downsampler {
             self.swept = now;
             (self.followed).retain(|it| between(now, it.time) <= FORGOTTEN);
         }
-        preload::fetch(reads);
         let reader_hash = self.hasher.hash_one(reader);
         for reads in reads.chunks(preload::AT_A_TIME) {
             let hash = |it: &Read| {
@@ -103,9 +97,9 @@ impl Downsampler {
         let gap = between(first.time, kept.time);
         let heard_for = match gap > FORGOTTEN {
             true => 0,
-            false => kept
-                .heard_for
-                .saturating_add(first.time.wrapping_sub(kept.time)),
+            false => {
+                Millis::from(kept.heard_for).saturating_add(first.time.wrapping_sub(kept.time))
+            }
         };
         let spacing = if heard_for < NEWCOMER {
             CLOSELY
@@ -115,7 +109,10 @@ impl Downsampler {
             WHEN_STEADY
         };
         (gap >= spacing).then(|| {
-            *kept = LastKept { heard_for, ..first };
+            *kept = LastKept {
+                heard_for: heard_for.clamp(i16::MIN.into(), i16::MAX.into()) as i16,
+                ..first
+            };
             heard_for
         })
     }

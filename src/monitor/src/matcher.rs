@@ -210,10 +210,7 @@ impl TagMatcher {
         match &event.fact {
             Fact::Pair { tag, other, .. } => self.is(tag) || self.is(other),
             Fact::Encoded(it) => it.epc.iter().chain([&it.old_epc]).any(|tag| self.is(tag)),
-            Fact::Outside(logged) => logged
-                .fields()
-                .iter()
-                .any(|(_, value)| self.is_named_by(value)),
+            Fact::Outside(logged) => logged.values().iter().any(|value| self.is_named_by(value)),
             fact => fact.tag().is_some_and(|tag| self.is(tag)),
         }
     }

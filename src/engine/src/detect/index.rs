@@ -204,7 +204,7 @@ fn text(event: &Event, part: &Part) -> Option<Name> {
         return text_of_own(event, part);
     };
     // Two names compare faster than a name and a `str`.
-    let found = outside.fields().iter().find(|(name, _)| name == field);
+    let found = outside.fields().find(|(name, _)| *name == field);
     found.map(|(_, value)| value.clone())
 }
 

@@ -289,6 +289,12 @@ impl Matcher {
                 last_capped: None,
             })
         });
+        let left = &graph.nodes[node.operands[0]];
+        let is_given = left.parents.len() + left.completes.len() == 1 && plan.keeps_lefts();
+        let mut own_lefts = Vec::new();
+        if is_given {
+            std::mem::swap(&mut own_lefts, &mut scratch.occurrences[node.operands[0]]);
+        }
         let (below, from_here) = scratch.occurrences.split_at_mut(id);
         let mut turn = Turn {
             now,
@@ -296,6 +302,7 @@ impl Matcher {
             outages,
             operands: &node.operands,
             below,
+            own_lefts: &mut own_lefts,
             made: &mut from_here[0],
             room,
             completes: node.completes.len(),
@@ -322,6 +329,9 @@ impl Matcher {
         }
         if turn.losses != Losses::default() {
             scratch.losses.push((id, turn.losses));
+        }
+        if is_given {
+            scratch.occurrences[node.operands[0]] = own_lefts;
         }
     }
 }

@@ -10,7 +10,7 @@ use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::{Event, Name, Span, Time, content, text_weight};
 use tagwarden_site::Catalog;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Occurrence {
     pub start: Time,
     pub end: Time,
@@ -19,6 +19,9 @@ pub struct Occurrence {
     pub evidence: Evidence,
     pub counts: Option<Box<Counts>>,
 }
+
+/// One that is larger is moved by a call.
+const _: () = assert!(size_of::<Occurrence>() <= 128);
 
 /// Written out, because a small vector's own `clone` takes several times as long.
 impl Clone for Occurrence {
@@ -49,7 +52,10 @@ impl Occurrence {
         /// Its entries in a store's list and table, which are at most half empty.
         const WAITING: usize = size_of::<Occurrence>() + 96;
 
-        WAITING + values_weight(&self.values) + self.evidence.weight + self.periods_weight()
+        WAITING
+            + values_weight(&self.values)
+            + self.evidence.weight as usize
+            + self.periods_weight()
     }
 
     /// The same as a new match, which shares its events and texts with its operands.
@@ -104,20 +110,20 @@ pub struct Evidence {
     pub omitted: u64,
     pub uncertain: bool,
     /// Of the events.
-    weight: usize,
+    weight: u32,
 }
 
 impl Evidence {
     /// Nested operators multiply evidence, so a record's size needs a bound of its own.
     const MOST: usize = 1000;
-    const MOST_BYTES: usize = 16 << 20;
+    const MOST_BYTES: u32 = 16 << 20;
 
     pub fn of(event: &Arc<Event>) -> Self {
         Self {
             events: smallvec::smallvec![Arc::clone(event)],
             omitted: 0,
             uncertain: event.uncertain,
-            weight: event.weight(),
+            weight: weight_of(event),
         }
     }
 
@@ -128,7 +134,7 @@ impl Evidence {
             && (self.events.len() + kept > Self::MOST || self.weight + weight > Self::MOST_BYTES)
         {
             kept -= 1;
-            weight -= other.events[kept].weight();
+            weight -= weight_of(&other.events[kept]);
         }
         self.weight += weight;
         for event in &other.events[..kept] {
@@ -146,6 +152,11 @@ impl Evidence {
         both.add(other);
         both
     }
+}
+
+/// No input can be long enough for this to be cut short.
+fn weight_of(event: &Event) -> u32 {
+    event.weight().min(1 << 30) as u32
 }
 
 /// The value of a variable.
@@ -326,7 +337,7 @@ impl Load<Evidence> for v2::Evidence {
     fn load(self) -> Evidence {
         let events: SmallVec<[Arc<Event>; 3]> = self.events.load();
         Evidence {
-            weight: events.iter().map(|event| event.weight()).sum(),
+            weight: events.iter().map(|event| weight_of(event)).sum(),
             events,
             omitted: self.omitted,
             uncertain: self.uncertain,

@@ -1,8 +1,49 @@
-//! The entries of a store that have the same values, oldest first.
+//! The orders in which a store's entries wait: all of them, and those that have the same values.
+
+use std::collections::VecDeque;
 
 /// Valid until its entry is removed, or the store is compacted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Handle(pub(super) u32);
+
+/// All the entries, oldest first. One that leaves makes a gap, and so touches no other.
+#[derive(Clone, Debug, Default)]
+pub struct Arrivals {
+    /// It never begins with a gap.
+    handles: VecDeque<Handle>,
+    /// The number of the first. Numbers wrap around.
+    first: u32,
+}
+
+const GAP: Handle = Handle(u32::MAX);
+
+impl Arrivals {
+    /// Returns the number by which it is removed.
+    pub fn push(&mut self, handle: Handle) -> u32 {
+        self.handles.push_back(handle);
+        self.first.wrapping_add(self.handles.len() as u32 - 1)
+    }
+
+    pub fn remove(&mut self, number: u32) {
+        self.handles[number.wrapping_sub(self.first) as usize] = GAP;
+        while self.handles.pop_front_if(|it| *it == GAP).is_some() {
+            self.first = self.first.wrapping_add(1);
+        }
+    }
+
+    pub fn oldest(&self) -> Option<Handle> {
+        self.handles.front().copied()
+    }
+
+    pub fn oldest_first(&self) -> impl Iterator<Item = Handle> {
+        self.handles.iter().copied().filter(|&it| it != GAP)
+    }
+
+    /// The entries and the gaps.
+    pub fn span(&self) -> usize {
+        self.handles.len()
+    }
+}
 
 /// Never empty. Most have one member, and are then small enough for their table to stay in the cache.
 #[derive(Clone, Debug)]

@@ -14,12 +14,12 @@ use std::sync::LazyLock;
 use ahash::RandomState;
 use hashbrown::{HashTable, hash_table};
 use smallvec::SmallVec;
-use tagwarden_model::preload::{self, Leads, SMALL_TABLE};
-use tagwarden_model::{Event, Span, Time};
+use tagwarden_model::preload::{self, Leads, SMALL_TABLE, widened};
+use tagwarden_model::{Span, Time};
 
 use super::occurrence::{Occurrence, Value};
 pub use super::queue::Handle;
-use super::queue::Queue;
+use super::queue::{Arrivals, Queue};
 
 /// A point in the order of a store's entries, which outlasts them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,11 +51,8 @@ pub struct Store<T> {
     picked_by: SmallVec<[usize; 2]>,
     key_length: usize,
     entries: Vec<Option<Entry<T>>>,
-    /// In step with `entries`, and apart so that taking one out does not fetch two others.
-    neighbours: Vec<Neighbours>,
     vacant: Vec<Handle>,
-    oldest: Option<Handle>,
-    newest: Option<Handle>,
+    arrivals: Arrivals,
     queues: HashTable<Queue>,
     /// In a split store, the newest entry of each queue, by the hash of its key.
     latest: BTreeMap<(u32, Position), Handle>,
@@ -69,16 +66,15 @@ struct Entry<T> {
     serial: u64,
     /// Of its queue.
     hash: u32,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Neighbours {
-    older: Option<Handle>,
-    newer: Option<Handle>,
+    /// Among the arrivals.
+    number: u32,
 }
 
 /// Room for this many entries is not worth giving back.
 const KEPT: usize = 1024;
+
+/// The gaps among the arrivals are small, so it takes many to be worth closing.
+const ARRIVALS_PER_ENTRY: usize = 16;
 
 /// Of the `values` at `positions`.
 pub fn hash(values: &[Value], positions: &[usize]) -> u32 {
@@ -90,11 +86,6 @@ pub fn hash(values: &[Value], positions: &[usize]) -> u32 {
         values[position].hash(&mut hasher);
     }
     hasher.finish() as u32
-}
-
-/// A table uses both ends of a hash.
-fn widened(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl AsRef<Self> for Occurrence {
@@ -128,10 +119,8 @@ impl<T: AsRef<Occurrence>> Store<T> {
             picked_by: key.iter().chain(split).copied().collect(),
             key_length: key.len(),
             entries: Vec::new(),
-            neighbours: Vec::new(),
             vacant: Vec::new(),
-            oldest: None,
-            newest: None,
+            arrivals: Arrivals::default(),
             queues: HashTable::new(),
             latest: BTreeMap::new(),
             next_serial: 0,
@@ -169,12 +158,11 @@ impl<T: AsRef<Occurrence>> Store<T> {
     }
 
     pub fn oldest_first(&self) -> impl Iterator<Item = &T> {
-        std::iter::successors(self.oldest, |it| self.neighbours[it.0 as usize].newer)
-            .map(|handle| self.get(handle))
+        self.arrivals.oldest_first().map(|handle| self.get(handle))
     }
 
     pub fn oldest(&self) -> Option<&Occurrence> {
-        self.oldest.map(|oldest| self.get(oldest).as_ref())
+        Some(self.get(self.arrivals.oldest()?).as_ref())
     }
 
     /// The queue that an entry with these values would join, oldest first.
@@ -231,8 +219,7 @@ impl<T: AsRef<Occurrence>> Store<T> {
         &queue[..ahead_of(&self.entries, queue, position)]
     }
 
-    /// Fetches the oldest entry of each newcomer's queue, what taking it out would touch, and if
-    /// asked its first events.
+    /// Fetches the oldest entry of each newcomer's queue, and if asked its first events.
     pub fn preload(&self, newcomers: &[Occurrence], positions: &[usize], events_too: bool) {
         if self.len() < SMALL_TABLE || newcomers.len() < 2 || self.is_split() {
             return;
@@ -242,20 +229,10 @@ impl<T: AsRef<Occurrence>> Store<T> {
         let queues = Leads::from_iter(hashes.iter().filter_map(likeliest));
         queues.iter().for_each(|&it| preload::fetch(it));
         let oldest = || queues.iter().map(|it| it.members()[0]);
-        for Handle(at) in oldest() {
-            preload::fetch(&self.entries[at as usize]);
-            preload::fetch(&self.neighbours[at as usize]);
-        }
-        for Handle(at) in oldest() {
-            let Neighbours { older, newer } = self.neighbours[at as usize];
-            for Handle(beside) in [older, newer].into_iter().flatten() {
-                preload::fetch(&self.neighbours[beside as usize]);
-            }
-        }
+        oldest().for_each(|Handle(at)| preload::fetch(&self.entries[at as usize]));
         if events_too {
             let evidence = oldest().map(|it| &self.get(it).as_ref().evidence);
-            let events = Leads::from_iter(evidence.flat_map(|it| it.events.iter().take(2)));
-            Event::preload(events.iter().copied());
+            (evidence.flat_map(|it| it.events.iter().take(2))).for_each(preload::fetch_shared);
         }
     }
 
@@ -267,7 +244,6 @@ impl<T: AsRef<Occurrence>> Store<T> {
         let key = self.split_key(values);
         let handle = self.vacant.pop().unwrap_or_else(|| {
             self.entries.push(None);
-            self.neighbours.push(Neighbours::default());
             Handle(self.entries.len() as u32 - 1)
         });
         let is_it = |queue: &Queue| {
@@ -286,30 +262,20 @@ impl<T: AsRef<Occurrence>> Store<T> {
         if let Some(key) = key {
             self.latest.insert((key, position), handle);
         }
-
-        let older = self.newest.replace(handle);
-        match older {
-            Some(older) => self.neighbours[older.0 as usize].newer = Some(handle),
-            None => self.oldest = Some(handle),
-        }
-        self.neighbours[handle.0 as usize] = Neighbours { older, newer: None };
         self.weight += occurrence.weight();
         self.next_serial += 1;
-        let serial = position.serial;
-        self.entries[handle.0 as usize] = Some(Entry { item, serial, hash });
+        let (serial, number) = (position.serial, self.arrivals.push(handle));
+        self.entries[handle.0 as usize] = Some(Entry {
+            item,
+            serial,
+            hash,
+            number,
+        });
     }
 
     pub fn remove(&mut self, handle: Handle) -> T {
         self.leave_queue(handle);
-        let Neighbours { older, newer } = self.neighbours[handle.0 as usize];
-        match older {
-            Some(older) => self.neighbours[older.0 as usize].newer = newer,
-            None => self.oldest = newer,
-        }
-        match newer {
-            Some(newer) => self.neighbours[newer.0 as usize].older = older,
-            None => self.newest = older,
-        }
+        self.arrivals.remove(self.entry(handle).number);
         self.vacant.push(handle);
         self.weight -= self.get(handle).as_ref().weight();
         let entry = self.entries[handle.0 as usize].take();
@@ -343,7 +309,7 @@ impl<T: AsRef<Occurrence>> Store<T> {
     }
 
     pub fn pop_oldest(&mut self) -> Option<T> {
-        self.oldest.map(|oldest| self.remove(oldest))
+        Some(self.remove(self.arrivals.oldest()?))
     }
 
     /// Removes the oldest entry if it ended before `time`.
@@ -365,7 +331,8 @@ impl<T: AsRef<Occurrence>> Store<T> {
     /// Gives back the room that entries have left, if it is most of it. This spoils every handle.
     #[inline]
     pub fn compact(&mut self) {
-        if self.vacant.len() > self.len().max(KEPT) {
+        let used = self.len().max(KEPT);
+        if self.vacant.len() > used || self.arrivals.span() > ARRIVALS_PER_ENTRY * used {
             self.rebuild();
         }
     }
@@ -373,7 +340,7 @@ impl<T: AsRef<Occurrence>> Store<T> {
     fn rebuild(&mut self) {
         let (key, split) = self.picked_by.split_at(self.key_length);
         let mut old = std::mem::replace(self, Self::new(key, split));
-        let handles = std::iter::successors(old.oldest, |it| old.neighbours[it.0 as usize].newer);
+        let handles = old.arrivals.oldest_first();
         for entry in handles.filter_map(|it| old.entries[it.0 as usize].take()) {
             self.next_serial = entry.serial;
             self.push(entry.item);
@@ -417,6 +384,24 @@ mod tests {
 
     fn values(numbers: [u8; 2]) -> Values {
         numbers.map(|it| Value::Text(it.to_string().into())).into()
+    }
+
+    #[test]
+    fn an_entry_that_stays_does_not_keep_room_for_all_that_come_and_go() {
+        let mut store = Store::new(&[0], &[]);
+        let at = |numbers| Occurrence {
+            values: values(numbers),
+            ..Occurrence::default()
+        };
+        store.push(at([0, 0]));
+        for _ in 0..3 * ARRIVALS_PER_ENTRY * KEPT {
+            store.push(at([1, 0]));
+            store.remove(store.queue_of(&values([1, 0]))[0]);
+            store.compact();
+            assert!(store.arrivals.span() <= ARRIVALS_PER_ENTRY * KEPT);
+        }
+        assert_eq!(store.pop_oldest().unwrap().values, values([0, 0]));
+        assert_eq!(store.arrivals.span(), 0);
     }
 
     proptest! {

@@ -149,12 +149,18 @@ impl Manifests {
         site: &Site,
         locator: &Locator,
     ) -> Option<Findings> {
-        let is_quiet = site.manifests.is_empty()
-            || (moment.events.is_empty() && locator.ended_periods().is_empty());
-        if is_quiet && !self.is_closing && self.deadline().is_none_or(|due| due > moment.time) {
+        let is_idle =
+            self.is_idle(moment, locator) || site.manifests.is_empty() && !self.is_closing;
+        if is_idle && self.deadline().is_none_or(|due| due > moment.time) {
             return None;
         }
         Some(self.advance(moment, site, locator, false))
+    }
+
+    /// Whether a moment has nothing for it, unless its deadline is due.
+    #[inline]
+    pub fn is_idle(&self, moment: &Moment, locator: &Locator) -> bool {
+        moment.events.is_empty() && locator.ended_periods().is_empty() && !self.is_closing
     }
 
     /// Takes the last moment of a replay. A load that nobody closed gets no verdict.

@@ -371,11 +371,7 @@ fn counted_list(at: &Spot, site: &Site) -> Result<Arc<List>, &'static str> {
 
 fn digest(event: &OutsideEvent) -> u128 {
     let mut digest = Xxh3::new();
-    for text in event
-        .fields()
-        .iter()
-        .flat_map(|(name, value)| [name, value])
-    {
+    for text in event.fields().flat_map(|(name, value)| [name, value]) {
         digest.update(text.as_bytes());
         // Never part of UTF-8, so no two lists of fields run together into the same bytes.
         digest.update(&[0xFF]);

@@ -91,6 +91,10 @@ impl Memories {
         self.tags.get(epc).map_or(&[], |known| &known.chips)
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.tags.is_empty()
+    }
+
     pub fn deadline(&self) -> Option<Time> {
         self.reviews.first().map(|(time, _)| *time)
     }
@@ -168,7 +172,7 @@ impl Memories {
     /// Gives the events from the position `made` on their tags' memory. Then forgets what is due.
     #[inline]
     pub fn finish(&mut self, moment: &mut Moment, made: usize, locator: &Locator) {
-        if self.tags.is_empty() {
+        if self.is_idle() {
             return;
         }
         for (position, event) in moment.events.iter_mut().enumerate() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
-use tagwarden_model::{Placing, ReaderId, Sighting, Span, Stamper, Time};
+use tagwarden_model::{Span, Stamper, Time};
 use tagwarden_site::Site;
 
 use super::eager_path::EagerPath;
@@ -11,7 +11,7 @@ use super::stages::Stages;
 use super::{Engine, ReaderHealth, State};
 use crate::actuate::Actuator;
 use crate::locate::Locator;
-use crate::reorder::{Item, Reorder};
+use crate::reorder::Reorder;
 
 /// Numbers the ways in which releases turn inputs into records. It is raised when the same inputs
 /// may give other records than in the last release, or the location models' state changes its form.
@@ -44,7 +44,7 @@ impl Engine {
             latest: Save::save(&health.latest),
             antennas_down: Save::save(&health.antennas_down),
         }));
-        out.section(state.reorder.items().map(|item| save_item(item, site)));
+        out.section(state.reorder.save(site));
         self.stages.save(out);
         self.eager_path.save(out);
         out.section([self.actuator.save()]);
@@ -74,13 +74,7 @@ impl Engine {
                 };
             }
         }
-        let mut reorder = Reorder::default();
-        reorder.raise_watermark(progress.watermark.load());
-        for item in stored.items::<v2::Unsettled>()? {
-            if let Some(item) = load_item(item?, |reader| site.reader_id(&reader.0)) {
-                reorder.hold(item);
-            }
-        }
+        let reorder = Reorder::restore(progress.watermark.load(), &site, stored)?;
         let state = State {
             now: progress.now.load(),
             reorder,
@@ -142,66 +136,4 @@ impl Engine {
         assert!(restored.is_exact);
         restored.engine
     }
-}
-
-fn save_item(item: &Item, site: &Site) -> v2::Unsettled {
-    let name = |reader| Save::save(&site.reader(reader).name);
-    let read = |sighting: &Sighting| v2::Unsettled::Read {
-        reader: name(sighting.reader),
-        read: Save::save(&sighting.read),
-    };
-    match item {
-        Item::Start(time) => v2::Unsettled::Start(Save::save(time)),
-        Item::Signal(time, reader, signal) => v2::Unsettled::Signal {
-            time: Save::save(time),
-            reader: name(*reader),
-            signal: Save::save(signal),
-        },
-        Item::Plain(plain) => read(&plain.sighting()),
-        Item::Read(_, sighting) => read(sighting),
-        Item::Event(_, event) => v2::Unsettled::Event(Save::save(event)),
-        Item::Delayed(time, sighting) => v2::Unsettled::Delayed {
-            time: Save::save(time),
-            reader: name(sighting.reader),
-            read: Save::save(&sighting.read),
-        },
-        Item::Placing(time, placing) => v2::Unsettled::Placing {
-            time: Save::save(time),
-            reader: name(placing.sighting.reader),
-            read: Save::save(&placing.sighting.read),
-            place: Save::save(&placing.place),
-        },
-    }
-}
-
-/// `None` for an item of a reader that has no `id`.
-fn load_item(stored: v2::Unsettled, id: impl Fn(&v2::Text) -> Option<ReaderId>) -> Option<Item> {
-    let sighting = |reader, read: v2::Read| {
-        Some(Sighting {
-            reader: id(&reader)?,
-            read: read.load(),
-        })
-    };
-    Some(match stored {
-        v2::Unsettled::Start(time) => Item::Start(time.load()),
-        v2::Unsettled::Signal {
-            time,
-            reader,
-            signal,
-        } => Item::Signal(time.load(), id(&reader)?, signal.load()),
-        v2::Unsettled::Read { reader, read } => Item::of_read(sighting(reader, read)?),
-        v2::Unsettled::Delayed { time, reader, read } => {
-            Item::Delayed(time.load(), sighting(reader, read)?.into())
-        }
-        v2::Unsettled::Placing {
-            time,
-            reader,
-            read,
-            place,
-        } => {
-            let (sighting, place) = (sighting(reader, read)?, place.load());
-            Item::Placing(time.load(), Placing { sighting, place }.into())
-        }
-        v2::Unsettled::Event(event) => Item::Event(event.time.load(), event.load()),
-    })
 }

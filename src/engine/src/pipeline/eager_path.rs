@@ -176,8 +176,14 @@ impl EagerPath {
     }
 
     /// Takes something that arrived `now`. Call [`Self::announce`] afterwards.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, item: &Item, now: Time) {
+        if !self.eager.is_empty() || self.locator.is_some() {
+            self.take_for_rules(item, now);
+        }
+    }
+
+    fn take_for_rules(&mut self, item: &Item, now: Time) {
         if let Item::Event(_, event) = item {
             tell(
                 &mut self.eager,

@@ -287,7 +287,7 @@ impl Engine {
         self.state.now.max(self.state.reorder.watermark())
     }
 
-    #[inline]
+    #[inline(always)]
     fn hold(&mut self, item: Item) {
         self.eager_path.take(&item, self.state.now);
         self.state.reorder.hold(item);
@@ -346,20 +346,32 @@ impl Engine {
 
     /// The next instant that has something to settle.
     pub fn next_instant(&self) -> Option<Time> {
-        let next = Time::earliest([self.state.reorder.earliest(), self.stages.deadline()])?;
-        Some(next.max(self.state.next_instant))
+        self.next_instant_or(self.stages.later_deadline())
+    }
+
+    #[inline(always)]
+    fn next_instant_or(&self, later_deadline: Option<Time>) -> Option<Time> {
+        let (item, timer) = (
+            self.state.reorder.earliest(),
+            self.stages.locator.deadline(),
+        );
+        Some(Time::earliest([item, timer, later_deadline])?.max(self.state.next_instant))
     }
 
     fn settle_before(&mut self, watermark: Time, outcome: &mut Outcome, drain: Drain<'_>) {
         self.state.reorder.raise_watermark(watermark);
-        while let Some(instant) = self.next_instant().filter(|&instant| instant < watermark) {
+        let mut later = self.stages.later_deadline();
+        while let Some(instant) = self.next_instant_or(later).filter(|&it| it < watermark) {
             self.moment.reset(instant);
             (self.state.reorder).release(&mut self.moment, |items| self.stages.preload(items));
             let counting = self.stages.locator.counting_readers(instant).into_iter();
             (self.moment.stalled).extend(counting.filter(|&it| !self.state.reorder.has_any_of(it)));
             let (first, messages) = (outcome.records.len(), outcome.ale.len());
-            self.stages.step(&mut self.moment, outcome);
-            self.actuate(first, self.settling_time(instant), outcome);
+            let is_due = later.is_some_and(|it| it <= instant);
+            if self.stages.step(&mut self.moment, is_due, outcome) {
+                later = self.stages.later_deadline();
+                self.actuate(first, self.settling_time(instant), outcome);
+            }
             self.state.next_instant = instant + INSTANT;
             if self.stages.locator.has_just_caught_up() {
                 self.eager_path.start_again(

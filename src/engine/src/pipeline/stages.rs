@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
 use tagwarden_model::text::Printable;
 use tagwarden_model::throttle::Throttle;
-use tagwarden_model::{Body, Detection, Event, Fact, Moment, Name, Stamper, Time};
+use tagwarden_model::{Body, Detection, Fact, Moment, Name, Stamper, Time, preload};
 use tagwarden_site::Site;
 use tracing::warn;
 
@@ -126,12 +126,12 @@ impl Stages {
         self.cycles.reload(site, at);
     }
 
-    /// The next instant at which a stage has something to do even if nothing happens.
+    /// The next instant at which a stage other than the locator has something to do even if nothing
+    /// happens. Only a [`Self::step`] that reaches those stages changes it.
     #[inline]
-    pub fn deadline(&self) -> Option<Time> {
+    pub fn later_deadline(&self) -> Option<Time> {
         Time::earliest([
             self.memories.deadline(),
-            self.locator.deadline(),
             self.manifests.deadline(),
             self.detector.deadline(),
             self.provisionals.deadline(),
@@ -141,12 +141,14 @@ impl Stages {
 
     /// Fetches what the next moments will need.
     pub fn preload(&self, items: &[&Item]) {
-        Event::preload(items.iter().filter_map(|it| it.event()));
+        (items.iter().filter_map(|it| it.event())).for_each(preload::fetch_shared);
         (self.locator).preload(items.iter().filter_map(|it| it.heard()));
     }
 
-    #[inline]
-    pub fn step(&mut self, moment: &mut Moment, outcome: &mut Outcome) {
+    /// Most moments hold a read that changes nothing, and go no further than the locator. Returns
+    /// whether this one did, as it does if the [`Self::later_deadline`] `is_due`.
+    #[inline(always)]
+    pub fn step(&mut self, moment: &mut Moment, is_due: bool, outcome: &mut Outcome) -> bool {
         let received = moment.events.len();
         // An edge has already drawn what follows from the events that it relays.
         if self.site.detector.is_none() {
@@ -155,10 +157,17 @@ impl Stages {
             let unpacked = self.locator.unpacked().iter();
             (outcome.unpacked).extend(unpacked.map(|epc| (moment.time, epc.clone())));
         }
-        self.follow_locator(moment, received, outcome);
+        let is_idle = !(is_due || self.site.wants_reads)
+            && moment.events.is_empty()
+            && self.memories.is_idle()
+            && self.manifests.is_idle(moment, &self.locator)
+            && self.cycles.is_idle(moment);
+        if !is_idle {
+            self.follow_locator(moment, received, outcome);
+        }
+        !is_idle
     }
 
-    #[inline]
     fn follow_locator(&mut self, moment: &mut Moment, received: usize, outcome: &mut Outcome) {
         let findings = self.manifests.step(moment, &self.site, &self.locator);
         self.finish_memories(moment, received);
@@ -167,9 +176,6 @@ impl Stages {
             self.publish_verdicts(moment.time, findings, outcome);
         }
         self.detect(moment);
-        if self.cycles.is_idle(moment) {
-            return self.publish_detections(moment.time, outcome);
-        }
         let mut products = ale::Products::default();
         self.cycles.step(
             moment,

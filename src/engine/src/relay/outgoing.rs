@@ -76,7 +76,6 @@ fn size(event: &Event) -> usize {
     match &event.fact {
         Fact::Outside(outside) => outside
             .fields()
-            .iter()
             .fold(USUAL, |size, (name, value)| size + name.len() + value.len()),
         Fact::Encoded(_) | Fact::Duplicate(_) => USUAL + 2 * event.weight(),
         _ => USUAL + event.memory.as_ref().map_or(0, |it| 2 * it.weight()),

@@ -63,6 +63,10 @@ impl PlainRead {
         })
     }
 
+    pub fn reader(&self) -> ReaderId {
+        self.reader
+    }
+
     #[inline]
     pub fn sighting(&self) -> Sighting {
         let read = Read {

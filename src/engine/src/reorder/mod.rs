@@ -9,6 +9,7 @@
 //! of an item does not depend on how disordered the input is.
 
 mod item;
+mod stored;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

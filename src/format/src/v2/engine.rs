@@ -1,6 +1,8 @@
 //! How far the engine has got, what it has yet to put in order, its relays and its lamps.
 
-use super::{Bits, Digest, Event, Health, Micros, Read, Signal, SourceState, Text, stored};
+use super::{
+    Bits, Digest, Event, Health, Micros, PackedReads, Read, Signal, SourceState, Text, stored,
+};
 
 stored! {
     struct Progress {
@@ -34,10 +36,12 @@ stored! {
     enum Unsettled {
         0 Start(0 Micros),
         1 Signal { 0 time: Micros, 1 reader: Text, 2 signal: Signal },
+        /// No longer written.
         2 Read { 0 reader: Text, 1 read: Read },
         3 Event(0 Event),
         4 Delayed { 0 time: Micros, 1 reader: Text, 2 read: Read },
         5 Placing { 0 time: Micros, 1 reader: Text, 2 read: Read, 3 place: Text },
+        6 Reads { 0 reader: Text, 1 reads: PackedReads },
     }
 
     /// What an edge has yet to relay, and the `sequence` and `until` of its last relay.

@@ -3,8 +3,8 @@
 use minicbor::bytes::ByteVec;
 
 use super::{
-    Banks, Bits, Digest, Event, HealthState, Level, LogicalReader, Micros, Relay, Smoothing, Spec,
-    Text, TmSpec, stored,
+    Banks, Bits, Digest, Event, HealthState, Level, LogicalReader, Micros, PackedReads, Relay,
+    Smoothing, Spec, Text, TmSpec, stored,
 };
 
 stored! {
@@ -28,6 +28,7 @@ stored! {
     enum Input {
         0 Start,
         1 Tick,
+        /// No longer written.
         2 Reads { 0 reader: Text, 1 reads: Vec<Read> },
         3 Link { 0 reader: Text, 1 signal: Signal },
         4 Gpi { 0 reader: Text, 1 port: u16, 2 level: Level, 3 time: Micros },
@@ -44,6 +45,7 @@ stored! {
         15 Source { 0 name: Text, 1 state: SourceState },
         16 Shift(0 Micros),
         17 Placed { 0 reader: Text, 1 place: Text, 2 reads: Vec<Read> },
+        18 PackedReads { 0 reader: Text, 1 reads: PackedReads },
     }
 
     words SourceState { 0 Draining, 1 Up, 2 Down }

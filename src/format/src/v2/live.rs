@@ -165,7 +165,9 @@ impl Save<model::OutsideEvent> for OutsideEvent {
     fn save(live: &model::OutsideEvent) -> Self {
         Self {
             name: Save::save(&live.name),
-            fields: live.fields().iter().map(Save::save).collect(),
+            fields: (live.fields())
+                .map(|(name, value)| (Save::save(name), Save::save(value)))
+                .collect(),
         }
     }
 }

@@ -21,6 +21,7 @@ mod live;
 mod loads;
 mod location;
 mod memory;
+mod packed;
 mod record;
 mod rules;
 mod scalar;
@@ -33,6 +34,7 @@ pub use input::*;
 pub use loads::*;
 pub use location::*;
 pub use memory::*;
+pub use packed::PackedReads;
 pub use record::*;
 pub use rules::*;
 pub use scalar::*;
@@ -129,4 +131,4 @@ sections! {
 pub const LOCATION_MEMORY: &str = "location-memory";
 pub const EAGER_LOCATION_MEMORY: &str = "eager-location-memory";
 
-crate::items!(JournalEntry, Arrival, Record, HistoryEntry);
+crate::items!(JournalEntry, Arrival, Read, Record, HistoryEntry);

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use tagwarden_model::{Name, text};
+use tagwarden_model::{FieldNames, Name, text};
 
 use super::faults::quoted;
 
@@ -161,6 +161,7 @@ pub struct Columns {
     pub user: BankColumns,
     /// The columns that are an outside event's fields.
     pub fields: Vec<usize>,
+    pub field_names: FieldNames,
     used_width: usize,
 }
 
@@ -206,6 +207,7 @@ impl Columns {
                 first: position(&"userword"),
             },
             fields: Vec::new(),
+            field_names: FieldNames::default(),
             used_width: 0,
             names,
         };
@@ -214,9 +216,16 @@ impl Columns {
             let is_field = |at: &usize| !own.contains(&Some(*at)) && !columns.names[*at].is_empty();
             columns.fields = (0..columns.names.len()).filter(is_field).collect();
             columns.fields.sort_by_key(|&at| &columns.names[at]);
+            columns.field_names = columns.names_of(|_| true);
         }
         columns.used_width = columns.used().max().map_or(0, |last| last + 1);
         columns
+    }
+
+    /// Of the fields at the positions that are `wanted`.
+    pub fn names_of(&self, wanted: impl Fn(usize) -> bool) -> FieldNames {
+        let fields = self.fields.iter().filter(|&&at| wanted(at));
+        Vec::from_iter(fields.map(|&at| self.names[at].clone())).into()
     }
 
     /// Those that a row can do without, such as channel and phase, are left out.

@@ -5,7 +5,9 @@ use std::io::{self, Read};
 use super::faults::{BadRow, FileFaults};
 use tagwarden_encoding::cells::trim;
 
-const CHUNK_BYTES: usize = 64 << 10;
+/// The first window must show what kind of file it is. Later ones are used up while still in the cache.
+const FIRST_CHUNK_BYTES: usize = 64 << 10;
+const CHUNK_BYTES: usize = 8 << 10;
 
 /// The window stops growing here, which bounds the length of a line or JSON object.
 const MOST_BYTES: usize = 16 << 20;
@@ -78,8 +80,12 @@ impl Lines {
         self.window.drain(..self.at);
         self.at = 0;
         let next_line = self.line + count_lines(&self.window);
+        let least = match self.line {
+            1 => FIRST_CHUNK_BYTES,
+            _ => CHUNK_BYTES,
+        };
         // Doubling keeps the work linear for a caller that parses again after each extension.
-        match source.read_lines(held.max(CHUNK_BYTES)) {
+        match source.read_lines(held.max(least)) {
             Ok(bytes) if !bytes.is_empty() => {
                 source.decode(&bytes, next_line, &mut self.window);
                 return true;

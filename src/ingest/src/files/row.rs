@@ -2,10 +2,13 @@
 
 use std::borrow::Cow;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use tagwarden_engine::{Arrival, Input};
 use tagwarden_epc::{Epc, Identifier};
-use tagwarden_model::{Event, Fact, Level, Name, OutsideEvent, Read, Rssi, Time, Worded};
+use tagwarden_model::{
+    Event, Fact, FieldValues, Level, Name, OutsideEvent, Read, Rssi, Time, Worded,
+};
 
 use super::carrier::CarrierCells;
 use super::columns::Columns;
@@ -100,16 +103,7 @@ impl RowReader {
         let of_reads = [columns.rssi, columns.antenna, columns.reader, columns.epc];
         let input = match cell(columns.event) {
             Some(name) if !of_reads.into_iter().all(|at| cell(at).is_some()) => {
-                let mut fields = Vec::with_capacity(columns.fields.len());
-                for &at in &columns.fields {
-                    let name = &columns.names[at];
-                    if let Some(value) = cell(Some(at)) {
-                        fields.push((name.clone(), field(name, value)?));
-                    }
-                }
-                let event = OutsideEvent::of_tidy(name.into(), fields);
-                self.needs.check(&event, columns, line, &self.faults);
-                Input::Event(Event::exact(time, self.fact(event)?).into())
+                Input::Event(self.event(name, time, columns, cell, line)?)
             }
             _ if cell(columns.reader).is_none() && columns.event.is_some() => {
                 return Err("there is no `event`".into());
@@ -165,18 +159,48 @@ impl RowReader {
         }
     }
 
-    /// A row with the keys of a `gpi` record stands for the change of a reader's input.
     #[inline]
-    fn fact(&self, event: OutsideEvent) -> Result<Fact, String> {
-        if event.name == "gpi"
-            && let (Some(input), Some(level)) = (event.field("input"), event.field("level"))
-        {
-            let input = self.readers.find_input(input)?;
-            let level = Level::from_word(&level.to_lowercase())
-                .ok_or_else(|| refusal("level", level, "is neither `high` nor `low`"))?;
-            return Ok(Fact::Gpi { input, level });
+    fn event<'a>(
+        &mut self,
+        name: &str,
+        time: Time,
+        columns: &Columns,
+        cell: impl Fn(Option<usize>) -> Option<&'a str>,
+        line: u64,
+    ) -> Result<Arc<Event>, String> {
+        let mut values = FieldValues::with_capacity(columns.fields.len());
+        for &at in &columns.fields {
+            match cell(Some(at)) {
+                Some(value) if is_rounded(value) => {
+                    return Err(refusal(&columns.names[at], value, time::ROUNDED));
+                }
+                Some(value) => values.push(value.into()),
+                None => {}
+            }
         }
-        Ok(Fact::Outside(event))
+        let names = match values.len() == columns.fields.len() {
+            true => columns.field_names.clone(),
+            false => columns.names_of(|at| cell(Some(at)).is_some()),
+        };
+        let fact = Fact::Outside(OutsideEvent::of_tidy(name.into(), names, values));
+        let event = Arc::new(Event::exact(time, fact));
+        if let Fact::Outside(outside) = &event.fact {
+            self.needs.check(outside, columns, line, &self.faults);
+            // A row with the keys of a `gpi` record stands for the change of a reader's input.
+            if name == "gpi"
+                && let Some((input, level)) = outside.field("input").zip(outside.field("level"))
+            {
+                return Ok(Event::exact(time, self.gpi(input, level)?).into());
+            }
+        }
+        Ok(event)
+    }
+
+    fn gpi(&self, input: &Name, level: &str) -> Result<Fact, String> {
+        let input = self.readers.find_input(input)?;
+        let level = Level::from_word(&level.to_lowercase())
+            .ok_or_else(|| refusal("level", level, "is neither `high` nor `low`"))?;
+        Ok(Fact::Gpi { input, level })
     }
 
     /// For a row that has been read from a table that may have decimal commas.
@@ -235,23 +259,19 @@ pub fn refusal(column: &str, text: &str, why: impl std::fmt::Display) -> String 
 
 /// Excel shows 12 digits or more as `3.05E+23`, and saves what it shows.
 #[inline]
-fn field(name: &str, value: &str) -> Result<Name, String> {
-    match value.as_bytes() {
-        [
-            b'1'..=b'9',
-            fraction @ ..,
-            b'E',
-            b'+',
-            b'1'..=b'9',
-            b'0'..=b'9',
-        ] if fraction
-            .iter()
-            .all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b',')) =>
-        {
-            Err(refusal(name, value, time::ROUNDED))
-        }
-        _ => Ok(value.into()),
-    }
+fn is_rounded(value: &str) -> bool {
+    let [
+        b'1'..=b'9',
+        fraction @ ..,
+        b'E',
+        b'+',
+        b'1'..=b'9',
+        b'0'..=b'9',
+    ] = value.as_bytes()
+    else {
+        return false;
+    };
+    (fraction.iter()).all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b','))
 }
 
 #[inline]

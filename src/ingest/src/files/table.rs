@@ -148,7 +148,7 @@ fn read_row(
     columns: &Columns,
     separator: u8,
     cells: &mut [Cow<'_, str>],
-    has_quotes: bool,
+    may_have_quotes: bool,
     line: u64,
 ) -> Result<Arrival, String> {
     let (count, width) = (cells.len(), columns.width());
@@ -163,7 +163,7 @@ fn read_row(
     if separator != b',' {
         cells.iter_mut().for_each(undo_decimal_comma);
     }
-    if has_quotes {
+    if may_have_quotes {
         cells.iter_mut().for_each(undo_formula);
     }
     let row = rows.read(columns, cells, line)?;

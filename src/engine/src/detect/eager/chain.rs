@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use tagwarden_format::{Load, Save, mirrors, v2};
-use tagwarden_model::{Body, Event, Id, Record, Span, Status, Time};
+use tagwarden_model::{Body, Id, Record, Span, Status, Time, preload};
 
 use crate::detect::graph::NodeId;
 use crate::detect::matcher::{Matcher, Scratch};
@@ -174,7 +174,7 @@ impl Chain {
                 .links
                 .iter()
                 .flat_map(|(_, link)| &link.evidence.events);
-            Event::preload(events);
+            events.for_each(preload::fetch_shared);
         }
         let mut steps = 0;
         // A timer waits for its instant to pass, since an event may yet come in that instant.

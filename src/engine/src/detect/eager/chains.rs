@@ -82,6 +82,7 @@ impl Chains {
         self.timers.first_key_value().map(|(timer, _)| timer.at)
     }
 
+    #[inline]
     pub fn take_due(&mut self, now: Time, due: &mut Vec<ChainId>) {
         while let Some(timer) = self.timers.first_entry().filter(|it| it.key().at <= now) {
             due.push(timer.remove());

@@ -184,10 +184,10 @@ impl Eager {
             ..
         } in &mut self.rules
         {
-            if touched.is_empty() && chains.deadline().is_none_or(|due| due > now) {
+            chains.take_due(now, touched);
+            if touched.is_empty() {
                 continue;
             }
-            chains.take_due(now, touched);
             let mut bench = Workbench {
                 graph,
                 essential,

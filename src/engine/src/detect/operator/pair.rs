@@ -169,29 +169,6 @@ impl Pair {
         }
     }
 
-    fn receive(
-        &self,
-        side: usize,
-        newcomer: &Occurrence,
-        memory: &mut Memory,
-        turn: &mut Turn<'_>,
-    ) {
-        let served = if self.ordered && side == LEFT {
-            Served::default()
-        } else {
-            self.pair_up(side, newcomer, memory, turn)
-        };
-        let used_up = served.any && self.own[1 - side].is_empty();
-        if used_up || (self.ordered && side == RIGHT) {
-            return;
-        }
-        let waiter = Waiter {
-            occurrence: newcomer.clone(),
-            used_for: served.marks,
-        };
-        memory.push(side, waiter);
-    }
-
     /// Whether a partner can be of no use to one newcomer, and still wait for those with other values.
     fn needs_bookmarks(&self) -> bool {
         self.own.iter().any(|own| !own.is_empty())
@@ -362,6 +339,8 @@ impl Pair {
 impl Operator for Pair {
     type Memory = Memory;
 
+    const KEEPS_LEFTS: bool = true;
+
     fn memory(&self, stored: v2::Memory) -> Memory {
         let mut memory = Memory {
             sides: [LEFT, RIGHT].map(|side| self.store(side)),
@@ -384,30 +363,48 @@ impl Operator for Pair {
             // An empty memory may be used again, for an earlier time.
             memory.bookmarks[side].take_if(|_| memory.sides[side].len() == 0);
         }
-        let (mut lefts, mut rights) = (turn.given(0), turn.given(turn.operands.len() - 1));
+        let (lent, own) = (turn.given(0), turn.take_own_lefts());
+        let (lefts, rights) = (lent.len() + own.len(), turn.given(turn.operands.len() - 1));
         if let Some(forbidden) = &self.forbidden
-            && (memory.sides[LEFT].len() > 0 || !lefts.is_empty())
+            && (memory.sides[LEFT].len() > 0 || lefts > 0)
         {
             for b in turn.given(1) {
                 forbidden.note(&mut memory.forbidden, b);
             }
         }
         memory.sides[LEFT].preload(rights, self.key(RIGHT), turn.completes > 0);
-        memory.sides[RIGHT].preload(lefts, self.key(LEFT), turn.completes > 0);
+        let all_lefts = if own.is_empty() { lent } else { &*own };
+        memory.sides[RIGHT].preload(all_lefts, self.key(LEFT), turn.completes > 0);
         // All of them end now, so they go in order of start, and the left wins a tie.
+        let mut next = [0; 2];
         loop {
-            let left_is_next = lefts
-                .first()
-                .is_some_and(|left| rights.first().is_none_or(|right| left.start <= right.start));
-            let (side, queue) = if left_is_next {
-                (LEFT, &mut lefts)
-            } else {
-                (RIGHT, &mut rights)
+            let left = own.get(next[LEFT]).or(lent.get(next[LEFT]));
+            let (side, newcomer) = match (left, rights.get(next[RIGHT])) {
+                (Some(left), right) if right.is_none_or(|it| left.start <= it.start) => {
+                    (LEFT, left)
+                }
+                (_, Some(right)) => (RIGHT, right),
+                _ => break,
             };
-            let Some(newcomer) = queue.split_off_first() else {
-                break;
+            let served = match self.ordered && side == LEFT {
+                true => Served::default(),
+                false => self.pair_up(side, newcomer, memory, turn),
             };
-            self.receive(side, newcomer, memory, turn);
+            let used_up = served.any && self.own[1 - side].is_empty();
+            if !(used_up || (self.ordered && side == RIGHT)) {
+                let occurrence = match side == LEFT && !own.is_empty() {
+                    true => std::mem::take(&mut own[next[LEFT]]),
+                    false => newcomer.clone(),
+                };
+                memory.push(
+                    side,
+                    Waiter {
+                        occurrence,
+                        used_for: served.marks,
+                    },
+                );
+            }
+            next[side] += 1;
             while memory.waiters() > turn.limits.max_waiting {
                 memory.drop_oldest_waiter();
                 turn.losses.dropped += 1;

@@ -14,6 +14,9 @@ use crate::detect::store::Store;
 pub trait Operator: Debug + Send + 'static {
     type Memory: Memory + Clone;
 
+    /// See [`Plan::keeps_lefts`].
+    const KEEPS_LEFTS: bool = false;
+
     /// A memory that holds what is `stored`, which at a node's first turn is nothing.
     fn memory(&self, stored: v2::Memory) -> Self::Memory;
 
@@ -94,12 +97,20 @@ pub fn others(key: &[usize], split: &[usize], stored: Vec<v2::Occurrence>) -> St
 
 /// Any [`Operator`].
 pub trait Plan: Debug + Send {
+    /// Whether its first operand's occurrences are to wait in it, so that it had better be given them
+    /// than copy them.
+    fn keeps_lefts(&self) -> bool;
+
     fn memory(&self, stored: v2::Memory) -> Box<dyn AnyMemory>;
 
     fn run(&self, memory: &mut dyn AnyMemory, turn: &mut Turn<'_>) -> Option<Time>;
 }
 
 impl<T: Operator> Plan for T {
+    fn keeps_lefts(&self) -> bool {
+        T::KEEPS_LEFTS
+    }
+
     fn memory(&self, stored: v2::Memory) -> Box<dyn AnyMemory> {
         Box::new(Operator::memory(self, stored))
     }

@@ -25,6 +25,9 @@ pub struct Turn<'a> {
     pub operands: &'a [usize],
     /// The occurrences of all the nodes before this one.
     pub below: &'a [Vec<Occurrence>],
+    /// If the operator [keeps its lefts](super::Plan::keeps_lefts) and nothing else needs them, the first
+    /// operand's occurrences are here instead.
+    pub own_lefts: &'a mut [Occurrence],
     pub made: &'a mut Vec<Occurrence>,
     /// The bytes that the matches of this instant may still take, at this node and those after it.
     pub room: &'a mut usize,
@@ -41,6 +44,13 @@ impl<'a> Turn<'a> {
     pub(super) fn given(&self, operand: usize) -> &'a [Occurrence] {
         let all = &self.below[self.operands[operand]];
         &all[all.partition_point(|occurrence| occurrence.length() > self.limits.within)..]
+    }
+
+    /// The same for those that are its own. It may take what it likes of them.
+    pub(super) fn take_own_lefts(&mut self) -> &'a mut [Occurrence] {
+        let all = std::mem::take(&mut self.own_lefts);
+        let too_long = all.partition_point(|occurrence| occurrence.length() > self.limits.within);
+        &mut all[too_long..]
     }
 
     /// Whether the cap leaves no room to make another occurrence.

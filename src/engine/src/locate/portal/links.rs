@@ -56,20 +56,6 @@ pub struct Reception {
     pub margin_db: f32,
 }
 
-impl Reception {
-    pub fn add(&mut self, other: Self, weight: f32) {
-        self.coverage += other.coverage * weight;
-        self.best_dbm += other.best_dbm * weight;
-        self.margin_db += other.margin_db * weight;
-    }
-
-    pub fn scaled(self, factor: f32) -> Self {
-        let mut scaled = Self::default();
-        scaled.add(self, factor);
-        scaled
-    }
-}
-
 /// Pairs of reads whose phase was compared, and those of them in which it had not changed.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Steadiness {

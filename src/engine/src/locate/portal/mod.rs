@@ -1,7 +1,7 @@
 //! Passages through portals.
 //!
 //! Reads are summed into ticks. At the end of each, every tag at a portal is given the mean of the
-//! tags that move like it ([`load`]). That mean is watched for a change of side ([`course`]) or,
+//! tags that move like it ([`panel`]). That mean is watched for a change of side ([`course`]) or,
 //! between facing antennas, for a peak ([`peak`]). Whatever speaks for or against a passage is then
 //! added up to a probability ([`order`], [`doorway`]): the tag's own reads, its phase ([`links`]),
 //! the other portals and the light barriers ([`barriers`]). [`track`] ties these together.
@@ -14,6 +14,7 @@ mod links;
 mod load;
 mod odds;
 mod order;
+mod panel;
 mod peak;
 mod sample;
 mod track;
@@ -31,7 +32,7 @@ use super::layout::{Layout, PortalIx, Side};
 use super::presence::{Presence, Tag};
 use super::radio::CLEAR_DBM;
 use super::refusal::Refusal;
-use super::remap::{Remap, follow};
+use super::remap::Remap;
 use super::step::{Grounds, Step};
 use door::{Build, Door};
 use sample::{Amount, Heard, Tick, start_of, tick_of};
@@ -161,17 +162,17 @@ impl Portals {
         self.visits
             .end_tick(tick, last, &mut self.doors, &mut check);
         self.report_barriers(step);
-        self.tick = (!self.visits.tags.is_empty()).then_some(tick + 1);
+        self.tick = (!self.visits.is_empty()).then_some(tick + 1);
     }
 
     /// Whether a tag is going, or has just gone, the way of `passage`.
     pub fn goes_along(&self, tag: &Epc, passage: &Passage, now: Time) -> bool {
-        (self.visits.track(tag, passage.portal))
-            .is_some_and(|it| it.goes_to(passage.to, tick_of(now)))
+        (self.visits.tracks(tag))
+            .any(|it| it.portal == passage.portal && it.goes_to(passage.to, tick_of(now)))
     }
 
     pub fn lately_heard_at(&self, tag: &Epc, now: Time) -> impl Iterator<Item = PortalIx> {
-        let tracks = self.visits.tags.get(tag).into_iter().flatten();
+        let tracks = self.visits.tracks(tag);
         tracks
             .filter(move |it| it.is_awake(tick_of(now)))
             .map(|it| it.portal)
@@ -183,7 +184,7 @@ impl Portals {
 
     /// Why a tag that is at portals now has not passed them so far.
     pub fn refusals(&self, tag: &Epc, layout: &Layout) -> impl Iterator<Item = (Time, Reason)> {
-        let tracks = self.visits.tags.get(tag).into_iter().flatten();
+        let tracks = self.visits.tracks(tag);
         let awake = tracks.filter(|track| self.tick.is_some_and(|tick| track.is_awake(tick - 1)));
         awake.filter_map(|track| Some((start_of(track.last), not_passed(track, layout)?)))
     }
@@ -201,11 +202,8 @@ impl Portals {
         for (door, portal) in self.doors.iter_mut().zip(&layout.site.portals) {
             door.rebuild(build_of(portal));
         }
-        self.visits.under_way = remap.portals.carry(&mut self.visits.under_way, || None);
+        self.visits.remap(remap);
         self.wiring = Wiring::default();
-        for tracks in self.visits.tags.values_mut() {
-            tracks.retain(|track| follow(&mut track.portal, |it| remap.portal(it)));
-        }
     }
 }
 

@@ -33,7 +33,8 @@ pub struct Peak {
     long_run: Amount,
     /// The least loudness since the last crest.
     valley: Option<f32>,
-    crest: Option<Crest>,
+    /// Boxed, since the tags at a door with sides have none.
+    crest: Option<Box<Crest>>,
 }
 
 /// The loudest stretch, and how the load looked in it.
@@ -97,11 +98,13 @@ impl Peak {
             .valley
             .insert(self.valley.map_or(db, |low| low.min(db)));
         self.crest.take_if(|it| it.gives_way(low_db, db, tick));
-        let crest = self.crest.get_or_insert_with(|| Crest {
-            top_db: db,
-            start_db: db,
-            start: tick,
-            ..Crest::default()
+        let crest = self.crest.get_or_insert_with(|| {
+            Box::new(Crest {
+                top_db: db,
+                start_db: db,
+                start: tick,
+                ..Crest::default()
+            })
         });
         crest.own_here = crest.own_here.min(own.here);
         if crest.spent || db < crest.top_db - CREST_DB {

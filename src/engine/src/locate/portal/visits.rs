@@ -6,11 +6,13 @@ use tagwarden_epc::Epc;
 use tagwarden_model::preload;
 
 use super::door::Door;
-use super::load::{Panel, Witness};
+use super::load::Witness;
+use super::panel::Panel;
 use super::sample::{Heard, Tick};
 use super::track::{Finding, Track};
 use crate::locate::layout::PortalIx;
 use crate::locate::refusal::Refusal;
+use crate::locate::remap::{Remap, follow};
 use crate::locate::step::TagMap;
 
 /// How long a portal remembers that it has heard a tag before.
@@ -18,16 +20,30 @@ const FORGOTTEN: Tick = 150;
 /// No tag crosses two portals within this time.
 const ONE_CROSSING: Tick = 8;
 /// A tag's tracks are fetched while so many tags before it are worked on.
-const LOOK_AHEAD: usize = 3;
+const LOOK_AHEAD: usize = 4;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Visits {
-    pub tags: TagMap<SmallVec<[Track; 3]>>,
+    tags: TagMap<Visit>,
     /// For each portal, the earliest start of a passage that may be under way.
     pub under_way: Vec<Option<Tick>>,
     /// One for each portal, kept for their buffers.
     #[serde(skip)]
     crowds: Vec<Crowd>,
+}
+
+/// One tag at the portals that remember it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Visit {
+    tracks: SmallVec<[Track; 3]>,
+    /// While all its tracks sleep, when the first is forgotten. Ticks pass it over until then.
+    sleeps_until: Option<Tick>,
+}
+
+impl Visit {
+    fn sleeps(&self, tick: Tick) -> bool {
+        self.sleeps_until.is_some_and(|it| tick < it)
+    }
 }
 
 /// The tags that are awake at one portal.
@@ -51,7 +67,11 @@ pub trait PassageSink {
 
 impl Visits {
     pub fn hear(&mut self, tag: &Epc, portal: PortalIx, heard: &Heard, tick: Tick) {
-        let tracks = self.tags.entry(tag.clone()).or_default();
+        let Visit {
+            tracks,
+            sleeps_until,
+        } = self.tags.entry(tag.clone()).or_default();
+        *sleeps_until = None;
         let index = tracks
             .iter()
             .position(|it| it.portal == portal)
@@ -62,8 +82,20 @@ impl Visits {
         tracks[index].hear(heard, tick);
     }
 
-    pub fn track(&self, tag: &Epc, portal: PortalIx) -> Option<&Track> {
-        self.tags.get(tag)?.iter().find(|it| it.portal == portal)
+    pub fn is_empty(&self) -> bool {
+        self.tags.is_empty()
+    }
+
+    pub fn tracks(&self, tag: &Epc) -> impl Iterator<Item = &Track> + use<'_> {
+        self.tags.get(tag).into_iter().flat_map(|it| &it.tracks)
+    }
+
+    pub fn remap(&mut self, remap: &Remap) {
+        self.under_way = remap.portals.carry(&mut self.under_way, || None);
+        for visit in self.tags.values_mut() {
+            (visit.tracks).retain(|track| follow(&mut track.portal, |it| remap.portal(it)));
+            visit.sleeps_until = None;
+        }
     }
 
     /// Ends `tick`. If it is the `last`, what is under way is decided on the evidence so far.
@@ -80,9 +112,9 @@ impl Visits {
             let mut panel = Panel::new(&crowd.witnesses, tick);
             for (position, &(visit, index, witness)) in crowd.members.iter().enumerate() {
                 if let Some(&(visit, index, _)) = crowd.members.get(position + LOOK_AHEAD) {
-                    preload::fetch(&*self.tags[visit][index].episode);
+                    preload::fetch(&*self.tags[visit].tracks[index].episode);
                 }
-                let Some((tag, tracks)) = self.tags.get_index_mut(visit) else {
+                let Some((tag, Visit { tracks, .. })) = self.tags.get_index_mut(visit) else {
                     continue;
                 };
                 let tracks = tracks.as_mut_slice();
@@ -115,8 +147,10 @@ impl Visits {
     }
 
     fn preload(&self, visit: usize, tick: Tick) {
-        let tracks = self.tags.get_index(visit).into_iter().flat_map(|it| it.1);
-        (tracks.filter(|it| it.is_awake(tick))).for_each(|it| preload::fetch(&*it.episode));
+        if let Some((_, visit)) = self.tags.get_index(visit).filter(|it| !it.1.sleeps(tick)) {
+            let awake = visit.tracks.iter().filter(|it| it.is_awake(tick));
+            awake.for_each(|it| preload::fetch(&*it.episode));
+        }
     }
 
     /// Lets go of the tags that have left, and puts those that are awake in their crowds.
@@ -130,20 +164,28 @@ impl Visits {
         let mut visit = 0;
         while visit < self.tags.len() {
             self.preload(visit + LOOK_AHEAD, tick);
-            let Some((tag, tracks)) = self.tags.get_index_mut(visit) else {
-                break;
+            let Some((tag, own)) = self
+                .tags
+                .get_index_mut(visit)
+                .filter(|it| !it.1.sleeps(tick))
+            else {
+                visit += 1;
+                continue;
             };
-            let (mut energy, mut mass, mut has_forgotten) = (0.0, 0.0, false);
+            let tracks = &mut own.tracks;
+            let (mut energy, mut mass, mut oldest, mut is_awake) = (0.0, 0.0, tick, false);
             for track in tracks.iter() {
                 if track.is_awake(tick) {
+                    is_awake = true;
                     energy += track.episode.energy;
                     mass += track.episode.pending.both().mass;
                 } else if track.falls_asleep(tick) {
                     sink.leave(tag, track, tracks);
                 }
-                has_forgotten |= tick - track.last >= FORGOTTEN;
+                oldest = oldest.min(track.last);
             }
-            if has_forgotten {
+            own.sleeps_until = (!is_awake).then_some(oldest + FORGOTTEN);
+            if tick - oldest >= FORGOTTEN {
                 tracks.retain(|track| tick - track.last < FORGOTTEN);
             }
             if tracks.is_empty() {

@@ -16,8 +16,8 @@ use tokio::time::{Duration, Instant, Sleep, sleep, timeout};
 use super::Translator;
 use crate::reader::clock::Transit;
 
-/// The least room offered to one read from the socket.
-const READ_CHUNK: usize = 16 << 10;
+/// The least room offered to one read from the socket: about a hundred reports of one tag.
+const READ_CHUNK: usize = 4 << 10;
 /// A buffer that one long report has grown past this is given back.
 const SPARE_BUFFER: usize = 1 << 20;
 /// A reader that leaves this much unread is not listening.

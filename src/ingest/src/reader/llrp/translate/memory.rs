@@ -2,6 +2,7 @@
 //! reads must be known beforehand.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use llrp::client::MemoryRead;
 use llrp::message::AddAccessSpec;
@@ -55,9 +56,11 @@ impl MemoryReads {
     }
 
     #[inline]
-    pub fn of(&mut self, tag: &TagRead<'_>) -> Option<Memory> {
+    pub fn of(&mut self, tag: &TagRead<'_>) -> Option<Arc<Memory>> {
         match tag.tid.is_some() || tag.has_results() || self.wanted.pc {
-            true => Some(self.gather(tag)).filter(|memory| *memory != Memory::default()),
+            true => Some(self.gather(tag))
+                .filter(|memory| *memory != Memory::default())
+                .map(Arc::new),
             false => None,
         }
     }

@@ -8,7 +8,6 @@ mod report;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use llrp::message::{GetReaderConfigResponse, Keepalive, ReaderEventNotification, RoAccessReport};
 use llrp::{Body, DecodeError, Frame};
@@ -21,7 +20,7 @@ use tracing::warn;
 use crate::reader::clock::{Age, Clock, Stamp, Transit};
 use events::RawEdge;
 pub use memory::MemoryReads;
-use report::{Basis, Carried, RawRead};
+use report::{Basis, Carried, RawRead, Seen};
 
 /// The longest that reads wait for the clock to be sure of them: enough for it to recognise a
 /// step, and little enough that they are not late by default.
@@ -192,9 +191,8 @@ impl Translator {
         for tag in frame.tag_reads() {
             match tag {
                 Ok(tag) => {
-                    let mut raw = self.carried.complete(&tag, arrival);
-                    raw.read.memory = self.memory.of(&tag).map(Arc::new);
-                    self.held.push(raw);
+                    let memory = self.memory.of(&tag);
+                    (self.held).push(self.carried.complete(&tag, memory, arrival));
                 }
                 Err(error) => fault = fault.or(Some(error)),
             }
@@ -229,8 +227,12 @@ impl Translator {
             });
         }
         if let Some(Input::Reads { reads, .. }) = out.last_mut() {
-            reads.extend(raw.map(|raw| self.timed(raw)));
-            self.complete_to = reads.last().map(|read| read.time);
+            for RawRead { read, seen } in raw {
+                // Copying a read just after part of it was changed would stall the processor.
+                let read = reads.push_mut(read);
+                seen.inspect(|&seen| self.correct(read, seen));
+                self.complete_to = Some(read.time);
+            }
             self.last_batch = reads.len();
         }
     }
@@ -271,20 +273,13 @@ impl Translator {
     }
 
     #[inline]
-    fn timed(&self, RawRead { read, seen }: RawRead) -> Read {
-        let Some(seen) = seen else { return read };
-        let clock = self.clock(seen.basis);
-        let time = clock.correct(seen.last, read.time);
-        let first_seen = if seen.first < seen.last {
-            clock.correct(seen.first, read.time).min(time)
-        } else {
-            time
+    fn correct(&self, read: &mut Read, seen: Seen) {
+        let (clock, arrival) = (self.clock(seen.basis), read.time);
+        read.time = clock.correct(seen.last, arrival);
+        read.first_seen = match seen.first < seen.last {
+            true => clock.correct(seen.first, arrival).min(read.time),
+            false => read.time,
         };
-        Read {
-            time,
-            first_seen,
-            ..read
-        }
     }
 
     fn clock(&self, basis: Basis) -> &Clock {

@@ -1,8 +1,10 @@
 //! Makes whole reads of a report's records, which may leave out whatever has not changed.
 
+use std::sync::Arc;
+
 use llrp::TagRead;
 use tagwarden_epc::Epc;
-use tagwarden_model::{Channel, Phase, Read, Rssi, Span, Time};
+use tagwarden_model::{Channel, Memory, Phase, Read, Rssi, Span, Time};
 
 use crate::reader::clock::Stamp;
 
@@ -50,8 +52,13 @@ struct SentStamp {
 }
 
 impl Carried {
-    #[inline]
-    pub fn complete(&mut self, tag: &TagRead<'_>, arrival: Time) -> RawRead {
+    #[inline(always)]
+    pub fn complete(
+        &mut self,
+        tag: &TagRead<'_>,
+        memory: Option<Arc<Memory>>,
+        arrival: Time,
+    ) -> RawRead {
         self.antenna = tag.antenna.unwrap_or(self.antenna);
         self.rssi = tag
             .rssi()
@@ -88,12 +95,16 @@ impl Carried {
                 last: latest,
             }
         });
-        let epc = Epc::from_bits(tag.epc, tag.epc_bits.into());
         let read = Read {
+            time: arrival,
+            first_seen: arrival,
+            antenna: self.antenna,
+            rssi: self.rssi,
             count: self.count.max(1),
             channel: (self.channel).and_then(|index| Channel::from_label(index.into())),
             phase: tag.phase.map(|radians| Phase::from_radians(radians.into())),
-            ..Read::single(arrival, epc, self.antenna, self.rssi)
+            memory,
+            epc: Epc::from_bits(tag.epc, tag.epc_bits.into()),
         };
         RawRead { read, seen }
     }
