@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use tagwarden_engine::{Arrival, Engine, Input};
-use tagwarden_format::{Item, Save, v2};
+use tagwarden_format::{Item, Save, Writer, v2};
 use tagwarden_history::Queue;
 use tagwarden_output::Outbox;
 use tagwarden_store::{self as store, Commit, Progress, Store};
@@ -61,6 +61,8 @@ pub struct Journal {
     /// How many more bytes may be committed before a checkpoint is due. Absent whenever the store
     /// lacks something that came before `pending`.
     allowance: Option<usize>,
+    /// The journal would not lead to the present state, or must not be run again.
+    needs_checkpoint: bool,
 }
 
 impl Journal {
@@ -71,6 +73,7 @@ impl Journal {
             in_tail: 0,
             has_acknowledged: false,
             allowance: None,
+            needs_checkpoint: false,
         }
     }
 
@@ -119,7 +122,7 @@ impl Journal {
     }
 
     pub fn checkpoint_next(&mut self) {
-        self.allowance = self.allowance.map(|_| 0);
+        self.needs_checkpoint = true;
     }
 
     /// Gives up the entries, so that nothing but a checkpoint can follow.
@@ -130,17 +133,28 @@ impl Journal {
 
     /// Stores the new entries or a checkpoint, together with the changes to the backlogs.
     pub fn commit(&mut self, memory: &Memory, backlogs: Backlogs<'_>) -> Result<(), store::Error> {
-        if self.allowance.is_some_and(|it| self.pending.len() < it) {
-            return self.commit_entries(backlogs);
-        }
-        self.break_off();
         let size = Cell::new(0);
-        let progress = Progress::Checkpoint(&|out| {
+        let write = |out: &mut Writer<'_>| {
             out.section(memory.event_ids.oldest_first().map(v2::EventId::save));
             memory.engine.save(out);
             size.set(out.size());
-        });
-        backlogs.commit_with(progress, &self.store)?;
+        };
+        match self.allowance.filter(|_| !self.needs_checkpoint) {
+            Some(left) if self.pending.len() < left || self.store.has_staged() => {
+                return self.commit_entries(backlogs);
+            }
+            Some(_) => {
+                self.empty_tail_next();
+                self.commit_entries(backlogs)?;
+                // The entries are stored, so it is for the next commit to fail, or to do without a file.
+                self.needs_checkpoint = self.store.stage(write).is_err();
+            }
+            None => {
+                self.break_off();
+                backlogs.commit_with(Progress::Checkpoint(&write), &self.store)?;
+                self.needs_checkpoint = false;
+            }
+        }
         self.allowance = Some(allowance_after(size.get()));
         Ok(())
     }
@@ -151,6 +165,7 @@ impl Journal {
         let allowance = self.allowance.take().ok_or_else(lacking)?;
         if self.has_acknowledged
             || self.pending.len() >= LONGEST_TAIL
+            || self.store.has_staged()
             || backlogs.outbox.has_unstored()
             || backlogs.history.has_unstored()
         {

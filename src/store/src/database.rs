@@ -14,6 +14,7 @@ use crate::batches::{self, Batches};
 use crate::error::{Error, refuse_newer};
 use crate::journal::{self, Progress};
 use crate::migrate;
+use crate::staged::Staged;
 
 /// "TagW", in the header field that SQLite keeps for the file's owner.
 const APPLICATION_ID: u32 = 0x5461_6757;
@@ -26,6 +27,14 @@ const SETTINGS: &str = "
     PRAGMA synchronous = FULL;
     PRAGMA journal_size_limit = 33554432;
     PRAGMA temp_store = MEMORY;";
+
+/// A commit moves at least this much of a staged checkpoint, which takes a few milliseconds. It
+/// moves more with a long entry, so that the checkpoint is in before the next is due.
+const LEAST_MOVED: usize = 1 << 20;
+const MOVED_PER_ENTRY_BYTE: usize = 2;
+
+/// Deleting is the cheaper, and the journal is several times the checkpoint.
+const CLEARED_PER_MOVED_BYTE: usize = 4;
 
 /// What one transaction stores.
 #[derive(Clone, Copy)]
@@ -92,7 +101,7 @@ impl Database {
                  COMMIT;"
             ))?;
         }
-        database.execute_batch(batches::SCHEMA)?;
+        database.execute_batch(&[batches::SCHEMA, journal::BOUNDS_SCHEMA].concat())?;
         Ok(database)
     }
 
@@ -122,8 +131,13 @@ impl Database {
         let _ = (self.0).set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
     }
 
-    /// It takes the number `entry`, if it is one.
-    pub fn commit(&mut self, commit: Commit<'_>, entry: i64) -> Result<(), Error> {
+    /// It takes the number `entry`, if it is one. Returns what is left of a `staged` checkpoint.
+    pub fn commit(
+        &mut self,
+        commit: Commit<'_>,
+        entry: i64,
+        mut staged: Option<Staged>,
+    ) -> Result<Option<Staged>, Error> {
         let transaction = self.0.transaction()?;
         for (backlog, chunks) in commit.backlogs {
             backlogs::write(&transaction, backlog, chunks)?;
@@ -132,7 +146,18 @@ impl Database {
         if commit.is_an_entry() {
             journal::write(&transaction, entry, commit.progress)?;
         }
-        Ok(transaction.commit()?)
+        match commit.progress {
+            Progress::Checkpoint(_) => staged = None,
+            Progress::Journal(block) => {
+                let bytes = LEAST_MOVED.max(MOVED_PER_ENTRY_BYTE * block.len());
+                if let Some(some) = staged {
+                    staged = some.advance(&transaction, bytes)?;
+                }
+                journal::clear_away(&transaction, CLEARED_PER_MOVED_BYTE * bytes)?;
+            }
+        }
+        transaction.commit()?;
+        Ok(staged)
     }
 
     /// Takes in what can be read of a damaged database's backlogs.

@@ -17,6 +17,7 @@ mod migrate;
 mod paths;
 pub mod recording;
 mod site;
+mod staged;
 mod tail;
 #[cfg(test)]
 mod tests;
@@ -25,7 +26,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tagwarden_format::Checkpoint;
+use tagwarden_format::{Checkpoint, Writer};
 use tagwarden_model::Time;
 
 pub use self::backlogs::{Backlog, CHUNK_OVERHEAD, Chunk, Mark};
@@ -38,6 +39,7 @@ pub use self::ledger::{Documents, Ledger};
 use self::lock::Lock;
 pub use self::paths::{keep_aside, suffixed, unnamed_copy};
 pub use self::site::stored_site;
+use self::staged::Staged;
 use self::tail::Tail;
 
 const DATABASE: &str = "state.db";
@@ -58,6 +60,7 @@ pub struct Store {
 struct End {
     entry: i64,
     tail: Tail,
+    staged: Option<Staged>,
 }
 
 impl Store {
@@ -82,7 +85,11 @@ impl Store {
         Ok(Self {
             path,
             database: Mutex::new(database),
-            end: Mutex::new(End { entry, tail }),
+            end: Mutex::new(End {
+                entry,
+                tail,
+                staged: None,
+            }),
             copying: Mutex::default(),
             lock,
             lost_entries: lost_entries.cast_unsigned(),
@@ -108,7 +115,7 @@ impl Store {
 
     /// The entries that follow the journal, in the present format. The next commit must include them.
     pub fn tail(&self) -> Result<Vec<u8>, Error> {
-        let End { entry, tail } = &mut *self.end();
+        let End { entry, tail, .. } = &mut *self.end();
         if self.lost_entries > 0 {
             tail.remove();
         }
@@ -117,7 +124,7 @@ impl Store {
 
     /// Returns once the entries are on disk. The next commit must include them all the same.
     pub fn extend_tail(&self, entries: &[u8]) -> Result<(), Error> {
-        let End { entry, tail } = &mut *self.end();
+        let End { entry, tail, .. } = &mut *self.end();
         Ok(tail.append(*entry, entries)?)
     }
 
@@ -157,15 +164,31 @@ impl Store {
 
     /// Returns once all of it is on disk, or else changes nothing.
     pub fn commit(&self, commit: Commit<'_>) -> Result<(), Error> {
-        let entry = self.end().entry + 1;
-        self.with(|database| database.commit(commit, entry))?;
-        if commit.is_an_entry() {
+        let (entry, staged) = {
             let mut end = self.end();
+            (end.entry + 1, end.staged.take())
+        };
+        let staged = self.with(|database| database.commit(commit, entry, staged))?;
+        let mut end = self.end();
+        end.staged = staged;
+        if commit.is_an_entry() {
             end.entry = entry;
             end.tail.restart();
             self.lock.note_entry(entry);
         }
         Ok(())
+    }
+
+    /// Takes a checkpoint of the state after the last commit, which the next commits store between
+    /// them. It is given up if one of those fails, or has a checkpoint of its own.
+    pub fn stage(&self, write: impl FnOnce(&mut Writer<'_>)) -> Result<(), Error> {
+        let (directory, next_entry) = (self.path.with_file_name("."), self.end().entry + 1);
+        self.end().staged = Some(Staged::write(&directory, next_entry, write)?);
+        Ok(())
+    }
+
+    pub fn has_staged(&self) -> bool {
+        self.end().staged.is_some()
     }
 
     /// A copy of the database as it stands, in a file that has no name. Commits wait meanwhile, but
@@ -208,7 +231,7 @@ impl Store {
             .then(|| keep_aside(&self.path))
             .transpose()?;
         let mut end = self.end();
-        end.entry = 0;
+        (end.entry, end.staged) = (0, None);
         end.tail.remove();
         self.lock.note_entry(0);
         let fresh = database.insert(Database::open(&self.path)?);

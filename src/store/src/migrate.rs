@@ -57,7 +57,7 @@ fn copy_into(database: &Path, partial: &Path, folder: &Path) -> io::Result<()> {
 pub fn from_format_1(connection: &mut Connection) -> Result<(), Error> {
     let transaction = connection.transaction()?;
     let mut checkpoint = Vec::new();
-    journal::each_part(&transaction, |part| {
+    journal::each_part(&transaction, i64::MIN..=i64::MAX, |part| {
         checkpoint.extend_from_slice(part);
         Ok(())
     })?;

@@ -68,6 +68,97 @@ fn a_checkpoint_replaces_the_journal() {
     assert_eq!(journal(&store), [b"new"]);
 }
 
+/// Of about 6 MB, and so of several parts.
+fn large_checkpoint(first: u128) -> impl Fn(&mut Writer<'_>) + Copy {
+    let ids = move || {
+        (first..first + 350_000).map(|id| v2::EventId {
+            digest: v2::Digest(id),
+        })
+    };
+    move |out| out.section(ids())
+}
+
+fn rows(store: &Store, table: &str) -> i64 {
+    let query = format!("SELECT count(*) FROM {table}");
+    (store.with(|it| Ok(it.query_row(&query, [], |row| row.get(0))?))).unwrap()
+}
+
+#[test]
+fn a_staged_checkpoint_counts_only_once_it_is_whole_wherever_the_daemon_dies() {
+    let (old, new) = (large_checkpoint(0), large_checkpoint(1));
+    let (as_old, as_new) = (Some(Checkpoint::of(old)), Some(Checkpoint::of(new)));
+    let folder = tempfile::tempdir().unwrap();
+    let mut store = Store::open(folder.path()).unwrap();
+    commit(&store, Progress::Checkpoint(&old), &[]);
+    let mut entries = Vec::new();
+    // Each attempt gets one commit further, and so meets what the others have left.
+    for commits in 0u8.. {
+        store.stage(new).unwrap();
+        let included = entries.len();
+        for number in 0..commits {
+            commit(&store, Progress::Journal(&[commits, number]), &[]);
+            entries.push(vec![commits, number]);
+        }
+        let is_whole = !store.has_staged();
+        drop(store);
+        store = Store::open(folder.path()).unwrap();
+        if is_whole {
+            assert!(commits > 3, "it was stored in {commits} commits");
+            assert!(store.checkpoint().unwrap() == as_new);
+            assert_eq!(journal(&store), entries[included..]);
+            break;
+        }
+        assert!(store.checkpoint().unwrap() == as_old);
+        assert_eq!(journal(&store), entries);
+    }
+}
+
+#[test]
+fn what_a_staged_checkpoint_replaces_is_cleared_away_by_later_commits() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    commit(&store, Progress::Checkpoint(&large_checkpoint(0)), &[]);
+    let parts = rows(&store, "checkpoint");
+    for _ in 0..20 {
+        commit(&store, Progress::Journal(&[7; 1 << 20]), &[]);
+    }
+    store.stage(large_checkpoint(1)).unwrap();
+    while store.has_staged() {
+        commit(&store, Progress::Journal(&[]), &[]);
+    }
+    assert!(rows(&store, "journal") > 10 && journal(&store).is_empty());
+    for _ in 0..10 {
+        commit(&store, Progress::Journal(&[]), &[]);
+    }
+    assert_eq!(
+        [rows(&store, "checkpoint"), rows(&store, "journal")],
+        [parts, 1]
+    );
+    drop(store);
+
+    let store = Store::open(folder.path()).unwrap();
+    commit(&store, Progress::Journal(b"next"), &[]);
+    assert_eq!(
+        (store.lost_commits(), journal(&store)),
+        (0, vec![b"next".to_vec()])
+    );
+    assert!(store.checkpoint().unwrap() == Some(Checkpoint::of(large_checkpoint(1))));
+}
+
+#[test]
+fn a_checkpoint_in_one_commit_outdoes_one_that_is_half_stored() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path()).unwrap();
+    store.stage(large_checkpoint(0)).unwrap();
+    commit(&store, Progress::Journal(b"old"), &[]);
+    assert!(store.has_staged() && store.checkpoint().unwrap().is_none());
+    commit(&store, Progress::Checkpoint(&large_checkpoint(1)), &[]);
+    commit(&store, Progress::Journal(b"new"), &[]);
+    assert!(!store.has_staged());
+    assert!(store.checkpoint().unwrap() == Some(Checkpoint::of(large_checkpoint(1))));
+    assert_eq!(journal(&store), [b"new"]);
+}
+
 #[test]
 fn delivered_chunks_are_forgotten() {
     let folder = tempfile::tempdir().unwrap();
