@@ -295,7 +295,11 @@ impl Client {
 
     /// The next message to send.
     pub fn poll_transmit(&mut self) -> Option<Message> {
-        self.transmits.pop_front()
+        // Messages are large, and after the setup they are rare.
+        self.transmits.pop_front().or_else(|| {
+            self.transmits = VecDeque::new();
+            None
+        })
     }
 
     /// The next thing that has happened.

@@ -79,7 +79,7 @@ struct Shared {
     routes: Routes,
     writing: Writing,
     command_cycles: ale::Service,
-    inbox: Inbox,
+    inbox: Arc<Inbox>,
     clients: Clients,
     tasks: Tasks,
     letterboxes: watch::Sender<HashMap<Name, Letterbox>>,
@@ -122,7 +122,7 @@ impl Handle {
                 ),
                 writing,
                 routes,
-                inbox: Inbox::new(),
+                inbox: Inbox::new().into(),
                 clients: Clients::new(),
                 tasks: Tasks::default(),
                 letterboxes: watch::Sender::default(),
@@ -321,7 +321,7 @@ impl Handle {
         &self.0.clients
     }
 
-    pub(super) fn inbox(&self) -> &Inbox {
+    pub(super) fn inbox(&self) -> &Arc<Inbox> {
         &self.0.inbox
     }
 

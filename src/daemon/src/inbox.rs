@@ -8,10 +8,12 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use tagwarden_engine::Engine;
 use tagwarden_engine::Input;
 use tagwarden_format::Save;
 use tagwarden_format::v2::PackedReads;
+use tagwarden_ingest::reader::Inlet;
 use tagwarden_model::{Name, Span, Time};
 use tagwarden_system::clock::SMALLEST_STEP;
 use tokio::sync::{Notify, Semaphore, oneshot};
@@ -54,14 +56,6 @@ pub enum Command {
 }
 
 impl Command {
-    /// For an input that nobody waits for.
-    pub fn of(input: Input) -> Self {
-        match input {
-            Input::Reads { reader, reads } => Self::Reads(reader, Save::save(&reads)),
-            input => Self::Input(input, None),
-        }
-    }
-
     fn weight(&self) -> u32 {
         let reads = |input: &Input| match input {
             Input::Reads { reads, .. } | Input::Placed { reads, .. } => size_of_val(&reads[..]),
@@ -116,18 +110,14 @@ impl Inbox {
     pub async fn push(&self, command: Command) -> Result<(), Unavailable> {
         let room = self.room.acquire_many(command.weight()).await;
         room.map_err(|_| Unavailable::Stopping)?.forget();
-        self.enter(command)
+        let mut queue = self.queue();
+        queue.weight += command.weight() as usize;
+        self.append(&mut queue, command)
     }
 
     /// For a caller that cannot wait, and whose commands are bounded by something else.
     pub fn push_regardless(&self, command: Command) -> Result<(), Unavailable> {
         let mut queue = self.queue();
-        self.append(&mut queue, command)
-    }
-
-    fn enter(&self, command: Command) -> Result<(), Unavailable> {
-        let mut queue = self.queue();
-        queue.weight += command.weight() as usize;
         self.append(&mut queue, command)
     }
 
@@ -162,7 +152,7 @@ impl Inbox {
     pub fn work_off(&self, batch: Batch, mut obey: impl FnMut(Time, Command)) {
         let mut owed = batch.weight;
         for (at, command) in batch.commands {
-            // A command that was pushed regardless took no room.
+            // Not every command took room for all of its weight.
             let weight = owed.min(command.weight() as usize);
             obey(at, command);
             self.room.add_permits(weight);
@@ -221,6 +211,29 @@ impl Inbox {
     }
 }
 
+impl Inlet for Inbox {
+    /// An input of any size is taken while there is some room, so that none waits behind shorter ones.
+    fn offer(&self, input: Input) -> Option<Input> {
+        if self.room.available_permits() == 0 && !self.room.is_closed() {
+            return Some(input);
+        }
+        let command = match input {
+            Input::Reads { reader, reads } => Command::Reads(reader, Save::save(&reads)),
+            input => Command::Input(input, None),
+        };
+        let taken = self.room.forget_permits(command.weight() as usize);
+        let mut queue = self.queue();
+        queue.weight += taken;
+        // It fails only once the daemon is stopping.
+        let _ = self.append(&mut queue, command);
+        None
+    }
+
+    fn room(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async { drop(self.room.acquire().await) })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use futures_util::FutureExt;
@@ -233,17 +246,18 @@ mod tests {
         let inbox = Inbox::new();
         let epc = "3074257BF7194E4000001A85".parse().unwrap();
         let reads = vec![Read::single(Time::default(), epc, 1, None); 100_000];
-        let push = |input| inbox.push(Command::of(input)).now_or_never();
-        let push_reads = || {
+        let is_taken = || {
             let (reader, reads) = ("dock".into(), reads.clone());
-            push(Input::Reads { reader, reads })
+            inbox.offer(Input::Reads { reader, reads }).is_none()
         };
-        let taken = std::iter::from_fn(push_reads).take(200).count();
+        let push = || inbox.push(Command::Input(Input::Tick, None)).now_or_never();
+        let taken = (0..200).take_while(|_| is_taken()).count();
         assert!((80..200).contains(&taken), "{taken} hundred thousand reads");
         let batch = inbox.take(Duration::ZERO);
-        assert!(push_reads().is_none());
+        assert!(!is_taken() && push().is_none() && inbox.room().now_or_never().is_none());
         inbox.work_off(batch, |_, _| {});
-        assert!(push_reads().is_some());
+        assert_eq!(inbox.room.available_permits(), CAPACITY as usize);
+        assert!(is_taken() && push().is_some() && inbox.room().now_or_never().is_some());
     }
 
     #[test]

@@ -208,8 +208,7 @@ impl Daemon {
         supervisor.readers.start_missing(&site);
         let mut engine = self.worker.spawn(Arc::clone(&site))?;
         let mut history = tokio::task::spawn_blocking(|| {
-            // Records can wait in the store, and reads cannot. On Linux this is for one thread.
-            let _ = rustix::process::nice(HISTORY_NICENESS);
+            tagwarden_system::priority::give_way();
             self.history_writer.run(clock::now);
         });
         supervisor.outputs.apply(&site).await;
@@ -270,9 +269,6 @@ const ENGINE_FAILED: &str = "the engine has failed; what was stored is intact fo
 
 const HISTORY_FAILED: &str =
     "the history has met a bug; what was stored is intact for the next start";
-
-/// Where it competes for a core, it gets about a tenth.
-const HISTORY_NICENESS: i32 = 10;
 
 /// What it has not taken in by then waits in the store.
 const HISTORY_FINISHING_TIME: Duration = Duration::from_secs(5);

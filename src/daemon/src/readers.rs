@@ -7,7 +7,6 @@ use std::time::Duration;
 use ahash::HashMap;
 use anyhow::Context;
 use futures_util::future::join_all;
-use tagwarden_engine::Input;
 use tagwarden_ingest::reader::web::{Letterbox, Parcel, WebWiring};
 use tagwarden_ingest::reader::{self, Accessor, Pace, Wiring};
 use tagwarden_model::{Access, Accessed, Name, OutputChange, ReaderOrder, Time};
@@ -15,7 +14,7 @@ use tagwarden_site::{Reader, ReaderProtocol, Site};
 use tagwarden_system::clock;
 use tokio::runtime;
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::{JoinHandle, unconstrained};
+use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::AbortOnDropHandle;
@@ -23,9 +22,6 @@ use tracing::warn;
 
 use super::inbox::Command;
 use super::{Handle, Unavailable};
-
-/// Inputs pass straight on to the inbox, so this only has to hold a moment's worth.
-const INPUT_QUEUE: usize = 4096;
 
 /// Their senders wait, so these are few.
 const PARCEL_QUEUE: usize = 64;
@@ -44,48 +40,30 @@ pub struct Readers {
     /// For the others.
     prompt: Lane,
     _paced_thread: DropGuard,
+    parcels: mpsc::Sender<Parcel>,
+    forwarder: JoinHandle<Result<(), Unavailable>>,
     /// When the last task of each reader ended; at first, when the last run did.
     stopped: HashMap<Name, Time>,
 }
 
-/// Where readers' tasks run, and their way to the inbox.
+/// Where readers' tasks run.
 struct Lane {
     runtime: runtime::Handle,
     pace: Pace,
-    inputs: mpsc::Sender<Input>,
-    parcels: mpsc::Sender<Parcel>,
-    forwarder: JoinHandle<Result<(), Unavailable>>,
 }
 
 impl Lane {
-    fn new(runtime: runtime::Handle, pace: Pace, handle: &Handle) -> Self {
-        let (inputs, received) = mpsc::channel(INPUT_QUEUE);
-        let (parcels, posted) = mpsc::channel(PARCEL_QUEUE);
-        Self {
-            forwarder: runtime.spawn(forward(received, posted, handle.clone())),
-            runtime,
-            pace,
-            inputs,
-            parcels,
-        }
-    }
-
     /// Its thread ends with `end`.
-    fn paced(handle: &Handle, end: CancellationToken) -> std::io::Result<Self> {
+    fn paced(end: CancellationToken) -> std::io::Result<Self> {
         let pace = Pace::default();
-        let runtime = pace.runtime()?;
-        let lane = Self::new(runtime.handle().clone(), pace, handle);
+        let own = pace.runtime()?;
+        let runtime = own.handle().clone();
         let serve = move || {
-            runtime.block_on(end.cancelled());
-            runtime.shutdown_background();
+            own.block_on(end.cancelled());
+            own.shutdown_background();
         };
         thread::Builder::new().name("readers".into()).spawn(serve)?;
-        Ok(lane)
-    }
-
-    async fn close(self) {
-        drop((self.inputs, self.parcels));
-        let _ = timeout(CLOSING_TIME, self.forwarder).await;
+        Ok(Self { runtime, pace })
     }
 }
 
@@ -100,12 +78,18 @@ impl Readers {
     pub fn new(handle: &Handle, resumed_from: Option<Time>) -> std::io::Result<Self> {
         let stopped = |reader: &Reader| Some((reader.name.clone(), resumed_from?));
         let end = CancellationToken::new();
+        let (parcels, posted) = mpsc::channel(PARCEL_QUEUE);
         Ok(Self {
             handle: handle.clone(),
             running: HashMap::default(),
             routes: handle.routes(),
-            paced: Lane::paced(handle, end.clone())?,
-            prompt: Lane::new(runtime::Handle::current(), Pace::default(), handle),
+            paced: Lane::paced(end.clone())?,
+            prompt: Lane {
+                runtime: runtime::Handle::current(),
+                pace: Pace::default(),
+            },
+            parcels,
+            forwarder: tokio::spawn(forward(posted, handle.clone())),
             _paced_thread: end.drop_guard(),
             stopped: handle.site().readers.iter().filter_map(stopped).collect(),
         })
@@ -153,7 +137,7 @@ impl Readers {
             self.routes.lock().insert(config.name.clone(), route);
             let stop = CancellationToken::new();
             let wiring = Wiring {
-                inputs: lane.inputs.clone(),
+                inputs: self.handle.inbox().clone(),
                 orders,
                 accesses,
                 may_write,
@@ -165,7 +149,7 @@ impl Readers {
             let web = WebWiring {
                 letterbox,
                 posts,
-                parcels: lane.parcels.clone(),
+                parcels: self.parcels.clone(),
                 site: self.handle.sites(),
                 resumed_from: self.stopped.remove(&config.name),
             };
@@ -209,42 +193,29 @@ impl Readers {
     /// Returns when the last of their inputs is in the inbox.
     pub async fn close(mut self) {
         self.stop_unless(|_| false).await;
-        tokio::join!(self.paced.close(), self.prompt.close());
+        drop(self.parcels);
+        let _ = timeout(CLOSING_TIME, self.forwarder).await;
     }
 }
 
-/// Passes the readers' inputs to the inbox, and each parcel after the inputs that came before it.
-async fn forward(
-    mut inputs: mpsc::Receiver<Input>,
-    mut parcels: mpsc::Receiver<Parcel>,
-    daemon: Handle,
-) -> Result<(), Unavailable> {
-    // It must keep up with all the readers, so it does not give way after a share of their inputs.
-    let pass = |input| unconstrained(daemon.inbox().push(Command::of(input)));
-    let mut taken = Vec::new();
-    loop {
-        tokio::select! {
-            biased;
-            Some(Parcel { id, inputs: posted, stored }) = parcels.recv() => {
-                for _ in 0..inputs.len() {
-                    let Ok(input) = inputs.try_recv() else { break };
-                    pass(input).await?;
-                }
-                let (reply, answer) = oneshot::channel();
-                daemon.inbox().push(Command::Posted(id, posted, reply)).await?;
-                tokio::spawn(async move {
-                    let answer = answer.await.unwrap_or(Err(Unavailable::Stopping));
-                    stored.send(answer.map(|it| it.duplicates == 0).map_err(|it| it.to_string()))
-                });
-            }
-            1.. = inputs.recv_many(&mut taken, INPUT_QUEUE) => {
-                for input in taken.drain(..) {
-                    pass(input).await?;
-                }
-            }
-            else => return Ok(()),
-        }
+/// Passes parcels to the inbox, and tells their senders when they are stored.
+async fn forward(mut parcels: mpsc::Receiver<Parcel>, daemon: Handle) -> Result<(), Unavailable> {
+    while let Some(Parcel { id, inputs, stored }) = parcels.recv().await {
+        let (reply, answer) = oneshot::channel();
+        daemon
+            .inbox()
+            .push(Command::Posted(id, inputs, reply))
+            .await?;
+        tokio::spawn(async move {
+            let answer = answer.await.unwrap_or(Err(Unavailable::Stopping));
+            stored.send(
+                answer
+                    .map(|it| it.duplicates == 0)
+                    .map_err(|it| it.to_string()),
+            )
+        });
     }
+    Ok(())
 }
 
 /// The way to each reader's task, by the reader's name.

@@ -17,11 +17,13 @@ pub struct Tasks {
 impl Tasks {
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
         let failed = self.failed.clone();
-        AbortOnDropHandle::new(tokio::spawn(async move {
-            if AssertUnwindSafe(task).catch_unwind().await.is_err() {
+        // An `async` block would hold the task twice over, and there may be a thousand.
+        let watched = AssertUnwindSafe(task).catch_unwind().map(move |outcome| {
+            if outcome.is_err() {
                 failed.cancel();
             }
-        }))
+        });
+        AbortOnDropHandle::new(tokio::spawn(watched))
     }
 
     pub fn have_failed(&self) -> bool {

@@ -18,12 +18,6 @@ pub const AT_A_TIME: usize = 32;
 /// What one loop finds, for the next to follow.
 pub type Leads<T> = SmallVec<[T; AT_A_TIME]>;
 
-/// For a table whose entries keep their hashes short, to stay in the cache. It uses both ends of one.
-#[inline(always)]
-pub fn widened(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
-}
-
 const CACHE_LINE: usize = 64;
 
 /// The processor finds the rest of anything longer by itself.

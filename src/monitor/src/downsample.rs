@@ -1,7 +1,7 @@
 //! Thins out the reads that go into the recent past.
 
 use hashbrown::HashTable;
-use tagwarden_model::preload::{self, Leads, widened};
+use tagwarden_model::preload::{self, Leads};
 use tagwarden_model::{Name, Read, Rssi, Time};
 
 use super::recent::{PastRead, Recent};
@@ -46,6 +46,11 @@ fn millis(time: Time) -> Millis {
 
 fn between(one: Millis, other: Millis) -> Millis {
     one.wrapping_sub(other).saturating_abs()
+}
+
+/// A table uses both ends of a hash.
+fn widened(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl Downsampler {

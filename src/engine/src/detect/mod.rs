@@ -15,6 +15,7 @@ mod operator;
 mod outages;
 mod partition;
 mod queue;
+mod queues;
 mod store;
 
 use std::sync::Arc;

@@ -1,6 +1,9 @@
 //! The orders in which a store's entries wait: all of them, and those that have the same values.
 
 use std::collections::VecDeque;
+use std::num::NonZeroU32;
+
+use tagwarden_model::preload;
 
 /// Valid until its entry is removed, or the store is compacted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,6 +34,12 @@ impl Arrivals {
         }
     }
 
+    /// Fetches what [`Self::remove`] will change.
+    #[inline]
+    pub fn preload(&self, number: u32) {
+        preload::fetch(&self.handles[number.wrapping_sub(self.first) as usize]);
+    }
+
     pub fn oldest(&self) -> Option<Handle> {
         self.handles.front().copied()
     }
@@ -48,7 +57,7 @@ impl Arrivals {
 /// Never empty. Most have one member, and are then small enough for their table to stay in the cache.
 #[derive(Clone, Debug)]
 pub struct Queue {
-    pub hash: u32,
+    pub hash: NonZeroU32,
     only: Handle,
     many: Option<Box<Many>>,
 }
@@ -61,7 +70,7 @@ struct Many {
 }
 
 impl Queue {
-    pub fn of(hash: u32, only: Handle) -> Self {
+    pub fn of(hash: NonZeroU32, only: Handle) -> Self {
         Self {
             hash,
             only,

@@ -9,17 +9,18 @@
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash, Hasher};
+use std::num::NonZeroU32;
 use std::sync::LazyLock;
 
 use ahash::RandomState;
-use hashbrown::{HashTable, hash_table};
 use smallvec::SmallVec;
-use tagwarden_model::preload::{self, Leads, SMALL_TABLE, widened};
+use tagwarden_model::preload::{self, Leads, SMALL_TABLE};
 use tagwarden_model::{Span, Time};
 
 use super::occurrence::{Occurrence, Value};
 pub use super::queue::Handle;
 use super::queue::{Arrivals, Queue};
+use super::queues::Queues;
 
 /// A point in the order of a store's entries, which outlasts them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,9 +54,9 @@ pub struct Store<T> {
     entries: Vec<Option<Entry<T>>>,
     vacant: Vec<Handle>,
     arrivals: Arrivals,
-    queues: HashTable<Queue>,
+    queues: Queues,
     /// In a split store, the newest entry of each queue, by the hash of its key.
-    latest: BTreeMap<(u32, Position), Handle>,
+    latest: BTreeMap<(NonZeroU32, Position), Handle>,
     next_serial: u64,
     weight: usize,
 }
@@ -65,7 +66,7 @@ struct Entry<T> {
     item: T,
     serial: u64,
     /// Of its queue.
-    hash: u32,
+    hash: NonZeroU32,
     /// Among the arrivals.
     number: u32,
 }
@@ -77,7 +78,8 @@ const KEPT: usize = 1024;
 const ARRIVALS_PER_ENTRY: usize = 16;
 
 /// Of the `values` at `positions`.
-pub fn hash(values: &[Value], positions: &[usize]) -> u32 {
+#[inline]
+pub fn hash(values: &[Value], positions: &[usize]) -> NonZeroU32 {
     /// Seeded afresh in each process, because outsiders choose the values.
     static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
@@ -85,7 +87,7 @@ pub fn hash(values: &[Value], positions: &[usize]) -> u32 {
     for &position in positions {
         values[position].hash(&mut hasher);
     }
-    hasher.finish() as u32
+    NonZeroU32::new(hasher.finish() as u32).unwrap_or(NonZeroU32::MIN)
 }
 
 impl AsRef<Self> for Occurrence {
@@ -121,7 +123,7 @@ impl<T: AsRef<Occurrence>> Store<T> {
             entries: Vec::new(),
             vacant: Vec::new(),
             arrivals: Arrivals::default(),
-            queues: HashTable::new(),
+            queues: Queues::default(),
             latest: BTreeMap::new(),
             next_serial: 0,
             weight: 0,
@@ -171,17 +173,14 @@ impl<T: AsRef<Occurrence>> Store<T> {
     }
 
     fn queue(&self, values: &[Value], positions: &[usize]) -> &[Handle] {
-        if self.queues.is_empty() {
+        if self.len() == 0 {
             return &[];
         }
-        let hash = hash(values, positions);
         let is_it = |queue: &Queue| {
-            queue.hash == hash
-                && (self.entry(queue.members()[0])).agrees(&self.picked_by, values, positions)
+            (self.entry(queue.members()[0])).agrees(&self.picked_by, values, positions)
         };
-        self.queues
-            .find(widened(hash), is_it)
-            .map_or(&[], Queue::members)
+        let found = self.queues.find(hash(values, positions), is_it);
+        found.map_or(&[], |(_, queue)| queue.members())
     }
 
     /// The queues of the key that is the `values` at `positions`, each from `since` on, unless that
@@ -219,24 +218,34 @@ impl<T: AsRef<Occurrence>> Store<T> {
         &queue[..ahead_of(&self.entries, queue, position)]
     }
 
-    /// Fetches the oldest entry of each newcomer's queue, and if asked its first events.
-    pub fn preload(&self, newcomers: &[Occurrence], positions: &[usize], events_too: bool) {
-        if self.len() < SMALL_TABLE || newcomers.len() < 2 || self.is_split() {
-            return;
+    /// Starts to fetch the places of the queues that some newcomers will look in, or join.
+    pub fn preload_queues(
+        &self,
+        newcomers: &[Occurrence],
+        positions: &[usize],
+    ) -> Leads<NonZeroU32> {
+        let mut hashes = Leads::new();
+        if self.len() >= SMALL_TABLE && newcomers.len() > 1 && !self.is_split() {
+            hashes.extend(newcomers.iter().map(|it| hash(&it.values, positions)));
+            hashes.iter().for_each(|&it| self.queues.preload(it));
         }
-        let hashes = Leads::from_iter(newcomers.iter().map(|it| hash(&it.values, positions)));
-        let likeliest = |&hash: &u32| self.queues.find(widened(hash), |_| true);
-        let queues = Leads::from_iter(hashes.iter().filter_map(likeliest));
-        queues.iter().for_each(|&it| preload::fetch(it));
-        let oldest = || queues.iter().map(|it| it.members()[0]);
+        hashes
+    }
+
+    /// Goes on to the oldest entry of each, what taking it out would change, and if asked its first events.
+    pub fn preload_partners(&self, hashes: &[NonZeroU32], events_too: bool) {
+        let likeliest = |&hash: &NonZeroU32| self.queues.find(hash, |_| true);
+        let oldest = || (hashes.iter().filter_map(likeliest)).map(|(_, it)| it.members()[0]);
         oldest().for_each(|Handle(at)| preload::fetch(&self.entries[at as usize]));
-        if events_too {
-            let evidence = oldest().map(|it| &self.get(it).as_ref().evidence);
-            (evidence.flat_map(|it| it.events.iter().take(2))).for_each(preload::fetch_shared);
+        for entry in oldest().map(|it| self.entry(it)) {
+            self.arrivals.preload(entry.number);
+            let events = entry.item.as_ref().evidence.events.iter();
+            (events.take(if events_too { 2 } else { 0 })).for_each(preload::fetch_shared);
         }
     }
 
     /// Adds an item that ends no earlier than any other here.
+    #[inline]
     pub fn push(&mut self, item: T) {
         let occurrence = item.as_ref();
         let (values, picked_by) = (occurrence.values.as_slice(), self.picked_by.as_slice());
@@ -247,16 +256,15 @@ impl<T: AsRef<Occurrence>> Store<T> {
             Handle(self.entries.len() as u32 - 1)
         });
         let is_it = |queue: &Queue| {
-            queue.hash == hash
-                && entry(&self.entries, queue.members()[0]).agrees(picked_by, values, picked_by)
+            entry(&self.entries, queue.members()[0]).agrees(picked_by, values, picked_by)
         };
-        match (self.queues).entry(widened(hash), is_it, |queue| widened(queue.hash)) {
-            hash_table::Entry::Vacant(room) => drop(room.insert(Queue::of(hash, handle))),
-            hash_table::Entry::Occupied(mut queue) => {
-                if let Some((key, &last)) = key.zip(queue.get().members().last()) {
+        match self.queues.find(hash, is_it) {
+            None => self.queues.add(Queue::of(hash, handle)),
+            Some((slot, queue)) => {
+                if let Some((key, &last)) = key.zip(queue.members().last()) {
                     (self.latest).remove(&(key, entry(&self.entries, last).position()));
                 }
-                queue.get_mut().push(handle);
+                self.queues.get_mut(slot).push(handle);
             }
         }
         if let Some(key) = key {
@@ -273,6 +281,7 @@ impl<T: AsRef<Occurrence>> Store<T> {
         });
     }
 
+    #[inline]
     pub fn remove(&mut self, handle: Handle) -> T {
         self.leave_queue(handle);
         self.arrivals.remove(self.entry(handle).number);
@@ -287,15 +296,13 @@ impl<T: AsRef<Occurrence>> Store<T> {
         let (position, mut member) = (leaving.position(), 0);
         let key = self.split_key(&leaving.item.as_ref().values);
         let has_it = |queue: &Queue| {
-            queue.hash == leaving.hash && {
-                member = ahead_of(&self.entries, queue.members(), position);
-                queue.members().get(member) == Some(&handle)
-            }
+            member = ahead_of(&self.entries, queue.members(), position);
+            queue.members().get(member) == Some(&handle)
         };
-        let Ok(mut queue) = self.queues.find_entry(widened(leaving.hash), has_it) else {
+        let Some((slot, queue)) = self.queues.find(leaving.hash, has_it) else {
             unreachable!("every entry is in a queue");
         };
-        let members = queue.get().members();
+        let members = queue.members();
         if let Some(key) = key.filter(|_| member + 1 == members.len()) {
             self.latest.remove(&(key, position));
             if let [.., last, _] = *members {
@@ -303,8 +310,8 @@ impl<T: AsRef<Occurrence>> Store<T> {
             }
         }
         match members.len() {
-            1 => drop(queue.remove()),
-            _ => queue.get_mut().remove(member),
+            1 => self.queues.remove(slot),
+            _ => self.queues.get_mut(slot).remove(member),
         }
     }
 
@@ -353,7 +360,7 @@ impl<T: AsRef<Occurrence>> Store<T> {
     }
 
     /// The hash of an entry's key, if the store is split.
-    fn split_key(&self, values: &[Value]) -> Option<u32> {
+    fn split_key(&self, values: &[Value]) -> Option<NonZeroU32> {
         (self.is_split()).then(|| hash(values, &self.picked_by[..self.key_length]))
     }
 

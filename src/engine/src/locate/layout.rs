@@ -11,8 +11,10 @@ use tagwarden_site::{Gate, Place, PlaceId, Portal, Site};
 use super::kinds::Kinds;
 use super::radio;
 
-/// A [`PlaceId`] at half the size, since every tag holds several.
+/// A [`PlaceId`] at half the size, since every tag holds several. Its low alignment makes an
+/// `Option` of it smaller too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[repr(Rust, packed(2))]
 pub struct PlaceIx(pub u32);
 
 /// A portal's position in the site's list of portals.

@@ -38,8 +38,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
-use tagwarden_model::preload::{self, SMALL_TABLE};
-use tagwarden_model::{Antenna, Event, Fact, Moment, Sighting, Time};
+use tagwarden_model::{Antenna, Event, Fact, Moment, Sighting, Time, preload};
 use tagwarden_site::Site;
 
 use catch_up::CatchUp;
@@ -143,8 +142,11 @@ impl Locator {
 
     /// Fetches what is known of the tags that are about to be read, and of where they are read.
     pub fn preload(&self, reads: impl Iterator<Item = (Epc, Antenna)> + Clone) {
+        /// What is known of fewer is used so often that it stays in the cache.
+        const MANY_READERS: usize = 64;
+
         (self.state.presence).preload(reads.clone().map(|it| it.0));
-        if self.layout.site.readers.len() >= SMALL_TABLE {
+        if self.layout.site.readers.len() >= MANY_READERS {
             self.layout.preload(reads.clone().map(|it| it.1));
             self.state.coverage.preload(reads.map(|it| it.1.reader));
         }

@@ -21,18 +21,29 @@ pub enum Item {
     Placing(Time, Box<Placing>),
 }
 
-const _: () = assert!(size_of::<Option<Item>>() <= 40);
+const _: () = assert!(size_of::<Option<Item>>() <= 32);
 
-/// A read as nearly all are: of a 96-bit EPC and no other memory, and merged with no other.
+/// A read as nearly all are: of a 96-bit EPC and no other memory, merged with no other, and by a
+/// reader and an antenna with small numbers.
 #[derive(Clone, Copy, Debug)]
 pub struct PlainRead {
     time: Time,
     epc: [u8; 12],
-    reader: ReaderId,
-    port: u16,
-    rssi: Option<Rssi>,
+    reader: u16,
+    port: u8,
     channel: Option<Channel>,
-    phase: Option<Phase>,
+    measured: Measured,
+    /// Each is zero unless it was measured.
+    rssi: i16,
+    phase: u16,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Measured {
+    Neither,
+    Rssi,
+    Phase,
+    Both,
 }
 
 impl PlainRead {
@@ -55,26 +66,39 @@ impl PlainRead {
         (first_seen == time && epc.bit_len() == 96).then_some(Self {
             time,
             epc: epc.bytes().try_into().ok()?,
-            reader: *reader,
-            port: antenna,
-            rssi,
+            reader: reader.0.try_into().ok()?,
+            port: antenna.try_into().ok()?,
             channel,
-            phase,
+            measured: match (rssi, phase) {
+                (None, None) => Measured::Neither,
+                (Some(_), None) => Measured::Rssi,
+                (None, Some(_)) => Measured::Phase,
+                (Some(_), Some(_)) => Measured::Both,
+            },
+            rssi: rssi.map_or(0, |it| it.0),
+            phase: phase.map_or(0, |it| it.0),
         })
     }
 
+    #[inline]
     pub fn reader(&self) -> ReaderId {
-        self.reader
+        ReaderId(self.reader.into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sighting(&self) -> Sighting {
+        let has_rssi = matches!(self.measured, Measured::Rssi | Measured::Both);
+        let has_phase = matches!(self.measured, Measured::Phase | Measured::Both);
+        let (epc, rssi) = (
+            Epc::from_bytes(&self.epc),
+            has_rssi.then_some(Rssi(self.rssi)),
+        );
         let read = Read {
             channel: self.channel,
-            phase: self.phase,
-            ..Read::single(self.time, Epc::from_bytes(&self.epc), self.port, self.rssi)
+            phase: has_phase.then_some(Phase(self.phase)),
+            ..Read::single(self.time, epc, self.port.into(), rssi)
         };
-        let reader = self.reader;
+        let reader = self.reader();
         Sighting { read, reader }
     }
 }
@@ -114,12 +138,10 @@ impl Item {
     #[inline]
     pub fn heard(&self) -> Option<(Epc, Antenna)> {
         match self {
-            &Self::Plain(PlainRead {
-                ref epc,
-                reader,
-                port,
-                ..
-            }) => Some((Epc::from_bytes(epc), Antenna { reader, port })),
+            Self::Plain(read) => {
+                let (reader, port) = (read.reader(), read.port.into());
+                Some((Epc::from_bytes(&read.epc), Antenna { reader, port }))
+            }
             Self::Read(_, sighting) => Some((sighting.read.epc.clone(), sighting.antenna())),
             _ => None,
         }
@@ -137,19 +159,30 @@ impl Item {
     /// Whether it shows that the `reader` was heard from at its time.
     pub(super) fn is_word_from(&self, reader: ReaderId) -> bool {
         match self {
-            Self::Signal(_, own, _) | Self::Plain(PlainRead { reader: own, .. }) => *own == reader,
+            Self::Signal(_, own, _) => *own == reader,
+            Self::Plain(read) => read.reader() == reader,
             Self::Read(_, sighting) => sighting.reader == reader,
             _ => false,
         }
     }
 
-    pub(super) fn reader_mut(&mut self) -> Option<&mut ReaderId> {
-        match self {
-            Self::Signal(_, reader, _) | Self::Plain(PlainRead { reader, .. }) => Some(reader),
-            Self::Read(_, sighting) | Self::Delayed(_, sighting) => Some(&mut sighting.reader),
-            Self::Placing(_, placing) => Some(&mut placing.sighting.reader),
-            Self::Start(_) | Self::Event(..) => None,
-        }
+    /// `None` if its reader has no new id.
+    pub(super) fn renumbered(
+        mut self,
+        new_id: impl Fn(ReaderId) -> Option<ReaderId>,
+    ) -> Option<Self> {
+        let reader = match &mut self {
+            Self::Plain(plain) => {
+                let (reader, read) = (new_id(plain.reader())?, plain.sighting().read);
+                return Some(Self::of_read(Sighting { read, reader }));
+            }
+            Self::Signal(_, reader, _) => reader,
+            Self::Read(_, sighting) | Self::Delayed(_, sighting) => &mut sighting.reader,
+            Self::Placing(_, placing) => &mut placing.sighting.reader,
+            Self::Start(_) | Self::Event(..) => return Some(self),
+        };
+        *reader = new_id(*reader)?;
+        Some(self)
     }
 }
 
@@ -166,7 +199,8 @@ mod tests {
             bytes: [u8; 16],
             bits in prop::sample::select(&[0, 90, 96, 96, 96, 128][..]),
             (count, lead, has_memory) in (1u16..3, 0i64..2, any::<bool>()),
-            (reader, antenna, rssi, channel, phase) in any::<(u32, u16, Option<i16>, u32, Option<u16>)>(),
+            (reader, antenna) in (0u32..80_000, 0u16..300),
+            (rssi, channel, phase) in any::<(Option<i16>, u32, Option<u16>)>(),
         ) {
             let time = Time::from_millis(5);
             let memory = Memory { tid: None, user: None, epc: None };

@@ -33,7 +33,7 @@ const BUCKET_WIDTH_BITS: u32 = 13;
 /// A bucket grows by this many items at a time, so it never moves them and has little room spare.
 const BLOCK: usize = 16;
 
-/// The most emptied blocks that are kept for reuse while they are still in the cache.
+/// The most emptied blocks that are kept for reuse.
 const SPARE_BLOCKS: usize = 1024;
 
 /// Items in order of arrival.
@@ -52,6 +52,15 @@ impl Bucket {
     fn items(&self) -> impl Iterator<Item = &Item> {
         self.full.iter().flatten().chain(&self.filling)
     }
+}
+
+/// Also fetches the one after it, since a write that has to wait for memory holds up what follows.
+fn take_block(spare: &mut Vec<Vec<Item>>) -> Vec<Item> {
+    let block = spare.pop().unwrap_or_else(|| Vec::with_capacity(BLOCK));
+    if let Some(next) = spare.last_mut() {
+        preload::fetch(next.spare_capacity_mut());
+    }
+    block
 }
 
 /// What is left of the bucket whose turn has come. Its items stay where they are, and only their
@@ -233,7 +242,7 @@ impl Reorder {
     pub fn hold(&mut self, item: Item) {
         let (time, number) = (item.time(), Bucket::number_of(item.time()));
         self.events_weight += item.event().map_or(0, |it| it.weight());
-        let mut block = || (self.spare.pop()).unwrap_or_else(|| Vec::with_capacity(BLOCK));
+        let mut block = || take_block(&mut self.spare);
         let bucket = self.buckets.entry(number).or_insert_with(|| {
             self.turns.push(Reverse(number));
             Bucket {
@@ -246,6 +255,7 @@ impl Reorder {
             (bucket.full).push(std::mem::replace(&mut bucket.filling, block()));
         }
         bucket.filling.push(item);
+        (bucket.filling.spare_capacity_mut().get(1)).inspect(|&it| preload::fetch(it));
         bucket.earliest = bucket.earliest.min(time);
         self.first_in_buckets = Time::earliest([self.first_in_buckets, Some(time)]);
         self.waiting += 1;
@@ -305,15 +315,12 @@ impl Reorder {
     /// their reader is gone.
     pub fn renumber_readers(&mut self, new_id: impl Fn(ReaderId) -> Option<ReaderId>) -> u64 {
         let mut discarded = 0;
-        for mut item in self.take_all() {
-            if let Some(reader) = item.reader_mut() {
-                let Some(id) = new_id(*reader) else {
-                    discarded += u64::from(!matches!(item, Item::Signal(..)));
-                    continue;
-                };
-                *reader = id;
+        for item in self.take_all() {
+            let is_read = !matches!(item, Item::Signal(..));
+            match item.renumbered(&new_id) {
+                Some(item) => self.hold(item),
+                None => discarded += u64::from(is_read),
             }
-            self.hold(item);
         }
         discarded
     }

@@ -17,9 +17,8 @@ mod queue;
 mod task;
 pub mod web;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tagwarden_engine::Input;
 use tagwarden_model::ReaderOrder;
 use tagwarden_site::{Reader, ReaderProtocol};
 use tokio::sync::mpsc;
@@ -28,13 +27,13 @@ use tokio_util::sync::CancellationToken;
 pub use access::{AccessRequest, Accessor};
 pub use facts::{Facts, facts};
 pub use pace::Pace;
+pub use queue::Inlet;
 
 /// What joins a reader's task to the rest of the daemon.
 pub struct Wiring {
     /// Reads with corrected times, GPI changes and link signals, in the reader's order. The
-    /// daemon stamps their arrival. The queue is bounded and shared by all readers; a task keeps
-    /// draining its socket while the queue is full, and reports what it drops as an overflow.
-    pub inputs: mpsc::Sender<Input>,
+    /// daemon stamps their arrival. A task keeps draining its socket while there is no room, and reports what it drops as an overflow.
+    pub inputs: Arc<dyn Inlet>,
     pub orders: mpsc::Receiver<ReaderOrder>,
     pub accesses: mpsc::Receiver<AccessRequest>,
     /// Whether the site lets the reader write tags, as the task starts.
@@ -54,6 +53,7 @@ pub async fn run(reader: Reader, wiring: Wiring, web: web::WebWiring) {
     match reader.protocol {
         _ if !reader.enabled => task.stand_by().await,
         ReaderProtocol::Llrp => {
+            drop(web);
             task.run(self::llrp::LlrpDriver::new(reader, may_write))
                 .await
         }

@@ -3,11 +3,12 @@
 //! When it is full, new reads are dropped, and an overflow takes their place in the order.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use tagwarden_engine::Input;
 use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{Name, Signal, Span, Time};
-use tokio::sync::mpsc;
 use tracing::warn;
 
 /// The reads that may wait: a Zebra's whole backlog, several times.
@@ -21,10 +22,18 @@ const BACKLOG_AGE: Span = Span::from_secs(2);
 /// Short reports are joined up to about this many reads, since each input waits its turn.
 const JOINED: usize = 64;
 
-#[derive(Debug)]
+/// The way to the engine, which all readers share.
+pub trait Inlet: Send + Sync {
+    /// Gives the input back if there is no room. An engine that is stopping takes all, and uses none.
+    fn offer(&self, input: Input) -> Option<Input>;
+
+    /// Waits until an offer is worth making again.
+    fn room(&self) -> BoxFuture<'_, ()>;
+}
+
 pub struct Queue {
     reader: Name,
-    engine: mpsc::Sender<Input>,
+    engine: Arc<dyn Inlet>,
     waiting: VecDeque<Input>,
     /// The reads in `waiting`, and one for each other input.
     weight: usize,
@@ -38,7 +47,7 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(reader: Name, engine: mpsc::Sender<Input>) -> Self {
+    pub fn new(reader: Name, engine: Arc<dyn Inlet>) -> Self {
         Self {
             reader,
             engine,
@@ -52,29 +61,27 @@ impl Queue {
     }
 
     pub fn push(&mut self, input: Input, now: impl FnOnce() -> Time) {
-        let input = if self.waiting.is_empty() {
-            match self.engine.try_send(input) {
-                Err(mpsc::error::TrySendError::Full(input)) => input,
-                // An engine that has gone is stopping this task too.
-                _ => return,
-            }
-        } else {
-            input
+        let refused = match self.waiting.is_empty() {
+            true => self.engine.offer(input),
+            false => Some(input),
         };
-        self.hold(input, now());
+        if let Some(input) = refused {
+            self.hold(input, now());
+        }
     }
 
-    /// Passes one input on as soon as there is room, or waits for ever if there is none to pass.
+    /// Offers one input as soon as there is room, or waits for ever if there is none to pass on.
     /// Cancelling loses nothing.
     pub async fn advance(&mut self) {
         if self.waiting.is_empty() {
             return std::future::pending().await;
         }
-        let permit = self.engine.clone().reserve_owned().await;
+        self.engine.room().await;
         if let Some(input) = self.waiting.pop_front() {
-            self.weight -= weight(&input);
-            if let Ok(permit) = permit {
-                permit.send(input);
+            let passed = weight(&input);
+            match self.engine.offer(input) {
+                Some(refused) => self.waiting.push_front(refused),
+                None => self.weight -= passed,
             }
         }
         if self.waiting.is_empty() {
@@ -168,12 +175,24 @@ mod tests {
     use tagwarden_epc::Epc;
     use tagwarden_model::Read;
 
+    use tokio::sync::mpsc;
+
     use super::*;
+
+    impl Inlet for mpsc::Sender<Input> {
+        fn offer(&self, input: Input) -> Option<Input> {
+            self.try_send(input).err().map(|it| it.into_inner())
+        }
+
+        fn room(&self) -> BoxFuture<'_, ()> {
+            Box::pin(async { drop(self.reserve().await) })
+        }
+    }
 
     #[tokio::test]
     async fn a_backlog_and_the_reads_behind_it_wait_for_a_slow_engine() {
         let (sender, mut engine) = mpsc::channel(1);
-        let mut queue = Queue::new("r".into(), sender);
+        let mut queue = Queue::new("r".into(), Arc::new(sender));
         for second in 0..60 {
             let now = Time::from_millis(second.max(30) * 1000 + second * 100);
             let read = Read::single(
@@ -199,7 +218,7 @@ mod tests {
     #[tokio::test]
     async fn a_stalled_engine_costs_the_newest_reads_and_is_told_so() {
         let (sender, mut engine) = mpsc::channel(1);
-        let mut queue = Queue::new("r".into(), sender);
+        let mut queue = Queue::new("r".into(), Arc::new(sender));
         let link = |signal| Input::Link {
             reader: "r".into(),
             signal,

@@ -9,6 +9,7 @@
 //! and a closed fork exists only while its shared lane is open.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 
 use ahash::HashMap;
@@ -74,7 +75,7 @@ impl Group {
 struct Directory {
     key: Vec<usize>,
     /// Each after the hash of its key.
-    groups: BTreeSet<(u32, Time, Values)>,
+    groups: BTreeSet<(NonZeroU32, Time, Values)>,
 }
 
 /// Moves a group in the directories, or with `None` into or out of them.

@@ -169,6 +169,19 @@ impl Pair {
         }
     }
 
+    /// Fetches where the newcomers of each side will wait, and their partners.
+    #[inline]
+    fn preload(&self, newcomers: [&[Occurrence]; 2], memory: &Memory, events_too: bool) {
+        for (side, other) in [(LEFT, RIGHT), (RIGHT, LEFT)] {
+            if newcomers[side].len() > 1 {
+                let (all, key) = (newcomers[side], self.key(side));
+                memory.sides[side].preload_queues(all, key);
+                let hashes = memory.sides[other].preload_queues(all, key);
+                memory.sides[other].preload_partners(&hashes, events_too);
+            }
+        }
+    }
+
     /// Whether a partner can be of no use to one newcomer, and still wait for those with other values.
     fn needs_bookmarks(&self) -> bool {
         self.own.iter().any(|own| !own.is_empty())
@@ -372,9 +385,8 @@ impl Operator for Pair {
                 forbidden.note(&mut memory.forbidden, b);
             }
         }
-        memory.sides[LEFT].preload(rights, self.key(RIGHT), turn.completes > 0);
-        let all_lefts = if own.is_empty() { lent } else { &*own };
-        memory.sides[RIGHT].preload(all_lefts, self.key(LEFT), turn.completes > 0);
+        let newcomers = [if own.is_empty() { lent } else { &*own }, rights];
+        self.preload(newcomers, memory, turn.completes > 0);
         // All of them end now, so they go in order of start, and the left wins a tie.
         let mut next = [0; 2];
         loop {

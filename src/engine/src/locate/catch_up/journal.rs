@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tagwarden_model::{Level, Name, Sighting, Time};
+use tagwarden_model::{Level, Name, Sighting, Time, preload};
 
 /// About 70 MB. That is a quarter of an hour of a busy reader.
 const MOST_ENTRIES: usize = 1_000_000;
@@ -47,6 +47,7 @@ impl Journal {
         };
         let position = entries.iter().rposition(|it| it.time() <= time);
         entries.insert(position.map_or(0, |it| it + 1), entry);
+        (entries.spare_capacity_mut().get(1)).inspect(|&it| preload::fetch(it));
         self.len += 1;
         entries.len() == 1
     }

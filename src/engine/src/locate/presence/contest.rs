@@ -38,12 +38,16 @@ pub struct Overlap {
     last_turn: Time,
 }
 
-impl Overlap {
-    pub const NONE: Self = Self {
-        seconds: 0.0,
-        last_turn: Time::MIN,
-    };
+impl Default for Overlap {
+    fn default() -> Self {
+        Self {
+            seconds: 0.0,
+            last_turn: Time::MIN,
+        }
+    }
+}
 
+impl Overlap {
     fn note_turn(&mut self, now: Time) {
         /// Turns further apart are separate visits.
         const LONGEST_TURN: f32 = 10.0;
@@ -102,8 +106,9 @@ impl Tag {
         let Ok([held, rival]) = self.hearings.get_disjoint_mut([own, index]) else {
             return;
         };
+        let overlap = &mut self.extra.get_or_insert_default().overlap;
         if held.last >= previous {
-            self.overlap.note_turn(step.now);
+            overlap.note_turn(step.now);
             rival.unanswered = 0;
         }
         rival.unanswered = rival.unanswered.saturating_add(1);
@@ -119,8 +124,8 @@ impl Tag {
         }
         rival.leading_since = rival.leading_since.min(step.now);
         let needed = match held.has_grown_faint() && !rival.has_grown_faint() {
-            true => self.overlap.lead_needed().min(LEAD_OVER_OVERHEARING),
-            false => self.overlap.lead_needed(),
+            true => overlap.lead_needed().min(LEAD_OVER_OVERHEARING),
+            false => overlap.lead_needed(),
         };
         let has_led = rival.reads >= READS_TO_CHALLENGE && step.now - rival.leading_since >= needed;
         let has_picked_up = newcomer

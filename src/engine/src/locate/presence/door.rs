@@ -101,11 +101,14 @@ impl Tag {
     /// Whether `place` has to ignore this read, because the tag has left it through a door.
     #[inline]
     pub(super) fn is_shut_out(&mut self, place: PlaceIx, read: &Read, layout: &Layout) -> bool {
-        let Some(exit) = self.exit.as_mut().filter(|it| it.shuts(place, layout)) else {
+        let Some(extra) = &mut self.extra else {
+            return false;
+        };
+        let Some(exit) = extra.exit.as_mut().filter(|it| it.shuts(place, layout)) else {
             return false;
         };
         let holds = read.time < exit.until && exit.holds_against(read);
-        self.exit.take_if(|_| !holds);
+        extra.exit.take_if(|_| !holds);
         holds
     }
 
@@ -170,10 +173,11 @@ impl Tag {
         let has_just_crossed = |old: &Exit| old.crossed + IN_THE_DOORWAY > crossing.at;
         let adds_nothing = match crossing.witnessed {
             true => exit.shut.is_empty() && !crossing.has_places(),
-            false => self.exit.as_deref().is_some_and(has_just_crossed),
+            false => self.exit().is_some_and(has_just_crossed),
         };
         if !adds_nothing {
-            self.exit = (!exit.shut.is_empty()).then(|| Box::new(exit));
+            self.extra.get_or_insert_default().exit =
+                (!exit.shut.is_empty()).then(|| Box::new(exit));
         }
     }
 

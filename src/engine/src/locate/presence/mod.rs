@@ -197,11 +197,11 @@ impl Presence {
                     && follow(&mut hearing.antenna, |it| remap.antenna(it))
                     && layout.place(hearing.place).gate.is_none()
             });
-            tag.exit.iter_mut().for_each(|exit| exit.remap(remap));
+            (tag.extra.iter_mut().flat_map(|it| &mut it.exit)).for_each(|exit| exit.remap(remap));
             tag.paired = !layout.kinds.of(epc, &layout.site).is_empty();
             // Its timer may be months away, and its place may now wait less, or be gone.
             let end = tag.home.map_or(now, |_| tag.unheard_until(layout));
-            let is_idle = tag.hearings.is_empty() && tag.exit.is_none() && tag.due < Time::MAX;
+            let is_idle = tag.hearings.is_empty() && tag.exit().is_none() && tag.due < Time::MAX;
             if is_idle && tag.due > end.max(now) + IN_VIEW.times(2) {
                 overdue.push(epc.clone());
             }

@@ -29,6 +29,9 @@ pub struct TagTable {
     /// For each place, the tags whose innermost place it is.
     #[serde(skip)]
     members: Vec<Vec<TagIx>>,
+    /// By number, each tag's position among those.
+    #[serde(skip)]
+    positions: Vec<u32>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -38,10 +41,10 @@ struct Entries(Vec<Option<Entry>>);
 struct Entry {
     epc: Epc,
     tag: Tag,
-    /// Its position among the members of its place.
-    #[serde(skip)]
-    position: u32,
 }
+
+/// A large site has a million, and each read fetches one.
+const _: () = assert!(size_of::<Option<Entry>>() <= 160);
 
 impl TagTable {
     pub fn len(&self) -> usize {
@@ -76,13 +79,10 @@ impl TagTable {
         }
         let number = self.vacant.pop().unwrap_or_else(|| {
             self.entries.0.push(None);
+            self.positions.push(0);
             TagIx(self.entries.0.len() as u32 - 1)
         });
-        self.entries.0[number.0 as usize] = Some(Entry {
-            epc,
-            tag,
-            position: 0,
-        });
+        self.entries.0[number.0 as usize] = Some(Entry { epc, tag });
         self.index(number);
         number
     }
@@ -133,6 +133,7 @@ impl TagTable {
     pub fn rebuild(&mut self, places: usize, mut adapt: impl FnMut(&Epc, &mut Tag)) {
         self.reindex(self.entries.0.len());
         self.members = vec![Vec::new(); places];
+        self.positions.resize(self.entries.0.len(), 0);
         for number in self.numbers() {
             let Entry { epc, tag, .. } = &mut self.entries[number];
             adapt(epc, tag);
@@ -153,10 +154,9 @@ impl TagTable {
     }
 
     fn join_place(&mut self, number: TagIx) {
-        let entry = &mut self.entries[number];
-        if let Some(home) = entry.tag.home {
+        if let Some(home) = self.entries[number].tag.home {
             let members = &mut self.members[home.index()];
-            entry.position = members.len() as u32;
+            self.positions[number.0 as usize] = members.len() as u32;
             members.push(number);
         }
     }
@@ -165,11 +165,11 @@ impl TagTable {
         let Some(place) = place else { return };
         let (members, position) = (
             &mut self.members[place.index()],
-            self.entries[number].position,
+            self.positions[number.0 as usize],
         );
         members.swap_remove(position as usize);
         if let Some(&moved) = members.get(position as usize) {
-            self.entries[moved].position = position;
+            self.positions[moved.0 as usize] = position;
         }
     }
 }

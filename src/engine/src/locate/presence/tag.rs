@@ -33,9 +33,15 @@ pub struct Tag {
     /// Places that have heard it lately. One outlives the stay, so that a return teaches patience.
     pub hearings: SmallVec<[Hearing; 1]>,
     pub near: SmallVec<[PlaceIx; 4]>,
-    pub(super) overlap: Overlap,
-    /// Boxed, because few tags have just gone through a door.
-    pub(super) exit: Option<Box<Exit>>,
+    pub(super) extra: Option<Box<Extra>>,
+}
+
+/// What most tags do without.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Extra {
+    pub overlap: Overlap,
+    /// Of a tag that has just gone through a door.
+    pub exit: Option<Box<Exit>>,
 }
 
 /// What a tag needs next.
@@ -55,9 +61,12 @@ impl Tag {
             paired,
             hearings: SmallVec::new(),
             near: SmallVec::new(),
-            overlap: Overlap::NONE,
-            exit: None,
+            extra: None,
         }
+    }
+
+    pub(super) fn exit(&self) -> Option<&Exit> {
+        self.extra.as_ref()?.exit.as_deref()
     }
 
     pub fn hearing(&self, place: PlaceIx) -> Option<&Hearing> {
@@ -219,8 +228,10 @@ impl Tag {
             index += 1;
         }
         next = next.min(self.leave_outer_places(epc, step));
-        self.exit.take_if(|exit| exit.until <= step.now);
-        next = (self.exit.as_ref()).map_or(next, |exit| next.min(exit.until));
+        if let Some(extra) = &mut self.extra {
+            extra.exit.take_if(|exit| exit.until <= step.now);
+        }
+        next = self.exit().map_or(next, |exit| next.min(exit.until));
         match awaited {
             Some(reader) if next == Time::MAX => Next::WordFrom(reader),
             Some(_) => Next::At(next.min(step.now + RECHECK)),

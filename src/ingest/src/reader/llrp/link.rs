@@ -1,7 +1,8 @@
 //! One open connection: a stream, joined to the client that runs the protocol on it.
 
+use std::future::poll_fn;
 use std::io;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, bail};
@@ -16,10 +17,8 @@ use tokio::time::{Duration, Instant, Sleep, sleep, timeout};
 use super::Translator;
 use crate::reader::clock::Transit;
 
-/// The least room offered to one read from the socket: about a hundred reports of one tag.
-const READ_CHUNK: usize = 4 << 10;
-/// A buffer that one long report has grown past this is given back.
-const SPARE_BUFFER: usize = 1 << 20;
+/// The least room offered to one read from the socket.
+const READ_CHUNK: usize = 16 << 10;
 /// A reader that leaves this much unread is not listening.
 const MAX_UNSENT: usize = 1 << 20;
 /// How long the last words may take to leave.
@@ -96,10 +95,6 @@ impl Link {
     /// to the client, and to `on_frame` with its arrival time. Cancelling loses nothing.
     async fn turn(&mut self, on_frame: impl FnMut(&Client, &Frame, Time)) -> anyhow::Result<()> {
         self.encode_transmits()?;
-        if self.received.is_empty() && self.received.capacity() > SPARE_BUFFER {
-            self.received = BytesMut::new();
-        }
-        self.received.reserve(READ_CHUNK);
         let due = self.client.poll_timeout();
         if let Some(due) = due {
             self.timer.as_mut().reset(due.into());
@@ -115,7 +110,7 @@ impl Link {
                 }
                 Ok(())
             }
-            count = self.reading.read_buf(&mut self.received) => match count {
+            count = receive(&mut self.reading, &mut self.received) => match count {
                 Ok(0) => bail!("the reader hung up"),
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => bail!("the reader hung up"),
                 Err(error) => Err(error).context("the connection was lost"),
@@ -189,6 +184,19 @@ impl Link {
         self.client.handle_timeout(now);
         Ok(())
     }
+}
+
+/// An empty buffer is given up for the wait. So the readers take turns with a few, which stay in the cache.
+async fn receive(stream: &mut (impl AsyncRead + Unpin), bytes: &mut BytesMut) -> io::Result<usize> {
+    poll_fn(|context| {
+        bytes.reserve(READ_CHUNK);
+        let polled = pin!(stream.read_buf(bytes)).poll(context);
+        if bytes.is_empty() {
+            *bytes = BytesMut::new();
+        }
+        polled
+    })
+    .await
 }
 
 async fn send(stream: &mut (impl AsyncWrite + Unpin), bytes: &mut BytesMut) -> io::Result<()> {
