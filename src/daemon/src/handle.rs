@@ -208,6 +208,11 @@ impl Handle {
         answer.await.map_err(|_| Unavailable::Stopping)
     }
 
+    /// A number that grows for as long as the engine is working through its queue.
+    pub fn progress(&self) -> u64 {
+        self.inbox().done()
+    }
+
     /// Records every input that is queued after this call. The file must not exist.
     pub async fn start_recording(
         &self,

@@ -4,6 +4,7 @@
 //! makes a read late. The queue is bounded by the bytes that it holds. When it is full, senders
 //! wait, and a reader's task counts what it cannot pass on as an overflow.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -16,14 +17,17 @@ use tagwarden_format::v2::PackedReads;
 use tagwarden_ingest::reader::Inlet;
 use tagwarden_model::{Name, Span, Time};
 use tagwarden_system::clock::SMALLEST_STEP;
-use tokio::sync::{Notify, Semaphore, oneshot};
+use tokio::sync::{Notify, oneshot};
 
 use super::recording::{RecordingPlan, RecordingReply};
 use super::{Receipt, Submission, Unavailable};
 
-/// In bytes. Some eight seconds of a million reads a second, which outlasts a checkpoint of as many
-/// tags, and the events of their arrival.
-const CAPACITY: u32 = 96 << 20;
+/// It takes no more of readers' inputs once it holds this many bytes. That is some eight seconds of a
+/// million reads a second, which outlasts a checkpoint of as many tags, and the events of their arrival.
+const FULL_FOR_READERS: u64 = 88 << 20;
+
+/// Other senders have some room of their own, so that readers cannot keep them out.
+const FULL: u64 = FULL_FOR_READERS + (8 << 20);
 
 /// About the bytes of an outside event, and of a command with room for the queue to grow.
 const EVENT_WEIGHT: usize = 256;
@@ -56,7 +60,7 @@ pub enum Command {
 }
 
 impl Command {
-    fn weight(&self) -> u32 {
+    fn weight(&self) -> u64 {
         let reads = |input: &Input| match input {
             Input::Reads { reads, .. } | Input::Placed { reads, .. } => size_of_val(&reads[..]),
             _ => 0,
@@ -68,7 +72,7 @@ impl Command {
             Self::Submit(events, _) | Self::SubmitWhole(events, _) => events.len() * EVENT_WEIGHT,
             _ => 0,
         };
-        (COMMAND_WEIGHT + contents).min(CAPACITY as usize) as u32
+        (COMMAND_WEIGHT + contents) as u64
     }
 }
 
@@ -77,24 +81,33 @@ pub struct Batch {
     /// No later command is stamped before this.
     pub now: Time,
     pub is_last: bool,
-    weight: usize,
 }
 
 pub struct Inbox {
     queue: Mutex<Queue>,
     filled: Condvar,
-    room: Semaphore,
+    /// The weight of all the commands that have been obeyed.
+    done: AtomicU64,
+    progress: Notify,
     stepped: Notify,
 }
 
 #[derive(Default)]
 struct Queue {
     commands: Vec<(Time, Command)>,
-    weight: usize,
+    /// The weight of all the commands that have ever entered.
+    entered: u64,
     is_closed: bool,
     has_heartbeat: bool,
     /// The latest stamp, and a moment no later than its taking.
     latest: Option<(Time, Instant)>,
+}
+
+impl Queue {
+    fn add(&mut self, at: Time, command: Command) {
+        self.entered += command.weight();
+        self.commands.push((at, command));
+    }
 }
 
 impl Inbox {
@@ -102,17 +115,40 @@ impl Inbox {
         Self {
             queue: Mutex::default(),
             filled: Condvar::new(),
-            room: Semaphore::new(CAPACITY as usize),
+            done: AtomicU64::new(0),
+            progress: Notify::new(),
             stepped: Notify::new(),
         }
     }
 
     pub async fn push(&self, command: Command) -> Result<(), Unavailable> {
-        let room = self.room.acquire_many(command.weight()).await;
-        room.map_err(|_| Unavailable::Stopping)?.forget();
-        let mut queue = self.queue();
-        queue.weight += command.weight() as usize;
-        self.append(&mut queue, command)
+        loop {
+            self.wait_until_below(FULL).await;
+            let mut queue = self.queue();
+            if self.is_below(FULL, &queue) {
+                return self.append(&mut queue, command);
+            }
+        }
+    }
+
+    /// One that is closed holds nobody up.
+    fn is_below(&self, limit: u64, queue: &Queue) -> bool {
+        queue.entered - self.done() < limit || queue.is_closed
+    }
+
+    async fn wait_until_below(&self, limit: u64) {
+        loop {
+            let progress = self.progress.notified();
+            if self.is_below(limit, &self.queue()) {
+                return;
+            }
+            progress.await;
+        }
+    }
+
+    /// It grows with each command that the engine has obeyed.
+    pub fn done(&self) -> u64 {
+        self.done.load(Ordering::SeqCst)
     }
 
     /// For a caller that cannot wait, and whose commands are bounded by something else.
@@ -129,7 +165,7 @@ impl Inbox {
             self.filled.notify_one();
         }
         let at = self.stamp(queue);
-        queue.commands.push((at, command));
+        queue.add(at, command);
         Ok(())
     }
 
@@ -143,26 +179,23 @@ impl Inbox {
             now: self.stamp(&mut queue),
             commands: std::mem::take(&mut queue.commands),
             is_last: queue.is_closed,
-            weight: std::mem::take(&mut queue.weight),
         }
     }
 
     /// Hands each command of a batch to `obey`. Room is given back as they are done, since a
     /// sender that waited for the whole of a long batch would be late.
     pub fn work_off(&self, batch: Batch, mut obey: impl FnMut(Time, Command)) {
-        let mut owed = batch.weight;
         for (at, command) in batch.commands {
-            // Not every command took room for all of its weight.
-            let weight = owed.min(command.weight() as usize);
+            let weight = command.weight();
             obey(at, command);
-            self.room.add_permits(weight);
-            owed -= weight;
+            self.done.fetch_add(weight, Ordering::SeqCst);
+            self.progress.notify_waiters();
         }
     }
 
     pub fn close(&self) {
         self.queue().is_closed = true;
-        self.room.close();
+        self.progress.notify_waiters();
         self.filled.notify_one();
     }
 
@@ -196,11 +229,11 @@ impl Inbox {
             && let step = now - latest - taken.elapsed().into()
             && (now < latest || step > SMALLEST_STEP)
         {
-            queue.commands.push((now, Command::ClockStep(step)));
+            queue.add(now, Command::ClockStep(step));
             self.filled.notify_one();
             self.stepped.notify_one();
         } else if queue.has_heartbeat && before - taken > SHORTEST_PAUSE {
-            queue.commands.push((now, Command::Pause(now - latest)));
+            queue.add(now, Command::Pause(now - latest));
             self.filled.notify_one();
         }
         now
@@ -212,25 +245,21 @@ impl Inbox {
 }
 
 impl Inlet for Inbox {
-    /// An input of any size is taken while there is some room, so that none waits behind shorter ones.
     fn offer(&self, input: Input) -> Option<Input> {
-        if self.room.available_permits() == 0 && !self.room.is_closed() {
+        if !self.is_below(FULL_FOR_READERS, &self.queue()) {
             return Some(input);
         }
         let command = match input {
             Input::Reads { reader, reads } => Command::Reads(reader, Save::save(&reads)),
             input => Command::Input(input, None),
         };
-        let taken = self.room.forget_permits(command.weight() as usize);
-        let mut queue = self.queue();
-        queue.weight += taken;
         // It fails only once the daemon is stopping.
-        let _ = self.append(&mut queue, command);
+        let _ = self.push_regardless(command);
         None
     }
 
     fn room(&self) -> BoxFuture<'_, ()> {
-        Box::pin(async { drop(self.room.acquire().await) })
+        Box::pin(self.wait_until_below(FULL_FOR_READERS))
     }
 }
 
@@ -250,14 +279,20 @@ mod tests {
             let (reader, reads) = ("dock".into(), reads.clone());
             inbox.offer(Input::Reads { reader, reads }).is_none()
         };
-        let push = || inbox.push(Command::Input(Input::Tick, None)).now_or_never();
+        let is_pushed = || {
+            let (reader, reads) = ("dock".into(), reads.clone());
+            let command = Command::Input(Input::Reads { reader, reads }, None);
+            inbox.push(command).now_or_never().is_some()
+        };
         let taken = (0..200).take_while(|_| is_taken()).count();
         assert!((80..200).contains(&taken), "{taken} hundred thousand reads");
-        let batch = inbox.take(Duration::ZERO);
-        assert!(!is_taken() && push().is_none() && inbox.room().now_or_never().is_none());
+        assert!((1..10).contains(&(0..10).take_while(|_| is_pushed()).count()));
+
+        let (batch, mut room) = (inbox.take(Duration::ZERO), inbox.room());
+        assert!(!is_taken() && !is_pushed() && (&mut room).now_or_never().is_none());
         inbox.work_off(batch, |_, _| {});
-        assert_eq!(inbox.room.available_permits(), CAPACITY as usize);
-        assert!(is_taken() && push().is_some() && inbox.room().now_or_never().is_some());
+        assert_eq!(inbox.done(), inbox.queue().entered);
+        assert!(room.now_or_never().is_some() && is_taken() && is_pushed());
     }
 
     #[test]

@@ -12,6 +12,7 @@ use tagwarden_format::{Item, Save, Writer, v2};
 use tagwarden_history::Queue;
 use tagwarden_output::Outbox;
 use tagwarden_store::{self as store, Commit, Progress, Store};
+use tracing::warn;
 
 use super::event_ids::{Digest, EventIds};
 
@@ -146,8 +147,10 @@ impl Journal {
             Some(_) => {
                 self.empty_tail_next();
                 self.commit_entries(backlogs)?;
-                // The entries are stored, so it is for the next commit to fail, or to do without a file.
-                self.needs_checkpoint = self.store.stage(write).is_err();
+                if let Err(error) = self.store.stage(write) {
+                    warn!(%error, "a checkpoint cannot be written to a file, so the next commit stores it whole");
+                    self.checkpoint_next();
+                }
             }
             None => {
                 self.break_off();

@@ -23,6 +23,7 @@ mod keeper;
 mod live;
 mod observer;
 mod outputs;
+mod priority;
 mod publisher;
 mod readers;
 mod recording;
@@ -154,7 +155,7 @@ impl Daemon {
             state,
             reload_sender,
         );
-        let mut outputs = Outputs::new(handle.clone());
+        let mut outputs = Outputs::new(handle.clone())?;
         outputs.prepare(&site).map_err(Misconfigured)?;
         Sources::verify(&site).map_err(Misconfigured)?;
         Readers::verify(&site).map_err(Misconfigured)?;
@@ -207,8 +208,9 @@ impl Daemon {
         let mut supervisor = self.supervisor;
         supervisor.readers.start_missing(&site);
         let mut engine = self.worker.spawn(Arc::clone(&site))?;
-        let mut history = tokio::task::spawn_blocking(|| {
-            tagwarden_system::priority::give_way();
+        let give_way = priority::giving_way(priority::HISTORY_NICENESS);
+        let mut history = tokio::task::spawn_blocking(move || {
+            give_way();
             self.history_writer.run(clock::now);
         });
         supervisor.outputs.apply(&site).await;

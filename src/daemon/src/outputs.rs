@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Handle;
+use super::priority::OutputThreads;
 
 /// How long an output may go on delivering after it is told to finish.
 const FINISHING_TIME: Duration = Duration::from_secs(5);
@@ -20,6 +21,7 @@ pub struct Outputs {
     handle: Handle,
     prepared: Vec<(Output, Delivery)>,
     running: Vec<Running>,
+    threads: OutputThreads,
 }
 
 struct Running {
@@ -30,12 +32,13 @@ struct Running {
 }
 
 impl Outputs {
-    pub fn new(handle: Handle) -> Self {
-        Self {
+    pub fn new(handle: Handle) -> std::io::Result<Self> {
+        Ok(Self {
             handle,
             prepared: Vec::new(),
             running: Vec::new(),
-        }
+            threads: OutputThreads::new()?,
+        })
     }
 
     /// Makes the site's new and changed outputs ready for [`Self::apply`], and starts none.
@@ -67,6 +70,7 @@ impl Outputs {
             let news = format!("the output has left the configuration: `{name}`");
             self.handle.troubles().clear(Kind::Output, &name, &news);
         }
+        let _on_their_threads = self.threads.runtime.enter();
         for (config, delivery) in self.prepared.drain(..) {
             let (finish, closed) = (CancellationToken::new(), CancellationToken::new());
             let (delivering, on_close) = (delivery.run(finish.clone()), closed.clone());

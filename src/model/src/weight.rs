@@ -12,6 +12,9 @@ const INLINE_TEXT: usize = 23;
 /// What an allocation costs beside its contents.
 const ALLOCATION: usize = 32;
 
+/// About the size of one. It is fixed, since what a rule finds at its limit depends on it.
+const EVENT: usize = 136;
+
 const TAG: usize = size_of::<tagwarden_epc::Epc>();
 
 #[inline]
@@ -63,7 +66,7 @@ impl Event {
             Fact::Duplicate(it) => TAG + it.found.weight() + it.other.weight(),
             _ => self.memory.as_deref().map_or(0, Memory::weight),
         };
-        ALLOCATION + size_of::<Self>() + own
+        ALLOCATION + EVENT + own
     }
 }
 

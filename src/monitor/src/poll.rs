@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tagwarden_model::{Antenna, HealthState, ReaderId};
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, timeout};
 use tracing::info;
 
 use super::antennas::Sample;
@@ -20,20 +20,28 @@ const SUMMARY_EVERY: Duration = Duration::from_secs(300);
 
 pub async fn run(monitor: Monitor) {
     let watchdog = systemd::watchdog_timeout();
-    let mut ticks = interval(watchdog.map_or(SAMPLE_EVERY, |timeout| {
-        (timeout / 3).clamp(Duration::from_millis(10), SAMPLE_EVERY)
+    let mut ticks = interval(watchdog.map_or(SAMPLE_EVERY, |limit| {
+        (limit / 3).clamp(Duration::from_millis(10), SAMPLE_EVERY)
     }));
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let (mut logged, mut losses) = (Logged::new(), Losses::default());
     loop {
         ticks.tick().await;
-        // The question waits its turn behind the engine's work, so an answer is proof of progress.
-        let Ok(snapshot) = monitor.snapshot().await else {
+        // The question waits its turn behind the engine's work, of which there may be a minute's worth.
+        let mut asked = std::pin::pin!(monitor.snapshot());
+        let answer = loop {
+            let before = monitor.daemon.progress();
+            let answer = timeout(ticks.period(), &mut asked).await.ok();
+            if watchdog.is_some() && (answer.is_some() || monitor.daemon.progress() > before) {
+                systemd::feed_watchdog();
+            }
+            if let Some(answer) = answer {
+                break answer;
+            }
+        };
+        let Ok(snapshot) = answer else {
             return;
         };
-        if watchdog.is_some() {
-            systemd::feed_watchdog();
-        }
         let snapshot = Arc::new(snapshot);
         let (sampler, sampled) = (monitor.clone(), Arc::clone(&snapshot));
         (monitor.search(move |recent| sampler.sample(&sampled, recent))).await;

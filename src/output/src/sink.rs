@@ -78,10 +78,6 @@ pub fn open(output: &Output, encoder: Encoder) -> anyhow::Result<Box<dyn Sink>> 
 
 /// Does work that waits for a disk or a pipe, away from the threads that serve sockets.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let work = || {
-        tagwarden_system::priority::give_way();
-        work()
-    };
     match tokio::task::spawn_blocking(work).await {
         Ok(value) => value,
         Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),

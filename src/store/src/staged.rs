@@ -52,16 +52,19 @@ impl Staged {
     }
 
     /// Moves parts until they are `enough` bytes, and returns what is left. It is given up if the
-    /// transaction fails, and the parts that it has stored are then cleared away after the next.
+    /// transaction fails.
     pub fn advance(
         mut self,
         connection: &Connection,
         enough: usize,
     ) -> Result<Option<Self>, Error> {
         let mut bounds = Bounds::stored(connection)?;
-        let last = journal::last_part(connection)?;
-        let first = *self.first_part.get_or_insert(last + 1);
-        bounds.last_part = bounds.last_part.min(first - 1);
+        if self.first_part.is_none() {
+            // What an attempt that was given up has left.
+            connection.execute("DELETE FROM checkpoint WHERE part > ?", [bounds.last_part])?;
+            bounds.last_part = journal::last_part(connection)?;
+        }
+        let first = *self.first_part.get_or_insert(bounds.last_part + 1);
 
         let (mut part, mut moved) = (Vec::new(), 0);
         while moved < enough

@@ -90,7 +90,7 @@ fn a_staged_checkpoint_counts_only_once_it_is_whole_wherever_the_daemon_dies() {
     let folder = tempfile::tempdir().unwrap();
     let mut store = Store::open(folder.path()).unwrap();
     commit(&store, Progress::Checkpoint(&old), &[]);
-    let mut entries = Vec::new();
+    let (parts, mut entries) = (rows(&store, "checkpoint"), Vec::new());
     // Each attempt gets one commit further, and so meets what the others have left.
     for commits in 0u8.. {
         store.stage(new).unwrap();
@@ -100,6 +100,7 @@ fn a_staged_checkpoint_counts_only_once_it_is_whole_wherever_the_daemon_dies() {
             entries.push(vec![commits, number]);
         }
         let is_whole = !store.has_staged();
+        assert!(rows(&store, "checkpoint") <= 2 * parts);
         drop(store);
         store = Store::open(folder.path()).unwrap();
         if is_whole {

@@ -43,6 +43,9 @@ impl Clone for Occurrence {
 }
 
 impl Occurrence {
+    /// About its size. It is fixed, since what a rule finds at its limit depends on it.
+    const BYTES: usize = 136;
+
     pub fn length(&self) -> Span {
         self.end - self.start
     }
@@ -50,7 +53,7 @@ impl Occurrence {
     /// About how many bytes it takes while it waits, if it shares nothing.
     pub fn weight(&self) -> usize {
         /// Its entries in a store's list and table, which are at most half empty.
-        const WAITING: usize = size_of::<Occurrence>() + 96;
+        const WAITING: usize = Occurrence::BYTES + 96;
 
         WAITING
             + values_weight(&self.values)
@@ -61,7 +64,7 @@ impl Occurrence {
     /// The same as a new match, which shares its events and texts with its operands.
     pub fn weight_as_match(&self) -> usize {
         let pointers = size_of_val(self.evidence.events.as_slice());
-        size_of::<Self>()
+        Self::BYTES
             + self.values.len() * size_of::<(Name, Name)>()
             + pointers
             + self.periods_weight()

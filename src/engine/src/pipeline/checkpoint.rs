@@ -15,7 +15,7 @@ use crate::reorder::Reorder;
 
 /// Numbers the ways in which releases turn inputs into records. It is raised when the same inputs
 /// may give other records than in the last release, or the location models' state changes its form.
-pub const BEHAVIOUR: u32 = 2;
+pub const BEHAVIOUR: u32 = 3;
 
 pub struct Restored {
     pub engine: Engine,

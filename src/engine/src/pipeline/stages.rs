@@ -127,7 +127,7 @@ impl Stages {
     }
 
     /// The next instant at which a stage other than the locator has something to do even if nothing
-    /// happens. Only a [`Self::step`] that reaches those stages changes it.
+    /// happens. A [`Self::step`] that does not reach those stages leaves it alone.
     #[inline]
     pub fn later_deadline(&self) -> Option<Time> {
         Time::earliest([
@@ -146,7 +146,7 @@ impl Stages {
     }
 
     /// Most moments hold a read that changes nothing, and go no further than the locator. Returns
-    /// whether this one did, as it does if the [`Self::later_deadline`] `is_due`.
+    /// whether this one reached the later stages, as it does if the [`Self::later_deadline`] `is_due`.
     #[inline(always)]
     pub fn step(&mut self, moment: &mut Moment, is_due: bool, outcome: &mut Outcome) -> bool {
         let received = moment.events.len();
