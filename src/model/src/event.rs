@@ -1,5 +1,6 @@
 //! Primitive events: the facts that rules are written over.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -42,6 +43,18 @@ impl Event {
             undelayed_time: None,
             memory: None,
         }
+    }
+
+    /// The same as `cmp`, and quicker for the outside events of one instant.
+    #[inline(always)]
+    pub fn compare(&self, other: &Self) -> Ordering {
+        match (&self.fact, &other.fact) {
+            (Fact::Outside(own), Fact::Outside(theirs)) if self.time == other.time => {
+                own.cmp(theirs)
+            }
+            _ => Ordering::Equal,
+        }
+        .then_with(|| self.cmp(other))
     }
 }
 

@@ -81,22 +81,20 @@ impl OutsideEvent {
     }
 }
 
-/// The derived order, but with no call for each of the texts, which are short.
+/// Rows of one table are compared by their values, with no call for each, since those are short.
 impl Ord for OutsideEvent {
-    #[inline]
+    #[inline(always)]
     fn cmp(&self, other: &Self) -> Ordering {
-        let mut order = compare(&self.name, &other.name);
-        let are_named_alike = Arc::ptr_eq(&self.names, &other.names);
-        let mut pairs = self.fields().zip(other.fields());
-        while order.is_eq()
-            && let Some((own, other)) = pairs.next()
-        {
-            order = match are_named_alike || own.0 == other.0 {
-                true => compare(own.1, other.1),
-                false => own.0.cmp(other.0),
-            };
+        let order = compare(&self.name, &other.name);
+        if order.is_ne() {
+            return order;
         }
-        order.then(self.values.len().cmp(&other.values.len()))
+        if !Arc::ptr_eq(&self.names, &other.names) {
+            return self.fields().cmp(other.fields());
+        }
+        let pairs = self.values().iter().zip(other.values());
+        let mut orders = pairs.map(|(own, other)| compare(own, other));
+        orders.find(|it| it.is_ne()).unwrap_or(Ordering::Equal)
     }
 }
 
@@ -133,6 +131,14 @@ mod tests {
                     (0..=2).map(|it| OutsideEvent::new(name.clone(), fields[..it].to_vec())),
                 );
             }
+        }
+        let names = FieldNames::new(vec!["a".into(), "z".into()]);
+        for (one, other) in texts
+            .iter()
+            .flat_map(|it| texts.iter().map(move |v| (it, v)))
+        {
+            let values = [one.clone(), other.clone()].into();
+            all.push(OutsideEvent::of_tidy("a".into(), names.clone(), values));
         }
         for (one, other) in all
             .iter()

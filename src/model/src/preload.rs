@@ -38,6 +38,13 @@ pub fn fetch_shared<T>(value: &Arc<T>) {
     fetch_bytes(start, COUNTS + size_of::<T>());
 }
 
+/// Makes room first, so that the item is made in its place. `push` makes it on the stack, and reading
+/// it back whole has to wait until every earlier write has reached the cache.
+#[inline(always)]
+pub fn push_with<T>(items: &mut Vec<T>, make: impl FnOnce() -> T) {
+    items.extend(std::iter::once_with(make));
+}
+
 #[inline(always)]
 fn fetch_bytes(start: *const u8, length: usize) {
     let Some(last) = length.min(MOST_BYTES).checked_sub(1) else {

@@ -1,6 +1,6 @@
 //! Instants and lengths of time, in microseconds. All arithmetic saturates.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::fmt;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
@@ -49,16 +49,18 @@ impl Time {
         const MINUTE: i64 = 60_000_000;
         thread_local! {
             /// The last minute that was written, since times come in order and the calendar is slow.
-            static LAST: Cell<(i64, [u8; 27])> = const { Cell::new((i64::MIN, [0; 27])) };
+            static LAST: RefCell<(i64, [u8; 27])> = const { RefCell::new((i64::MIN, [0; 27])) };
         }
 
         let time = self.0.clamp(Self::PRINTABLE.0, Self::PRINTABLE.1);
         let (minute, micros) = (time.div_euclid(MINUTE), time.rem_euclid(MINUTE) as u32);
-        if LAST.get().0 != minute {
-            LAST.set((minute, self.start_of_minute()));
-        }
         let start = out.len();
-        out.extend_from_slice(&LAST.get().1);
+        LAST.with_borrow_mut(|last| {
+            if last.0 != minute {
+                *last = (minute, self.start_of_minute());
+            }
+            out.extend_from_slice(&last.1);
+        });
         let text = &mut out[start..][..27];
         write_digits(&mut text[17..19], micros / 1_000_000);
         write_digits(&mut text[20..23], micros / 1000);

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use smallvec::SmallVec;
 use tagwarden_epc::Epc;
 use tagwarden_model::text::Printable;
-use tagwarden_model::{Event, Fact, Name, Spot, Worded};
+use tagwarden_model::{Event, Fact, Name, OutsideEvent, Spot, Worded};
 use tagwarden_site::rule::{Comparison, Domain, Leaf, NotANumber, Part, Topic};
 use tagwarden_site::{Class, Site};
 use tracing::warn;
@@ -42,6 +42,9 @@ struct Binder {
 impl Shape {
     #[inline]
     fn binders(&self, event: &Event) -> Option<&[Binder]> {
+        if self.parts.is_empty() {
+            return Some(self.leaves.first()?.1);
+        }
         let mut constants = Constants::new();
         for part in &self.parts {
             constants.push(text(event, part)?);
@@ -52,11 +55,17 @@ impl Shape {
 
 impl Binder {
     /// The leaf's values, if the event is one of its occurrences.
-    #[inline]
+    #[inline(always)]
     fn bind(&self, event: &Event) -> Option<Values> {
         let mut values = Values::new();
         for (part, range) in &self.variables {
-            values.push(range.value(event, part)?);
+            match (&event.fact, part, range) {
+                // The usual case, in which the text is copied only once.
+                (Fact::Outside(outside), Part::Field(field), Range::Text) => {
+                    values.push(Value::Text(field_of(outside, field)?.clone()));
+                }
+                _ => values.push(range.value(event, part)?),
+            }
         }
         let is_ours = self.share.as_ref().is_none_or(|it| it.includes(&values));
         (is_ours && self.comparisons.iter().all(|it| holds(it, event))).then_some(values)
@@ -203,9 +212,13 @@ fn text(event: &Event, part: &Part) -> Option<Name> {
     let (Fact::Outside(outside), Part::Field(field)) = (&event.fact, part) else {
         return text_of_own(event, part);
     };
-    // Two names compare faster than a name and a `str`.
-    let found = outside.fields().find(|(name, _)| *name == field);
-    found.map(|(_, value)| value.clone())
+    field_of(outside, field).cloned()
+}
+
+/// Two names compare faster than a name and a `str`.
+#[inline(always)]
+fn field_of<'a>(outside: &'a OutsideEvent, field: &Name) -> Option<&'a Name> {
+    Some(outside.fields().find(|(name, _)| *name == field)?.1)
 }
 
 fn text_of_own(event: &Event, part: &Part) -> Option<Name> {

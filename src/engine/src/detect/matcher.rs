@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
 use tagwarden_format::{Load, Save, v2};
+use tagwarden_model::preload::push_with;
 use tagwarden_model::{Event, Time};
 
 use super::graph::{Graph, Node, NodeId, Root};
@@ -74,11 +75,12 @@ impl Scratch {
     }
 
     /// Gives a leaf an occurrence for the next step.
+    #[inline]
     pub fn seed(&mut self, leaf: NodeId, occurrence: Occurrence) {
         if self.occurrences[leaf].is_empty() {
             self.due.push(Reverse(leaf));
         }
-        self.occurrences[leaf].push(occurrence);
+        push_with(&mut self.occurrences[leaf], || occurrence);
     }
 
     /// The matches of the last step, each with its rule's position.

@@ -32,10 +32,11 @@ impl Queues {
         (slot + 1) & (self.slots.len() - 1)
     }
 
+    /// A search or a removal seldom goes further than these.
     #[inline]
     pub fn preload(&self, hash: NonZeroU32) {
         let first = self.home(hash);
-        (self.slots.get(first..first + 2)).inspect(|&it| preload::fetch(it));
+        (self.slots.get(first..first + 4)).inspect(|&it| preload::fetch(it));
     }
 
     /// The first queue with this hash that `is_it`.

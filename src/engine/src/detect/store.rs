@@ -78,7 +78,7 @@ const KEPT: usize = 1024;
 const ARRIVALS_PER_ENTRY: usize = 16;
 
 /// Of the `values` at `positions`.
-#[inline]
+#[inline(always)]
 pub fn hash(values: &[Value], positions: &[usize]) -> NonZeroU32 {
     /// Seeded afresh in each process, because outsiders choose the values.
     static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);

@@ -38,7 +38,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_epc::Epc;
-use tagwarden_model::{Antenna, Event, Fact, Moment, Sighting, Time, preload};
+use tagwarden_model::preload::{self, Leads};
+use tagwarden_model::{Antenna, Event, Fact, Moment, Sighting, Time};
 use tagwarden_site::Site;
 
 use catch_up::CatchUp;
@@ -147,8 +148,11 @@ impl Locator {
 
         (self.state.presence).preload(reads.clone().map(|it| it.0));
         if self.layout.site.readers.len() >= MANY_READERS {
-            self.layout.preload(reads.clone().map(|it| it.1));
-            self.state.coverage.preload(reads.map(|it| it.1.reader));
+            let antennas = Leads::from_iter(reads.map(|it| it.1));
+            let readers = || antennas.iter().map(|it| it.reader);
+            self.state.coverage.preload(readers());
+            self.state.presence.preload_readers(readers());
+            self.layout.preload(antennas.iter().copied());
         }
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tagwarden_epc::Epc;
+use tagwarden_model::preload::push_with;
 use tagwarden_model::{
     Antenna, Channel, Event, Moment, Phase, Placing, Read, ReaderId, Rssi, Sighting, Signal, Time,
 };
@@ -118,7 +119,7 @@ impl Item {
         match self {
             Self::Start(_) => moment.started = true,
             Self::Signal(_, reader, signal) => moment.signals.push((reader, *signal)),
-            Self::Plain(read) => moment.reads.push(read.sighting()),
+            Self::Plain(read) => push_with(&mut moment.reads, || read.sighting()),
             Self::Read(_, sighting) => moment.reads.push(*sighting),
             Self::Event(_, event) => moment.events.push(event),
             Self::Delayed(_, sighting) => moment.delayed.push(*sighting),

@@ -254,7 +254,7 @@ impl Reorder {
         if bucket.filling.len() == BLOCK {
             (bucket.full).push(std::mem::replace(&mut bucket.filling, block()));
         }
-        bucket.filling.push(item);
+        preload::push_with(&mut bucket.filling, || item);
         (bucket.filling.spare_capacity_mut().get(1)).inspect(|&it| preload::fetch(it));
         bucket.earliest = bucket.earliest.min(time);
         self.first_in_buckets = Time::earliest([self.first_in_buckets, Some(time)]);
@@ -295,7 +295,9 @@ impl Reorder {
             item.add_to(moment);
         }
         moment.reads.sort_unstable();
-        moment.events.sort_unstable();
+        moment
+            .events
+            .sort_unstable_by(|one, other| one.compare(other));
         moment.delayed.sort_unstable();
         moment.placings.sort_unstable();
     }

@@ -8,6 +8,7 @@ use minicbor::encode::Write;
 use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
 use smallvec::SmallVec;
 use tagwarden_epc::Epc;
+use tagwarden_model::preload::push_with;
 use tagwarden_model::{self as model, Phase, Rssi};
 
 use super::{Micros, Read};
@@ -21,21 +22,20 @@ const PHASE: u8 = 0x40;
 const WHOLE: u8 = 0x80;
 
 /// Reads of one reader, in their order. Its bytes can always be unpacked.
-pub struct PackedReads(Vec<u8>);
+pub struct PackedReads(Box<[u8]>);
 
 impl PackedReads {
     /// The bytes that it holds.
     pub fn size(&self) -> usize {
-        self.0.capacity()
+        self.0.len()
     }
 }
 
 impl Save<Vec<model::Read>> for PackedReads {
     fn save(reads: &Vec<model::Read>) -> Self {
-        const USUAL_BYTES: usize = 10;
-        const WHOLE_BYTES: usize = 32;
+        const MOST_USUAL_BYTES: usize = 32;
 
-        let mut bytes = Vec::with_capacity(WHOLE_BYTES + USUAL_BYTES * reads.len());
+        let mut bytes = Vec::with_capacity(MOST_USUAL_BYTES * reads.len());
         let mut before = None;
         for read in reads {
             if (before.replace(read)).is_none_or(|it| pack_change(it, read, &mut bytes).is_none()) {
@@ -43,7 +43,7 @@ impl Save<Vec<model::Read>> for PackedReads {
                 Read::save(read).append_to(&mut bytes);
             }
         }
-        Self(bytes)
+        Self(bytes.into())
     }
 }
 
@@ -122,11 +122,11 @@ fn unpack(mut bytes: &[u8]) -> Option<Vec<model::Read>> {
         let phase = announced(PHASE)?.map(Phase);
         let changed = epc.get_mut(usize::from(head & SHARED)..)?;
         changed.copy_from_slice(bytes.split_off(..changed.len())?);
-        let epc = Epc::from_bits(&epc, before.epc.bit_len());
-        reads.push(model::Read {
-            channel: before.channel,
+        let (time, bits, channel) = (Micros(time).load(), before.epc.bit_len(), before.channel);
+        push_with(&mut reads, || model::Read {
+            channel,
             phase,
-            ..model::Read::single(Micros(time).load(), epc, antenna, rssi)
+            ..model::Read::single(time, Epc::from_bits(&epc, bits), antenna, rssi)
         });
     }
     Some(reads)
@@ -146,7 +146,7 @@ impl<C> Decode<'_, C> for PackedReads {
     fn decode(from: &mut Decoder<'_>, _: &mut C) -> Result<Self, decode::Error> {
         let bytes = from.bytes()?;
         unpack(bytes).ok_or_else(|| decode::Error::message("packed reads are malformed"))?;
-        Ok(Self(bytes.to_vec()))
+        Ok(Self(bytes.into()))
     }
 }
 
@@ -224,7 +224,7 @@ mod tests {
             b"\x28\x00\x01\x84\xea\x08\x09\x0a\x02",
             b"\x58\xff\xfe\x02\x00\x34\x12\x08\x09\x0a\x03",
         ];
-        assert_eq!(bytes, expected.concat());
+        assert_eq!(*bytes, expected.concat());
         assert!(unpack(&bytes[..bytes.len() - 1]).is_none() && unpack(expected[1]).is_none());
     }
 

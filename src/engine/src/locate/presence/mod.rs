@@ -64,6 +64,10 @@ impl Presence {
         self.table.preload(epcs);
     }
 
+    pub fn preload_readers(&self, readers: impl Iterator<Item = ReaderId>) {
+        (readers.filter_map(|it| self.awaiting.get(it.index()))).for_each(preload::fetch);
+    }
+
     #[inline]
     fn enrol(&mut self, epc: &Epc, at: Time, layout: &Layout) -> TagIx {
         self.table.find(epc).unwrap_or_else(|| {

@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use llrp::message::{GetReaderConfigResponse, Keepalive, ReaderEventNotification, RoAccessReport};
 use llrp::{Body, DecodeError, Frame};
 use tagwarden_engine::Input;
+use tagwarden_model::preload::push_with;
 use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{Level, Name, Read, Signal, Span, Time};
 use tagwarden_site::MemoryToRead;
@@ -146,13 +147,14 @@ impl Translator {
             held.iter()
                 .for_each(|raw| self.heard_on(raw.read.antenna, out));
         }
-        let (mut reads, mut passed) = (held.drain(..), 0);
+        let mut passed = 0;
         for edge in std::mem::take(&mut self.held_edges) {
-            self.pass_on(reads.by_ref().take(edge.after_reads - passed), out);
+            self.pass_on(&held[passed..edge.after_reads], out);
             passed = edge.after_reads;
             self.pass_on_edge(&edge, out);
         }
-        self.pass_on(reads, out);
+        self.pass_on(&held[passed..], out);
+        held.clear();
         self.held = held;
     }
 
@@ -192,7 +194,9 @@ impl Translator {
             match tag {
                 Ok(tag) => {
                     let memory = self.memory.of(&tag);
-                    (self.held).push(self.carried.complete(&tag, memory, arrival));
+                    push_with(&mut self.held, || {
+                        self.carried.complete(&tag, memory, arrival)
+                    });
                 }
                 Err(error) => fault = fault.or(Some(error)),
             }
@@ -216,8 +220,9 @@ impl Translator {
         }
     }
 
-    fn pass_on(&mut self, raw: impl ExactSizeIterator<Item = RawRead>, out: &mut Vec<Input>) {
-        if raw.len() == 0 {
+    #[inline]
+    fn pass_on(&mut self, raw: &[RawRead], out: &mut Vec<Input>) {
+        if raw.is_empty() {
             return;
         }
         if !matches!(out.last(), Some(Input::Reads { reader, .. }) if *reader == self.reader) {
@@ -227,10 +232,10 @@ impl Translator {
             });
         }
         if let Some(Input::Reads { reads, .. }) = out.last_mut() {
-            for RawRead { read, seen } in raw {
-                // Copying a read just after part of it was changed would stall the processor.
-                let read = reads.push_mut(read);
-                seen.inspect(|&seen| self.correct(read, seen));
+            let start = reads.len();
+            reads.extend(raw.iter().map(|it| it.read.clone()));
+            for (read, raw) in reads[start..].iter_mut().zip(raw) {
+                raw.seen.inspect(|&seen| self.correct(read, seen));
                 self.complete_to = Some(read.time);
             }
             self.last_batch = reads.len();
