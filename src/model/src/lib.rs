@@ -43,3 +43,12 @@ pub use weight::text_weight;
 
 /// A short piece of text that is cheap to clone: a name from the configuration, or a field value.
 pub type Name = smol_str::SmolStr;
+
+/// The same as `Name::new`, without its call and its copies for a short text.
+#[inline(always)]
+pub fn name_of(text: &str) -> Name {
+    match text.len() <= weight::INLINE_TEXT {
+        true => Name::new_inline(text),
+        false => Name::new(text),
+    }
+}

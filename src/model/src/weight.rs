@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// The most that a [`Name`] holds without an allocation.
-const INLINE_TEXT: usize = 23;
+pub(crate) const INLINE_TEXT: usize = 23;
 
 /// What an allocation costs beside its contents.
 const ALLOCATION: usize = 32;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ahash::{HashMap, HashSet};
-use tagwarden_model::{Detection, Name, Severity, Span, Status};
+use tagwarden_model::{Detection, Event, Name, Severity, Span, Status};
 use tagwarden_site::rule::{Expr, Fingerprint, Key, Operator};
 use tagwarden_site::{Partition, Rule, Site};
 
@@ -204,8 +204,14 @@ impl Node {
 }
 
 impl Root {
-    pub fn detection(&self, occurrence: &Occurrence, status: Status) -> Detection {
-        let mut evidence = occurrence.evidence.events.to_vec();
+    /// The `evidence` is a copy of the occurrence's events, or has been taken out of it.
+    #[inline]
+    pub fn detection(
+        &self,
+        occurrence: &Occurrence,
+        mut evidence: Vec<Arc<Event>>,
+        status: Status,
+    ) -> Detection {
         evidence.sort_by_key(|event| event.time);
         Detection {
             rule: self.name.clone(),

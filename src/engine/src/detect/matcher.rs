@@ -101,6 +101,27 @@ impl Scratch {
         })
     }
 
+    /// The same with their events, which the last rule of a node takes rather than copies.
+    #[inline]
+    pub fn take_matches(
+        &mut self,
+        graph: &Graph,
+        mut take: impl FnMut(usize, &Occurrence, Vec<Arc<Event>>),
+    ) {
+        for &id in &self.fired {
+            let rules = &graph.nodes[id].completes;
+            for rule in rules {
+                for occurrence in &mut self.occurrences[id] {
+                    let events = match rules.last() == Some(rule) {
+                        true => occurrence.evidence.events.drain(..).collect(),
+                        false => occurrence.evidence.events.to_vec(),
+                    };
+                    take(*rule, occurrence, events);
+                }
+            }
+        }
+    }
+
     pub fn clear(&mut self) {
         const KEPT: usize = 1024;
         for id in self.fired.drain(..) {

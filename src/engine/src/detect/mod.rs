@@ -21,6 +21,7 @@ mod store;
 use std::sync::Arc;
 
 use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
+use tagwarden_model::preload::push_with;
 use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{Detection, Event, Name, Status, Time};
 use tagwarden_site::Site;
@@ -212,15 +213,15 @@ impl Detector {
         }
         self.matcher
             .step(&self.graph, &mut self.scratch, now, outages);
-        for (position, occurrence) in self.scratch.matches(&self.graph) {
-            let rule = &self.graph.rules[position];
-            let capped = self.matcher.is_capped(rule, now);
-            detections.push(Detection {
-                capped,
-                ..rule.detection(occurrence, Status::Confirmed)
+        self.scratch
+            .take_matches(&self.graph, |position, occurrence, events| {
+                let rule = &self.graph.rules[position];
+                push_with(detections, || Detection {
+                    capped: self.matcher.is_capped(rule, now),
+                    ..rule.detection(occurrence, events, Status::Confirmed)
+                });
+                self.counts[position].detections += 1;
             });
-            self.counts[position].detections += 1;
-        }
         for (node, losses) in std::mem::take(&mut self.scratch.losses) {
             self.report(node, losses, now);
         }

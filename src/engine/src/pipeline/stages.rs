@@ -276,11 +276,10 @@ impl Stages {
     #[inline]
     fn publish_detections(&mut self, instant: Time, outcome: &mut Outcome) {
         for detection in self.detections.drain(..) {
-            outcome.records.push(self.stamper.stamp(
-                &self.site.name,
-                instant,
-                Body::Detection(detection),
-            ));
+            let body = Body::Detection(detection);
+            preload::push_with(&mut outcome.records, || {
+                self.stamper.stamp(&self.site.name, instant, body)
+            });
         }
         self.provisionals.retract(instant, &mut outcome.records);
     }

@@ -1,6 +1,6 @@
 //! Runs of reads in few bytes, since reads are nearly all that a busy site stores.
 //!
-//! A read that is much like the one before it takes about nine bytes: a head, the microseconds since
+//! A read that is much like the one before it takes about ten bytes: a head, the microseconds since
 //! that one, what the head announces, and the bytes in which its EPC differs. Numbers have two bytes,
 //! the lower first. Any other read is [`WHOLE`] and then a [`Read`].
 
@@ -74,8 +74,7 @@ fn pack_change(before: &model::Read, read: &model::Read, out: &mut Vec<u8>) -> O
         return None;
     }
     let gap = i16::try_from(time.micros().checked_sub(before.time.micros())?).ok()?;
-    let start = |epc: &Epc| epc.bytes().first_chunk().copied().map(u64::from_be_bytes);
-    let shared = (start(epc)? ^ start(&before.epc)?).leading_zeros() as u8 / 8;
+    let shared = shared_bytes(epc.bytes(), before.epc.bytes());
 
     let head = out.len();
     out.push(shared);
@@ -97,8 +96,27 @@ fn pack_change(before: &model::Read, read: &model::Read, out: &mut Vec<u8>) -> O
     Some(())
 }
 
+#[inline]
+fn shared_bytes(epc: &[u8], before: &[u8]) -> u8 {
+    /// Those of nearly every EPC. Any further ones are not compared.
+    const USUAL: usize = 12;
+
+    let Some((epc, before)) = epc
+        .first_chunk::<USUAL>()
+        .zip(before.first_chunk::<USUAL>())
+    else {
+        return 0;
+    };
+    let word = |bytes: &[u8; USUAL]| {
+        let mut word = [0; 16];
+        word[..USUAL].copy_from_slice(bytes);
+        u128::from_le_bytes(word)
+    };
+    ((word(epc) ^ word(before)).trailing_zeros() / 8).min(USUAL as u32) as u8
+}
+
 fn unpack(mut bytes: &[u8]) -> Option<Vec<model::Read>> {
-    const FEWEST_USUAL_BYTES: usize = 7;
+    const FEWEST_USUAL_BYTES: usize = 6;
 
     let mut reads: Vec<model::Read> = Vec::with_capacity(bytes.len() / FEWEST_USUAL_BYTES);
     // Of the read before, as they were stored.
@@ -221,8 +239,8 @@ mod tests {
         let PackedReads(bytes) = Save::save(&vec![read(10, 1), read(266, 2), last]);
         let expected: &[&[u8]] = &[
             b"\x80\x86\x0a\x4c\x30\x01\x02\x03\x04\x05\x06\x07\x08\x09\x0a\x01\x01\x39\x15\x7b\x01\x00",
-            b"\x28\x00\x01\x84\xea\x08\x09\x0a\x02",
-            b"\x58\xff\xfe\x02\x00\x34\x12\x08\x09\x0a\x03",
+            b"\x2b\x00\x01\x84\xea\x02",
+            b"\x5b\xff\xfe\x02\x00\x34\x12\x03",
         ];
         assert_eq!(*bytes, expected.concat());
         assert!(unpack(&bytes[..bytes.len() - 1]).is_none() && unpack(expected[1]).is_none());

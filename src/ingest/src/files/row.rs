@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tagwarden_engine::{Arrival, Input};
 use tagwarden_epc::{Epc, Identifier};
 use tagwarden_model::{
-    Event, Fact, FieldValues, Level, Name, OutsideEvent, Read, Rssi, Time, Worded,
+    Event, Fact, FieldValues, Level, Name, OutsideEvent, Read, Rssi, Time, Worded, name_of,
 };
 
 use super::carrier::CarrierCells;
@@ -174,7 +174,7 @@ impl RowReader {
                 Some(value) if is_rounded(value) => {
                     return Err(refusal(&columns.names[at], value, time::ROUNDED));
                 }
-                Some(value) => values.push(value.into()),
+                Some(value) => values.push(name_of(value)),
                 None => {}
             }
         }
@@ -182,7 +182,7 @@ impl RowReader {
             true => columns.field_names.clone(),
             false => columns.names_of(|at| cell(Some(at)).is_some()),
         };
-        let fact = Fact::Outside(OutsideEvent::of_tidy(name.into(), names, values));
+        let fact = Fact::Outside(OutsideEvent::of_tidy(name_of(name), names, values));
         let event = Arc::new(Event::exact(time, fact));
         if let Fact::Outside(outside) = &event.fact {
             self.needs.check(outside, columns, line, &self.faults);

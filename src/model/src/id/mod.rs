@@ -93,6 +93,7 @@ impl Stamper {
     }
 
     /// Makes a record of a body that the site named `site` made at `instant`.
+    #[inline]
     pub fn stamp(&mut self, site: &str, instant: Time, body: Body) -> Record {
         /// Clearing a table costs as much as its capacity, so one burst must not keep it large.
         const USUAL_SIZE: usize = 64;

@@ -272,7 +272,9 @@ impl Chain {
                 *bench.passed_over += 1;
                 continue;
             }
-            let detection = bench.graph.rules[rule].detection(occurrence, Status::Provisional);
+            let events = occurrence.evidence.events.to_vec();
+            let detection =
+                bench.graph.rules[rule].detection(occurrence, events, Status::Provisional);
             let first = Id::of_detection(&detection, &mut content);
             let ordinal = *found
                 .entry(first)
