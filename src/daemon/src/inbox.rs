@@ -97,6 +97,10 @@ struct Queue {
     commands: Vec<(Time, Command)>,
     /// The weight of all the commands that have ever entered.
     entered: u64,
+    /// The engine is waiting for something other than reads.
+    reads_can_wait: bool,
+    /// Of the commands, one is not of reads.
+    has_other: bool,
     is_closed: bool,
     has_heartbeat: bool,
     /// The latest stamp, and a moment no later than its taking.
@@ -106,7 +110,12 @@ struct Queue {
 impl Queue {
     fn add(&mut self, at: Time, command: Command) {
         self.entered += command.weight();
+        self.has_other |= !matches!(command, Command::Reads(..));
         self.commands.push((at, command));
+    }
+
+    fn has_work(&self) -> bool {
+        self.has_other || self.is_closed || !(self.reads_can_wait || self.commands.is_empty())
     }
 }
 
@@ -161,22 +170,26 @@ impl Inbox {
         if queue.is_closed {
             return Err(Unavailable::Stopping);
         }
-        if queue.commands.is_empty() {
+        let (had_work, at) = (queue.has_work(), self.stamp(queue));
+        queue.add(at, command);
+        if !had_work && queue.has_work() {
             self.filled.notify_one();
         }
-        let at = self.stamp(queue);
-        queue.add(at, command);
         Ok(())
     }
 
-    /// Takes everything, after waiting up to `patience` for there to be something.
-    pub fn take(&self, patience: Duration) -> Batch {
-        let is_idle = |queue: &mut Queue| queue.commands.is_empty() && !queue.is_closed;
+    /// Takes everything, after waiting up to `patience` for there to be something. If
+    /// `reads_can_wait`, those alone do not end the wait.
+    pub fn take(&self, patience: Duration, reads_can_wait: bool) -> Batch {
+        let mut queue = self.queue();
+        queue.reads_can_wait = reads_can_wait;
         let (mut queue, _) = (self.filled)
-            .wait_timeout_while(self.queue(), patience, is_idle)
+            .wait_timeout_while(queue, patience, |it| !it.has_work())
             .unwrap_or_else(PoisonError::into_inner);
+        let now = self.stamp(&mut queue);
+        queue.has_other = false;
         Batch {
-            now: self.stamp(&mut queue),
+            now,
             commands: std::mem::take(&mut queue.commands),
             is_last: queue.is_closed,
         }
@@ -288,11 +301,25 @@ mod tests {
         assert!((80..200).contains(&taken), "{taken} hundred thousand reads");
         assert!((1..10).contains(&(0..10).take_while(|_| is_pushed()).count()));
 
-        let (batch, mut room) = (inbox.take(Duration::ZERO), inbox.room());
+        let (batch, mut room) = (inbox.take(Duration::ZERO, false), inbox.room());
         assert!(!is_taken() && !is_pushed() && (&mut room).now_or_never().is_none());
         inbox.work_off(batch, |_, _| {});
         assert_eq!(inbox.done(), inbox.queue().entered);
         assert!(room.now_or_never().is_some() && is_taken() && is_pushed());
+    }
+
+    #[test]
+    fn only_reads_are_left_to_gather() {
+        let inbox = Inbox::new();
+        let (reader, reads) = ("dock".into(), Vec::new());
+        inbox.take(Duration::ZERO, true);
+        inbox.offer(Input::Reads { reader, reads });
+        assert!(!inbox.queue().has_work());
+        inbox.queue().reads_can_wait = false;
+        assert!(inbox.queue().has_work());
+        inbox.offer(Input::Tick);
+        assert_eq!(inbox.take(Duration::MAX, true).commands.len(), 2);
+        assert!(!inbox.queue().has_work());
     }
 
     #[test]
@@ -302,7 +329,7 @@ mod tests {
         inbox.queue().latest = Some((an_hour_ago, Instant::now()));
         (inbox.push_regardless(Command::Input(Input::Tick, None))).unwrap();
         assert!(matches!(
-            inbox.take(Duration::ZERO).commands[..],
+            inbox.take(Duration::ZERO, false).commands[..],
             [(_, Command::ClockStep(_)), (_, Command::Input(..))]
         ));
     }

@@ -96,7 +96,7 @@ impl Worker {
 
     fn work(&mut self, site: &Arc<Site>) {
         let handle = self.handle.clone();
-        let mut batch = handle.inbox().take(Duration::ZERO);
+        let mut batch = handle.inbox().take(Duration::ZERO, false);
         let started = batch.commands.first().map_or(batch.now, |(at, _)| *at);
         self.start(site, started);
         loop {
@@ -123,7 +123,8 @@ impl Worker {
                     .into(),
             );
             let patience = self.next_tick().min(self.commit_timer.due()) - clock::now();
-            batch = handle.inbox().take(patience.min(REVIEW_INTERVAL).into());
+            let reads_can_wait = self.reads_can_wait(patience);
+            batch = (handle.inbox()).take(patience.min(REVIEW_INTERVAL).into(), reads_can_wait);
         }
     }
 
@@ -342,6 +343,13 @@ impl Worker {
     fn reply_when_stored(&mut self, reply: Reply, receipt: Receipt) {
         self.replies.push((reply, receipt));
         self.commit_timer.urgently();
+    }
+
+    /// Reads that only have to settle need not wake an engine that will soon wake anyway.
+    fn reads_can_wait(&self, patience: Span) -> bool {
+        let engine = self.durable.engine();
+        patience <= SHORTEST_SETTLING_TICK.min(engine.site().commit_within)
+            && !engine.locates_eagerly()
     }
 
     fn next_tick(&self) -> Time {

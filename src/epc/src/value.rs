@@ -25,11 +25,17 @@ pub(super) const MAX_BITS: usize = u16::MAX as usize;
 #[derive(Clone, PartialEq, Eq)]
 pub struct Epc(Repr);
 
+/// Every part is a whole word, so that one that was just made is copied without a stall.
 #[derive(Clone, PartialEq, Eq)]
+#[repr(u64)]
 enum Repr {
-    Inline { bits: u8, bytes: Aligned },
-    Shared { bits: u32, bytes: Arc<[u8]> },
+    /// The last byte is the number of bits.
+    Short(Aligned),
+    Full(Aligned),
+    Shared(Arc<(usize, Box<[u8]>)>),
 }
+
+const LAST: usize = INLINE_BYTES - 1;
 
 /// So that they are copied and compared in one piece.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,36 +50,39 @@ impl Epc {
     pub fn from_bits(source: &[u8], bits: usize) -> Self {
         // With the usual length known, the bytes are moved in registers.
         match source.first_chunk::<12>() {
-            Some(usual) if bits == 96 => Self::copy_of(usual, 96),
+            Some(&[ref head @ .., a, b, c, d]) if bits == 96 => {
+                let tail = u64::from_le_bytes([a, b, c, d, 0, 0, 0, 96]);
+                let word = u128::from(u64::from_le_bytes(*head)) | u128::from(tail) << 64;
+                Self(Repr::Short(Aligned(word.to_le_bytes())))
+            }
             _ => Self::of_any_length(source, bits),
         }
     }
 
     #[inline(never)]
     fn of_any_length(source: &[u8], bits: usize) -> Self {
-        Self::copy_of(source, bits)
-    }
-
-    #[inline(always)]
-    fn copy_of(source: &[u8], bits: usize) -> Self {
-        let bits = bits.min(source.len() * 8).min(u32::MAX as usize);
+        let bits = bits.min(source.len() * 8);
         let source = &source[..bits.div_ceil(8)];
-        if source.len() <= INLINE_BYTES {
+        if bits <= LAST * 8 || bits == INLINE_BYTES * 8 {
             let mut bytes = [0; INLINE_BYTES];
             bytes[..source.len()].copy_from_slice(source);
             clear_tail(&mut bytes, bits);
-            Self(Repr::Inline {
-                bits: bits as u8,
-                bytes: Aligned(bytes),
-            })
+            Self::inline(bytes, bits)
         } else {
-            let mut bytes = source.to_vec();
+            let mut bytes = Box::from(source);
             clear_tail(&mut bytes, bits);
-            Self(Repr::Shared {
-                bits: bits as u32,
-                bytes: bytes.into(),
-            })
+            Self(Repr::Shared(Arc::new((bits, bytes))))
         }
+    }
+
+    /// For `bits` that fill the bytes, or leave the last free.
+    #[inline(always)]
+    fn inline(mut bytes: [u8; INLINE_BYTES], bits: usize) -> Self {
+        if bits == INLINE_BYTES * 8 {
+            return Self(Repr::Full(Aligned(bytes)));
+        }
+        bytes[LAST] = bits as u8;
+        Self(Repr::Short(Aligned(bytes)))
     }
 
     /// An EPC of whole bytes.
@@ -103,28 +112,27 @@ impl Epc {
             let (high, low) = (DIGITS[usize::from(high)], DIGITS[usize::from(low)]);
             (*byte, all) = (high << 4 | low, all | high | low);
         }
-        let bits = pairs.len() as u8 * 8;
-        (bits > 0 && rest.is_empty() && all & NO_DIGIT == 0).then_some(Self(Repr::Inline {
-            bits,
-            bytes: Aligned(bytes),
-        }))
+        let bits = pairs.len() * 8;
+        (bits > 0 && rest.is_empty() && all & NO_DIGIT == 0).then(|| Self::inline(bytes, bits))
     }
 
     /// The bits, padded with zeros to a whole byte.
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         match &self.0 {
-            Repr::Inline { bits, bytes } => &bytes.0[..usize::from(*bits).div_ceil(8)],
-            Repr::Shared { bytes, .. } => bytes,
+            Repr::Short(Aligned(bytes)) => &bytes[..usize::from(bytes[LAST]).div_ceil(8)],
+            Repr::Full(Aligned(bytes)) => bytes,
+            Repr::Shared(shared) => &shared.1,
         }
     }
 
     /// How many bits the tag sent.
     #[inline]
     pub fn bit_len(&self) -> usize {
-        match self.0 {
-            Repr::Inline { bits, .. } => bits.into(),
-            Repr::Shared { bits, .. } => bits as usize,
+        match &self.0 {
+            Repr::Short(Aligned(bytes)) => bytes[LAST].into(),
+            Repr::Full(_) => INLINE_BYTES * 8,
+            Repr::Shared(shared) => shared.0,
         }
     }
 
@@ -152,13 +160,14 @@ impl Hash for Epc {
     #[inline(always)]
     fn hash<H: Hasher>(&self, state: &mut H) {
         // The hasher stays in registers as long as no call is given it.
-        let mut word = u128::from(self.bit_len() as u32).swap_bytes();
-        match &self.0 {
-            Repr::Inline { bytes, .. } => word ^= u128::from_le_bytes(bytes.0),
-            Repr::Shared { bytes, .. } => {
+        let word = match &self.0 {
+            Repr::Short(Aligned(bytes)) | Repr::Full(Aligned(bytes)) => u128::from_le_bytes(*bytes),
+            Repr::Shared(shared) => {
+                let (bits, bytes) = &**shared;
                 (bytes.chunks(INLINE_BYTES)).for_each(|some| state.write_u128(word_of(some)));
+                *bits as u128
             }
-        }
+        };
         state.write_u128(word);
     }
 }

@@ -227,6 +227,10 @@ impl EagerPath {
         (self.eager).announce(now, watermark, &outages, unresolved, records);
     }
 
+    pub fn has_locator(&self) -> bool {
+        self.locator.is_some()
+    }
+
     pub fn passed_over(&self) -> u64 {
         self.eager.passed_over
     }

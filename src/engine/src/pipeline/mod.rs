@@ -210,6 +210,11 @@ impl Engine {
         ])
     }
 
+    /// Whether an eager rule takes each read as it arrives.
+    pub fn locates_eagerly(&self) -> bool {
+        self.eager_path.has_locator()
+    }
+
     pub fn site(&self) -> &Arc<Site> {
         &self.site
     }

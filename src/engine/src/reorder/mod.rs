@@ -36,6 +36,9 @@ const BLOCK: usize = 16;
 /// The most emptied blocks that are kept for reuse.
 const SPARE_BLOCKS: usize = 1024;
 
+/// Items are previewed while this many are still ahead of them, so that what is fetched has time to come.
+const PREVIEW_LEAD: usize = 4;
+
 /// Items in order of arrival.
 #[derive(Clone, Debug)]
 struct Bucket {
@@ -141,9 +144,10 @@ impl Front {
     #[inline]
     fn pop(&mut self, time: Time, preview: &mut impl FnMut(&[&Item])) -> Option<Item> {
         self.earliest().filter(|&it| it == time)?;
-        if self.unseen == self.keys.len() {
-            self.unseen = self.unseen.saturating_sub(preload::AT_A_TIME);
-            preview(&Leads::from_iter(self.items_of(&self.keys[self.unseen..])));
+        if self.unseen > 0 && self.keys.len() <= self.unseen + PREVIEW_LEAD {
+            let next = self.unseen.saturating_sub(preload::AT_A_TIME)..self.unseen;
+            self.unseen = next.start;
+            preview(&Leads::from_iter(self.items_of(&self.keys[next])));
         }
         let key = self.keys.pop()?;
         self.items[key.position()].take()
@@ -283,7 +287,7 @@ impl Reorder {
     }
 
     /// Moves into `moment` all that happened at its time, which is not after [`Self::earliest`].
-    /// Items are shown to `preview`, some at a time, just before the first of them is released.
+    /// Items are shown to `preview`, some at a time, shortly before the first of them is released.
     #[inline]
     pub fn release(&mut self, moment: &mut Moment, mut preview: impl FnMut(&[&Item])) {
         if self.first_in_buckets == Some(moment.time) {

@@ -96,7 +96,10 @@ impl Link {
     async fn turn(&mut self, on_frame: impl FnMut(&Client, &Frame, Time)) -> anyhow::Result<()> {
         self.encode_transmits()?;
         let due = self.client.poll_timeout();
-        if let Some(due) = due {
+        // A timer that is too early costs one turn, and saves moving it at each message.
+        if let Some(due) = due
+            && (self.timer.is_elapsed() || self.timer.deadline() > due.into())
+        {
             self.timer.as_mut().reset(due.into());
         }
         tokio::select! {
