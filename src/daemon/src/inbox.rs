@@ -26,7 +26,7 @@ use super::{Receipt, Submission, Unavailable};
 /// million reads a second, which outlasts a checkpoint of as many tags, and the events of their arrival.
 const FULL_FOR_READERS: u64 = 88 << 20;
 
-/// Other senders have some room of their own, so that readers cannot keep them out.
+/// Other senders come first: they wait for an answer, and readers must not keep them out.
 const FULL: u64 = FULL_FOR_READERS + (8 << 20);
 
 /// About the bytes of an outside event, and of a command with room for the queue to grow.

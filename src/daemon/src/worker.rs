@@ -345,11 +345,11 @@ impl Worker {
         self.commit_timer.urgently();
     }
 
-    /// Reads that only have to settle need not wake an engine that will soon wake anyway.
+    /// As a rule reads only have to settle, and need not wake an engine that will soon wake anyway.
     fn reads_can_wait(&self, patience: Span) -> bool {
         let engine = self.durable.engine();
         patience <= SHORTEST_SETTLING_TICK.min(engine.site().commit_within)
-            && !engine.locates_eagerly()
+            && !engine.needs_reads_at_once()
     }
 
     fn next_tick(&self) -> Time {

@@ -137,6 +137,10 @@ impl Actuator {
     }
 
     /// On the arrival clock.
+    pub fn has_rules(&self) -> bool {
+        !self.concerns.is_empty()
+    }
+
     pub fn deadline(&self) -> Option<Time> {
         self.deadline
     }

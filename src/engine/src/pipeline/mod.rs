@@ -210,9 +210,10 @@ impl Engine {
         ])
     }
 
-    /// Whether an eager rule takes each read as it arrives.
-    pub fn locates_eagerly(&self) -> bool {
-        self.eager_path.has_locator()
+    /// Whether it matters how soon a read is handed over: an eager rule takes each as it arrives, or
+    /// the clock that it moves may set a reader's output.
+    pub fn needs_reads_at_once(&self) -> bool {
+        self.eager_path.has_locator() || self.actuator.has_rules()
     }
 
     pub fn site(&self) -> &Arc<Site> {

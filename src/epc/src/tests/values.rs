@@ -106,3 +106,16 @@ proptest! {
         prop_assert_eq!(serde_json::from_str::<Epc>(&json)?, epc);
     }
 }
+
+#[test]
+fn every_length_keeps_its_bits_and_equals_its_hex() {
+    for bits in 0..=200usize {
+        let epc = Epc::from_bits(&[0xFF; 25], bits);
+        let ones: u32 = epc.bytes().iter().map(|it| it.count_ones()).sum();
+        let found = (epc.bit_len(), ones as usize, epc.bytes().len());
+        assert_eq!(found, (bits, bits, bits.div_ceil(8)));
+        if bits > 0 && bits.is_multiple_of(4) {
+            assert_eq!("F".repeat(bits / 4).parse::<Epc>().unwrap(), epc);
+        }
+    }
+}

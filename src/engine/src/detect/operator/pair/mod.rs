@@ -6,16 +6,20 @@
 //! partners queue by all their values, and a newcomer looks only at the queues that its bookmark
 //! says have something left for it.
 
+mod memory;
+mod search;
+
 use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
-use tagwarden_format::{Load, Save, v2};
+use tagwarden_format::{Load, v2};
 use tagwarden_model::{Span, Time};
 use tagwarden_site::rule::{Context, Expr, Operator as Written};
 
+use self::memory::Memory;
+use self::search::Search;
 use super::absence::Forbidden;
-use super::bookmarks::Bookmarks;
-use super::traits::{self, Operator};
+use super::traits::Operator;
 use super::turn::Turn;
 use super::waiter::{Marks, Waiter, mark_weight};
 use crate::detect::link::{Link, Merge, own_positions};
@@ -49,90 +53,6 @@ const RIGHT: usize = 1;
 const BOOKMARKS_PER_WAITER: usize = 2;
 
 type Handles = SmallVec<[Handle; 4]>;
-
-#[derive(Clone, Debug)]
-pub struct Memory {
-    sides: [Store<Waiter>; 2],
-    /// The size of all the waiters' `used_for`.
-    marks: usize,
-    marks_weight: usize,
-    forbidden: Store<Occurrence>,
-    /// By the side of the partners.
-    bookmarks: [Option<Box<Bookmarks>>; 2],
-}
-
-impl traits::Memory for Memory {
-    fn len(&self) -> usize {
-        self.waiters() + self.forbidden.len()
-    }
-
-    fn weight(&self) -> usize {
-        let [left, right] = &self.sides;
-        left.weight() + right.weight() + self.marks_weight + self.forbidden.weight()
-    }
-
-    fn drop_oldest(&mut self) {
-        match self.waiters() {
-            0 => drop(self.forbidden.pop_oldest()),
-            _ => self.drop_oldest_waiter(),
-        }
-    }
-
-    fn compact(&mut self) {
-        self.sides.iter_mut().for_each(Store::compact);
-        self.forbidden.compact();
-    }
-
-    fn save(&self) -> v2::Memory {
-        let side = |side: usize| self.sides[side].oldest_first().map(Save::save).collect();
-        v2::Memory {
-            left: side(LEFT),
-            right: side(RIGHT),
-            ..self.forbidden.save()
-        }
-    }
-}
-
-impl Memory {
-    fn waiters(&self) -> usize {
-        self.sides[LEFT].len() + self.sides[RIGHT].len() + self.marks
-    }
-
-    fn push(&mut self, side: usize, waiter: Waiter) {
-        self.marks += waiter.marks();
-        self.marks_weight += waiter.marks_weight();
-        self.sides[side].push(waiter);
-    }
-
-    fn forget_marks(&mut self, gone: &Waiter) {
-        self.marks -= gone.marks();
-        self.marks_weight -= gone.marks_weight();
-    }
-
-    fn remove(&mut self, side: usize, handle: Handle) -> Occurrence {
-        let waiter = self.sides[side].remove(handle);
-        self.forget_marks(&waiter);
-        waiter.occurrence
-    }
-
-    fn reclaim_ended_before(&mut self, time: Time) {
-        for side in [LEFT, RIGHT] {
-            while let Some(waiter) = self.sides[side].pop_ended_before(time) {
-                self.forget_marks(&waiter);
-            }
-        }
-    }
-
-    fn drop_oldest_waiter(&mut self) {
-        let oldest = self
-            .sides
-            .iter_mut()
-            .min_by_key(|side| side.oldest().map_or(Time::MAX, |oldest| oldest.end));
-        if let Some(waiter) = oldest.and_then(Store::pop_oldest) {
-            self.forget_marks(&waiter);
-        }
-    }
-}
 
 impl Pair {
     pub fn new(node: &Expr, context: Context, blindness: Blindness) -> Self {
@@ -376,6 +296,7 @@ impl Operator for Pair {
             // An empty memory may be used again, for an earlier time.
             memory.bookmarks[side].take_if(|_| memory.sides[side].len() == 0);
         }
+        // One of the two is empty.
         let (lent, own) = (turn.given(0), turn.take_own_lefts());
         let (lefts, rights) = (lent.len() + own.len(), turn.given(turn.operands.len() - 1));
         if let Some(forbidden) = &self.forbidden
@@ -438,71 +359,6 @@ fn by_side<T>(side: usize, newcomer: T, partner: T) -> [T; 2] {
         [newcomer, partner]
     } else {
         [partner, newcomer]
-    }
-}
-
-/// One newcomer's search among the queues of its key.
-struct Search<'a> {
-    pair: &'a Pair,
-    side: usize,
-    newcomer: &'a Occurrence,
-    own: &'a Values,
-    store: &'a Store<Waiter>,
-    seen: &'a Store<Occurrence>,
-    earliest_start: Time,
-    ended_before: Time,
-    /// The cap leaves no room, so one partner is enough to know that a match is lost.
-    is_full: bool,
-    found: Handles,
-    /// Those that no newcomer can use any more.
-    dead: Handles,
-}
-
-impl Search<'_> {
-    /// Adds the partners that a queue has for the newcomer, and returns the first that the next
-    /// one with the same values may need.
-    fn scan(&mut self, queue: &[Handle]) -> Option<Handle> {
-        let (pair, store, first) = (self.pair, self.store, *queue.first()?);
-        if !pair.link.is_equality() {
-            let [left, right] = by_side(self.side, self.newcomer, &store.get(first).occurrence);
-            pair.link.holds(&left.values, &right.values).then_some(())?;
-        }
-        let ruled_out = (self.ruled_out_until(first)).map_or(&[][..], |it| store.until(queue, it));
-        if pair.ruled_out_for_good {
-            let unused = ruled_out
-                .iter()
-                .filter(|&&it| !store.get(it).is_used_for(self.own));
-            self.dead.extend(unused.copied());
-        }
-        let mut next = ruled_out.first().copied().filter(|_| !pair.stays_ruled_out);
-        let mut has_enough = false;
-        for &handle in &queue[ruled_out.len()..] {
-            let waiter = store.get(handle);
-            if has_enough || waiter.occurrence.end >= self.ended_before {
-                return next.or(Some(handle));
-            }
-            if waiter.is_used_for(self.own) {
-                continue;
-            }
-            if waiter.occurrence.start < self.earliest_start {
-                self.dead.push(handle);
-                continue;
-            }
-            self.found.push(handle);
-            has_enough = pair.context == Context::Sequence || self.is_full;
-            if pair.context == Context::Conjunction {
-                next = next.or(Some(handle));
-            }
-        }
-        next
-    }
-
-    /// Partners with the values of this one that are ahead of the result have a `b` after them.
-    fn ruled_out_until(&self, partner: Handle) -> Option<Position> {
-        let (forbidden, left) = (self.pair.forbidden.as_ref()?, self.store.get(partner));
-        let values = (self.pair.merge).values(&left.occurrence.values, &self.newcomer.values);
-        let start = forbidden.latest_start(self.seen, &values, self.newcomer.start)?;
-        Some(Position::after(start))
     }
 }
 
