@@ -12,9 +12,6 @@ use crate::measure::header;
 /// Long enough for every tag to have arrived in its place.
 const WARM_UP: Duration = Duration::from_secs(15);
 
-/// Long enough to hold a checkpoint.
-const MEASURED: Duration = Duration::from_secs(30);
-
 pub fn compare() -> Result<()> {
     let sllurp = crate::reports::sllurp_reads_per_second()?;
     header(&[
@@ -25,19 +22,21 @@ pub fn compare() -> Result<()> {
         "MB",
         "Reads in time",
     ]);
-    for (readers, tags_per_reader) in [
-        (200, 100),
-        (200, 5000),
-        (500, 100),
-        (1000, 20),
-        (1000, 1000),
+    // Each is measured for long enough to hold a checkpoint.
+    for (readers, tags_per_reader, seconds) in [
+        (200, 100, 30),
+        (200, 5000, 30),
+        (500, 100, 30),
+        (1000, 20, 30),
+        (1000, 1000, 120),
     ] {
         let floor = Floor::start(readers, tags_per_reader, "", Stdio::null())?;
         let sample = |after| {
             sleep(after);
             anyhow::Ok((floor.metric("tagwarden_reads_total")?, floor.daemon.cost()?))
         };
-        let ((reads_before, before), (reads, cost)) = (sample(WARM_UP)?, sample(MEASURED)?);
+        let ((reads_before, before), (reads, cost)) =
+            (sample(WARM_UP)?, sample(Duration::from_secs(seconds))?);
         let tags = floor.metric("tagwarden_tags")?;
         let rate = (reads - reads_before) as f64 / (cost.seconds - before.seconds);
         let in_time = match floor.share_in_time()? {
