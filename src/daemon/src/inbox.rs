@@ -279,15 +279,19 @@ impl Inlet for Inbox {
 #[cfg(test)]
 mod tests {
     use futures_util::FutureExt;
-    use tagwarden_model::Read;
+    use tagwarden_model::{Read, Rssi};
 
     use super::*;
 
     #[test]
     fn a_full_inbox_makes_senders_wait_until_its_batch_is_done() {
         let inbox = Inbox::new();
-        let epc = "3074257BF7194E4000001A85".parse().unwrap();
-        let reads = vec![Read::single(Time::default(), epc, 1, None); 100_000];
+        let read = |serial: u32| {
+            let epc = format!("3074257BF7194E40{:08X}", serial.reverse_bits());
+            let rssi = Some(Rssi(-5500));
+            Read::single(Time::default(), epc.parse().unwrap(), 1, rssi)
+        };
+        let reads = Vec::from_iter((0..100_000).map(read));
         let is_taken = || {
             let (reader, reads) = ("dock".into(), reads.clone());
             inbox.offer(Input::Reads { reader, reads }).is_none()
