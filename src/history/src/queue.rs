@@ -206,7 +206,8 @@ impl Queue {
                         Wanted::All => state.released.max(state.awaited),
                         Wanted::Awaited => state.awaited,
                     });
-                    if state.taken >= last {
+                    // A later census may have taken the place of the one that was waited for.
+                    if state.taken >= last && state.census.is_none() {
                         return Ok(());
                     }
                 }
@@ -302,5 +303,39 @@ impl Queue {
 impl State {
     fn is_due(&self) -> bool {
         self.taken < self.released && (self.is_urgent || self.bytes >= DUE_BYTES)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::task::{Context, Waker};
+
+    use tagwarden_engine::Engine;
+    use tagwarden_site::Site;
+
+    use super::*;
+
+    #[test]
+    fn a_query_waits_for_the_census_that_replaces_its_own() {
+        let queue = Queue::new(None, Retention::default(), Troubles::default());
+        let (engine, now) = (Engine::new(Site::default().into()), Time::default());
+        let count = || queue.push_census(Census::of(&engine, queue.next_stamp(now), now));
+        let mut query = std::pin::pin!(queue.caught_up(Wanted::All));
+        let mut is_answered = || {
+            let context = &mut Context::from_waker(Waker::noop());
+            query.as_mut().poll(context).is_ready()
+        };
+        count();
+        queue.release();
+        assert!(!is_answered());
+
+        count();
+        assert!(queue.next().unwrap().is_none() && !is_answered());
+        queue.release();
+        let Some(Work::Census(census)) = queue.next().unwrap() else {
+            panic!("the census is not given");
+        };
+        queue.note_taken(census.stamp, 0);
+        assert!(is_answered());
     }
 }
