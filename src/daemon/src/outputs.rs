@@ -70,7 +70,7 @@ impl Outputs {
             let news = format!("the output has left the configuration: `{name}`");
             self.handle.troubles().clear(Kind::Output, &name, &news);
         }
-        let _on_their_threads = self.threads.runtime.enter();
+        let _on_their_threads = self.threads.enter();
         for (config, delivery) in self.prepared.drain(..) {
             let (finish, closed) = (CancellationToken::new(), CancellationToken::new());
             let (delivering, on_close) = (delivery.run(finish.clone()), closed.clone());

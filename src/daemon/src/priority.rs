@@ -3,7 +3,7 @@
 use std::io;
 
 use rustix::process::{getpriority_process, setpriority_process};
-use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::runtime::{Builder, EnterGuard, Runtime};
 
 /// Where such a thread competes with the engine's for a core, it gets about a quarter.
 const OUTPUTS_NICENESS: i32 = 5;
@@ -20,29 +20,46 @@ pub fn giving_way(niceness: i32) -> impl Fn() + Send + Sync {
 }
 
 /// The threads on which outputs deliver. Dropping it does not wait for them.
-pub struct OutputThreads {
-    pub runtime: Handle,
-    own: Option<Runtime>,
-}
+pub struct OutputThreads(Option<Runtime>);
 
 impl OutputThreads {
     pub fn new() -> io::Result<Self> {
-        let own = (Builder::new_multi_thread().enable_all())
+        let runtime = (Builder::new_multi_thread().enable_all())
             .thread_name("outputs")
             .on_thread_start(giving_way(OUTPUTS_NICENESS))
             .build()?;
-        Ok(Self {
-            runtime: own.handle().clone(),
-            own: Some(own),
-        })
+        Ok(Self(Some(runtime)))
+    }
+
+    /// Tasks that are spawned until the guard is dropped run on them.
+    pub fn enter(&self) -> Option<EnterGuard<'_>> {
+        self.0.as_ref().map(Runtime::enter)
     }
 }
 
 impl Drop for OutputThreads {
     fn drop(&mut self) {
-        self.own
-            .take()
-            .into_iter()
-            .for_each(Runtime::shutdown_background);
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn outputs_give_way_and_the_thread_that_starts_them_does_not() {
+        const NICEST: i32 = 19;
+
+        let niceness = || getpriority_process(None).unwrap();
+        let (before, threads) = (niceness(), OutputThreads::new().unwrap());
+        let output = {
+            let _entered = threads.enter();
+            tokio::spawn(async move { niceness() })
+        };
+        assert!(output.await.unwrap() > before || before == NICEST);
+        assert_eq!(niceness(), before);
     }
 }

@@ -38,6 +38,14 @@ pub fn fetch_shared<T>(value: &Arc<T>) {
     fetch_bytes(start, COUNTS + size_of::<T>());
 }
 
+/// Fetches where a list's next item but one will go, since the next may share a line with the last.
+#[inline(always)]
+pub fn fetch_room<T>(items: &mut Vec<T>) {
+    if let Some(room) = items.spare_capacity_mut().get(1) {
+        fetch(room);
+    }
+}
+
 /// Makes room first, so that the item is made in its place. `push` makes it on the stack, and reading
 /// it back whole has to wait until every earlier write has reached the cache.
 #[inline(always)]

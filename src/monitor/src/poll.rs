@@ -27,18 +27,9 @@ pub async fn run(monitor: Monitor) {
     let (mut logged, mut losses) = (Logged::new(), Losses::default());
     loop {
         ticks.tick().await;
-        // The question waits its turn behind the engine's work, of which there may be a minute's worth.
-        let mut asked = std::pin::pin!(monitor.snapshot());
-        let answer = loop {
-            let before = monitor.daemon.progress();
-            let answer = timeout(ticks.period(), &mut asked).await.ok();
-            if watchdog.is_some() && (answer.is_some() || monitor.daemon.progress() > before) {
-                systemd::feed_watchdog();
-            }
-            if let Some(answer) = answer {
-                break answer;
-            }
-        };
+        let progress = || monitor.daemon.progress();
+        let feed = || watchdog.iter().for_each(|_| systemd::feed_watchdog());
+        let answer = await_engine(monitor.snapshot(), ticks.period(), progress, feed).await;
         let Ok(snapshot) = answer else {
             return;
         };
@@ -49,6 +40,27 @@ pub async fn run(monitor: Monitor) {
         losses.note(&snapshot, stale, monitor.daemon.troubles());
         logged.summarise(&monitor.status_from(&snapshot));
         tagwarden_system::logging::release_repeats();
+    }
+}
+
+/// A question waits its turn behind the engine's work, of which there may be a minute's worth. So
+/// the watchdog is fed for each `period` in which the engine makes progress, and for the answer.
+async fn await_engine<T>(
+    question: impl Future<Output = T>,
+    period: Duration,
+    progress: impl Fn() -> u64,
+    feed: impl Fn(),
+) -> T {
+    let mut question = std::pin::pin!(question);
+    loop {
+        let before = progress();
+        let answer = timeout(period, &mut question).await;
+        if answer.is_ok() || progress() > before {
+            feed();
+        }
+        if let Ok(answer) = answer {
+            return answer;
+        }
     }
 }
 
@@ -115,5 +127,22 @@ impl Logged {
             "summary"
         );
         self.next_summary = now + SUMMARY_EVERY;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_watchdog_is_fed_while_the_engine_works_and_not_while_it_stands() {
+        let (start, fed) = (tokio::time::Instant::now(), RefCell::new(Vec::new()));
+        let second = || start.elapsed().as_secs();
+        let answer = tokio::time::sleep(Duration::from_millis(8500));
+        let feed = || fed.borrow_mut().push(second());
+        await_engine(answer, SAMPLE_EVERY, || second().min(3), feed).await;
+        assert_eq!(*fed.borrow(), [1, 2, 3, 8]);
     }
 }

@@ -156,14 +156,23 @@ pub fn replace_checkpoint<T>(
     write: impl FnOnce(&mut Writer<'_>) -> T,
 ) -> Result<T, Error> {
     connection.execute_batch("DELETE FROM checkpoint")?;
-    let mut added = Ok(());
-    // After a failure the rest is thrown away.
+    write_parts(write, |part| {
+        add_part(connection, blob::checksum(part), part)
+    })
+}
+
+/// Gives `put` each part of what is written. After a failure the rest is thrown away.
+pub fn write_parts<T, E>(
+    write: impl FnOnce(&mut Writer<'_>) -> T,
+    mut put: impl FnMut(&[u8]) -> Result<(), E>,
+) -> Result<T, E> {
+    let mut outcome = Ok(());
     let written = write(&mut Writer::new(&mut |part| {
-        if added.is_ok() {
-            added = add_part(connection, blob::checksum(part), part);
+        if outcome.is_ok() {
+            outcome = put(part);
         }
     }));
-    added.map(|()| written)
+    outcome.map(|()| written)
 }
 
 /// It takes the number after the last.

@@ -33,15 +33,11 @@ impl Staged {
         write: impl FnOnce(&mut Writer<'_>),
     ) -> io::Result<Self> {
         let mut file = tempfile::tempfile_in(directory)?;
-        let (mut parts, mut written) = (VecDeque::new(), Ok(()));
-        // After a failure the rest is thrown away.
-        write(&mut Writer::new(&mut |part| {
-            if written.is_ok() {
-                written = file.write_all(part);
-                parts.push_back((part.len(), blob::checksum(part)));
-            }
-        }));
-        written?;
+        let mut parts = VecDeque::new();
+        journal::write_parts(write, |part| {
+            parts.push_back((part.len(), blob::checksum(part)));
+            file.write_all(part)
+        })?;
         file.rewind()?;
         Ok(Self {
             file,

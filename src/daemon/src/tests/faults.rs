@@ -33,6 +33,34 @@ fn records_flow_while_the_disk_is_full_and_all_is_stored_afterwards() {
     assert!(received == uninterrupted(&site, &history));
 }
 
+#[test]
+fn a_checkpoint_that_gets_no_file_of_its_own_is_stored_all_the_same() {
+    let (site, parent) = (Site::of(SITE), tempfile::tempdir().unwrap());
+    let (folder, moved) = (parent.path().join("state"), parent.path().join("moved"));
+    let history = history(5, 2000);
+    let checkpoint = |durable: &DurableEngine| durable.store().unwrap().checkpoint().unwrap();
+    let mut durable = open(&site, &folder);
+    feed(&mut durable, &history[..100]);
+    commit(&mut durable);
+    let first = checkpoint(&durable);
+
+    // The files that are open stay of use, and no new one can be made beside them.
+    fs::rename(&folder, &moved).unwrap();
+    for arrivals in history[100..1500].chunks(20) {
+        feed(&mut durable, arrivals);
+        commit(&mut durable);
+        assert!(durable.failure().is_none() && !durable.store().unwrap().has_staged());
+    }
+    assert!(checkpoint(&durable) != first);
+    fs::rename(&moved, &folder).unwrap();
+
+    drop(durable);
+    let mut durable = open(&site, &folder);
+    feed(&mut durable, &history[1500..]);
+    commit(&mut durable);
+    assert!(deliver(&durable, usize::MAX) == uninterrupted(&site, &history));
+}
+
 /// Whichever page is hit, the daemon starts, says what happened or has lost nothing, and works.
 #[test]
 fn damage_to_any_page_is_survived_and_never_silent() {

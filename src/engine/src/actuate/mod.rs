@@ -136,11 +136,11 @@ impl Actuator {
         orders.extend(chosen.map(|(port, &until)| order(port, Some(until))));
     }
 
-    /// On the arrival clock.
     pub fn has_rules(&self) -> bool {
         !self.concerns.is_empty()
     }
 
+    /// On the arrival clock.
     pub fn deadline(&self) -> Option<Time> {
         self.deadline
     }

@@ -225,7 +225,7 @@ impl<T: AsRef<Occurrence>> Store<T> {
         positions: &[usize],
     ) -> Leads<NonZeroU32> {
         let mut hashes = Leads::new();
-        if self.len() >= SMALL_TABLE && newcomers.len() > 1 && !self.is_split() {
+        if self.len() >= SMALL_TABLE && !self.is_split() {
             hashes.extend(newcomers.iter().map(|it| hash(&it.values, positions)));
             hashes.iter().for_each(|&it| self.queues.preload(it));
         }

@@ -175,7 +175,8 @@ impl EagerPath {
         ])
     }
 
-    /// Takes something that arrived `now`. Call [`Self::announce`] afterwards.
+    /// Takes something that arrived `now`. Call [`Self::announce`] afterwards. Only in
+    /// [`Self::take_quietly`] is there a locator and no rule.
     #[inline(always)]
     pub fn take(&mut self, item: &Item, now: Time) {
         if !self.eager.is_empty() || self.locator.is_some() {

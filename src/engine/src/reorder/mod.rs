@@ -259,7 +259,7 @@ impl Reorder {
             (bucket.full).push(std::mem::replace(&mut bucket.filling, block()));
         }
         preload::push_with(&mut bucket.filling, || item);
-        (bucket.filling.spare_capacity_mut().get(1)).inspect(|&it| preload::fetch(it));
+        preload::fetch_room(&mut bucket.filling);
         bucket.earliest = bucket.earliest.min(time);
         self.first_in_buckets = Time::earliest([self.first_in_buckets, Some(time)]);
         self.waiting += 1;

@@ -32,7 +32,8 @@ pub use queue::Inlet;
 /// What joins a reader's task to the rest of the daemon.
 pub struct Wiring {
     /// Reads with corrected times, GPI changes and link signals, in the reader's order. The
-    /// daemon stamps their arrival. A task keeps draining its socket while there is no room, and reports what it drops as an overflow.
+    /// daemon stamps their arrival. A task keeps draining its socket while there is no room, and
+    /// reports what it drops as an overflow.
     pub inputs: Arc<dyn Inlet>,
     pub orders: mpsc::Receiver<ReaderOrder>,
     pub accesses: mpsc::Receiver<AccessRequest>,

@@ -43,14 +43,19 @@ impl<'a> Turn<'a> {
     /// be too long for this one, and are left out.
     pub(super) fn given(&self, operand: usize) -> &'a [Occurrence] {
         let all = &self.below[self.operands[operand]];
-        &all[all.partition_point(|occurrence| occurrence.length() > self.limits.within)..]
+        &all[self.too_long(all)..]
     }
 
     /// The same for those that are its own. It may take what it likes of them.
     pub(super) fn take_own_lefts(&mut self) -> &'a mut [Occurrence] {
         let all = std::mem::take(&mut self.own_lefts);
-        let too_long = all.partition_point(|occurrence| occurrence.length() > self.limits.within);
+        let too_long = self.too_long(all);
         &mut all[too_long..]
+    }
+
+    /// They come first, since all end now.
+    fn too_long(&self, occurrences: &[Occurrence]) -> usize {
+        occurrences.partition_point(|it| it.length() > self.limits.within)
     }
 
     /// Whether the cap leaves no room to make another occurrence.

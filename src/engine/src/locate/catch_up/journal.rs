@@ -47,7 +47,7 @@ impl Journal {
         };
         let position = entries.iter().rposition(|it| it.time() <= time);
         entries.insert(position.map_or(0, |it| it + 1), entry);
-        (entries.spare_capacity_mut().get(1)).inspect(|&it| preload::fetch(it));
+        preload::fetch_room(entries);
         self.len += 1;
         entries.len() == 1
     }
