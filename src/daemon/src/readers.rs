@@ -117,7 +117,7 @@ impl Readers {
     }
 
     pub fn start_missing(&mut self, site: &Site) {
-        self.paced.pace.set_readers(site.readers.len());
+        self.paced.pace.follow(site);
         for config in &site.readers {
             if self.running.contains_key(&config.name) {
                 continue;

@@ -1,4 +1,10 @@
+use tagwarden_history::History;
+use tagwarden_output::Outbox;
+use tagwarden_store::Store;
+use tagwarden_system::trouble::Troubles;
+
 use super::*;
+use crate::journal::{Backlogs, Journal, Memory};
 
 #[test]
 fn records_flow_while_the_disk_is_full_and_all_is_stored_afterwards() {
@@ -34,31 +40,46 @@ fn records_flow_while_the_disk_is_full_and_all_is_stored_afterwards() {
 }
 
 #[test]
-fn a_checkpoint_that_gets_no_file_of_its_own_is_stored_all_the_same() {
+fn a_checkpoint_that_gets_no_file_of_its_own_is_stored_whole_by_the_next_commit() {
     let (site, parent) = (Site::of(SITE), tempfile::tempdir().unwrap());
-    let (folder, moved) = (parent.path().join("state"), parent.path().join("moved"));
-    let history = history(5, 2000);
-    let checkpoint = |durable: &DurableEngine| durable.store().unwrap().checkpoint().unwrap();
-    let mut durable = open(&site, &folder);
-    feed(&mut durable, &history[..100]);
-    commit(&mut durable);
-    let first = checkpoint(&durable);
+    let (folder, troubles) = (parent.path().join("state"), Troubles::default());
+    let store = Arc::new(Store::open(&folder).unwrap());
+    let outbox = &Outbox::open(None, troubles.clone()).unwrap();
+    let (recorder, _writer) = History::open(&site, None, &troubles).unwrap();
+    let backlogs = Backlogs {
+        outbox,
+        history: recorder.history.queue(),
+    };
+    let mut memory = Memory {
+        engine: Engine::new(site),
+        event_ids: Default::default(),
+    };
+    let mut journal = Journal::new(Arc::clone(&store));
+    journal.commit(&memory, backlogs).unwrap();
+    let first = store.checkpoint().unwrap();
 
-    // The files that are open stay of use, and no new one can be made beside them.
-    fs::rename(&folder, &moved).unwrap();
-    for arrivals in history[100..1500].chunks(20) {
-        feed(&mut durable, arrivals);
-        commit(&mut durable);
-        assert!(durable.failure().is_none() && !durable.store().unwrap().has_staged());
+    // The database stays open, and no new file can be made beside it.
+    fs::rename(&folder, parent.path().join("moved")).unwrap();
+    for arrival in history(5, 2000) {
+        journal.add_arrival(&arrival);
+        memory.engine.handle(arrival, &mut Outcome::default());
     }
-    assert!(checkpoint(&durable) != first);
-    fs::rename(&moved, &folder).unwrap();
+    journal.commit(&memory, backlogs).unwrap();
+    let blocks = || {
+        let mut blocks = 0;
+        let count = |_, _: &[u8]| {
+            blocks += 1;
+            Ok(())
+        };
+        store.journal(count).map(|()| blocks).unwrap()
+    };
+    assert!(!store.has_staged() && store.checkpoint().unwrap() == first);
+    assert_eq!(blocks(), 1);
 
-    drop(durable);
-    let mut durable = open(&site, &folder);
-    feed(&mut durable, &history[1500..]);
-    commit(&mut durable);
-    assert!(deliver(&durable, usize::MAX) == uninterrupted(&site, &history));
+    journal.commit(&memory, backlogs).unwrap();
+    let restored = Engine::restore(Site::of(SITE), &store.checkpoint().unwrap().unwrap());
+    assert_eq!(restored.unwrap().engine.now(), memory.engine.now());
+    assert_eq!(blocks(), 0);
 }
 
 /// Whichever page is hit, the daemon starts, says what happened or has lost nothing, and works.

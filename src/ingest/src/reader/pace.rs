@@ -7,6 +7,7 @@
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
+use tagwarden_site::{Emit, Site};
 use tokio::runtime::{Builder, Runtime};
 
 use super::lock;
@@ -14,6 +15,11 @@ use super::lock;
 const READERS_WITHOUT_REST: usize = 25;
 const REST_FOR_EACH: Duration = Duration::from_micros(250);
 const LONGEST_REST: Duration = Duration::from_millis(40);
+/// Reads that only have to settle gather for so many times as long. Any longer, and a reader's
+/// delays would no longer look steady to its [`clock`](super::clock).
+const TIMES_IF_UNHURRIED: u32 = 2;
+/// Nearly all of `max_lateness` is left to the network.
+const RESTS_IN_LATENESS: u32 = 10;
 /// Long enough for a reader on the same network to answer.
 const HURRY: Duration = Duration::from_millis(10);
 /// Looking at the sockets again before each has been served would keep a round from ever ending.
@@ -38,9 +44,8 @@ impl Pace {
             .build()
     }
 
-    pub fn set_readers(&self, readers: usize) {
-        let more = u32::try_from(readers.saturating_sub(READERS_WITHOUT_REST));
-        lock(&self.0.0).rest = (REST_FOR_EACH * more.unwrap_or(u32::MAX)).min(LONGEST_REST);
+    pub fn follow(&self, site: &Site) {
+        lock(&self.0.0).rest = rest_at(site);
     }
 
     /// Ends any rest, and takes none for a moment. It is for an order, or a reply that is awaited.
@@ -55,6 +60,54 @@ impl Pace {
         if !rest.is_zero() {
             let is_calm = |it: &mut Setting| it.hurried.is_none_or(|at| at.elapsed() > HURRY);
             drop(self.0.1.wait_timeout_while(setting, rest, is_calm));
+        }
+    }
+}
+
+fn rest_at(site: &Site) -> Duration {
+    let more = u32::try_from(site.readers.len().saturating_sub(READERS_WITHOUT_REST));
+    let rest = (REST_FOR_EACH * more.unwrap_or(u32::MAX)).min(LONGEST_REST);
+    // Doors and gates judge short moments, for which some readers give no time but that of arrival.
+    let is_unhurried = site.actions.is_empty()
+        && site.rules.iter().all(|it| it.emit != Emit::Eager)
+        && site.portals.is_empty()
+        && site.places.iter().all(|it| it.gate.is_none());
+    let times = if is_unhurried { TIMES_IF_UNHURRIED } else { 1 };
+    (rest * times).min(Duration::from(site.max_lateness) / RESTS_IN_LATENESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rest_ms(readers: usize, more: &str) -> u128 {
+        let reader = |number| {
+            format!(
+                "[[reader]]\nname = 'r{number}'\naddress = 'r{number}.test'\n\
+                 inputs = {{ eye{number} = 1 }}\noutputs = {{ red{number} = 1 }}\n"
+            )
+        };
+        let text = String::from_iter((0..readers).map(reader)) + more;
+        rest_at(&Site::of(&text)).as_millis()
+    }
+
+    #[test]
+    fn reads_gather_longer_at_a_larger_site_and_never_for_much_of_its_lateness() {
+        assert_eq!([25, 65, 500].map(|it| rest_ms(it, "")), [0, 20, 80]);
+        assert_eq!(rest_ms(500, "[ordering]\nmax_lateness = '50ms'"), 5);
+    }
+
+    #[test]
+    fn they_gather_half_as_long_where_anything_is_in_a_hurry() {
+        let rule = "[[rule]]\nname = 'a'\nwhen = 'event(a)'\n";
+        assert_eq!(rest_ms(200, rule), 80);
+        for more in [
+            &format!("{rule}emit = 'eager'"),
+            &format!("{rule}set = {{ output = 'red0', for = '1s' }}"),
+            "[[portal]]\nname = 'door'\ninner = ['r0:1']\nouter = ['r0:2']",
+            "[[place]]\nname = 'tunnel'\nantennas = ['r0:1']\ngate = { input = 'eye0' }",
+        ] {
+            assert_eq!(rest_ms(200, more), 40, "{more}");
         }
     }
 }
