@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::measure::{self, TAGWARDEN, header, run, scratch};
+use crate::measure::{self, header, run, scratch, tagwarden};
 
 const FIRST_RELEASE: &str = "645ce0074a703ee3fdda3f4014bd53db39dc0aaf";
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
@@ -22,7 +22,7 @@ pub fn compare() -> Result<()> {
         (traffic.split_once("duration = \"10m\"")).context("traffic.toml has another duration")?;
     let scenario = measure::write("scenario.toml", format!("duration = '{DAY}'{traffic}"))?;
     let folder = scratch("dock");
-    run(TAGWARDEN, &[&"simulate", &scenario, &"--out", &folder])?;
+    run(tagwarden(), &[&"simulate", &scenario, &"--out", &folder])?;
 
     let (site, input) = (dock.join("site.toml"), folder.join("reads.csv"));
     let reads = count_lines(&input, |_| true)? - 1;
@@ -47,7 +47,7 @@ pub fn compare() -> Result<()> {
         );
         Ok(cost.seconds)
     };
-    let ours = replay("tagwarden", Path::new(TAGWARDEN))?;
+    let ours = replay("tagwarden", &tagwarden())?;
     let theirs = replay("The first release", &first_release)?;
     println!("\n{:.2} times as fast", theirs / ours);
     Ok(fs::remove_dir_all(folder)?)

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tagwarden_sim::{Chip, Desk, Field, Quirk, ReaderPlan, Simulation, Spot};
 
-use crate::measure::{self, Background, TAGWARDEN, header, scratch};
+use crate::measure::{self, Background, header, scratch, tagwarden};
 
 const LABELS: usize = 40;
 const BLANK: &str = "300833B2DDD9014000000000";
@@ -59,7 +59,7 @@ fn delays(keys: &str, quirks: &[Quirk]) -> Result<Vec<f64>> {
     );
     let site = measure::write("site.toml", site)?;
     let _ = fs::remove_dir_all(scratch("state"));
-    let mut run = Command::new(TAGWARDEN);
+    let mut run = Command::new(tagwarden());
     run.args(["run", "--config"]).arg(&site);
     run.stdout(Stdio::piped())
         .stderr(File::create(scratch("daemon.log"))?);
@@ -73,7 +73,7 @@ fn delays(keys: &str, quirks: &[Quirk]) -> Result<Vec<f64>> {
     };
     next_with("state", "up")?;
     measure::run(
-        TAGWARDEN,
+        tagwarden(),
         &[
             &"encode",
             &"--sscc",

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::measure::{self, Background, TAGWARDEN, scratch};
+use crate::measure::{self, Background, scratch, tagwarden};
 
 pub const READS_PER_READER: u64 = 1000;
 
@@ -50,7 +50,7 @@ impl Floor {
             "simulate --listen 127.0.0.1:0 --antennas 1 --readers {readers} --tags {tags_per_reader} --rate {READS_PER_READER} {options}"
         );
         let mut simulator = Background(
-            Command::new(TAGWARDEN)
+            Command::new(tagwarden())
                 .args(line.split_whitespace())
                 .stdout(Stdio::piped())
                 .spawn()?,
@@ -79,7 +79,7 @@ impl Floor {
         let (sender, last_words) = mpsc::channel();
         std::thread::spawn(move || sender.send(simulator_says.last()));
 
-        let mut run = Command::new(TAGWARDEN);
+        let mut run = Command::new(tagwarden());
         run.args(["run", "--config"])
             .arg(measure::write("site.toml", site)?);
         let daemon = Background(

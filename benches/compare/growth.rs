@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::measure::{self, Answers, Cost, TAGWARDEN, header, scratch};
+use crate::measure::{self, Answers, Cost, header, scratch, tagwarden};
 use crate::sensors::{ORIGIN_MS, Workload};
 use crate::sharing;
 
@@ -140,7 +140,7 @@ fn doors(count: u64) -> Result<Work> {
         String::from_iter((0..count).map(door))
     );
     let (scenario, folder) = (measure::write("scenario.toml", scenario)?, scratch("doors"));
-    measure::run(TAGWARDEN, &[&"simulate", &scenario, &"--out", &folder])?;
+    measure::run(tagwarden(), &[&"simulate", &scenario, &"--out", &folder])?;
 
     let portal = |number| {
         format!(

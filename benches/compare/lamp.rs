@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::measure::{self, Background, TAGWARDEN, header, scratch};
+use crate::measure::{self, Background, header, scratch, tagwarden};
 
 const CROSSINGS: usize = 60;
 const DOORS: u16 = 6;
@@ -43,7 +43,7 @@ enum News {
 /// staying on, so that each pallet shows.
 pub fn compare() -> Result<()> {
     let dock = Path::new(env!("CARGO_MANIFEST_DIR")).join("config/dock");
-    let mut simulate = Command::new(TAGWARDEN);
+    let mut simulate = Command::new(tagwarden());
     simulate
         .args(["simulate", "--listen", "127.0.0.1:0"])
         .arg(dock.join("traffic.toml"));
@@ -61,7 +61,7 @@ pub fn compare() -> Result<()> {
         }
     }
     let _ = fs::remove_dir_all(scratch("state"));
-    let mut run = Command::new(TAGWARDEN);
+    let mut run = Command::new(tagwarden());
     run.args(["run", "--config"])
         .arg(measure::write("site.toml", site)?);
     run.stdout(Stdio::null())

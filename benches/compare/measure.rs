@@ -9,7 +9,11 @@ use std::process::{Child, Command};
 
 use anyhow::{Context, Result, ensure};
 
-pub const TAGWARDEN: &str = env!("CARGO_BIN_EXE_tagwarden");
+/// The binary that is measured: the one that `TAGWARDEN_BINARY` names, or else Cargo's.
+pub fn tagwarden() -> PathBuf {
+    let named = std::env::var_os("TAGWARDEN_BINARY");
+    named.map_or_else(|| env!("CARGO_BIN_EXE_tagwarden").into(), PathBuf::from)
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Cost {
@@ -66,7 +70,7 @@ pub fn run(program: impl AsRef<OsStr>, arguments: &[&dyn AsRef<OsStr>]) -> Resul
 
 pub fn replay(site: &str, input: &Path) -> Result<Cost> {
     let site = write("site.toml", site)?;
-    run(TAGWARDEN, &[&"replay", &"--config", &site, &input])
+    run(tagwarden(), &[&"replay", &"--config", &site, &input])
 }
 
 /// Runs a round of measurements three times, and keeps the quickest run of each. A slow spell of

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::measure::{self, Background, TAGWARDEN, header, scratch};
+use crate::measure::{self, Background, header, scratch, tagwarden};
 use crate::python;
 
 /// A wrong pallet goes onto each truck and is fetched back, and then the truck leaves short.
@@ -62,7 +62,7 @@ pub fn compare() -> Result<()> {
         TcpListener::bind("127.0.0.1:0")?.local_addr()?,
         scratch("simulator.log"),
     );
-    let mut simulate = Command::new(TAGWARDEN);
+    let mut simulate = Command::new(tagwarden());
     simulate
         .arg("simulate")
         .arg(measure::write("door.toml", SCENARIO)?);
@@ -91,7 +91,7 @@ pub fn compare() -> Result<()> {
         listening["address"]
     );
     let _ = fs::remove_dir_all(scratch("state"));
-    let mut run = Command::new(TAGWARDEN);
+    let mut run = Command::new(tagwarden());
     run.args(["run", "--config"])
         .arg(measure::write("site.toml", site)?);
     let _daemon = Background(run.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
