@@ -232,10 +232,14 @@ struct Route {
 impl Routes {
     /// Runs operations on tags. Whether the reader may write is for the caller to check.
     pub fn access(&self, reader: &Name, access: Access) -> impl Future<Output = Accessed> + use<> {
-        let accessor = self.lock().get(reader).map(|route| route.accessor.clone());
+        let route = self.lock().get(reader).cloned();
         async move {
-            match accessor {
-                Some(accessor) => accessor.run(access).await,
+            match route {
+                Some(Route { accessor, pace, .. }) => {
+                    // A reader that a reload has let write is still on the paced lane.
+                    pace.hurry();
+                    accessor.run(access).await
+                }
                 None => Accessor::refusal("the reader is not running".into()),
             }
         }

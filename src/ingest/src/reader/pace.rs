@@ -67,11 +67,11 @@ impl Pace {
 fn rest_at(site: &Site) -> Duration {
     let more = u32::try_from(site.readers.len().saturating_sub(READERS_WITHOUT_REST));
     let rest = (REST_FOR_EACH * more.unwrap_or(u32::MAX)).min(LONGEST_REST);
-    // Doors and gates judge short moments, for which some readers give no time but that of arrival.
+    // Doors and inputs are judged by short moments, whose times a long rest would blur.
     let is_unhurried = site.actions.is_empty()
         && site.rules.iter().all(|it| it.emit != Emit::Eager)
         && site.portals.is_empty()
-        && site.places.iter().all(|it| it.gate.is_none());
+        && site.readers.iter().all(|it| it.inputs.is_empty());
     let times = if is_unhurried { TIMES_IF_UNHURRIED } else { 1 };
     (rest * times).min(Duration::from(site.max_lateness) / RESTS_IN_LATENESS)
 }
@@ -81,12 +81,8 @@ mod tests {
     use super::*;
 
     fn rest_ms(readers: usize, more: &str) -> u128 {
-        let reader = |number| {
-            format!(
-                "[[reader]]\nname = 'r{number}'\naddress = 'r{number}.test'\n\
-                 inputs = {{ eye{number} = 1 }}\noutputs = {{ red{number} = 1 }}\n"
-            )
-        };
+        let reader =
+            |number| format!("[[reader]]\nname = 'r{number}'\naddress = 'r{number}.test'\n");
         let text = String::from_iter((0..readers).map(reader)) + more;
         rest_at(&Site::of(&text)).as_millis()
     }
@@ -103,9 +99,9 @@ mod tests {
         assert_eq!(rest_ms(200, rule), 80);
         for more in [
             &format!("{rule}emit = 'eager'"),
-            &format!("{rule}set = {{ output = 'red0', for = '1s' }}"),
+            &format!("outputs = {{ red = 1 }}\n{rule}set = {{ output = 'red', for = '1s' }}"),
             "[[portal]]\nname = 'door'\ninner = ['r0:1']\nouter = ['r0:2']",
-            "[[place]]\nname = 'tunnel'\nantennas = ['r0:1']\ngate = { input = 'eye0' }",
+            "inputs = { eye = 1 }",
         ] {
             assert_eq!(rest_ms(200, more), 40, "{more}");
         }
