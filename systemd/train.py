@@ -1,20 +1,24 @@
 """Puts a tagwarden binary through the work that sites give it: `train.py BINARY`.
 
 An instrumented binary counts where its time goes, and the compiler takes whatever is left out
-here for rare. The rules, seeds and sizes are not those of the benchmarks.
+here for rare. The work is of the same kinds as the benchmarks', with other traffic and sizes.
 """
+
+from __future__ import annotations
 
 import json
 import os
 import random
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+import urllib.error
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -55,21 +59,17 @@ def running(*command: str | Path, stdout: int | IO[str]) -> Iterator[None]:
 
 
 def replay_scenarios(tagwarden: Path) -> None:
-    for example, scenario in [
-        ("dock", "traffic"),
-        ("facing-doors", "scenario"),
-        ("pack-station", "scenario"),
-        ("pallet-loading", "scenario"),
-    ]:
+    run(
+        tagwarden,
+        "simulate",
+        EXAMPLES / "scenarios/dock.toml",
+        "--for=20m",
+        "--out=doors",
+    )
+    run(tagwarden, "replay", "--config", "doors/site.toml", "doors/reads.csv")
+    for example in ("dock", "facing-doors", "pack-station", "pallet-loading"):
         folder = EXAMPLES / example
-        run(
-            tagwarden,
-            "simulate",
-            folder / f"{scenario}.toml",
-            "--seed=77",
-            "--out",
-            example,
-        )
+        run(tagwarden, "simulate", folder / "scenario.toml", "--out", example)
         files = (Path(example, name) for name in ("reads.csv", "events.jsonl"))
         inputs = (file for file in files if file.stat().st_size > 0)
         run(tagwarden, "replay", "--config", folder / "site.toml", *inputs)
@@ -100,10 +100,13 @@ def serve(tagwarden: Path, readers: int, tags: int, seconds: int) -> None:
     name = f"{readers}-readers"
     said = Path(f"{name}.jsonl")
     options = [f"--readers={readers}", f"--tags={tags}", "--rate=800", "--antennas=2"]
-    with (
-        said.open("w") as file,
-        running(tagwarden, "simulate", "--listen=127.0.0.1:0", *options, stdout=file),
-    ):
+    simulate: list[str | Path] = [
+        tagwarden,
+        "simulate",
+        "--listen=127.0.0.1:0",
+        *options,
+    ]
+    with said.open("w") as file, running(*simulate, stdout=file):
         deadline = time.monotonic() + 30
         while said.read_text().count("\n") < readers:
             if time.monotonic() > deadline:
@@ -120,16 +123,25 @@ def serve(tagwarden: Path, readers: int, tags: int, seconds: int) -> None:
             tagwarden, "run", "--config", "site.toml", stdout=subprocess.DEVNULL
         ):
             time.sleep(seconds)
-            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            if not json.loads(fetch(f"http://{api}/status"))["tags"]:
+                sys.exit("the daemon has had no reads from the simulator")
             for path in ("metrics", "stock", "stock?format=csv", "history?format=csv"):
-                with direct.open(f"http://{api}/{path}", timeout=120) as answer:
-                    answer.read()
+                # A slow machine's history may be too far behind to answer.
+                with suppress(urllib.error.HTTPError):
+                    fetch(f"http://{api}/{path}")
+
+
+def fetch(url: str) -> bytes:
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with without_proxy.open(url, timeout=120) as answer:
+        return bytes(answer.read())
 
 
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit("usage: train.py BINARY")
     tagwarden = Path(sys.argv[1]).resolve()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ.update(TAGWARDEN_RUNTIME_DIR=scratch, TAGWARDEN_LOG_LEVEL="error")
