@@ -39,7 +39,11 @@ pub struct Args {
     stop_at_end: bool,
 }
 
-const INPUTS_PER_PROGRESS_UPDATE: usize = 4096;
+/// So many inputs are read before any is played, so that the code for the one and for the other take
+/// turns in the processor's cache less often.
+const BATCH: usize = 64;
+
+const BATCHES_PER_PROGRESS_UPDATE: usize = 64;
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let site = Arc::new(args.config.load()?);
@@ -66,9 +70,16 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
             print(&mut printer)
         }
     };
-    for (count, arrival) in arrivals.enumerate() {
-        playback.take(arrival, &mut print)?;
-        if count % INPUTS_PER_PROGRESS_UPDATE == 0 {
+    let (mut arrivals, mut batch) = (arrivals.fuse(), Vec::with_capacity(BATCH));
+    for count in 0.. {
+        batch.extend(arrivals.by_ref().take(BATCH));
+        if batch.is_empty() {
+            break;
+        }
+        for arrival in batch.drain(..) {
+            playback.take(arrival, &mut print)?;
+        }
+        if count % BATCHES_PER_PROGRESS_UPDATE == 0 {
             progress.update();
         }
     }

@@ -5,12 +5,20 @@
 
 use std::borrow::Cow;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x64};
 use smallvec::SmallVec;
-use wide::u8x16;
 
 pub const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
 pub type Cells<'a> = SmallVec<[Cow<'a, str>; 12]>;
+
+/// Cells that own nothing, and so cost nothing to drop.
+pub type Texts<'a> = SmallVec<[&'a str; 16]>;
+
+pub fn texts<'a>(cells: &'a [Cow<'_, str>]) -> Texts<'a> {
+    cells.iter().map(|cell| &**cell).collect()
+}
 
 /// How far a closing quote is looked for.
 pub const LONGEST_QUOTED: usize = 1 << 20;
@@ -25,28 +33,42 @@ pub enum BadQuote {
 
 /// Splits the first line of `text` and gives its length, unless it holds a quote.
 #[inline]
-pub fn split_plain<'a>(text: &'a str, separator: u8, cells: &mut Cells<'a>) -> Option<usize> {
-    const AT_ONCE: usize = 16;
-
-    let mut start = 0;
-    for (bytes, first) in text.as_bytes().chunks(AT_ONCE).zip((0..).step_by(AT_ONCE)) {
-        let bytes = u8x16::from_array(bytes.try_into().unwrap_or_else(|_| {
-            std::array::from_fn(|at| bytes.get(at).copied().unwrap_or_default())
-        }));
-        let is = |byte| bytes.simd_eq(u8x16::splat(byte));
-        let mut marks = (is(separator) | is(b'\n') | is(b'"')).to_bitmask();
+pub fn split_plain<'a>(text: &'a str, separator: u8, cells: &mut Texts<'a>) -> Option<usize> {
+    let (mut start, mut first) = (0, 0);
+    while let Some(rest) = text.as_bytes().get(first..) {
+        let mut marks = match rest.first_chunk() {
+            Some(bytes) => marks(bytes, separator),
+            None => marks(&padded(rest), separator),
+        };
         while marks != 0 {
             let at = first + marks.trailing_zeros() as usize;
-            cells.push(trim(&text[start..at]).into());
+            cells.push(trim(&text[start..at]));
             match text.as_bytes()[at] {
                 b'\n' => return Some(at),
                 b'"' => return None,
                 _ => (start, marks) = (at + 1, marks & (marks - 1)),
             }
         }
+        first += AT_ONCE;
     }
-    cells.push(trim(&text[start..]).into());
+    cells.push(trim(&text[start..]));
     Some(text.len())
+}
+
+const AT_ONCE: usize = 64;
+
+/// A bit for each byte that is a separator, a line end or a quote.
+#[inline(always)]
+fn marks(bytes: &[u8; AT_ONCE], separator: u8) -> u64 {
+    dispatch!(Level::baseline(), simd => {
+        let bytes = u8x64::load_array_ref(simd, bytes);
+        (bytes.simd_eq(separator) | bytes.simd_eq(b'\n') | bytes.simd_eq(b'"')).to_bitmask()
+    })
+}
+
+#[cold]
+fn padded(bytes: &[u8]) -> [u8; AT_ONCE] {
+    std::array::from_fn(|at| bytes.get(at).copied().unwrap_or_default())
 }
 
 /// Splits the first row of `text`, which may span lines, and gives its length with its line end.
@@ -101,5 +123,26 @@ pub fn trim(text: &str) -> &str {
     match text.as_bytes() {
         [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => text,
         _ => text.trim_matches(is_padding),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_line_is_split_as_any_row_is_wherever_its_marks_fall() {
+        for length in 0..=2 * AT_ONCE + 1 {
+            for rest in ["", ",", "\n", ", ü ,,b", ",b\n\"c\",d"] {
+                let (text, mut cells) = ("a".repeat(length) + rest, Texts::new());
+                assert_eq!(
+                    split_plain(&text, b',', &mut cells),
+                    text.split('\n').next().map(str::len)
+                );
+                assert_eq!(cells, texts(&split(&text, b',').unwrap().0));
+            }
+            let quoted = "a".repeat(length) + ",\"b\"\n";
+            assert_eq!(split_plain(&quoted, b',', &mut Texts::new()), None);
+        }
     }
 }

@@ -6,7 +6,8 @@ use std::f64::consts::TAU;
 use tagwarden_model::{Channel, Phase};
 
 use super::faults::FileFaults;
-use super::row::{number, refusal};
+use super::number::number;
+use super::row::refusal;
 
 pub struct CarrierCells {
     faults: FileFaults,

@@ -14,7 +14,7 @@ use super::faults::{BadRow, FileFaults, quoted};
 use super::lines::{Lines, is_comment};
 use super::row::RowReader;
 use super::saved_events::SavedEvents;
-use tagwarden_encoding::cells::{Cells, is_padding, trim};
+use tagwarden_encoding::cells::{Cells, is_padding, texts, trim};
 
 /// Whether the first thing in the window that is no comment starts an object or a list of them.
 pub fn is_json(lines: &mut Lines) -> bool {
@@ -53,7 +53,7 @@ pub fn rows(
         {
             return arrivals.map(SmallVec::from_vec);
         }
-        (rows.read(columns, &members.values, line)).map(|row| SmallVec::from_buf([row]))
+        (rows.read(columns, &texts(&members.values), line)).map(|row| SmallVec::from_buf([row]))
     };
     let next = move || {
         loop {

@@ -1,7 +1,6 @@
 //! A row's TID and user memory. A read is of use without them, and another program's `user` may be
 //! a person, so a bad value never costs the row, and each column gets one warning at most.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use tagwarden_model::{Excerpt, Memory, Words};
@@ -27,13 +26,8 @@ impl MemoryCells {
     }
 
     #[inline]
-    pub fn read(
-        &mut self,
-        columns: &Columns,
-        cells: &[Cow<'_, str>],
-        line: u64,
-    ) -> Option<Arc<Memory>> {
-        let cell = |at: Option<usize>| Some(&**cells.get(at?)?).filter(|cell| !cell.is_empty());
+    pub fn read(&mut self, columns: &Columns, cells: &[&str], line: u64) -> Option<Arc<Memory>> {
+        let cell = |at: Option<usize>| Some(*cells.get(at?)?).filter(|cell| !cell.is_empty());
         let mut bank = |name, BankColumns { words, first }| {
             self.excerpt(name, cell(words)?, cell(first), line)
         };

@@ -14,6 +14,7 @@ mod memory;
 mod merge;
 mod message;
 mod needs;
+mod number;
 mod pace;
 mod readers;
 mod recording;

@@ -16,6 +16,7 @@ use super::faults::{FileFaults, quoted};
 use super::header;
 use super::memory::MemoryCells;
 use super::needs::Needs;
+use super::number::{number, short_decimal, whole_number};
 use super::readers::ReaderNames;
 use super::time::{self, Form};
 
@@ -75,10 +76,10 @@ impl RowReader {
     pub fn read(
         &mut self,
         columns: &Columns,
-        cells: &[Cow<'_, str>],
+        cells: &[&str],
         line: u64,
     ) -> Result<Arrival, String> {
-        let cell = |at: Option<usize>| Some(&**cells.get(at?)?).filter(|cell| !cell.is_empty());
+        let cell = |at: Option<usize>| Some(*cells.get(at?)?).filter(|cell| !cell.is_empty());
         let needed = |at, name| cell(at).ok_or_else(|| lack(name, at, columns));
 
         // A reader with no clock sends zero.
@@ -297,20 +298,5 @@ fn count(text: &str) -> Result<u16, String> {
 
 #[inline]
 pub fn dbm(text: &str) -> Option<f64> {
-    number(text.strip_suffix("dBm").unwrap_or(text).trim_end())
-}
-
-fn whole_number(text: &str) -> Option<u64> {
-    let is_whole = |number: &f64| *number >= 0.0 && number.fract() == 0.0;
-    (text.parse().ok()).or_else(|| number(text).filter(is_whole).map(|number| number as u64))
-}
-
-/// Also with a decimal comma or a typographic minus.
-#[inline]
-pub fn number(text: &str) -> Option<f64> {
-    let plain = || {
-        text.replace(',', ".")
-            .replace(['\u{2212}', '\u{2013}'], "-")
-    };
-    text.parse().or_else(|_| plain().parse()).ok()
+    short_decimal(text).or_else(|| number(text.strip_suffix("dBm").unwrap_or(text).trim_end()))
 }

@@ -9,7 +9,7 @@ use super::faults::{BadRow, FileFaults};
 use super::header::{Header, guess_separator};
 use super::lines::{Lines, is_comment};
 use super::row::RowReader;
-use tagwarden_encoding::cells::{self, BadQuote, Cells, LONGEST_QUOTED};
+use tagwarden_encoding::cells::{self, BadQuote, Cells, LONGEST_QUOTED, Texts};
 
 /// The rows of a table, each with the time that it claims to arrive at.
 pub struct Table {
@@ -50,14 +50,14 @@ impl Table {
     #[inline]
     fn plain_row(&mut self) -> Option<Arrival> {
         let separator = self.header.separator?;
-        let mut cells = Cells::new();
+        let mut cells = Texts::new();
         let length = cells::split_plain(self.lines.rest(), separator, &mut cells)?;
         let line = self.lines.line();
         let row = read_row(
             &mut self.rows,
             &self.header.columns,
             separator,
-            &mut cells,
+            &cells,
             false,
             line,
         );
@@ -80,9 +80,10 @@ impl Table {
         self.take_in_quoted_lines(separator);
         let (row, length) = match cells::split(self.lines.rest(), separator) {
             Ok((cells, length)) if cells.iter().all(|cell| cell.is_empty()) => (Ok(None), length),
-            Ok((mut cells, length)) => {
+            Ok((cells, length)) => {
+                let cells = cells::texts(&cells);
                 let (columns, line) = (&self.header.columns, self.lines.line());
-                let row = read_row(&mut self.rows, columns, separator, &mut cells, true, line);
+                let row = read_row(&mut self.rows, columns, separator, &cells, true, line);
                 (row.map(Some), length)
             }
             Err(error) => {
@@ -147,7 +148,7 @@ fn read_row(
     rows: &mut RowReader,
     columns: &Columns,
     separator: u8,
-    cells: &mut [Cow<'_, str>],
+    cells: &[&str],
     may_have_quotes: bool,
     line: u64,
 ) -> Result<Arrival, String> {
@@ -160,13 +161,17 @@ fn read_row(
             "the row has {count} {cells} where the header has {width}"
         ));
     }
+    if separator == b',' && !may_have_quotes {
+        return rows.read(columns, cells, line);
+    }
+    let mut cells = Cells::from_iter(cells.iter().map(|&cell| cell.into()));
     if separator != b',' {
         cells.iter_mut().for_each(undo_decimal_comma);
     }
     if may_have_quotes {
         cells.iter_mut().for_each(undo_formula);
     }
-    let row = rows.read(columns, cells, line)?;
+    let row = rows.read(columns, &cells::texts(&cells), line)?;
     if separator != b',' {
         rows.check_numbers(&row, line);
     }

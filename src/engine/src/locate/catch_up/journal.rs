@@ -41,15 +41,21 @@ impl Journal {
     #[inline]
     pub fn add(&mut self, entry: Entry) -> bool {
         let time = entry.time();
+        self.len += 1;
         let entries = match self.seconds.last_entry() {
             Some(last) if *last.key() == second_of(time) => last.into_mut(),
-            _ => self.seconds.entry(second_of(time)).or_default(),
+            _ => self.entries_of(second_of(time)),
         };
         let position = entries.iter().rposition(|it| it.time() <= time);
         entries.insert(position.map_or(0, |it| it + 1), entry);
         preload::fetch_room(entries);
-        self.len += 1;
         entries.len() == 1
+    }
+
+    /// A new second gets room for a few more than the one before had, and so seldom has to move.
+    fn entries_of(&mut self, second: i64) -> &mut Vec<Entry> {
+        let before = self.seconds.get(&(second - 1)).map_or(0, Vec::len);
+        (self.seconds.entry(second)).or_insert_with(|| Vec::with_capacity(before + before / 4))
     }
 
     /// Returns the last second that it has had to give up, if it was over its size.

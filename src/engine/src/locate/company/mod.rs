@@ -207,6 +207,12 @@ impl Company {
 
     #[inline]
     pub fn run_timers(&mut self, step: &mut Step<'_>) {
+        if self.deadline() <= step.now {
+            self.run_due_timers(step);
+        }
+    }
+
+    fn run_due_timers(&mut self, step: &mut Step<'_>) {
         while let Some((due, tags)) = self.timers.pop(step.now) {
             for epc in tags {
                 if self.members.get(&epc).is_some_and(|it| it.due == due) {

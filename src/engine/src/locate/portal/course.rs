@@ -67,7 +67,8 @@ const GROWTH: f32 = 1.1;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Course {
     held: Option<Stay>,
-    rival: Option<Stay>,
+    /// Boxed, since most tags have none, and every tick fetches the whole course.
+    rival: Option<Box<Stay>>,
     recent: Sample,
     long_run: Sample,
     /// A fading count of the ticks in which both sides were loud.
@@ -120,22 +121,31 @@ impl Course {
         self.long_run.follow(sample, LONG_RUN);
         let held = (self.held).get_or_insert_with(|| Stay::new(sample.louder_side(), tick));
         let loud = self.recent.both().mass > 0.3 * held.peak_mass;
-        let even = self.recent.share(self.recent.louder_side()) < STRADDLE.1;
+        let even = self.recent.louder_share() < STRADDLE.1;
         self.straddled = self.straddled * 0.97 + f32::from(loud && even);
 
-        let rival = (self.rival).get_or_insert_with(|| Stay::new(held.side.opposite(), tick));
         let drift = if sample.both().reads > 0.0 {
             DRIFT * held.peak_mass
         } else {
             0.0
         };
-        rival.add(sample, &self.recent, tags, drift, tick);
-        if rival.lead > 0.0 {
+        let (other, so_far) = (
+            held.side.opposite(),
+            self.rival.as_ref().map_or(0.0, |it| it.lead),
+        );
+        let rivals_lead = lead(so_far, other, sample) - drift;
+        let (stay, lead) = if rivals_lead > 0.0 {
             held.peak_mass *= PEAK_FADE;
+            let rival = self
+                .rival
+                .get_or_insert_with(|| Stay::new(other, tick).into());
+            (&mut **rival, rivals_lead)
         } else {
             self.rival = None;
-            held.add(sample, &self.recent, tags, 0.0, tick);
-        }
+            let lead = lead(held.lead, held.side, sample).max(0.0);
+            (held, lead)
+        };
+        stay.add(sample, &self.recent, tags, lead, tick);
     }
 
     pub fn side(&self) -> Option<Side> {
@@ -155,7 +165,7 @@ impl Course {
     /// Puts the load on a side, whether or not its own evidence has.
     pub fn settle_on(&mut self, side: Side, tick: Tick) {
         if let Some(old) = self.held.take_if(|held| held.side != side) {
-            let mut new = self.rival.take().unwrap_or_else(|| Stay::new(side, tick));
+            let mut new = (self.rival.take()).map_or_else(|| Stay::new(side, tick), |it| *it);
             new.peak_mass = new.peak_mass.max(old.peak_mass / 2.0);
             self.held = Some(new);
         }
@@ -169,7 +179,7 @@ impl Course {
         let ticks = (tick - to.start + 1) as f32;
         if let Err(refusal) = from.check_as_start(to, reads) {
             if ticks >= EARLY_TICKS && to.lead > from.best_lead {
-                self.held = self.rival.take();
+                self.held = self.rival.take().map(|it| *it);
             }
             return Err(refusal);
         }
@@ -219,6 +229,11 @@ impl Course {
     }
 }
 
+/// A side's lead after one more sample.
+fn lead(so_far: f32, side: Side, sample: &Sample) -> f32 {
+    so_far + sample.on(side).mass - DOMINANCE * sample.on(side.opposite()).mass
+}
+
 impl Stay {
     fn new(side: Side, tick: Tick) -> Self {
         Self {
@@ -235,9 +250,9 @@ impl Stay {
         }
     }
 
-    fn add(&mut self, sample: &Sample, recent: &Sample, tags: f32, drift: f32, tick: Tick) {
+    fn add(&mut self, sample: &Sample, recent: &Sample, tags: f32, lead: f32, tick: Tick) {
         let (here, there) = (sample.on(self.side), sample.on(self.side.opposite()));
-        self.lead = (self.lead + here.mass - DOMINANCE * there.mass - drift).max(0.0);
+        self.lead = lead;
         self.best_lead = self.best_lead.max(self.lead);
         self.total.add(sample, 1.0);
         self.reads += here.reads * tags;

@@ -111,7 +111,7 @@ impl Evidence {
             ]),
             parked: log_odds(&[
                 (-0.33, (18.0 - summit.novelty_db).clamp(0.0, 15.0)),
-                (-3.0, own.stillness),
+                (-3.0, own.recent_steadiness.stillness()),
                 (-3.0, f32::from(own.is_old) * flatness),
             ]),
             elsewhere: log_odds(&[(-1.9, 1.0 - summit.here), (-3.1, 1.0 - summit.own_here)]),

@@ -6,7 +6,6 @@
 use std::f32::consts::PI;
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 use tagwarden_model::{Antenna, Channel, Span, Time};
 
 use super::sample::{Heard, Tick};
@@ -27,7 +26,8 @@ const BEST_FOR: Tick = 45;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Links {
-    links: SmallVec<[Link; 4]>,
+    /// On the heap, since most ticks need none of them.
+    links: Vec<Link>,
     weakest_dbm: Option<f32>,
     /// How many reads came soon after another on the same link.
     repeats: u8,

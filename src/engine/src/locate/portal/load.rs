@@ -2,10 +2,8 @@
 
 use std::sync::LazyLock;
 
-use wide::f32x8;
-
 use super::links::Reception;
-use super::sample::{Amount, Sample, Shape, Tick};
+use super::sample::{Amount, History, Sample, Tick};
 use crate::locate::layout::Side;
 
 /// A passage speaks for the rest of its load for this long.
@@ -14,7 +12,7 @@ pub const EXAMPLE_LIFE: Tick = 20;
 /// One tag at a portal that does more than overhear it, as the others see it.
 #[derive(Clone, Debug)]
 pub struct Witness {
-    pub shape: Shape,
+    pub history: History,
     pub measures: Measures,
     /// How long it has been in view, on a scale that tells a second from two but not a minute from ten.
     pub age: f32,
@@ -27,11 +25,14 @@ pub struct Witness {
     pub passed: Option<Pass>,
 }
 
-/// What is averaged over a load, as one vector.
+/// What is averaged over a load. They must be finite, since those of other loads are added with a
+/// weight of zero.
 #[derive(Clone, Copy, Debug)]
-pub struct Measures(f32x8);
+pub struct Measures(pub [f32; Self::COUNT]);
 
 impl Measures {
+    pub const COUNT: usize = 8;
+
     /// `here` is this portal's share of all that portals hear of the tag.
     pub fn of(Sample([inner, outer]): Sample, here: f32, reception: Reception) -> Self {
         let Reception {
@@ -40,18 +41,13 @@ impl Measures {
             margin_db,
         } = reception;
         let (a, b, c, d) = (inner.reads, inner.mass, outer.reads, outer.mass);
-        Self([a, b, c, d, here, coverage, best_dbm, margin_db].into())
-    }
-
-    #[inline]
-    pub fn add(&mut self, other: Self, weight: f32) {
-        self.0 += other.0 * weight;
+        Self([a, b, c, d, here, coverage, best_dbm, margin_db])
     }
 
     /// If these are the sums over so many `tags`.
     pub fn means(self, tags: f32) -> (Sample, f32, Reception) {
-        let [a, b, c, d, _, coverage, best_dbm, margin_db] = (self.0 * (1.0 / tags)).to_array();
-        let here = self.0.as_array()[4] / tags;
+        let [a, b, c, d, _, coverage, best_dbm, margin_db] = self.0.map(|it| it * (1.0 / tags));
+        let here = self.0[4] / tags;
         let sides = [(a, b), (c, d)].map(|(reads, mass)| Amount { reads, mass });
         (
             Sample(sides),
@@ -73,10 +69,12 @@ pub struct Pass {
 }
 
 /// A tag's load: weighted means over the tags that are like it, itself included.
+#[derive(Clone, Copy, Debug)]
 pub struct PooledEvidence {
     pub sample: Sample,
     pub tags: f32,
     pub here: f32,
+    /// It has no meaning at a door with sides.
     pub reception: Reception,
     /// Every tag at the portal is new and hardly read.
     pub sparse: bool,

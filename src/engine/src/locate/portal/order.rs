@@ -101,7 +101,7 @@ impl Order {
             (-1.5, f32::from(own.is_sparse)),
             // It moved, and so did the tags that came with it.
             (0.62, swing_db / load.tags),
-            (-6.0, own.stillness),
+            (-6.0, own.recent_steadiness.stillness()),
             (0.82, 1.0 - 1.0 / load.tags),
             (-3.3, 1.0 - load.peers_heading[crossing.to as usize]),
             // Few tags come straight back, and one that is cut short might have.

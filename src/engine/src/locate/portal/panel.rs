@@ -3,12 +3,17 @@
 //! Fading makes any one tag's reads a poor witness, but the tags of a load fade independently.
 //! So each tag is judged on the mean of the tags whose last few seconds look like its own. Loads
 //! are never named or split: a pallet that drives by simply stops looking like one that turns in.
+//!
+//! Several tags at a time are compared with each member of the panel, in the widest vectors that the
+//! processor has. Only what is inlined into [`pool`] is compiled for those.
 
-use wide::f32x8;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
 
-use super::load::{Example, Pass, PooledEvidence, Witness};
-use super::sample::{AT_ONCE, Shape, Shapes, Tick};
-use crate::locate::layout::Side;
+use super::load::{Measures, PooledEvidence, Witness};
+use super::poll::{Peers, Poll};
+use super::sample::Tick;
+use super::shapes::{Lanes, Shapes};
 
 /// Each tag is compared with at most this many others, evenly picked, so the cost is linear.
 const MOST_WITNESSES: usize = 128;
@@ -23,221 +28,270 @@ const AGE_COSTS: (f32, f32) = (0.8, 0.24);
 /// Tags whose ages differ by less than this came into view together.
 const SAME_AGE: f32 = 0.15;
 
+/// Adds the load of each witness that listens to `loads`, in their order.
+pub fn pool(witnesses: &[Witness], sparse: bool, tick: Tick, loads: &mut Vec<PooledEvidence>) {
+    if witnesses.iter().any(|it| it.listens) {
+        let panel = Panel::new(witnesses, sparse, tick);
+        dispatch!(Level::new(), simd => panel.pool(simd, loads));
+    }
+}
+
 /// The witnesses at a portal. Each that listens is compared with the members: every `stride`th one.
-#[derive(Default)]
-pub struct Panel<'a> {
-    witnesses: &'a [Witness],
+struct Panel<'a> {
+    /// Those that listen, and then the other members.
+    seats: Vec<&'a Witness>,
+    listeners: usize,
+    /// Their seats.
+    members: Vec<usize>,
     stride: usize,
-    members: Members<'a>,
-    /// Of each witness once its noise is taken out.
-    steady: Vec<Shape>,
-    /// For each age that has been asked about, the members that came into view with such a tag.
-    peers: Vec<(f32, Peers)>,
+    sparse: bool,
     tick: Tick,
 }
 
-#[derive(Default)]
-struct Members<'a> {
-    all: Vec<&'a Witness>,
-    ages: Vec<f32x8>,
-    shapes: Shapes,
-    /// To each, of the witness that was last compared with them.
-    likenesses: Vec<f32x8>,
+/// The listeners in as many consecutive seats as there are lanes.
+struct Row<'a, S: Simd> {
+    number: usize,
+    listeners: &'a [&'a Witness],
+    seats: Lanes<S>,
+    ages: Lanes<S>,
 }
 
-impl<'a> Members<'a> {
-    fn of(all: Vec<&'a Witness>) -> Self {
-        let ages = all.chunks(AT_ONCE).map(|some| {
-            f32x8::from_array(std::array::from_fn(|at| {
-                some.get(at).map_or(0.0, |it| it.age)
-            }))
-        });
-        Self {
-            ages: ages.collect(),
-            shapes: Shapes::of(all.iter().map(|it| &it.shape)),
-            likenesses: Vec::new(),
-            all,
-        }
-    }
-
-    /// With a witness that may itself be the member at `position`, and is then not like that one.
-    fn compare(&mut self, shape: &Shape, age: f32, age_cost: f32, position: Option<usize>) {
-        let gaps = self.ages.iter().map(|&it| (age - it) * (age - it));
-        let likenesses = self.shapes.compare(shape).zip(gaps);
-        self.likenesses.clear();
-        (self.likenesses).extend(likenesses.map(|(like, gap)| like - age_cost * gap));
-        if let Some(at) = position {
-            self.likenesses[at / AT_ONCE].as_mut_array()[at % AT_ONCE] = 0.0;
-        }
-    }
-
-    fn best_likeness(&self) -> f32 {
-        let best = (self.likenesses.iter()).fold(f32x8::ZERO, |best, &it| best.fast_max(it));
-        best.to_array().into_iter().fold(0.0, f32::max)
-    }
-
-    /// Gives `take` the position of each that was more alike than `floor`, and its weight, which
-    /// `weigh` makes of by how much.
+impl<'a, S: Simd> Row<'a, S> {
     #[inline(always)]
-    fn each_closer_than(
-        &self,
-        floor: f32,
-        weigh: impl Fn(f32x8) -> f32x8,
-        mut take: impl FnMut(usize, f32),
-    ) {
-        for (block, &likenesses) in self.likenesses.iter().enumerate() {
-            let mut close = likenesses.simd_gt(f32x8::splat(floor)).to_bitmask();
-            let weights = weigh(likenesses - floor).to_array();
-            while close != 0 {
-                let at = close.trailing_zeros() as usize % AT_ONCE;
-                take(block * AT_ONCE + at, weights[at]);
-                close &= close - 1;
-            }
+    fn new(simd: S, number: usize, listeners: &'a [&'a Witness]) -> Self {
+        Self {
+            number,
+            listeners,
+            seats: Lanes::<S>::from_fn(simd, |lane| lane as f32)
+                + (number * Lanes::<S>::LEN) as f32,
+            ages: Lanes::<S>::from_fn(simd, |lane| listeners.get(lane).map_or(0.0, |it| it.age)),
         }
+    }
+
+    /// The squares of their differences in age from a member.
+    #[inline(always)]
+    fn age_gaps(&self, member: &Witness) -> Lanes<S> {
+        (self.ages - member.age) * (self.ages - member.age)
+    }
+
+    /// No tag learns from itself, so the lane of the member in this `seat` becomes zero.
+    #[inline(always)]
+    fn without(&self, seat: usize, lanes: Lanes<S>) -> Lanes<S> {
+        (self.seats.simd_eq(seat as f32)).select(Lanes::<S>::splat(lanes.token(), 0.0), lanes)
     }
 }
 
 impl<'a> Panel<'a> {
-    pub fn new(witnesses: &'a [Witness], tick: Tick) -> Self {
-        let stride = witnesses.len().div_ceil(MOST_WITNESSES).max(1);
-        let mut panel = Self {
-            witnesses,
+    fn new(witnesses: &'a [Witness], sparse: bool, tick: Tick) -> Self {
+        let stride = witnesses.len().div_ceil(MOST_WITNESSES);
+        let mut seats = Vec::with_capacity(witnesses.len());
+        seats.extend(witnesses.iter().filter(|it| it.listens));
+        let (listeners, mut next_listener) = (seats.len(), 0);
+        let mut members = Vec::with_capacity(witnesses.len().div_ceil(stride));
+        for some in witnesses.chunks(stride) {
+            if some[0].listens {
+                members.push(next_listener);
+            } else {
+                members.push(seats.len());
+                seats.push(&some[0]);
+            }
+            next_listener += some.iter().filter(|it| it.listens).count();
+        }
+        Self {
+            seats,
+            listeners,
+            members,
             stride,
+            sparse,
             tick,
-            ..Self::default()
-        };
-        if witnesses.iter().any(|it| it.listens) {
-            panel.members = Members::of(witnesses.iter().step_by(stride).collect());
-            panel.steady = (0..witnesses.len())
-                .map(|it| panel.steady_shape(it))
-                .collect();
-            panel.members.shapes = Shapes::of(panel.steady.iter().step_by(stride));
         }
-        panel
     }
 
-    /// Among the members, of the witness at `index`.
-    fn position(&self, index: usize) -> Option<usize> {
-        index
-            .is_multiple_of(self.stride)
-            .then(|| index / self.stride)
+    #[inline(always)]
+    fn pool<S: Simd>(&self, simd: S, loads: &mut Vec<PooledEvidence>) {
+        let lanes = Lanes::<S>::LEN;
+        let mut raw = Vec::with_capacity(self.seats.len().div_ceil(lanes));
+        for some in self.seats.chunks(lanes) {
+            raw.push(Shapes::of(simd, some.iter().map(|it| &it.history)));
+        }
+        let (mut steady, mut rows) = (raw.clone(), Vec::with_capacity(raw.len()));
+        for (number, some) in self.seats[..self.listeners].chunks(lanes).enumerate() {
+            rows.push(Row::new(simd, number, some));
+        }
+        for row in &rows {
+            self.draw_together(simd, row, &raw, &mut steady[row.number]);
+        }
+        for shapes in &mut steady {
+            shapes.scale_to_unit();
+        }
+        for row in &rows {
+            self.pool_row(simd, row, &steady, loads);
+        }
     }
 
-    /// One step of mean shift towards the members. It takes most of the noise out of a shape.
-    fn steady_shape(&mut self, index: usize) -> Shape {
-        let own = &self.witnesses[index];
-        if !own.listens {
-            return own.shape.unit();
+    /// One step of mean shift of a row's listeners towards the members. It takes most of the noise
+    /// out of their `shapes`.
+    #[inline(always)]
+    fn draw_together<S: Simd>(
+        &self,
+        simd: S,
+        row: &Row<'_, S>,
+        raw: &[Shapes<S>],
+        shapes: &mut Shapes<S>,
+    ) {
+        let (own, mut best) = (raw[row.number], Lanes::<S>::splat(simd, 0.0));
+        let mut likenesses = Vec::with_capacity(self.members.len());
+        for &seat in &self.members {
+            let age_cost = row.age_gaps(self.seats[seat]) * AGE_COSTS.0;
+            let likeness = row.without(seat, own.likeness(Shapes::at(raw, seat)) - age_cost);
+            best = best.max(likeness);
+            likenesses.push(likeness);
         }
-        (self.members).compare(&own.shape, own.age, AGE_COSTS.0, self.position(index));
-        let floor = (self.members.best_likeness() - PULL_WIDTH).max(PULL_FROM);
-        let (mut shape, members) = (own.shape, &self.members);
-        let add = |at: usize, weight| shape.add(&members.all[at].shape, weight);
-        members.each_closer_than(floor, |by| by / PULL_WIDTH, add);
-        shape.unit()
-    }
-
-    /// Adds the tags that are like the witness at `index` to its `load`, which so far is it alone.
-    pub fn pool(&mut self, index: usize, load: &mut PooledEvidence) {
-        let (own, position) = (&self.witnesses[index], self.position(index));
-        if !own.listens {
-            return;
-        }
-        (self.members).compare(&self.steady[index], own.age, AGE_COSTS.1, position);
-        let (mut sums, mut alike) = (own.measures, Poll::default());
-        let stands_for = self.stride as f32;
-        let add = |at: usize, weight: f32| {
-            let other = self.members.all[at];
-            sums.add(other.measures, weight);
-            alike.count(other.passed, weight, self.tick);
-        };
-        (self.members).each_closer_than(ALIKE, |by| stands_for * by / (1.0 - ALIKE), add);
-        let mut peers = self.peers_at(own.age);
-        if position.is_some() {
-            peers.count(own, -1.0, stands_for, self.tick);
-        }
-        let tags = 1.0 + alike.asked;
-        let (sample, here, reception) = sums.means(tags);
-        *load = PooledEvidence {
-            sample,
-            tags,
-            here,
-            reception,
-            sparse: load.sparse,
-            example: alike
-                .result(self.tick)
-                .filter(|it| it.share > 0.5 && it.tags >= 1.5),
-            peers_heading: (peers.heading).map(|count| (1.0 + count) / (1.0 + peers.being_read)),
-            peers_example: peers.poll.result(self.tick),
-        };
-    }
-
-    fn peers_at(&mut self, age: f32) -> Peers {
-        if let Some(&(_, peers)) = self.peers.iter().find(|it| it.0 == age) {
-            return peers;
-        }
-        let mut peers = Peers::default();
-        for other in &self.members.all {
-            if (age - other.age) * (age - other.age) < SAME_AGE {
-                peers.count(other, 1.0, self.stride as f32, self.tick);
+        // Members that do not listen may share the last row, and stay as they are.
+        let floor = row.seats.simd_lt(self.listeners as f32).select(
+            (best - PULL_WIDTH).max(PULL_FROM),
+            Lanes::<S>::splat(simd, f32::MAX),
+        );
+        for (&seat, &likeness) in self.members.iter().zip(&likenesses) {
+            if likeness.simd_gt(floor).any_true() {
+                let weights = (likeness - floor).max(0.0) / PULL_WIDTH;
+                shapes.add(Shapes::at(raw, seat), weights);
             }
         }
-        self.peers.push((age, peers));
-        peers
     }
-}
 
-/// Tags that came into view together. Its sums are whole numbers, so a tag can be taken out exactly.
-#[derive(Clone, Copy, Default)]
-struct Peers {
-    poll: Poll,
-    being_read: f32,
-    /// Of those, by the side that they are going to.
-    heading: [f32; 2],
-}
-
-impl Peers {
-    /// Counts a witness so many `times`.
-    fn count(&mut self, witness: &Witness, times: f32, stands_for: f32, tick: Tick) {
-        self.poll.count(witness.passed, times * stands_for, tick);
-        if witness.is_read {
-            self.being_read += times;
-            (witness.heading.iter()).for_each(|&side| self.heading[side as usize] += times);
+    /// Makes the loads of a row's listeners from the members that are like them.
+    #[inline(always)]
+    fn pool_row<S: Simd>(
+        &self,
+        simd: S,
+        row: &Row<'_, S>,
+        steady: &[Shapes<S>],
+        loads: &mut Vec<PooledEvidence>,
+    ) {
+        let (own, stands_for) = (steady[row.number], self.stride as f32);
+        let (zero, one) = (Lanes::<S>::splat(simd, 0.0), Lanes::<S>::splat(simd, 1.0));
+        let mut sums = [zero; Measures::COUNT];
+        for (lane, listener) in row.listeners.iter().enumerate() {
+            for (sum, measure) in sums.iter_mut().zip(listener.measures.0) {
+                sum[lane] = measure;
+            }
+        }
+        let (mut alike, mut peers) = (Poll::new(simd, self.tick), Peers::new(simd, self.tick));
+        for &seat in &self.members {
+            let (member, gaps) = (self.seats[seat], row.age_gaps(self.seats[seat]));
+            let likeness = own.likeness(Shapes::at(steady, seat)) - gaps * AGE_COSTS.1;
+            let weights =
+                (row.without(seat, likeness) - ALIKE).max(0.0) * stands_for / (1.0 - ALIKE);
+            for (sum, measure) in sums.iter_mut().zip(member.measures.0) {
+                *sum += weights * measure;
+            }
+            alike.count(member.passed, weights);
+            let is_peer = row.without(seat, gaps.simd_lt(SAME_AGE).select(one, zero));
+            peers.count(member, is_peer, stands_for);
+        }
+        for lane in 0..row.listeners.len() {
+            let tags = 1.0 + alike.asked[lane];
+            let sums = Measures(std::array::from_fn(|at| sums[at][lane]));
+            let (sample, here, reception) = sums.means(tags);
+            loads.push(PooledEvidence {
+                sample,
+                tags,
+                here,
+                reception,
+                sparse: self.sparse,
+                example: (alike.result(lane)).filter(|it| it.share > 0.5 && it.tags >= 1.5),
+                peers_heading: peers.heading(lane),
+                peers_example: peers.poll.result(lane),
+            });
         }
     }
 }
 
-/// Which way some tags have just passed.
-#[derive(Clone, Copy, Default)]
-struct Poll {
-    asked: f32,
-    /// For each of [`Self::WAYS`], how many went that way and the sum of the ticks since.
-    went: [(f32, f32); 3],
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::locate::layout::Side;
+    use crate::locate::portal::load::Pass;
+    use crate::locate::portal::sample::{Amount, History, Sample};
 
-impl Poll {
-    const WAYS: [Option<Side>; 3] = [Some(Side::Inner), Some(Side::Outer), None];
+    const NOW: Tick = 100;
 
-    fn count(&mut self, passed: Option<Pass>, weight: f32, tick: Tick) {
-        self.asked += weight;
-        if let Some(pass) = passed {
-            let (tags, ago) = &mut self.went[pass.to.map_or(2, |side| side as usize)];
-            *tags += weight;
-            *ago += weight * (tick - pass.at) as f32;
+    /// A tag that has been heard on one side, each tick with so much `mass`.
+    fn witness(side: Side, mut mass: impl FnMut() -> f32) -> Witness {
+        let (mut history, mut sample) = (History::default(), Sample::default());
+        for _ in 0..20 {
+            let (reads, mass) = (1.0, mass());
+            sample = Sample::default();
+            sample.add_on(side, Amount { reads, mass }, 1.0);
+            history.push(&sample, 0.0);
+        }
+        Witness {
+            history,
+            measures: Measures::of(sample, 1.0, Default::default()),
+            age: Witness::age_of(20),
+            listens: true,
+            is_read: true,
+            heading: None,
+            passed: None,
         }
     }
 
-    fn result(&self, tick: Tick) -> Option<Example> {
-        if self.went.iter().all(|way| way.0 == 0.0) {
-            return None;
+    fn loads_at(level: Level, witnesses: &[Witness]) -> Vec<PooledEvidence> {
+        let (panel, mut loads) = (Panel::new(witnesses, false, NOW), Vec::new());
+        dispatch!(level, simd => panel.pool(simd, &mut loads));
+        loads
+    }
+
+    #[test]
+    fn a_listeners_load_is_the_tags_on_its_side_whether_or_not_they_listen() {
+        let side = |number: usize| [Side::Inner, Side::Outer, Side::Outer][number % 3];
+        // Of 240, every second one is a member and stands for two.
+        for (count, leeway) in [(3, 0.01), (60, 0.01), (240, 2.01)] {
+            let witnesses = Vec::from_iter((0..count).map(|number| Witness {
+                listens: number % 5 != 1,
+                ..witness(side(number), || 1.0)
+            }));
+            let listeners = Vec::from_iter((0..count).filter(|&it| witnesses[it].listens));
+            let loads = loads_at(Level::new(), &witnesses);
+            assert_eq!(loads.len(), listeners.len());
+            for (number, load) in listeners.into_iter().zip(loads) {
+                let alike = (0..count).filter(|&it| side(it) == side(number)).count();
+                assert!((load.tags - alike as f32).abs() < leeway, "{load:?}");
+                assert_eq!(load.sample.share(side(number)), 1.0);
+            }
         }
-        let ways = Self::WAYS.into_iter().zip(self.went);
-        let (to, (tags, ago)) = ways.max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
-        Some(Example {
-            to,
-            at: tick - (ago / tags).round() as Tick,
-            tags,
-            share: tags / (self.asked + 1.0),
-        })
+    }
+
+    #[test]
+    fn loads_are_the_same_to_the_bit_with_every_width_of_vector() {
+        let best = Level::new();
+        #[cfg(target_arch = "x86_64")]
+        let others = [Some(Level::baseline()), best.as_avx2().map(Level::Avx2)];
+        #[cfg(not(target_arch = "x86_64"))]
+        let others = [Some(Level::baseline())];
+
+        let mut random = fastrand::Rng::with_seed(1);
+        for count in [1, 4, 9, 16, 17, 70, 300] {
+            let witnesses = Vec::from_iter((0..count).map(|_| {
+                let side = [Side::Inner, Side::Outer][random.usize(..2)];
+                let (to, at) = (Some(side), NOW - random.i64(0..9));
+                Witness {
+                    age: Witness::age_of(random.i64(0..40)),
+                    listens: random.u8(..4) > 0,
+                    heading: to.filter(|_| random.bool()),
+                    passed: (random.bool()).then_some(Pass {
+                        to,
+                        at,
+                        decided: at,
+                    }),
+                    ..witness(side, || random.f32())
+                }
+            }));
+            let expected = format!("{:?}", loads_at(best, &witnesses));
+            for level in others.into_iter().flatten() {
+                assert_eq!(format!("{:?}", loads_at(level, &witnesses)), expected);
+            }
+        }
     }
 }

@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use tagwarden_model::{Antenna, Channel, Rssi, Span, Time};
-use wide::f32x8;
 
 use crate::locate::layout::Side;
 
@@ -43,7 +42,7 @@ const LOUDEST: Rssi = Rssi(-4200);
 const WEAKEST_USUAL: Rssi = Rssi(-9000);
 /// How far each stage of a history follows the one before in a tick. Together they reach back
 /// about seven seconds, finely at first and then coarsely.
-const STAGES: [f32; 8] = [0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.12, 0.1];
+pub const STAGES: [f32; 8] = [0.5, 0.4, 0.3, 0.25, 0.2, 0.15, 0.12, 0.1];
 /// In a history, what other portals hear counts for this much beside the portal's own sides.
 const ELSEWHERE: f32 = 0.3;
 
@@ -135,6 +134,10 @@ impl Sample {
         self.on(side).mass / self.both().mass.max(f32::MIN_POSITIVE)
     }
 
+    pub fn louder_share(&self) -> f32 {
+        self.0[0].mass.max(self.0[1].mass) / self.both().mass.max(f32::MIN_POSITIVE)
+    }
+
     pub fn louder_side(&self) -> Side {
         if self.0[0].mass >= self.0[1].mass {
             Side::Inner
@@ -168,72 +171,11 @@ impl History {
         }
     }
 
-    pub fn shape(&self) -> Shape {
-        let stages = |source: usize| f32x8::from_array(self.0.map(|stage| stage[source]));
-        Shape([stages(0), stages(1), stages(2)]).unit()
-    }
-}
-
-/// A history scaled to length 1, so that a weak tag and a strong one on one load look alike. It has
-/// the stages for each place where the tag was heard.
-#[derive(Clone, Copy, Debug)]
-pub struct Shape([f32x8; 3]);
-
-impl Shape {
-    /// From 0 for nothing in common to 1 for the same.
-    #[inline]
-    pub fn likeness(&self, other: &Self) -> f32 {
-        let ([a, b, c], [x, y, z]) = (self.0, other.0);
-        // One by one, since the order in which a vector is summed depends on the processor.
-        (a * x + b * y + c * z).as_array().iter().sum()
-    }
-
-    #[inline]
-    pub fn add(&mut self, other: &Self, weight: f32) {
-        let ([a, b, c], [x, y, z]) = (self.0, other.0);
-        self.0 = [a + x * weight, b + y * weight, c + z * weight];
-    }
-
-    #[inline]
-    pub fn unit(self) -> Self {
-        let ([a, b, c], length) = (self.0, self.likeness(&self).sqrt().max(1e-9));
-        Self([a / length, b / length, c / length])
-    }
-}
-
-/// Some shapes, laid out so that one more can be compared with several of them at once.
-#[derive(Default)]
-pub struct Shapes(Vec<Block>);
-
-pub const AT_ONCE: usize = 8;
-
-/// By stage, then by where it was heard, then by shape.
-type Block = [[f32x8; 3]; STAGES.len()];
-
-impl Shapes {
-    pub fn of<'a>(shapes: impl ExactSizeIterator<Item = &'a Shape>) -> Self {
-        let mut blocks = vec![Block::default(); shapes.len().div_ceil(AT_ONCE)];
-        for (position, shape) in shapes.enumerate() {
-            for (stage, sources) in blocks[position / AT_ONCE].iter_mut().enumerate() {
-                for (values, stages) in sources.iter_mut().zip(&shape.0) {
-                    values.as_mut_array()[position % AT_ONCE] = stages.as_array()[stage];
-                }
-            }
-        }
-        Self(blocks)
-    }
-
-    /// The [`Shape::likeness`] of `shape` to each of them. A few zeros may follow.
-    #[inline]
-    pub fn compare(&self, shape: &Shape) -> impl Iterator<Item = f32x8> {
-        let [a, b, c] = shape.0.map(f32x8::to_array);
-        self.0.iter().map(move |block| {
-            let mut sums = f32x8::ZERO;
-            for (i, &[x, y, z]) in block.iter().enumerate() {
-                sums += x * a[i] + y * b[i] + z * c[i];
-            }
-            sums
-        })
+    /// At one stage: on the inner side, on the outer and elsewhere.
+    #[inline(always)]
+    pub fn stage(&self, stage: usize) -> [f32; 3] {
+        let [inner, outer, elsewhere, _] = self.0[stage];
+        [inner, outer, elsewhere]
     }
 }
 
@@ -247,16 +189,5 @@ mod tests {
             let mass = libm::powf(10.0, ((rssi.dbm() as f32).min(-42.0) + 60.0) / 20.0);
             assert_eq!(Amount::of_read(Some(rssi)).mass, mass, "{rssi:?}");
         }
-    }
-
-    #[test]
-    fn shapes_compare_together_just_as_they_do_one_by_one() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut shape = |_| Shape([[0.0; 8]; 3].map(|it| it.map(|_| random.f32()).into())).unit();
-        let shapes = Vec::from_iter((0..2 * AT_ONCE + 3).map(&mut shape));
-        let all = Shapes::of(shapes.iter());
-        let together = Vec::from_iter(all.compare(&shapes[0]).flat_map(f32x8::to_array));
-        let one_by_one = Vec::from_iter(shapes.iter().map(|it| shapes[0].likeness(it)));
-        assert_eq!(together[..shapes.len()], one_by_one);
     }
 }

@@ -6,8 +6,8 @@ use tagwarden_epc::Epc;
 use tagwarden_model::preload;
 
 use super::door::Door;
-use super::load::Witness;
-use super::panel::Panel;
+use super::load::{PooledEvidence, Witness};
+use super::panel;
 use super::sample::{Heard, Tick};
 use super::track::{Finding, Track};
 use crate::locate::layout::PortalIx;
@@ -49,9 +49,11 @@ impl Visit {
 /// The tags that are awake at one portal.
 #[derive(Clone, Debug, Default)]
 struct Crowd {
-    /// For each, the positions of its tag and its track, and of its testimony if it gives any.
-    members: Vec<(usize, usize, Option<usize>)>,
+    /// For each, the positions of its tag and its track, and whether it is a witness that listens.
+    members: Vec<(usize, usize, bool)>,
     witnesses: Vec<Witness>,
+    /// Of those that listen.
+    loads: Vec<PooledEvidence>,
     /// Not all of them are new and hardly read.
     is_dense: bool,
 }
@@ -108,9 +110,10 @@ impl Visits {
     ) {
         self.gather(tick, doors, sink);
         self.under_way.fill(None);
-        for (crowd, door) in self.crowds.iter().zip(doors) {
-            let mut panel = Panel::new(&crowd.witnesses, tick);
-            for (position, &(visit, index, witness)) in crowd.members.iter().enumerate() {
+        for (crowd, door) in self.crowds.iter_mut().zip(doors) {
+            panel::pool(&crowd.witnesses, !crowd.is_dense, tick, &mut crowd.loads);
+            let mut loads = crowd.loads.iter();
+            for (position, &(visit, index, listens)) in crowd.members.iter().enumerate() {
                 if let Some(&(visit, index, _)) = crowd.members.get(position + LOOK_AHEAD) {
                     preload::fetch(&*self.tags[visit].tracks[index].episode);
                 }
@@ -118,12 +121,12 @@ impl Visits {
                     continue;
                 };
                 let tracks = tracks.as_mut_slice();
-                let (portal, mut load) =
-                    (tracks[index].portal, tracks[index].alone(!crowd.is_dense));
-                if let Some(witness) = witness {
-                    panel.pool(witness, &mut load);
-                }
-                if let Some(finding) = tracks[index].decide(&load, door, last, tick) {
+                let portal = tracks[index].portal;
+                let load = match listens.then(|| loads.next()).flatten() {
+                    Some(pooled) => pooled,
+                    None => &tracks[index].alone(!crowd.is_dense),
+                };
+                if let Some(finding) = tracks[index].decide(load, door, last, tick) {
                     let mut elsewhere = tracks
                         .iter()
                         .filter(|it| it.portal != portal)
@@ -143,6 +146,7 @@ impl Visits {
                     *earliest = since.min(*earliest);
                 }
             }
+            debug_assert!(loads.next().is_none(), "each listener has one load");
         }
     }
 
@@ -159,6 +163,7 @@ impl Visits {
         for crowd in &mut self.crowds {
             crowd.members.clear();
             crowd.witnesses.clear();
+            crowd.loads.clear();
             crowd.is_dense = false;
         }
         let mut visit = 0;
@@ -197,11 +202,11 @@ impl Visits {
                 let portal = track.portal.index();
                 let (crowd, build) = (&mut self.crowds[portal], doors[portal].build);
                 track.end_tick(energy, mass, build, tick);
-                let witness = track.is_heard_here().then(|| {
-                    crowd.witnesses.push(track.testify(build, tick));
-                    crowd.witnesses.len() - 1
-                });
-                crowd.members.push((visit, index, witness));
+                let listens = track.is_heard_here() && {
+                    preload::push_with(&mut crowd.witnesses, || track.testify(build, tick));
+                    crowd.witnesses.last().is_some_and(|it| it.listens)
+                };
+                crowd.members.push((visit, index, listens));
                 crowd.is_dense |= !track.is_hardly_read(tick);
             }
             visit += 1;

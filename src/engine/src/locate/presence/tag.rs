@@ -73,8 +73,9 @@ impl Tag {
         self.hearings.iter().find(|it| it.place == place)
     }
 
-    /// Takes a read in `place`, and returns the latest time for the next review.
-    #[inline]
+    /// Takes a read in `place`, and returns the latest time for the next review. If it were inlined,
+    /// some of its work would be done ahead, also for reads that are in no place.
+    #[inline(never)]
     pub fn hear(&mut self, place: PlaceIx, sighting: &Sighting, step: &mut Step<'_>) -> Time {
         let (read, layout) = (&sighting.read, step.layout);
         if self.is_shut_out(place, read, layout) {

@@ -67,8 +67,9 @@ pub struct Episode {
     pending_steadiness: Steadiness,
     recent_steadiness: Steadiness,
     steadiness: Steadiness,
-    /// The reads of the last tick, and how well it was heard then.
+    /// The reads of the last tick.
     latest: Sample,
+    /// How well it was heard then. A door with sides seldom asks, and so does not keep it up to date.
     reception: Reception,
     most_tags: f32,
     course: Course,
@@ -94,9 +95,9 @@ pub struct Own {
     /// This portal's share of all that portals hear of it.
     pub here: f32,
     pub reception: Reception,
-    /// Of its phase over some seconds, and how surely it is still now.
+    /// Of its phase over some seconds, and over the last one or two.
     pub steadiness: Steadiness,
-    pub stillness: f32,
+    pub recent_steadiness: Steadiness,
     /// Its reader reports each tag only once in a while.
     pub is_sparse: bool,
     /// The size of the largest load that it has been in.
@@ -108,6 +109,15 @@ pub struct Own {
     pub is_quiet: bool,
     /// That is because it has fallen silent, and not because the input has ended.
     pub has_left: bool,
+}
+
+/// The tick that has ended, as it bears on one track.
+#[derive(Clone, Copy)]
+struct Ended {
+    tick: Tick,
+    /// The ticks without a read. In the last tick of all there is nothing more to wait for.
+    silence: Tick,
+    is_sparse: bool,
 }
 
 /// A passage as one portal sees it.
@@ -172,7 +182,9 @@ impl Track {
             episode.steadiness.follow(steadiness, STEADINESS_KEPT.1);
         }
         episode.latest = sample;
-        episode.reception = episode.links.reception(build.antennas, tick);
+        if !build.has_sides {
+            episode.reception = episode.links.reception(build.antennas, tick);
+        }
         episode.here = episode.energy / all_energy.max(f32::MIN_POSITIVE);
         episode.energy *= ENERGY_FADE;
         episode.recent.follow(&sample, RECENT);
@@ -214,7 +226,7 @@ impl Track {
         let passed = self.passed.filter(|it| tick - it.decided < EXAMPLE_LIFE);
         let heading = episode.course.heading().map(|(side, _)| side);
         Witness {
-            shape: episode.history.shape(),
+            history: episode.history.clone(),
             measures: Measures::of(episode.latest, episode.here, episode.reception),
             age: Witness::age_of(tick - self.first),
             listens: !parked,
@@ -233,28 +245,15 @@ impl Track {
         last: bool,
         tick: Tick,
     ) -> Option<Finding> {
-        let silence = if last { ASLEEP } else { tick - self.last };
-        let episode = &mut *self.episode;
-        episode.most_tags = episode.most_tags.max(load.tags);
-        let own = Own {
-            measured: episode.measured,
-            varies: episode.links.varies(),
-            latest: episode.latest,
-            reads: episode.total.both().reads,
-            here: episode.here,
-            reception: episode.reception,
-            steadiness: episode.steadiness,
-            stillness: episode.recent_steadiness.stillness(),
-            is_sparse: door.is_sparse(episode.links.is_read_often(), tick),
-            most_tags: episode.most_tags,
-            has_passed: episode.has_passed,
-            is_old: self.last - self.first > 2 * STANDING,
-            is_quiet: silence >= QUIET,
-            has_left: tick - self.last >= QUIET,
+        self.episode.most_tags = self.episode.most_tags.max(load.tags);
+        let ended = Ended {
+            tick,
+            silence: if last { ASLEEP } else { tick - self.last },
+            is_sparse: door.is_sparse(self.episode.links.is_read_often(), tick),
         };
         let found = match door.build.has_sides {
-            true => self.between_sides(load, &own, door, silence, tick),
-            false => self.between_facing(load, &own, door, tick),
+            true => self.between_sides(load, door, ended),
+            false => self.between_facing(load, &self.own(door, ended), door, tick),
         };
         let found = found.and_then(|found| {
             let may_be_same =
@@ -268,6 +267,33 @@ impl Track {
             }
         });
         found.inspect_err(|&refusal| self.refuse(refusal)).ok()
+    }
+
+    fn own(&self, door: &Door, ended: Ended) -> Own {
+        let episode = &*self.episode;
+        Own {
+            measured: episode.measured,
+            varies: episode.links.varies(),
+            latest: episode.latest,
+            reads: episode.total.both().reads,
+            here: episode.here,
+            reception: match door.build.has_sides {
+                true => episode.links.reception(door.build.antennas, ended.tick),
+                false => episode.reception,
+            },
+            steadiness: episode.steadiness,
+            recent_steadiness: episode.recent_steadiness,
+            is_sparse: ended.is_sparse,
+            most_tags: episode.most_tags,
+            has_passed: episode.has_passed,
+            is_old: self.is_old(),
+            is_quiet: ended.silence >= QUIET,
+            has_left: ended.tick - self.last >= QUIET,
+        }
+    }
+
+    fn is_old(&self) -> bool {
+        self.last - self.first > 2 * STANDING
     }
 
     fn between_facing(

@@ -3,7 +3,7 @@
 //! It passes when its load's course crosses; when the tags like it have passed; or, having fallen
 //! silent, with the tags that came with it or by the order in which the sides heard it.
 
-use super::{ASLEEP, Finding, LAST_AT_START, OVERHEARD, Own, QUIET, Track};
+use super::{ASLEEP, Ended, Finding, LAST_AT_START, OVERHEARD, QUIET, Track};
 use crate::locate::layout::Side;
 use crate::locate::portal::course::Reads;
 use crate::locate::portal::door::Door;
@@ -32,22 +32,21 @@ impl Track {
     pub(super) fn between_sides(
         &mut self,
         load: &PooledEvidence,
-        own: &Own,
         door: &Door,
-        silence: Tick,
-        tick: Tick,
+        ended: Ended,
     ) -> Result<Finding, Refusal> {
+        let tick = ended.tick;
         self.episode.course.add(&load.sample, load.tags, tick);
-        self.episode.order.add(&own.latest, &load.sample);
+        self.episode.order.add(&self.episode.latest, &load.sample);
         let passed = self.passed;
         self.episode.example = load.example.or(self.episode.example).filter(|example| {
             let followed = passed.is_some_and(|it| it.to == example.to || it.at >= example.at);
             !followed && tick - example.at <= EXAMPLE_LIFE + QUIET
         });
-        let found = self.by_course(load, own, door, tick).or_else(|refusal| {
-            (self.by_example(load, own, tick))
-                .or_else(|| self.by_peers(load, own, silence, tick))
-                .or_else(|| self.by_order(load, own, door, silence, tick))
+        let found = self.by_course(load, door, ended).or_else(|refusal| {
+            (self.by_example(load, door, ended))
+                .or_else(|| self.by_peers(load, door, ended))
+                .or_else(|| self.by_order(load, door, ended))
                 .ok_or(refusal)
         })?;
         if let Some(to) = found.to {
@@ -61,11 +60,10 @@ impl Track {
     fn by_course(
         &mut self,
         load: &PooledEvidence,
-        own: &Own,
         door: &Door,
-        tick: Tick,
+        ended: Ended,
     ) -> Result<Finding, Refusal> {
-        let quiet = own.is_quiet;
+        let (tick, quiet) = (ended.tick, ended.silence >= QUIET);
         let reads = Reads {
             measured: self.episode.measured,
             sparse: load.sparse,
@@ -81,6 +79,7 @@ impl Track {
             }
             return Err(Refusal::Elsewhere);
         }
+        let own = &self.own(door, ended);
         let barriers = weigh_barriers(door.seen(crossing.at, tick).seen, crossing.to);
         let odds = self.episode.order.weigh_crossing(&crossing, load, own) + barriers;
         if odds <= 0.0 {
@@ -103,24 +102,18 @@ impl Track {
     }
 
     /// For a tag that has gone without its course crossing, as where the sides differ little.
-    fn by_order(
-        &self,
-        load: &PooledEvidence,
-        own: &Own,
-        door: &Door,
-        silence: Tick,
-        tick: Tick,
-    ) -> Option<Finding> {
+    fn by_order(&self, load: &PooledEvidence, door: &Door, ended: Ended) -> Option<Finding> {
         // A parked tag that is read now and then would sooner or later show an order by chance.
-        if silence < 2 * QUIET || own.is_old {
+        if ended.silence < 2 * QUIET || self.is_old() {
             return None;
         }
-        let (to, at) = self.episode.order.later_side(tick)?;
+        let (to, at) = self.episode.order.later_side(ended.tick)?;
         if self.episode.has_passed && self.passed.is_some_and(|it| it.to == Some(to)) {
             return None;
         }
         let at = self.passed.map_or(at, |it| at.max(it.at + 1));
-        let barriers = weigh_barriers(door.seen(at, tick).seen, to);
+        let own = &self.own(door, ended);
+        let barriers = weigh_barriers(door.seen(at, ended.tick).seen, to);
         let odds = self.episode.order.weigh_visit(to, at, load, own) + barriers;
         (odds > 0.0).then(|| Finding {
             to: Some(to),
@@ -131,7 +124,7 @@ impl Track {
         })
     }
 
-    fn by_example(&self, load: &PooledEvidence, own: &Own, tick: Tick) -> Option<Finding> {
+    fn by_example(&self, load: &PooledEvidence, door: &Door, ended: Ended) -> Option<Finding> {
         let example = self.episode.example?;
         let to = example.to?;
         let last_at_start = self.episode.last_on[to.opposite() as usize]?;
@@ -140,16 +133,10 @@ impl Track {
         if !(came_with_it && self.has_reached(to) && self.is_here(load, FOLLOWER_HERE)) {
             return None;
         }
-        self.following(example, true, own, tick)
+        self.following(example, true, door, ended)
     }
 
-    fn by_peers(
-        &self,
-        load: &PooledEvidence,
-        own: &Own,
-        silence: Tick,
-        tick: Tick,
-    ) -> Option<Finding> {
+    fn by_peers(&self, load: &PooledEvidence, door: &Door, ended: Ended) -> Option<Finding> {
         let example = load.peers_example.filter(|it| it.tags >= 2.0)?;
         let around = |tick: Tick| (tick - example.at).abs() < ASLEEP;
         // One side can miss a tag that is hardly read at all. But this is also how a tag that only
@@ -159,13 +146,24 @@ impl Track {
         } else {
             QUIET
         };
-        if self.passed.is_some() || silence < wait || !around(self.first) || !around(self.last) {
+        if self.passed.is_some()
+            || ended.silence < wait
+            || !around(self.first)
+            || !around(self.last)
+        {
             return None;
         }
-        self.following(example, false, own, tick)
+        self.following(example, false, door, ended)
     }
 
-    fn following(&self, example: Example, reached: bool, own: &Own, tick: Tick) -> Option<Finding> {
+    fn following(
+        &self,
+        example: Example,
+        reached: bool,
+        door: &Door,
+        ended: Ended,
+    ) -> Option<Finding> {
+        let (own, tick) = (&self.own(door, ended), ended.tick);
         let odds = (self.episode.order).weigh_following(example, example.to?, reached, own, tick);
         (odds > 0.0).then(|| Finding {
             to: example.to,
