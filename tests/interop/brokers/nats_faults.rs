@@ -224,6 +224,22 @@ fn like_subjects_get_a_stream_each_and_formats_are_not_taken_for_repeats() {
     assert_eq!((nats.stored("a.b_c"), nats.stored("a_b.c")), (1, 2));
 }
 
+/// Asked twice at once, a server may make two streams of one name and forget one of them.
+#[test]
+fn outputs_that_connect_together_ask_for_their_stream_once() {
+    let folder = Folder::with(&[]);
+    let nats = Nats::start(&folder, "");
+    let mut creations = nats.listen("$JS.API.STREAM.CREATE.>");
+    let url = format!("nats://127.0.0.1:{}/north", slow_link(nats.port));
+    let outputs: String = (0..8)
+        .map(|n| format!("[[output]]\nname = 'n{n}'\nurl = '{url}'\nrecords = ['detection']\n"))
+        .collect();
+    let daemon = start(&folder, &outputs);
+    post_scans(&daemon, 0..1);
+    wait_for_delivery(&daemon, 1);
+    assert_eq!((creations().len(), nats.stored("north")), (1, 1));
+}
+
 #[test]
 fn a_wildcard_reads_every_stream_but_not_their_past() {
     let folder = Folder::with(&[]);

@@ -13,7 +13,7 @@ use async_nats::{ConnectOptions, Event, ServerError};
 use serde::Deserialize;
 use serde_json::json;
 use tagwarden_site::{Broker, Nats};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::publisher::Publisher;
@@ -22,6 +22,10 @@ use super::plain_name;
 
 /// How long a stream that is created here keeps its messages: a long weekend, with room to spare.
 const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// Held while a stream is created. A server before 2.10 that is asked for one name twice at once
+/// may make both streams and forget one, which goes on acknowledging messages that no one can read.
+static CREATING: Mutex<()> = Mutex::const_new(());
 
 #[derive(Clone)]
 struct Connection {
@@ -104,6 +108,12 @@ async fn streams_of(
     subject: &str,
     replicas: usize,
 ) -> anyhow::Result<Vec<String>> {
+    let names = stream_names(jetstream, subject).await?;
+    if !names.is_empty() {
+        return Ok(names);
+    }
+    let _creating = CREATING.lock().await;
+    // Whoever held the lock may have made this very stream.
     let names = stream_names(jetstream, subject).await?;
     if !names.is_empty() {
         return Ok(names);
