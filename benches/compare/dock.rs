@@ -29,7 +29,7 @@ pub fn compare() -> Result<()> {
     let crossings = count_lines(&folder.join("truth.csv"), |_| true)? - 1;
     println!("{reads} reads and {crossings} passages in {DAY}\n");
     header(&["", "Passages found", "CPU s", "Reads a CPU s", "MB"]);
-    let replay = |name: &str, program: &Path| {
+    let replay = |name: &'static str, program: &Path| {
         let cost = run(program, &[&"replay", &"--config", &site, &input])?;
         let found = count_lines(&measure::output(), |record| {
             record.starts_with(r#"{"type":"event""#) && record.contains(r#""event":"passed""#)
@@ -39,17 +39,26 @@ pub fn compare() -> Result<()> {
             found.abs_diff(crossings) <= crossings / 10,
             "{name} found {found} passages, not {crossings}"
         );
+        Ok(((name, found), cost))
+    };
+    let costs = measure::least_of_three(|| {
+        Ok(vec![
+            replay("tagwarden", &tagwarden())?,
+            replay("The first release", &first_release)?,
+        ])
+    })?;
+    for ((name, found), cost) in &costs {
         println!(
             "| {name} | {found} | {:.1} | {:.0} | {:.0} |",
             cost.seconds,
             reads as f64 / cost.seconds,
             cost.megabytes
         );
-        Ok(cost.seconds)
-    };
-    let ours = replay("tagwarden", &tagwarden())?;
-    let theirs = replay("The first release", &first_release)?;
-    println!("\n{:.2} times as fast", theirs / ours);
+    }
+    println!(
+        "\n{:.2} times as fast",
+        costs[1].1.seconds / costs[0].1.seconds
+    );
     Ok(fs::remove_dir_all(folder)?)
 }
 

@@ -10,12 +10,6 @@ use crate::sensors::Workload;
 
 pub fn compare() -> Result<()> {
     let (input, matches) = Workload::STANDARD.write()?;
-    let ours = measure::replay(&Workload::STANDARD.site("settled"), &input)?;
-    let answers = Answers::read()?;
-    ensure!(
-        answers.count == matches,
-        "tagwarden did not find the {matches} matches"
-    );
 
     let python = python::install("apache-flink-libraries==2.3.0")?;
     run(
@@ -42,25 +36,31 @@ pub fn compare() -> Result<()> {
         ],
     )?;
     let class_path = format!("{}:{jars}", classes.display());
-    let theirs = run(
-        "java",
-        &[
-            &"--add-opens=java.base/java.util=ALL-UNNAMED",
-            &"-cp",
-            &class_path,
-            &"Routed",
-            &input,
-        ],
-    )?;
-    let counted = fs::read_to_string(measure::output())?;
-    let expected = format!("{matches} {}", answers.intervals);
-    ensure!(
-        counted.lines().last() == Some(&expected),
-        "Flink's count and checksum are {counted}, not {expected}"
+    let (opens, site) = (
+        "--add-opens=java.base/java.util=ALL-UNNAMED",
+        Workload::STANDARD.site("settled"),
     );
+    let costs = measure::least_of_three(|| {
+        let ours = measure::replay(&site, &input)?;
+        let answers = Answers::read()?;
+        ensure!(
+            answers.count == matches,
+            "tagwarden did not find the {matches} matches"
+        );
+
+        let theirs = run("java", &[&opens, &"-cp", &class_path, &"Routed", &input])?;
+        let counted = fs::read_to_string(measure::output())?;
+        let expected = format!("{matches} {}", answers.intervals);
+        ensure!(
+            counted.lines().last() == Some(&expected),
+            "Flink's count and checksum are {counted}, not {expected}"
+        );
+        Ok(vec![("tagwarden", ours), ("Flink CEP", theirs)])
+    })?;
+    let (ours, theirs) = (costs[0].1, costs[1].1);
 
     header(&["", "Matches", "CPU s", "Rows a CPU s", "MB"]);
-    for (name, cost) in [("tagwarden", ours), ("Flink CEP", theirs)] {
+    for (name, cost) in costs {
         let rate = Workload::STANDARD.rows as f64 / cost.seconds;
         println!(
             "| {name} | {matches} | {:.2} | {rate:.0} | {:.0} |",

@@ -175,3 +175,38 @@ fn a_misspelt_quirk_gets_a_suggestion() {
         refusal.stderr
     );
 }
+
+#[test]
+fn a_scenario_with_no_events_replays_with_its_empty_file() {
+    let scenario = TWO_LINKS.replace(
+        r#"{ send = { event = "released", pallet = "{pallet}" } }, "#,
+        "",
+    );
+    let folder = Folder::with(&[("scenario.toml", &scenario)]);
+    folder
+        .run(["simulate", "scenario.toml", "--out", "."])
+        .exited(0);
+    let replay = |first, second| folder.run(["replay", "-c", "site.toml", first, second]);
+    for (first, second) in [("reads.csv", "events.jsonl"), ("events.jsonl", "reads.csv")] {
+        let both = replay(first, second).exited(0);
+        assert_eq!(both.stdout.matches(r#""event":"passed""#).count(), 2);
+        assert!(
+            both.stderr.contains("warning: events.jsonl: it is empty"),
+            "{both:?}"
+        );
+    }
+    let remarks = "# A remark\n".repeat(100);
+    folder.write("late.csv", remarks + &read(&folder, "reads.csv"));
+    let late = replay("reads.csv", "late.csv").exited(1);
+    assert!(
+        late.stderr.contains("late.csv: there is no header"),
+        "{late:?}"
+    );
+    let neither = replay("events.jsonl", "events.jsonl").exited(1);
+    assert!(
+        neither
+            .stderr
+            .contains("cannot replay events.jsonl: it is empty"),
+        "{neither:?}"
+    );
+}

@@ -68,7 +68,7 @@ pub async fn post(
 }
 
 fn sender<'a>(site: &'a Site, name: &str) -> Result<&'a Reader, Failure> {
-    let Some(reader) = site.reader_id(name).map(|id| site.reader(id)) else {
+    let Some(reader) = site.reader_id(&name.into()).map(|id| site.reader(id)) else {
         let advice = suggestion(name, site.readers.iter().map(|it| it.name.as_str()));
         let advice = advice.as_deref().unwrap_or("add a [[reader]] for it");
         let message = format!("the site has no reader `{}`; {advice}", Printable(name));

@@ -93,7 +93,8 @@ impl Content for String {
 impl Content for Name {
     #[inline]
     fn write_content(&self, out: &mut Vec<u8>) {
-        content!(out; self.as_str());
+        content!(out; self.len());
+        self.append_to(out);
     }
 }
 

@@ -54,7 +54,12 @@ impl Event {
             }
             _ => Ordering::Equal,
         }
-        .then_with(|| self.cmp(other))
+        .then_with(|| self.compare_whole(other))
+    }
+
+    #[inline(never)]
+    fn compare_whole(&self, other: &Self) -> Ordering {
+        self.cmp(other)
     }
 }
 

@@ -1,6 +1,5 @@
 //! The fields of events by name, for rules to test and for messages to show.
 
-use smol_str::ToSmolStr;
 use tagwarden_epc::{Epc, Tid};
 
 use crate::{Event, Excerpt, Fact, Name, Spot, Worded, Words};
@@ -9,8 +8,8 @@ use crate::{Event, Excerpt, Fact, Name, Spot, Worded, Words};
 fn tid_text(tid: &Excerpt) -> Name {
     let count = usize::from(Tid::WORDS.saturating_sub(tid.first));
     match tid.words.0.get(..count).filter(|words| !words.is_empty()) {
-        Some(words) => Words(words.to_vec()).to_smolstr(),
-        None => tid.words.to_smolstr(),
+        Some(words) => Name::shown(Words(words.to_vec())),
+        None => Name::shown(&tid.words),
     }
 }
 
@@ -22,15 +21,15 @@ impl Event {
     pub fn field(&self, name: &str) -> Option<Name> {
         match (&self.fact, name) {
             (Fact::Outside(event), _) => event.field(name).cloned(),
-            (_, "confidence") => Some(self.confidence.map_or(1.0, |it| it.fraction()).to_smolstr()),
-            (_, "uncertain") => Some(self.uncertain.to_smolstr()),
-            (_, "delayed") => Some(self.delayed.to_smolstr()),
-            (fact, "epc") => fact.epc().map(ToSmolStr::to_smolstr),
+            (_, "confidence") => Some(Name::shown(self.confidence.map_or(1.0, |it| it.fraction()))),
+            (_, "uncertain") => Some(Name::shown(self.uncertain)),
+            (_, "delayed") => Some(Name::shown(self.delayed)),
+            (fact, "epc") => fact.epc().map(Name::shown),
             (fact, "uri") => fact.epc().map(|tag| tag.uri().into()),
             (fact, "element_string") => fact.epc()?.uri_and_element_string().1.map(Name::from),
             (fact, _) if fact.is_about_identity() => fact.identity_field(name),
             (_, "tid") => Some(tid_text(self.memory.as_ref()?.tid.as_ref()?)),
-            (_, "user") => Some(self.memory.as_ref()?.user.as_ref()?.words.to_smolstr()),
+            (_, "user") => Some(Name::shown(&self.memory.as_ref()?.user.as_ref()?.words)),
             (fact, _) => fact.own_field(name),
         }
     }
@@ -49,9 +48,9 @@ impl Fact {
         match (self, name) {
             (Self::Encoded(it), "encoder") => Some(it.encoder.clone()),
             (Self::Encoded(it), "job") => Some(it.job.clone()),
-            (Self::Encoded(it), "ok") => Some(it.ok.to_smolstr()),
-            (Self::Encoded(it), "old_epc") => Some(it.old_epc.to_smolstr()),
-            (Self::Encoded(it), "tid") => it.tid.as_ref().map(ToSmolStr::to_smolstr),
+            (Self::Encoded(it), "ok") => Some(Name::shown(it.ok)),
+            (Self::Encoded(it), "old_epc") => Some(Name::shown(&it.old_epc)),
+            (Self::Encoded(it), "tid") => it.tid.as_ref().map(Name::shown),
             (Self::Encoded(it), "reason") => it.reason.clone(),
             (Self::Duplicate(it), _) => {
                 let (chip, name) = (name.strip_prefix("other_"))
@@ -59,7 +58,7 @@ impl Fact {
                 match name {
                     "tid" => Some(tid_text(&chip.tid)),
                     "reader" => Some(chip.reader.clone()),
-                    "antenna" if chip.antenna != 0 => Some(chip.antenna.to_smolstr()),
+                    "antenna" if chip.antenna != 0 => Some(Name::shown(chip.antenna)),
                     _ => None,
                 }
             }
@@ -68,7 +67,7 @@ impl Fact {
     }
 
     fn own_field(&self, name: &str) -> Option<Name> {
-        let word = |word: &'static str| Some(Name::new_static(word));
+        let word = |word: &'static str| Some(Name::new(word));
         match (self, name) {
             (Self::Gpi { input: text, .. }, "input")
             | (Self::Place { place: text, .. } | Self::Count { place: text, .. }, "place")
@@ -82,14 +81,14 @@ impl Fact {
                 Some(at.name().clone())
             }
             (Self::Gpi { level, .. }, "level") => word(level.word()),
-            (Self::Pair { other, .. }, "other_epc") => Some(other.to_smolstr()),
+            (Self::Pair { other, .. }, "other_epc") => Some(Name::shown(other)),
             (Self::Pair { other, .. }, "other_uri") => Some(other.uri().into()),
             (Self::Passed { direction, .. }, "direction") => word((*direction)?.word()),
-            (Self::Passed { contents, .. }, "carried") => Some((*contents)?.carried.to_smolstr()),
-            (Self::Passed { contents, .. }, "packed") => Some((*contents)?.packed.to_smolstr()),
-            (Self::Verdict { ok, .. }, "ok") => Some(ok.to_smolstr()),
-            (Self::Count { count, .. }, "count") => Some(count.to_smolstr()),
-            (Self::Count { previous, .. }, "previous") => Some(previous.to_smolstr()),
+            (Self::Passed { contents, .. }, "carried") => Some(Name::shown((*contents)?.carried)),
+            (Self::Passed { contents, .. }, "packed") => Some(Name::shown((*contents)?.packed)),
+            (Self::Verdict { ok, .. }, "ok") => Some(Name::shown(ok)),
+            (Self::Count { count, .. }, "count") => Some(Name::shown(count)),
+            (Self::Count { previous, .. }, "previous") => Some(Name::shown(previous)),
             (Self::Schedule { boundary, .. }, "boundary") => word(boundary.word()),
             (Self::Health { state, .. }, "state") => word(state.word()),
             _ => None,

@@ -11,6 +11,7 @@ mod id;
 pub mod json;
 mod memory;
 mod moment;
+mod name;
 mod order;
 mod outside;
 pub mod preload;
@@ -31,6 +32,7 @@ pub use event::*;
 pub use id::*;
 pub use memory::*;
 pub use moment::*;
+pub use name::Name;
 pub use order::ReaderOrder;
 pub use outside::{FieldNames, FieldValues, OutsideEvent};
 pub use read::*;
@@ -39,16 +41,3 @@ pub use relay::Relay;
 pub use report::*;
 pub use spec::*;
 pub use time::*;
-pub use weight::text_weight;
-
-/// A short piece of text that is cheap to clone: a name from the configuration, or a field value.
-pub type Name = smol_str::SmolStr;
-
-/// The same as `Name::new`, without its call and its copies for a short text.
-#[inline(always)]
-pub fn name_of(text: &str) -> Name {
-    match text.len() <= weight::INLINE_TEXT {
-        true => Name::new_inline(text),
-        false => Name::new(text),
-    }
-}

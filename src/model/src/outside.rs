@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{Name, text_weight};
+use crate::Name;
 
 /// In lower case, and sorted. The rows of a table share theirs.
 pub type FieldNames = Arc<Vec<Name>>;
@@ -47,9 +47,8 @@ impl OutsideEvent {
     pub fn of_tidy(name: Name, names: FieldNames, values: FieldValues) -> Self {
         debug_assert!(names.is_sorted() && names.len() == values.len());
         debug_assert!(values.iter().all(|value| !value.is_empty()));
-        let weight = |texts: &[Name]| {
-            size_of_val(texts) + texts.iter().map(|it| text_weight(it)).sum::<usize>()
-        };
+        let weight =
+            |texts: &[Name]| size_of_val(texts) + texts.iter().map(Name::weight).sum::<usize>();
         Self {
             name,
             fields_weight: weight(&names) + weight(&values),
@@ -75,25 +74,30 @@ impl OutsideEvent {
         &self.values
     }
 
+    #[inline(never)]
+    fn compare_fields(&self, other: &Self) -> Ordering {
+        self.fields().cmp(other.fields())
+    }
+
     #[inline]
     pub(crate) fn fields_weight(&self) -> usize {
         self.fields_weight
     }
 }
 
-/// Rows of one table are compared by their values, with no call for each, since those are short.
+/// Rows of one table are compared by their values alone.
 impl Ord for OutsideEvent {
     #[inline(always)]
     fn cmp(&self, other: &Self) -> Ordering {
-        let order = compare(&self.name, &other.name);
+        let order = self.name.cmp(&other.name);
         if order.is_ne() {
             return order;
         }
         if !Arc::ptr_eq(&self.names, &other.names) {
-            return self.fields().cmp(other.fields());
+            return self.compare_fields(other);
         }
         let pairs = self.values().iter().zip(other.values());
-        let mut orders = pairs.map(|(own, other)| compare(own, other));
+        let mut orders = pairs.map(|(own, other)| own.cmp(other));
         orders.find(|it| it.is_ne()).unwrap_or(Ordering::Equal)
     }
 }
@@ -102,14 +106,6 @@ impl PartialOrd for OutsideEvent {
     #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
-    }
-}
-
-#[inline(always)]
-fn compare(one: &str, other: &str) -> Ordering {
-    match one.bytes().zip(other.bytes()).find(|(a, b)| a != b) {
-        Some((a, b)) => a.cmp(&b),
-        None => one.len().cmp(&other.len()),
     }
 }
 

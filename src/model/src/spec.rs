@@ -66,7 +66,7 @@ impl ReportSpec {
 
     pub fn name(&self) -> Name {
         let word = super::Worded::word(self.set);
-        self.name.clone().unwrap_or(Name::new_static(word))
+        self.name.clone().unwrap_or(Name::new(word))
     }
 }
 

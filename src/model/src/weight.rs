@@ -6,9 +6,6 @@ use crate::{
     Body, Chip, Detection, Event, Fact, Memory, Name, Read, Record, Report, Straggler, Words,
 };
 
-/// The most that a [`Name`] holds without an allocation.
-pub(crate) const INLINE_TEXT: usize = 23;
-
 /// What an allocation costs beside its contents.
 const ALLOCATION: usize = 32;
 
@@ -17,17 +14,25 @@ const EVENT: usize = 136;
 
 const TAG: usize = size_of::<tagwarden_epc::Epc>();
 
-#[inline]
-pub fn text_weight(text: &str) -> usize {
+impl Name {
+    /// Beyond its own size.
+    #[inline(always)]
+    pub fn weight(&self) -> usize {
+        text_weight(self.as_bytes())
+    }
+}
+
+#[inline(always)]
+fn text_weight(text: &[u8]) -> usize {
     match text.len() {
-        ..=INLINE_TEXT => 0,
+        ..=Name::SHORT => 0,
         length => ALLOCATION + length,
     }
 }
 
 #[inline]
 fn pairs_weight(pairs: &[(Name, Name)]) -> usize {
-    let texts = (pairs.iter()).map(|(name, value)| text_weight(name) + text_weight(value));
+    let texts = (pairs.iter()).map(|(name, value)| name.weight() + value.weight());
     size_of_val(pairs) + texts.sum::<usize>()
 }
 
@@ -58,9 +63,9 @@ impl Event {
     #[inline]
     pub fn weight(&self) -> usize {
         let own = match &self.fact {
-            Fact::Outside(event) => text_weight(&event.name) + event.fields_weight(),
+            Fact::Outside(event) => event.name.weight() + event.fields_weight(),
             Fact::Encoded(it) => {
-                let reason = it.reason.as_deref().map_or(0, text_weight);
+                let reason = it.reason.as_ref().map_or(0, Name::weight);
                 size_of_val(&**it) + reason + it.tid.as_ref().map_or(0, Words::weight)
             }
             Fact::Duplicate(it) => TAG + it.found.weight() + it.other.weight(),
@@ -74,7 +79,7 @@ impl Detection {
     pub fn weight(&self) -> usize {
         let evidence: usize = self.evidence.iter().map(|event| event.weight()).sum();
         let periods = self.periods.as_deref().map_or(0, size_of_val);
-        let message = self.message.as_deref().map_or(0, text_weight);
+        let message = self.message.as_ref().map_or(0, Name::weight);
         size_of::<Self>() + pairs_weight(&self.bindings) + periods + evidence + message
     }
 }
@@ -97,7 +102,9 @@ impl Record {
                 Straggler::Event(event) => event.weight(),
                 Straggler::Read { read, .. } => size_of_val(&**late) + memory_weight(read),
             },
-            Body::Health(health) => health.reason.as_deref().map_or(0, text_weight),
+            Body::Health(health) => {
+                (health.reason.as_ref()).map_or(0, |it| text_weight(it.as_bytes()))
+            }
             Body::Relay(relay) => relay.events.iter().map(|event| event.weight()).sum(),
             Body::Verdict(verdict) => {
                 let missing = verdict.missing.iter().map(|it| ALLOCATION + it.len());

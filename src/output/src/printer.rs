@@ -17,7 +17,8 @@ pub struct Printer {
 }
 
 impl Printer {
-    const BUFFER_SIZE: usize = 64 << 10;
+    /// Smaller writes to a file cost the kernel half as much again.
+    const BUFFER_SIZE: usize = 128 << 10;
 
     pub fn new(site: &Arc<Site>) -> Self {
         Self {

@@ -237,7 +237,7 @@ impl Request {
         let names = site.readers.iter().map(|it| it.name.clone());
         let writable = Vec::from_iter(names.clone().filter(|it| site.may_write(it)));
         let readers = match &self.reader {
-            Some(name) if site.reader_id(name).is_none() => {
+            Some(name) if site.reader_id(&Name::new(name)).is_none() => {
                 let advice = suggestion(name, site.readers.iter().map(|it| it.name.as_str()));
                 let (name, advice) = (Printable(name), advice.unwrap_or_default());
                 return Err(Refusal::Invalid(format!(

@@ -105,7 +105,7 @@ fn read_passage<'a>(field: impl Fn(&str) -> Option<&'a str> + Copy) -> anyhow::R
     });
     Ok(Passage {
         epc: parse(field, "epc")?,
-        portal: parse(field, "portal")?,
+        portal: parse::<String>(field, "portal")?.into(),
         direction: direction.transpose()?,
     })
 }

@@ -18,7 +18,7 @@ use super::*;
 use crate::start;
 
 const FAULTS_A_SITE: usize = 50;
-const OUTPUT: Name = Name::new_static("stdout");
+const OUTPUT: Name = Name::constant("stdout");
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Mood {

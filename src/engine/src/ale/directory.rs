@@ -49,7 +49,11 @@ impl Directory {
     }
 
     pub fn spec<'a>(&'a self, name: &str, site: &'a Site) -> Result<&'a Arc<Spec>, Fault> {
-        let spec = site.ale.reports.get(name).or_else(|| self.specs.get(name));
+        let spec = site
+            .ale
+            .reports
+            .get(&Name::new(name))
+            .or_else(|| self.specs.get(&Name::new(name)));
         spec.ok_or_else(|| {
             Exception::NoSuchName.because(format!("no specification is named `{name}`"))
         })
@@ -60,7 +64,7 @@ impl Directory {
     }
 
     pub fn tm_spec(&self, name: &str) -> Result<&Arc<TmSpec>, Fault> {
-        let spec = self.tm_specs.get(name);
+        let spec = self.tm_specs.get(&Name::new(name));
         spec.ok_or_else(|| Exception::NoSuchName.because(format!("no TMSpec is named `{name}`")))
     }
 

@@ -74,7 +74,11 @@ impl fmt::Display for Description {
                 write!(f, "  [shared by {}]", node.uses)?;
             }
             if !node.rules.is_empty() {
-                write!(f, "  => {}", node.rules.join(", "))?;
+                write!(
+                    f,
+                    "  => {}",
+                    Vec::from_iter(node.rules.iter().map(Name::as_str)).join(", ")
+                )?;
             }
             writeln!(f)?;
         }

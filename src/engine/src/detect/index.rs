@@ -6,6 +6,7 @@ use ahash::{HashMap, HashSet, RandomState};
 use indexmap::IndexMap;
 use smallvec::SmallVec;
 use tagwarden_epc::Epc;
+use tagwarden_model::preload::push_with;
 use tagwarden_model::text::Printable;
 use tagwarden_model::{Event, Fact, Name, OutsideEvent, Spot, Worded};
 use tagwarden_site::rule::{Comparison, Domain, Leaf, NotANumber, Part, Topic};
@@ -13,14 +14,16 @@ use tagwarden_site::{Class, Site};
 use tracing::warn;
 
 use super::graph::NodeId;
-use super::occurrence::{Evidence, Occurrence, Value, Values};
+use super::occurrence::{Occurrence, Value, Values};
 use super::partition::Share;
 
 type Constants = SmallVec<[Name; 2]>;
 
 #[derive(Debug, Default)]
 pub struct Index {
-    topics: HashMap<Topic, Vec<Shape>>,
+    /// By their names, which need not be copied into a topic to be looked up.
+    outside: HashMap<Name, Vec<Shape>>,
+    others: HashMap<Topic, Vec<Shape>>,
 }
 
 /// The leaves of one topic that fix the same parts, by the values that they fix them to.
@@ -32,8 +35,8 @@ struct Shape {
 }
 
 #[derive(Debug)]
-struct Binder {
-    leaf: NodeId,
+pub struct Binder {
+    pub leaf: NodeId,
     variables: Vec<(Part, Range)>,
     comparisons: Vec<Comparison>,
     share: Option<Share>,
@@ -54,21 +57,33 @@ impl Shape {
 }
 
 impl Binder {
-    /// The leaf's values, if the event is one of its occurrences.
+    /// Adds the event to the leaf's `occurrences`, if it is one. That is made in its place, since what
+    /// has just been written in pieces is slow to move.
     #[inline(always)]
-    fn bind(&self, event: &Event) -> Option<Values> {
-        let mut values = Values::new();
+    pub fn bind(&self, event: &Arc<Event>, occurrences: &mut Vec<Occurrence>) {
+        push_with(occurrences, || Occurrence::empty_at(event.time));
+        if let Some(occurrence) = occurrences.last_mut()
+            && self.fill(event, &mut occurrence.values).is_some()
+        {
+            occurrence.evidence.begin_with(event);
+        } else {
+            occurrences.pop();
+        }
+    }
+
+    #[inline(always)]
+    fn fill(&self, event: &Event, values: &mut Values) -> Option<()> {
         for (part, range) in &self.variables {
             match (&event.fact, part, range) {
-                // The usual case, in which the text is copied only once.
+                // The usual case, which takes no call.
                 (Fact::Outside(outside), Part::Field(field), Range::Text) => {
                     values.push(Value::Text(field_of(outside, field)?.clone()));
                 }
                 _ => values.push(range.value(event, part)?),
             }
         }
-        let is_ours = self.share.as_ref().is_none_or(|it| it.includes(&values));
-        (is_ours && self.comparisons.iter().all(|it| holds(it, event))).then_some(values)
+        let is_ours = self.share.as_ref().is_none_or(|it| it.includes(values));
+        (is_ours && self.comparisons.iter().all(|it| holds(it, event))).then_some(())
     }
 }
 
@@ -102,7 +117,10 @@ enum Range {
 impl Index {
     pub fn add(&mut self, id: NodeId, leaf: &Leaf, share: Option<Share>, site: &Site) {
         let (parts, constants): (Vec<Part>, Constants) = leaf.constants.iter().cloned().unzip();
-        let shapes = self.topics.entry(leaf.topic.clone()).or_default();
+        let shapes = match &leaf.topic {
+            Topic::Outside(name) => self.outside.entry(name.clone()).or_default(),
+            topic => self.others.entry(topic.clone()).or_default(),
+        };
         let position = shapes
             .iter()
             .position(|shape| shape.parts == parts)
@@ -130,27 +148,19 @@ impl Index {
             });
     }
 
-    pub fn topics(&self) -> impl Iterator<Item = &Topic> {
-        self.topics.keys()
+    pub fn topics(&self) -> impl Iterator<Item = Topic> {
+        (self.outside.keys().cloned().map(Topic::Outside)).chain(self.others.keys().cloned())
     }
 
-    pub fn for_each_match(&self, event: &Arc<Event>, mut take: impl FnMut(NodeId, Occurrence)) {
-        let fact = &event.fact;
-        for shape in self.topics.get(&Topic::of(fact)).into_iter().flatten() {
-            for binder in shape.binders(event).into_iter().flatten() {
-                if let Some(values) = binder.bind(event) {
-                    take(
-                        binder.leaf,
-                        Occurrence {
-                            start: event.time,
-                            end: event.time,
-                            values,
-                            evidence: Evidence::of(event),
-                            counts: None,
-                        },
-                    );
-                }
-            }
+    /// Gives the leaves whose topic and constants the event has.
+    #[inline(always)]
+    pub fn for_each_candidate(&self, event: &Event, mut take: impl FnMut(&Binder)) {
+        let shapes = match &event.fact {
+            Fact::Outside(outside) => self.outside.get(&outside.name),
+            fact => self.others.get(&Topic::of(fact)),
+        };
+        for shape in shapes.map_or(&[][..], Vec::as_slice) {
+            (shape.binders(event).unwrap_or_default().iter()).for_each(&mut take);
         }
     }
 }
@@ -181,7 +191,7 @@ impl Range {
     }
 
     /// The part's value, if the event has that part and it is in range.
-    #[inline]
+    #[inline(never)]
     fn value(&self, event: &Event, part: &Part) -> Option<Value> {
         let fact = &event.fact;
         match (self, part) {
@@ -225,9 +235,7 @@ fn text_of_own(event: &Event, part: &Part) -> Option<Name> {
     match (&event.fact, part) {
         (_, Part::Field(field)) => event.field(field),
         (Fact::Encoded(it), Part::Encoder) => Some(it.encoder.clone()),
-        (Fact::Encoded(it), Part::Way) => {
-            Some(Name::new_static(if it.ok { "ok" } else { "failed" }))
-        }
+        (Fact::Encoded(it), Part::Way) => Some(Name::new(if it.ok { "ok" } else { "failed" })),
         (Fact::Duplicate(it), Part::Reader) => Some(it.found.reader.clone()),
         (Fact::Gpi { input: name, .. }, Part::Input)
         | (Fact::Place { place: name, .. } | Fact::Count { place: name, .. }, Part::Place)
@@ -256,15 +264,11 @@ fn text_of_own(event: &Event, part: &Part) -> Option<Name> {
             },
             Part::Portal,
         ) => Some(name.clone()),
-        (Fact::Gpi { level, .. }, Part::Way) => Some(Name::new_static(level.word())),
-        (Fact::Health { state, .. }, Part::Way) => Some(Name::new_static(state.word())),
-        (Fact::Schedule { boundary, .. }, Part::Way) => Some(Name::new_static(boundary.word())),
-        (Fact::Passed { direction, .. }, Part::Way) => {
-            direction.map(|way| Name::new_static(way.word()))
-        }
-        (Fact::Verdict { ok, .. }, Part::Way) => {
-            Some(Name::new_static(if *ok { "ok" } else { "bad" }))
-        }
+        (Fact::Gpi { level, .. }, Part::Way) => Some(Name::new(level.word())),
+        (Fact::Health { state, .. }, Part::Way) => Some(Name::new(state.word())),
+        (Fact::Schedule { boundary, .. }, Part::Way) => Some(Name::new(boundary.word())),
+        (Fact::Passed { direction, .. }, Part::Way) => direction.map(|way| Name::new(way.word())),
+        (Fact::Verdict { ok, .. }, Part::Way) => Some(Name::new(if *ok { "ok" } else { "bad" })),
         _ => None,
     }
 }

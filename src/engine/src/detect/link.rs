@@ -74,7 +74,11 @@ fn outside(key: &[usize], positions: impl Iterator<Item = usize>) -> Vec<usize> 
 
 /// Makes a node's values from those of the two operands that bind its variables.
 #[derive(Debug)]
-pub struct Merge(Vec<Origin>);
+pub struct Merge {
+    origins: Vec<Origin>,
+    /// Where the left's values are already the node's, and the right has them all: their positions there.
+    in_right: Option<Vec<usize>>,
+}
 
 #[derive(Debug)]
 enum Origin {
@@ -90,18 +94,41 @@ impl Merge {
             [Some(left), Some(right)] => Some(Origin::Both(left, right)),
             [left, right] => left.map(Origin::Left).or(right.map(Origin::Right)),
         };
-        Self((0..node.bound).filter_map(origin).collect())
+        let in_right = |(at, &slot): (usize, &usize)| match origin(slot)? {
+            Origin::Both(_, right) if at == slot => Some(right),
+            _ => None,
+        };
+        Self {
+            origins: (0..node.bound).filter_map(origin).collect(),
+            in_right: (left.iter().enumerate().map(in_right).collect::<Option<_>>())
+                .filter(|_| left.len() == node.bound),
+        }
     }
 
     pub fn values(&self, left: &[Value], right: &[Value]) -> Values {
         let value = |origin: &Origin| match *origin {
             Origin::Left(l) => left[l].clone(),
             Origin::Right(r) => right[r].clone(),
-            Origin::Both(l, r) => left[l].better(&right[r]).clone(),
+            Origin::Both(l, r) if right[r].is_better_than(&left[l]) => right[r].clone(),
+            Origin::Both(l, _) => left[l].clone(),
         };
         let mut values = Values::new();
-        self.0.iter().for_each(|it| values.push(value(it)));
+        self.origins.iter().for_each(|it| values.push(value(it)));
         values
+    }
+
+    /// The same, in place of the left's.
+    #[inline(always)]
+    pub fn onto_left(&self, left: &mut Values, right: &[Value]) {
+        let Some(in_right) = &self.in_right else {
+            *left = self.values(left, right);
+            return;
+        };
+        for (own, &at) in left.iter_mut().zip(in_right) {
+            if right[at].is_better_than(own) {
+                own.clone_from(&right[at]);
+            }
+        }
     }
 }
 

@@ -83,6 +83,19 @@ impl Scratch {
         push_with(&mut self.occurrences[leaf], || occurrence);
     }
 
+    /// The same for each leaf that an event is an occurrence of.
+    #[inline]
+    pub fn seed_with(&mut self, graph: &Graph, event: &Arc<Event>) {
+        graph.index.for_each_candidate(event, |binder| {
+            let occurrences = &mut self.occurrences[binder.leaf];
+            let was_empty = occurrences.is_empty();
+            binder.bind(event, occurrences);
+            if was_empty && !occurrences.is_empty() {
+                self.due.push(Reverse(binder.leaf));
+            }
+        });
+    }
+
     /// The matches of the last step, each with its rule's position.
     pub fn matches<'a>(
         &'a self,

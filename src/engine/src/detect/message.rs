@@ -12,7 +12,7 @@ use super::occurrence::Occurrence;
 const LONGEST_VALUE: usize = 200;
 
 /// For a field that none of a match's events has.
-const UNKNOWN: Name = Name::new_static("?");
+const UNKNOWN: Name = Name::constant("?");
 
 #[derive(Debug)]
 pub struct Wording {

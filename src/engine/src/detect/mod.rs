@@ -207,9 +207,7 @@ impl Detector {
             return;
         }
         for event in events {
-            self.graph.index.for_each_match(event, |leaf, occurrence| {
-                self.scratch.seed(leaf, occurrence)
-            });
+            self.scratch.seed_with(&self.graph, event);
         }
         self.matcher
             .step(&self.graph, &mut self.scratch, now, outages);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use tagwarden_epc::{Epc, Identifier, TagKey};
 use tagwarden_format::{Load, Save, mirrors, v2};
-use tagwarden_model::{Event, Name, Span, Time, content, text_weight};
+use tagwarden_model::{Event, Name, Span, Time, content};
 use tagwarden_site::Catalog;
 
 #[derive(Debug, Default)]
@@ -46,6 +46,16 @@ impl Occurrence {
     /// About its size. It is fixed, since what a rule finds at its limit depends on it.
     const BYTES: usize = 136;
 
+    /// Of no length, with no values or evidence.
+    #[inline(always)]
+    pub fn empty_at(time: Time) -> Self {
+        Self {
+            start: time,
+            end: time,
+            ..Self::default()
+        }
+    }
+
     pub fn length(&self) -> Span {
         self.end - self.start
     }
@@ -80,9 +90,9 @@ pub type Values = SmallVec<[Value; 2]>;
 
 pub fn values_weight(values: &[Value]) -> usize {
     let weight = |value: &Value| match value {
-        Value::Text(text) => text_weight(text),
+        Value::Text(text) => text.weight(),
         Value::Tag(tag) => match &tag.spelling {
-            Spelling::AsSent(text) | Spelling::Uri(text) => size_of::<Tag>() + text_weight(text),
+            Spelling::AsSent(text) | Spelling::Uri(text) => size_of::<Tag>() + text.weight(),
             Spelling::Read(_) => size_of::<Tag>(),
         },
     };
@@ -121,15 +131,14 @@ impl Evidence {
     const MOST: usize = 1000;
     const MOST_BYTES: u32 = 16 << 20;
 
-    pub fn of(event: &Arc<Event>) -> Self {
-        Self {
-            events: smallvec::smallvec![Arc::clone(event)],
-            omitted: 0,
-            uncertain: event.uncertain,
-            weight: weight_of(event),
-        }
+    /// For evidence that is empty.
+    #[inline(always)]
+    pub fn begin_with(&mut self, event: &Arc<Event>) {
+        self.events.push(Arc::clone(event));
+        (self.uncertain, self.weight) = (event.uncertain, weight_of(event));
     }
 
+    #[inline]
     pub fn add(&mut self, other: &Self) {
         let mut kept = other.events.len();
         let mut weight = other.weight;
@@ -242,8 +251,9 @@ impl Value {
         }))
     }
 
-    /// Of two equal values, the one that is better to show.
-    pub fn better<'a>(&'a self, other: &'a Self) -> &'a Self {
+    /// Whether it is better to show than an equal value.
+    #[inline]
+    pub fn is_better_than(&self, other: &Self) -> bool {
         let rank = |value: &Self| match value {
             Self::Text(_) => 0,
             Self::Tag(tag) => match tag.spelling {
@@ -252,11 +262,7 @@ impl Value {
                 Spelling::Read(_) => 2,
             },
         };
-        if rank(other) > rank(self) {
-            other
-        } else {
-            self
-        }
+        rank(self) > rank(other)
     }
 
     /// Bytes that are equal for equal values, in every process and release.
@@ -315,12 +321,12 @@ impl Ord for Tag {
     }
 }
 
-/// One step for each value, where the derived hash would take three.
+/// Quicker than the derived hash.
 impl Hash for Value {
     #[inline(always)]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         match self {
-            Self::Text(text) => hasher.write(text.as_bytes()),
+            Self::Text(text) => text.hash(hasher),
             Self::Tag(tag) => tag.key.hash(hasher),
         }
     }

@@ -62,8 +62,8 @@ impl Lookout {
             .position(|(part, _)| is_spot(part))
             .map(Self::Value);
         let elsewhere = match leaf.topic {
-            Topic::Outside(_) => Self::Named(Name::new_static(OUTSIDE)),
-            Topic::Health | Topic::Encoded => Self::Named(Name::new_static(DAEMON)),
+            Topic::Outside(_) => Self::Named(Name::new(OUTSIDE)),
+            Topic::Health | Topic::Encoded => Self::Named(Name::new(DAEMON)),
             Topic::Schedule => return Vec::new(),
             _ => Self::Anywhere,
         };

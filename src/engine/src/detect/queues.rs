@@ -85,9 +85,18 @@ impl Queues {
         old.into_iter().flatten().for_each(|it| self.put(it));
     }
 
+    /// A queue goes with its last member.
+    #[inline]
+    pub fn remove_member(&mut self, slot: Slot, member: usize) {
+        match self.get_mut(slot) {
+            queue if queue.members().len() > 1 => queue.remove(member),
+            _ => self.remove(slot),
+        }
+    }
+
     /// The queues that had to go past it move up, so that no search stops short of them.
     #[inline]
-    pub fn remove(&mut self, Slot(mut free): Slot) {
+    fn remove(&mut self, Slot(mut free): Slot) {
         self.slots[free] = None;
         self.len -= 1;
         let (mut slot, mask) = (self.after(free), self.slots.len() - 1);

@@ -14,13 +14,13 @@ use std::sync::LazyLock;
 
 use ahash::RandomState;
 use smallvec::SmallVec;
-use tagwarden_model::preload::{self, Leads, SMALL_TABLE};
+use tagwarden_model::preload::{self, SMALL_TABLE};
 use tagwarden_model::{Span, Time};
 
 use super::occurrence::{Occurrence, Value};
 pub use super::queue::Handle;
 use super::queue::{Arrivals, Queue};
-use super::queues::Queues;
+use super::queues::{Queues, Slot};
 
 /// A point in the order of a store's entries, which outlasts them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -109,6 +109,7 @@ impl<T: AsRef<Occurrence>> Entry<T> {
     }
 
     /// Whether its values at the positions `own` are the `values` at `positions`.
+    #[inline(always)]
     fn agrees(&self, own: &[usize], values: &[Value], positions: &[usize]) -> bool {
         let mine = self.item.as_ref().values.as_slice();
         (own.iter().zip(positions)).all(|(&own, &position)| mine[own] == values[position])
@@ -176,11 +177,20 @@ impl<T: AsRef<Occurrence>> Store<T> {
         if self.len() == 0 {
             return &[];
         }
-        let is_it = |queue: &Queue| {
-            (self.entry(queue.members()[0])).agrees(&self.picked_by, values, positions)
-        };
-        let found = self.queues.find(hash(values, positions), is_it);
+        let found = self.find_queue(hash(values, positions), values, positions);
         found.map_or(&[], |(_, queue)| queue.members())
+    }
+
+    #[inline(always)]
+    fn find_queue(
+        &self,
+        hash: NonZeroU32,
+        values: &[Value],
+        positions: &[usize],
+    ) -> Option<(Slot, &Queue)> {
+        self.queues.find(hash, |queue| {
+            (self.entry(queue.members()[0])).agrees(&self.picked_by, values, positions)
+        })
     }
 
     /// The queues of the key that is the `values` at `positions`, each from `since` on, unless that
@@ -218,62 +228,78 @@ impl<T: AsRef<Occurrence>> Store<T> {
         &queue[..ahead_of(&self.entries, queue, position)]
     }
 
-    /// Starts to fetch the places of the queues that some newcomers will look in, or join.
-    pub fn preload_queues(
-        &self,
-        newcomers: &[Occurrence],
-        positions: &[usize],
-    ) -> Leads<NonZeroU32> {
-        let mut hashes = Leads::new();
-        if self.len() >= SMALL_TABLE && !self.is_split() {
-            hashes.extend(newcomers.iter().map(|it| hash(&it.values, positions)));
-            hashes.iter().for_each(|&it| self.queues.preload(it));
-        }
-        hashes
+    /// Starts to fetch the places of the queues of some keys, given by their [`hash`].
+    #[inline]
+    pub fn preload_queues(&self, keys: &[NonZeroU32]) {
+        (self.worth_preloading(keys).iter()).for_each(|&it| self.queues.preload(it));
     }
 
-    /// Goes on to the oldest entry of each, what taking it out would change, and if asked its first events.
-    pub fn preload_partners(&self, hashes: &[NonZeroU32], events_too: bool) {
-        let likeliest = |&hash: &NonZeroU32| self.queues.find(hash, |_| true);
-        let oldest = || (hashes.iter().filter_map(likeliest)).map(|(_, it)| it.members()[0]);
-        oldest().for_each(|Handle(at)| preload::fetch(&self.entries[at as usize]));
-        for entry in oldest().map(|it| self.entry(it)) {
+    /// Goes on to the oldest entry of each.
+    #[inline]
+    pub fn preload_oldest(&self, keys: &[NonZeroU32]) {
+        (self.likely_oldest(keys))
+            .for_each(|Handle(at)| preload::fetch(&self.entries[at as usize]));
+    }
+
+    /// Goes on to what taking those out would change, and if asked their first events.
+    #[inline]
+    pub fn preload_removal(&self, keys: &[NonZeroU32], events_too: bool) {
+        for entry in self.likely_oldest(keys).map(|it| self.entry(it)) {
             self.arrivals.preload(entry.number);
             let events = entry.item.as_ref().evidence.events.iter();
             (events.take(if events_too { 2 } else { 0 })).for_each(preload::fetch_shared);
         }
     }
 
+    #[inline(always)]
+    fn likely_oldest(&self, keys: &[NonZeroU32]) -> impl Iterator<Item = Handle> {
+        let queues = (self.worth_preloading(keys).iter()).map(|&it| self.queues.find(it, |_| true));
+        queues.filter_map(|found| Some(found?.1.members()[0]))
+    }
+
+    #[inline(always)]
+    fn worth_preloading<'a>(&self, keys: &'a [NonZeroU32]) -> &'a [NonZeroU32] {
+        match keys.len() > 1 && self.len() >= SMALL_TABLE && !self.is_split() {
+            true => keys,
+            false => &[],
+        }
+    }
+
     /// Adds an item that ends no earlier than any other here.
     #[inline]
     pub fn push(&mut self, item: T) {
+        self.push_by(self.key_hash(&item.as_ref().values), item);
+    }
+
+    /// The same for a caller that has the [`hash`] of its key.
+    #[inline(always)]
+    pub fn push_by(&mut self, key: NonZeroU32, item: T) {
         let occurrence = item.as_ref();
-        let (values, picked_by) = (occurrence.values.as_slice(), self.picked_by.as_slice());
-        let (hash, position) = (hash(values, picked_by), self.next_position(occurrence.end));
-        let key = self.split_key(values);
+        let (values, position) = (&*occurrence.values, self.next_position(occurrence.end));
+        let (hash, split_key) = match self.is_split() {
+            true => (hash(values, &self.picked_by), Some(key)),
+            false => (key, None),
+        };
         let handle = self.vacant.pop().unwrap_or_else(|| {
             self.entries.push(None);
             Handle(self.entries.len() as u32 - 1)
         });
-        let is_it = |queue: &Queue| {
-            entry(&self.entries, queue.members()[0]).agrees(picked_by, values, picked_by)
-        };
-        match self.queues.find(hash, is_it) {
+        match self.find_queue(hash, values, &self.picked_by) {
             None => self.queues.add(Queue::of(hash, handle)),
             Some((slot, queue)) => {
-                if let Some((key, &last)) = key.zip(queue.members().last()) {
+                if let Some((key, &last)) = split_key.zip(queue.members().last()) {
                     (self.latest).remove(&(key, entry(&self.entries, last).position()));
                 }
                 self.queues.get_mut(slot).push(handle);
             }
         }
-        if let Some(key) = key {
+        if let Some(key) = split_key {
             self.latest.insert((key, position), handle);
         }
         self.weight += occurrence.weight();
         self.next_serial += 1;
         let (serial, number) = (position.serial, self.arrivals.push(handle));
-        self.entries[handle.0 as usize] = Some(Entry {
+        self.entries[handle.0 as usize].get_or_insert_with(|| Entry {
             item,
             serial,
             hash,
@@ -284,6 +310,29 @@ impl<T: AsRef<Occurrence>> Store<T> {
     #[inline]
     pub fn remove(&mut self, handle: Handle) -> T {
         self.leave_queue(handle);
+        self.vacate(handle)
+    }
+
+    /// In a store that is not split, removes the oldest entry of a key if it ended before `time`. The
+    /// key is the `values` at `positions`, and `key` is its [`hash`].
+    #[inline(always)]
+    pub fn pop_oldest_of(
+        &mut self,
+        key: NonZeroU32,
+        values: &[Value],
+        positions: &[usize],
+        time: Time,
+    ) -> Option<T> {
+        debug_assert!(!self.is_split());
+        let (slot, queue) = self.find_queue(key, values, positions)?;
+        let oldest = Some(queue.members()[0]).filter(|&it| self.position(it).end < time)?;
+        self.queues.remove_member(slot, 0);
+        Some(self.vacate(oldest))
+    }
+
+    /// For an entry that has left its queue.
+    #[inline(always)]
+    fn vacate(&mut self, handle: Handle) -> T {
         self.arrivals.remove(self.entry(handle).number);
         self.vacant.push(handle);
         self.weight -= self.get(handle).as_ref().weight();
@@ -294,7 +343,7 @@ impl<T: AsRef<Occurrence>> Store<T> {
     fn leave_queue(&mut self, handle: Handle) {
         let leaving = entry(&self.entries, handle);
         let (position, mut member) = (leaving.position(), 0);
-        let key = self.split_key(&leaving.item.as_ref().values);
+        let key = (self.is_split()).then(|| self.key_hash(&leaving.item.as_ref().values));
         let has_it = |queue: &Queue| {
             member = ahead_of(&self.entries, queue.members(), position);
             queue.members().get(member) == Some(&handle)
@@ -309,10 +358,7 @@ impl<T: AsRef<Occurrence>> Store<T> {
                 (self.latest).insert((key, entry(&self.entries, last).position()), last);
             }
         }
-        match members.len() {
-            1 => self.queues.remove(slot),
-            _ => self.queues.get_mut(slot).remove(member),
-        }
+        self.queues.remove_member(slot, member);
     }
 
     pub fn pop_oldest(&mut self) -> Option<T> {
@@ -359,9 +405,8 @@ impl<T: AsRef<Occurrence>> Store<T> {
         self.key_length < self.picked_by.len()
     }
 
-    /// The hash of an entry's key, if the store is split.
-    fn split_key(&self, values: &[Value]) -> Option<NonZeroU32> {
-        (self.is_split()).then(|| hash(values, &self.picked_by[..self.key_length]))
+    fn key_hash(&self, values: &[Value]) -> NonZeroU32 {
+        hash(values, &self.picked_by[..self.key_length])
     }
 
     fn entry(&self, handle: Handle) -> &Entry<T> {
@@ -415,7 +460,7 @@ mod tests {
         #[test]
         fn it_behaves_as_a_plain_list(
             is_split: bool,
-            steps in prop::collection::vec((0u8..6, [0u8..2, 0u8..3], 0usize..9), 0..200),
+            steps in prop::collection::vec((0u8..8, [0u8..2, 0u8..3], 0usize..9), 0..200),
         ) {
             let mut store = Store::new(&[0], &[1][..is_split.into()]);
             let mut model: Vec<([u8; 2], Time)> = Vec::new();
@@ -429,6 +474,12 @@ mod tests {
                         model.retain(|(_, end)| Some(*end) != removed);
                     }
                     2 => store.rebuild(),
+                    3 if !is_split => {
+                        let before = end - Span::from_micros(nth as i64);
+                        let popped = store.pop_oldest_of(hash(&values, &[0]), &values, &[0], before);
+                        let oldest = model.iter().position(|(own, end)| own[0] == numbers[0] && *end < before);
+                        prop_assert_eq!(popped.map(|item| item.end), oldest.map(|at| model.remove(at).1));
+                    }
                     _ => {
                         store.push(Occurrence { start: end, end, values: values.clone(), evidence: Evidence::default(), counts: None });
                         model.push((numbers, end));

@@ -113,7 +113,7 @@ struct Opening {
 impl LoadRegistry {
     /// At a site that checks no loads, these are outside events like any others.
     pub fn handles(&self, event: &OutsideEvent, site: &Site) -> bool {
-        [OPEN, CLOSE].contains(&event.name.as_str())
+        (event.name == OPEN || event.name == CLOSE)
             && !(site.manifests.is_empty() && self.open.is_empty())
     }
 

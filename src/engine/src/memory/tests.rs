@@ -140,7 +140,7 @@ fn memory_past_the_limit_is_forgotten_oldest_first() {
         };
         let reads = vec![Sighting {
             read,
-            reader: site.reader_id("dock").unwrap(),
+            reader: site.reader_id(&"dock".into()).unwrap(),
         }];
         let mut moment = Moment {
             time,

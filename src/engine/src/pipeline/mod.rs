@@ -345,9 +345,11 @@ impl Engine {
     }
 
     /// Drives the readers' outputs from the records from `first` on, which were due at `made`.
+    #[inline(always)]
     fn actuate(&mut self, first: usize, made: Time, outcome: &mut Outcome) {
-        let made = made.min(self.state.now);
-        (self.actuator).take(&outcome.records[first..], made, &mut outcome.outputs);
+        if let records @ [_, ..] = &outcome.records[first..] {
+            (self.actuator).take(records, made.min(self.state.now), &mut outcome.outputs);
+        }
     }
 
     /// The next instant that has something to settle.

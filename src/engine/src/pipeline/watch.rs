@@ -79,7 +79,7 @@ impl KnownOutages<'_> {
             .filter(|(_, antennas)| coverage.was_blind(antennas, from, to));
         let mut names: Vec<Name> = blind.map(|(name, _)| name.clone()).collect();
         if self.witnesses.daemon_was_down(from, to) || self.witnesses.a_source_was_down(from, to) {
-            names.push(Name::new_static(OUTSIDE));
+            names.push(Name::new(OUTSIDE));
         }
         names.sort_unstable();
         names
@@ -98,7 +98,7 @@ impl Outages for KnownOutages<'_> {
             _ if self.watchers.is_detector => self.edges.was_blind(name, from, to),
             _ if self.witnesses.daemon_was_down(from, to) => true,
             Some(OUTSIDE) => self.witnesses.a_source_was_down(from, to),
-            Some(name) => (self.watchers.antennas.get(name))
+            Some(name) => (self.watchers.antennas.get(&Name::new(name)))
                 .is_some_and(|antennas| coverage.was_blind(antennas, from, to)),
             None => coverage.any_was_blind(from, to),
         }

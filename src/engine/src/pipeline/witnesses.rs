@@ -69,7 +69,9 @@ impl Witnesses {
     }
 
     pub fn has_been_up(&self, source: &str) -> bool {
-        self.sources.get(source).is_some_and(|it| it.has_been_up)
+        self.sources
+            .get(&Name::new(source))
+            .is_some_and(|it| it.has_been_up)
     }
 
     pub fn set_remembered(&mut self, nodes: Vec<(Fingerprint, Time)>) {

@@ -37,7 +37,7 @@ impl Edges {
 
     /// How far one edge has got.
     pub fn progress_of(&self, edge: &str) -> Option<Time> {
-        self.latest.get(edge).map(|(until, _)| *until)
+        self.latest.get(&Name::new(edge)).map(|(until, _)| *until)
     }
 
     /// Notes a relay that arrives when the instants before `watermark` are settled.
@@ -85,7 +85,7 @@ impl Outages for Edges {
             || match name {
                 Some(name) => self
                     .blind
-                    .get(name)
+                    .get(&Name::new(name))
                     .is_some_and(|periods| periods.overlap(from, to)),
                 None => self.blind.values().any(|periods| periods.overlap(from, to)),
             }

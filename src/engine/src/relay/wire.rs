@@ -61,8 +61,8 @@ impl WireRelay {
 
 fn outside_event(mut fields: BTreeMap<Name, Name>) -> anyhow::Result<Event> {
     let (name, time) = fields
-        .remove("event")
-        .zip(fields.remove("time"))
+        .remove(&Name::new("event"))
+        .zip(fields.remove(&Name::new("time")))
         .context("an outside event lacks `event` or `time`")?;
     Ok(Event::exact(
         time.parse()?,

@@ -151,7 +151,7 @@ upgrades! {
         values::Direction::In => v2::Direction::In,
         values::Direction::Out => v2::Direction::Out,
     });
-    values::Name => v2::Text, |it| v2::Text(it);
+    values::Name => v2::Text, |it| v2::Text(it.as_str().into());
     i64 => v2::Micros, |it| v2::Micros(it);
     u128 => v2::Digest, |it| v2::Digest(it);
     values::Epc => v2::Bits, |it| v2::Bits(Epc::from_bits(&it.1, (it.1.len() * 8).saturating_sub(it.0.into())));

@@ -16,6 +16,10 @@ use crate::capture::{Capture, Format};
 /// Enough of a file to tell text from binary data.
 const HEAD_BYTES: u64 = 1024;
 
+#[derive(Debug, thiserror::Error)]
+#[error("it is empty")]
+pub struct Empty;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     /// CSV or JSON.
@@ -31,7 +35,7 @@ impl Kind {
             return Ok(Self::Capture(format));
         }
         Ok(match head {
-            [] => bail!("it is empty"),
+            [] => bail!(Empty),
             _ if head.starts_with(recording::MAGIC) => Self::Recording,
             [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => {
                 bail!("it is a spreadsheet or an archive; save the sheet as CSV, or unpack it")

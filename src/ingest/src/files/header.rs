@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
-use anyhow::{anyhow, bail};
+use anyhow::bail;
 use tagwarden_encoding::cells::{self, Cells, SEPARATORS, trim};
 
 use super::columns::Columns;
 use super::faults::{BadRow, FileFaults, quoted};
+use super::file::Empty;
 use super::lines::{Lines, is_comment};
 use super::row::{self, RowReader};
 use super::time;
@@ -68,7 +69,13 @@ impl Header {
                 above.push((line, text));
             }
         }
-        Err(explain(&above, unusable, rows).map_or_else(|| anyhow!("it is empty"), Into::into))
+        match explain(&above, unusable, rows) {
+            Some(cause) => bail!(cause),
+            None if lines.fill() => {
+                bail!("there is no header in its first {MOST_TITLE_LINES} lines")
+            }
+            None => bail!(Empty),
+        }
     }
 
     /// For columns that the user has named. Leaves `lines` at the first row.
@@ -101,6 +108,9 @@ impl Header {
                 first_title.get_or_insert(line);
             }
             lines.skip_line();
+        }
+        if first_title.is_none() && !lines.fill() {
+            bail!(Empty);
         }
         bail!("no row has a time, such as 2026-03-02T08:00:00Z or a Unix time")
     }

@@ -38,6 +38,7 @@ use tagwarden_site::Site;
 use crate::capture::{Capture, Format};
 use columns::Columns;
 pub use faults::{Faults, FileFaults};
+use file::Empty;
 pub use file::{Kind, Opened, Position};
 use lines::Lines;
 pub use lines::is_comment;
@@ -54,7 +55,7 @@ use traffic::CapturedInputs;
 pub type Arrivals = Box<dyn Iterator<Item = Arrival>>;
 
 /// Opens every file, so that one of no known kind is refused before anything is replayed, and
-/// merges them by arrival time.
+/// merges them by arrival time. An empty one gets a warning, unless all are empty.
 pub fn open_all(
     paths: &[PathBuf],
     site: &Arc<Site>,
@@ -82,7 +83,16 @@ pub fn open_with_columns(
             })
             .with_context(|| format!("cannot replay {}", path.display()))
     };
-    let files = paths.iter().map(open).collect::<Result<_, _>>()?;
+    let (mut files, mut empty) = (Vec::new(), Vec::new());
+    for path in paths {
+        match open(path) {
+            Err(error) if error.is::<Empty>() && empty.len() + 1 < paths.len() => empty.push(path),
+            opened => files.push(opened?),
+        }
+    }
+    for path in empty {
+        faults.in_file(path.display()).notice(Empty);
+    }
     Ok(merge::by_arrival(files))
 }
 

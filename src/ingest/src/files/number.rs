@@ -24,7 +24,7 @@ fn any_number(text: &str) -> Option<f64> {
 /// A few digits and perhaps a point, like a signal strength. The digits and their scale are both exact
 /// as floats, so dividing them gives just what `parse` does, and sooner.
 #[inline]
-pub fn short_decimal(text: &str) -> Option<f64> {
+fn short_decimal(text: &str) -> Option<f64> {
     const MOST_BYTES: usize = 15;
 
     let (sign, bytes) = match text.as_bytes() {

@@ -63,6 +63,19 @@ impl<I: Iterator<Item = Arrival>> Paced<I> {
         (0..times.len()).find(is_borne_out).map(|at| times[at])
     }
 
+    /// Moves on from `now` for a row that claims to arrive `at`, and gives its arrival.
+    #[inline]
+    fn step(&mut self, mut now: Time, at: Time) -> Time {
+        if at - now <= self.limit {
+            now = now.max(at);
+        } else if self.believes_jump(now, at) {
+            self.likely_gap = self.likely_gap.max((at - now).times(2));
+            now = at;
+        }
+        self.now = Some(now);
+        now
+    }
+
     fn believes_jump(&mut self, now: Time, to: Time) -> bool {
         self.look_ahead();
         // The rows that are in time now, and that the jump would make very late.
@@ -90,17 +103,15 @@ impl<I: Iterator<Item = Arrival>> Iterator for Paced<I> {
 
     #[inline]
     fn next(&mut self) -> Option<Arrival> {
-        let mut now = self.now.or_else(|| self.start())?;
-        let mut row = self.ahead.pop_front().or_else(|| self.rows.next())?;
-        if row.at - now <= self.limit {
-            now = now.max(row.at);
-        } else if self.believes_jump(now, row.at) {
-            self.likely_gap = self.likely_gap.max((row.at - now).times(2));
-            now = row.at;
+        let now = self.now.or_else(|| self.start())?;
+        let mut next = match self.ahead.is_empty() {
+            true => self.rows.next(),
+            false => self.ahead.pop_front(),
+        };
+        if let Some(row) = &mut next {
+            row.at = self.step(now, row.at);
         }
-        self.now = Some(now);
-        row.at = now;
-        Some(row)
+        next
     }
 }
 

@@ -14,7 +14,7 @@ use super::faults::quoted;
 pub struct ReaderNames {
     names: Vec<Name>,
     /// Nothing for a spelling that fits several readers.
-    by_spelling: HashMap<Name, Option<Name>>,
+    by_spelling: HashMap<String, Option<Name>>,
     /// The readers that dial in, with the port that they dial.
     callers: Vec<(u16, Name)>,
     inputs: Vec<Name>,
@@ -24,12 +24,12 @@ pub struct ReaderNames {
 
 impl ReaderNames {
     pub fn of(site: &Site) -> Self {
-        let mut by_spelling = HashMap::<Name, Option<Name>>::default();
+        let mut by_spelling = HashMap::<String, Option<Name>>::default();
         for reader in &site.readers {
             let address = reader.endpoint.to_string();
             for spelling in [&reader.name, address.as_str(), host(&address)] {
                 by_spelling
-                    .entry(spelling.to_lowercase().into())
+                    .entry(spelling.to_lowercase())
                     .and_modify(|known| drop(known.take_if(|known| *known != reader.name)))
                     .or_insert_with(|| Some(reader.name.clone()));
             }
@@ -39,7 +39,11 @@ impl ReaderNames {
             .iter()
             .map(|reader| reader.name.clone())
             .collect();
-        by_spelling.extend(names.iter().map(|name| (name.clone(), Some(name.clone()))));
+        by_spelling.extend(
+            names
+                .iter()
+                .map(|name| (name.to_string(), Some(name.clone()))),
+        );
         let inputs = site.readers.iter().flat_map(|reader| &reader.inputs);
         let callers = site
             .readers

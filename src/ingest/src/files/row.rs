@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tagwarden_engine::{Arrival, Input};
 use tagwarden_epc::{Epc, Identifier};
 use tagwarden_model::{
-    Event, Fact, FieldValues, Level, Name, OutsideEvent, Read, Rssi, Time, Worded, name_of,
+    Event, Fact, FieldValues, Level, Name, OutsideEvent, Read, Rssi, Time, Worded,
 };
 
 use super::carrier::CarrierCells;
@@ -16,7 +16,7 @@ use super::faults::{FileFaults, quoted};
 use super::header;
 use super::memory::MemoryCells;
 use super::needs::Needs;
-use super::number::{number, short_decimal, whole_number};
+use super::number::{number, whole_number};
 use super::readers::ReaderNames;
 use super::time::{self, Form};
 
@@ -175,7 +175,7 @@ impl RowReader {
                 Some(value) if is_rounded(value) => {
                     return Err(refusal(&columns.names[at], value, time::ROUNDED));
                 }
-                Some(value) => values.push(name_of(value)),
+                Some(value) => values.push(Name::new(value)),
                 None => {}
             }
         }
@@ -183,7 +183,7 @@ impl RowReader {
             true => columns.field_names.clone(),
             false => columns.names_of(|at| cell(Some(at)).is_some()),
         };
-        let fact = Fact::Outside(OutsideEvent::of_tidy(name_of(name), names, values));
+        let fact = Fact::Outside(OutsideEvent::of_tidy(Name::new(name), names, values));
         let event = Arc::new(Event::exact(time, fact));
         if let Fact::Outside(outside) = &event.fact {
             self.needs.check(outside, columns, line, &self.faults);
@@ -298,5 +298,5 @@ fn count(text: &str) -> Result<u16, String> {
 
 #[inline]
 pub fn dbm(text: &str) -> Option<f64> {
-    short_decimal(text).or_else(|| number(text.strip_suffix("dBm").unwrap_or(text).trim_end()))
+    number(text.strip_suffix("dBm").unwrap_or(text).trim_end())
 }

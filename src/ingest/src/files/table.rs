@@ -53,14 +53,14 @@ impl Table {
         let mut cells = Texts::new();
         let length = cells::split_plain(self.lines.rest(), separator, &mut cells)?;
         let line = self.lines.line();
-        let row = read_row(
-            &mut self.rows,
-            &self.header.columns,
-            separator,
-            &cells,
-            false,
-            line,
-        );
+        let (rows, columns) = (&mut self.rows, &self.header.columns);
+        let row = if separator == b',' {
+            check_width(columns, separator, &cells).ok()?;
+            rows.read(columns, &cells, line)
+        } else {
+            let cells = cells.iter().map(|&cell| cell.into()).collect();
+            read_tidied(rows, columns, separator, cells, false, line)
+        };
         drop(cells);
         row.ok().inspect(|_| self.lines.consume_line(length))
     }
@@ -81,9 +81,8 @@ impl Table {
         let (row, length) = match cells::split(self.lines.rest(), separator) {
             Ok((cells, length)) if cells.iter().all(|cell| cell.is_empty()) => (Ok(None), length),
             Ok((cells, length)) => {
-                let cells = cells::texts(&cells);
                 let (columns, line) = (&self.header.columns, self.lines.line());
-                let row = read_row(&mut self.rows, columns, separator, &cells, true, line);
+                let row = read_tidied(&mut self.rows, columns, separator, cells, true, line);
                 (row.map(Some), length)
             }
             Err(error) => {
@@ -144,27 +143,29 @@ impl Iterator for Table {
 }
 
 #[inline(always)]
-fn read_row(
-    rows: &mut RowReader,
-    columns: &Columns,
-    separator: u8,
-    cells: &[&str],
-    may_have_quotes: bool,
-    line: u64,
-) -> Result<Arrival, String> {
+fn check_width(columns: &Columns, separator: u8, cells: &[impl AsRef<str>]) -> Result<(), String> {
     let (count, width) = (cells.len(), columns.width());
     // Editors trim the tabs of empty cells off the end of a line.
     let is_cut_short = count < columns.used_width() && separator != b'\t';
-    if is_cut_short || cells.iter().skip(width).any(|cell| !cell.is_empty()) {
+    if is_cut_short || cells.iter().skip(width).any(|it| !it.as_ref().is_empty()) {
         let cells = if count == 1 { "cell" } else { "cells" };
         return Err(format!(
             "the row has {count} {cells} where the header has {width}"
         ));
     }
-    if separator == b',' && !may_have_quotes {
-        return rows.read(columns, cells, line);
-    }
-    let mut cells = Cells::from_iter(cells.iter().map(|&cell| cell.into()));
+    Ok(())
+}
+
+/// Reads a row once what a spreadsheet may have done to its cells is undone.
+fn read_tidied(
+    rows: &mut RowReader,
+    columns: &Columns,
+    separator: u8,
+    mut cells: Cells<'_>,
+    may_have_quotes: bool,
+    line: u64,
+) -> Result<Arrival, String> {
+    check_width(columns, separator, &cells)?;
     if separator != b',' {
         cells.iter_mut().for_each(undo_decimal_comma);
     }

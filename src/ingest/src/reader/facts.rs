@@ -18,7 +18,10 @@ pub struct Facts {
 }
 
 pub fn facts(reader: &str) -> Facts {
-    lock(&FACTS).get(reader).copied().unwrap_or_default()
+    lock(&FACTS)
+        .get(&Name::new(reader))
+        .copied()
+        .unwrap_or_default()
 }
 
 pub(super) fn add_bad_frames(reader: &Name, count: u64) {

@@ -7,7 +7,7 @@ use std::fmt;
 use ahash::HashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Body, Detection, Record, Status, Time};
+use super::{Body, Detection, Name, Record, Status, Time};
 use crate::content;
 
 /// Derived from a record's content and its ordinal among identical records.
@@ -28,16 +28,15 @@ impl Id {
     /// The id of the first detection with this content. Evidence is left out, since it is long
     /// and what was detected is the same whichever of two equal events it cites.
     pub fn of_detection(detection: &Detection, scratch: &mut Vec<u8>) -> Self {
-        let mut add_text = |text: &str| {
-            scratch.extend_from_slice(text.as_bytes());
+        let mut add_text = |text: &Name| {
+            text.append_to(scratch);
             // Never part of UTF-8, so no two lists of texts run together into the same bytes.
             scratch.push(0xFF);
         };
         add_text(&detection.rule);
-        add_text(if detection.status == Status::Confirmed {
-            "confirmed"
-        } else {
-            "provisional"
+        add_text(&match detection.status {
+            Status::Confirmed => const { Name::constant("confirmed") },
+            _ => const { Name::constant("provisional") },
         });
         for (variable, value) in &detection.bindings {
             add_text(variable);
@@ -94,7 +93,7 @@ impl Stamper {
 
     /// Makes a record of a body that the site named `site` made at `instant`.
     #[inline]
-    pub fn stamp(&mut self, site: &str, instant: Time, body: Body) -> Record {
+    pub fn stamp(&mut self, site: &Name, instant: Time, body: Body) -> Record {
         /// Clearing a table costs as much as its capacity, so one burst must not keep it large.
         const USUAL_SIZE: usize = 64;
 
@@ -116,7 +115,7 @@ impl Stamper {
         }
     }
 
-    fn first_id(&mut self, site: &str, body: &Body) -> Id {
+    fn first_id(&mut self, site: &Name, body: &Body) -> Id {
         let out = &mut self.scratch;
         match body {
             Body::Detection(detection) => return Id::of_detection(detection, out),
@@ -148,7 +147,7 @@ mod tests {
                 state: HealthState::Up,
                 reason: None,
             };
-            stamper.stamp(site, time, Body::Health(health)).id
+            stamper.stamp(&site.into(), time, Body::Health(health)).id
         })
     }
 

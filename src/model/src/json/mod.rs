@@ -94,8 +94,11 @@ fn read_members(reader: &Name, read: &Read, json: &mut Object<'_>) {
 }
 
 fn event_members(event: &Event, json: &mut Object<'_>) {
-    json.field("event", event.fact.word())
-        .field("time", &event.time);
+    match &event.fact {
+        Fact::Outside(outside) => json.field("event", &outside.name),
+        fact => json.field("event", fact.word()),
+    }
+    .field("time", &event.time);
     if let Some(tag) = event.fact.epc() {
         let (uri, element_string) = tag.uri_and_element_string();
         json.field("since", &event.since)

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x16};
+
 use crate::{Id, Name, Time};
 
 /// Something with a JSON form that users see.
@@ -15,17 +18,21 @@ pub trait ToJson {
     }
 }
 
-/// The members of an object that is being written.
+/// The members of an object that is being written. Each begins with a comma, which for the first
+/// becomes the opening brace.
 pub struct Object<'a> {
     out: &'a mut Vec<u8>,
-    empty: bool,
 }
 
 /// Writes an object whose members `fill` adds.
 #[inline]
 pub fn object(out: &mut Vec<u8>, fill: impl FnOnce(&mut Object<'_>)) {
-    out.push(b'{');
-    fill(&mut Object { out, empty: true });
+    let start = out.len();
+    fill(&mut Object { out });
+    match out.get_mut(start) {
+        Some(comma) => *comma = b'{',
+        None => out.push(b'{'),
+    }
     out.push(b'}');
 }
 
@@ -33,10 +40,18 @@ impl Object<'_> {
     /// Adds a member whose key is one of ours, and so needs no escaping.
     #[inline(always)]
     pub fn field(&mut self, key: &'static str, value: &(impl ToJson + ?Sized)) -> &mut Self {
-        self.separate();
-        append_between(b'"', key, b"\":", self.out);
-        value.write_json(self.out);
-        self
+        const LONGEST_KEY: usize = 28;
+
+        // The compiler makes one constant of this.
+        let mut lead = [b'"'; LONGEST_KEY + 4];
+        if key.len() <= LONGEST_KEY {
+            lead[2..][..key.len()].copy_from_slice(key.as_bytes());
+            (lead[0], lead[key.len() + 3]) = (b',', b':');
+            self.out.extend_from_slice(&lead[..key.len() + 4]);
+            value.write_json(self.out);
+            return self;
+        }
+        self.entry(key, value)
     }
 
     /// Adds a member unless its value is absent.
@@ -55,20 +70,17 @@ impl Object<'_> {
     }
 
     /// Adds a member whose key is a user's text.
-    #[inline]
-    pub fn entry(&mut self, key: &str, value: &(impl ToJson + ?Sized)) -> &mut Self {
-        self.separate();
+    #[inline(always)]
+    pub fn entry(
+        &mut self,
+        key: &(impl AsRef<str> + ToJson + ?Sized),
+        value: &(impl ToJson + ?Sized),
+    ) -> &mut Self {
+        self.out.push(b',');
         key.write_json(self.out);
         self.out.push(b':');
         value.write_json(self.out);
         self
-    }
-
-    #[inline]
-    fn separate(&mut self) {
-        if !std::mem::take(&mut self.empty) {
-            self.out.push(b',');
-        }
     }
 }
 
@@ -100,55 +112,16 @@ fn write_with_serde(value: &(impl serde::Serialize + ?Sized), out: &mut Vec<u8>)
     serde_json::to_writer(out, value).expect("text and numbers can always be written to memory");
 }
 
-#[inline(always)]
-fn append_between(before: u8, text: &str, after: &[u8], out: &mut Vec<u8>) {
-    out.reserve(1 + text.len() + after.len());
-    out.push(before);
-    out.extend_from_slice(text.as_bytes());
-    out.extend_from_slice(after);
-}
-
 impl ToJson for str {
+    #[inline]
     fn write_json(&self, out: &mut Vec<u8>) {
-        let is_plain = match self.len() {
-            1 => write_short::<1>(self, out),
-            2..=3 => write_short::<2>(self, out),
-            4..=8 => write_short::<4>(self, out),
-            9..=16 => write_short::<8>(self, out),
-            17..=32 => write_short::<16>(self, out),
-            _ => false,
-        };
-        if !is_plain {
-            write_any(self, out);
+        if has_special(self.as_bytes()) {
+            return write_with_serde(self, out);
         }
-    }
-}
-
-/// Looks at and copies a text as its first and last `N` bytes, which cover it, and so needs no loop
-/// or call. It writes nothing, and says so, if the text needs escaping.
-#[inline(always)]
-fn write_short<const N: usize>(text: &str, out: &mut Vec<u8>) -> bool {
-    let bytes = text.as_bytes();
-    let Some((first, last)) = bytes.first_chunk::<N>().zip(bytes.last_chunk::<N>()) else {
-        return false;
-    };
-    if has_special(first) | has_special(last) {
-        return false;
-    }
-    let start = out.len();
-    out.extend_from_slice(&[b'"'; 34]);
-    out.truncate(start + bytes.len() + 2);
-    let inside = &mut out[start + 1..][..bytes.len()];
-    inside[..N].copy_from_slice(first);
-    inside[bytes.len() - N..].copy_from_slice(last);
-    true
-}
-
-#[inline(never)]
-fn write_any(text: &str, out: &mut Vec<u8>) {
-    match has_special(text.as_bytes()) {
-        true => write_with_serde(text, out),
-        false => append_between(b'"', text, b"\"", out),
+        out.reserve(self.len() + 2);
+        out.push(b'"');
+        out.extend_from_slice(self.as_bytes());
+        out.push(b'"');
     }
 }
 
@@ -165,11 +138,37 @@ impl ToJson for String {
     }
 }
 
+/// Most are tested and copied as one vector, padding and all.
 impl ToJson for Name {
-    #[inline]
+    #[inline(always)]
     fn write_json(&self, out: &mut Vec<u8>) {
-        self.as_str().write_json(out);
+        let (start, length) = (out.len(), self.len());
+        match self.padded() {
+            Some(bytes) if length <= plain_length(bytes) => {
+                out.extend_from_slice(&[b'"'; Name::SHORT + 2]);
+                let room = &mut out[start..][..Name::SHORT + 2];
+                room[1..=Name::SHORT].copy_from_slice(bytes);
+                room[1 + length] = b'"';
+                out.truncate(start + length + 2);
+            }
+            _ => write_any_name(self, out),
+        }
     }
+}
+
+#[inline(never)]
+fn write_any_name(name: &Name, out: &mut Vec<u8>) {
+    name.as_str().write_json(out);
+}
+
+/// How many bytes come before the first that needs escaping.
+#[inline(always)]
+fn plain_length(bytes: &[u8; Name::SHORT]) -> usize {
+    let special = dispatch!(Level::baseline(), simd => {
+        let bytes = u8x16::load_array_ref(simd, bytes);
+        (bytes.simd_lt(b' ') | bytes.simd_eq(b'"') | bytes.simd_eq(b'\\')).to_bitmask()
+    });
+    (special | 1 << Name::SHORT).trailing_zeros() as usize
 }
 
 macro_rules! as_serde_writes {
@@ -193,12 +192,11 @@ impl ToJson for Time {
 
 impl ToJson for Id {
     fn write_json(&self, out: &mut Vec<u8>) {
-        const DIGITS: &[u8; 16] = b"0123456789abcdef";
+        // Sums, unlike a table, are worked out for all the digits at once.
+        let digit = |it: u8| it + if it < 10 { b'0' } else { b'a' - 10 };
+        let pairs = self.0.to_be_bytes().map(|it| [it >> 4, it & 15].map(digit));
         let mut text = [b'"'; 34];
-        for (pair, byte) in text[1..].chunks_exact_mut(2).zip(self.0.to_be_bytes()) {
-            pair[0] = DIGITS[usize::from(byte >> 4)];
-            pair[1] = DIGITS[usize::from(byte & 15)];
-        }
+        text[1..33].copy_from_slice(pairs.as_flattened());
         out.extend_from_slice(&text);
     }
 }
@@ -230,7 +228,9 @@ mod tests {
         for (before, after) in (0..40).flat_map(|before| [(before, 0), (before, 9)]) {
             for middle in ["", "\"", "\\", "\n", "\0", "\u{7F}", "ü"] {
                 let text = format!("{}{middle}{}", "a".repeat(before), "z".repeat(after));
-                assert_eq!(text.to_json(), serde_json::to_string(&text).unwrap());
+                let expected = serde_json::to_string(&text).unwrap();
+                assert_eq!(text.to_json(), expected);
+                assert_eq!(Name::new(&text).to_json(), expected);
             }
         }
     }

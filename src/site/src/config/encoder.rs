@@ -32,7 +32,7 @@ const LARGEST_SERIAL: u64 = (1 << 38) - 1;
 impl Site {
     /// Whether tags may be written, locked and killed through this reader.
     pub fn may_write(&self, reader: &str) -> bool {
-        self.reader_id(reader).is_some_and(|id| {
+        self.reader_id(&Name::new(reader)).is_some_and(|id| {
             let mut antennas = self.encoders.iter().flat_map(|it| &it.antennas);
             self.reader(id).writable || antennas.any(|antenna| antenna.reader == id)
         })

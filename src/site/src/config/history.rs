@@ -47,7 +47,7 @@ pub(super) fn read(root: &Table<'_>) -> Retention {
         return usual;
     };
     let (words, also) = (
-        PLENTIFUL.map(Name::new_static),
+        PLENTIFUL.map(Name::new),
         table.list::<Spanned<Name>>("also"),
     );
     for word in &also {

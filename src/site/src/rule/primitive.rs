@@ -52,7 +52,7 @@ pub(super) const MEMORY_FIELDS: [&str; 3] = ["tid", "user", "other_tid"];
 /// What the `event` field of an `event` record can be. The other events get no such record.
 pub fn recorded_events() -> impl Iterator<Item = Name> {
     let own = WORDS.into_iter().take_while(|&word| word != "event");
-    own.map(Name::new_static)
+    own.map(Name::new)
 }
 
 /// What an argument turned out to be.

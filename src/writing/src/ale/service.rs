@@ -325,7 +325,7 @@ impl Service {
 }
 
 fn find<'a>(defined: &'a Defined, name: &str) -> Result<&'a Arc<Run>, Fault> {
-    (defined.get(name))
+    (defined.get(&Name::new(name)))
         .ok_or_else(|| Exception::NoSuchName.because(format!("no specification is named `{name}`")))
 }
 

@@ -24,7 +24,7 @@ use self::chains::{ChainId, Chains};
 pub use self::provisionals::Provisionals;
 use super::graph::NodeId;
 use super::matcher::{Matcher, Scratch};
-use super::occurrence::project;
+use super::occurrence::{Occurrence, project};
 use super::{Detector, Graph, Outages};
 
 pub struct Eager {
@@ -50,6 +50,8 @@ struct EagerRule {
     chains: Chains,
     /// The chains that have taken an event since they were last matched.
     touched: Vec<ChainId>,
+    /// Room for the occurrence in hand.
+    bound: Vec<Occurrence>,
     scratch: Scratch,
     spare: Option<Matcher>,
     full_log: Throttle,
@@ -124,7 +126,7 @@ impl Eager {
 
     /// Whether some rule is over events that are worked out from reads.
     pub fn needs_location(&self) -> bool {
-        let is_told = |topic: &Topic| {
+        let is_told = |topic: Topic| {
             matches!(
                 topic,
                 Topic::Outside(_) | Topic::Gpi | Topic::Schedule | Topic::Health | Topic::Encoded
@@ -137,7 +139,7 @@ impl Eager {
         self.topics().any(|topic| matches!(topic, Topic::Count(_)))
     }
 
-    fn topics(&self) -> impl Iterator<Item = &Topic> {
+    fn topics(&self) -> impl Iterator<Item = Topic> {
         self.rules.iter().flat_map(|rule| rule.graph.index.topics())
     }
 
@@ -223,6 +225,7 @@ impl EagerRule {
             max_chains: rule.expr.limits.max_waiting,
             chains: Chains::default(),
             touched: Vec::new(),
+            bound: Vec::new(),
             scratch: Scratch::new(&graph),
             spare: None,
             full_log: Throttle::default(),
@@ -243,7 +246,11 @@ impl EagerRule {
     /// Returns how many times the event was passed over. A chain that misses one is given up.
     fn take(&mut self, event: &Arc<Event>, is_full: bool) -> u64 {
         let mut passed_over = 0;
-        self.graph.index.for_each_match(event, |leaf, occurrence| {
+        self.graph.index.for_each_candidate(event, |binder| {
+            binder.bind(event, &mut self.bound);
+            let (leaf, Some(occurrence)) = (binder.leaf, self.bound.pop()) else {
+                return;
+            };
             let (key, chains) = (project(&occurrence.values, &self.keys[leaf]), &mut self.chains);
             let found = chains.find(&key);
             if is_full || chains.len() >= self.max_chains && found.is_none() {

@@ -75,11 +75,18 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) fn make(&mut self, occurrence: Occurrence) {
+        self.make_from(occurrence, |_| {});
+    }
+
+    /// The same for one that has yet to be finished, which is done in its place.
+    #[inline(always)]
+    pub(super) fn make_from(&mut self, start: Occurrence, finish: impl FnOnce(&mut Occurrence)) {
         if self.has_room() {
+            let occurrence = self.made.push_mut(start);
+            finish(occurrence);
             // It is in memory once, and twice more for each rule that it completes.
             let copies = 1 + 2 * self.completes;
             *self.room = (self.room).saturating_sub(occurrence.weight_as_match() * copies);
-            self.made.push(occurrence);
         }
     }
 

@@ -13,7 +13,7 @@ pub struct Statement {
 }
 
 pub fn is_statement(event: &OutsideEvent) -> bool {
-    matches!(event.name.as_str(), "packed" | "unpacked")
+    event.name == "packed" || event.name == "unpacked"
 }
 
 impl Statement {

@@ -134,6 +134,7 @@ impl Sample {
         self.on(side).mass / self.both().mass.max(f32::MIN_POSITIVE)
     }
 
+    /// Without the branch of [`Self::louder_side`], which for a tag in a doorway goes either way.
     pub fn louder_share(&self) -> f32 {
         self.0[0].mass.max(self.0[1].mass) / self.both().mass.max(f32::MIN_POSITIVE)
     }

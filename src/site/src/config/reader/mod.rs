@@ -55,7 +55,7 @@ impl Site {
     }
 
     #[inline]
-    pub fn reader_id(&self, name: &str) -> Option<ReaderId> {
+    pub fn reader_id(&self, name: &Name) -> Option<ReaderId> {
         self.reader_ids.get(name).copied()
     }
 
@@ -86,7 +86,7 @@ impl Site {
             return item
                 .refuse("an antenna is a reader's name and a port from 1 up, like \"reader-1:2\"");
         };
-        let Some(reader) = self.reader_id(name.trim()) else {
+        let Some(reader) = self.reader_id(&Name::new(name.trim())) else {
             let known = self.readers.iter().map(|reader| reader.name.as_str());
             item.document
                 .problems

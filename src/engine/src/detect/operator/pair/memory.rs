@@ -1,5 +1,7 @@
 //! What waits at a node that pairs.
 
+use std::num::NonZeroU32;
+
 use tagwarden_format::{Save, v2};
 use tagwarden_model::Time;
 
@@ -58,10 +60,12 @@ impl Memory {
         self.sides[LEFT].len() + self.sides[RIGHT].len() + self.marks
     }
 
-    pub(super) fn push(&mut self, side: usize, waiter: Waiter) {
+    /// `key` is the hash of its key.
+    #[inline(always)]
+    pub(super) fn push(&mut self, side: usize, key: NonZeroU32, waiter: Waiter) {
         self.marks += waiter.marks();
         self.marks_weight += waiter.marks_weight();
-        self.sides[side].push(waiter);
+        self.sides[side].push_by(key, waiter);
     }
 
     fn forget_marks(&mut self, gone: &Waiter) {
@@ -73,6 +77,17 @@ impl Memory {
         let waiter = self.sides[side].remove(handle);
         self.forget_marks(&waiter);
         waiter.occurrence
+    }
+
+    /// Fetches where the newcomers of each side will wait, and their partners, by their `keys`.
+    #[inline]
+    pub(super) fn preload(&self, keys: [&[NonZeroU32]; 2]) {
+        for (side, other) in [(RIGHT, LEFT), (LEFT, RIGHT)] {
+            self.sides[other].preload_queues(keys[side]);
+            self.sides[side].preload_queues(keys[side]);
+        }
+        self.sides[LEFT].preload_oldest(keys[RIGHT]);
+        self.sides[RIGHT].preload_oldest(keys[LEFT]);
     }
 
     pub(super) fn reclaim_ended_before(&mut self, time: Time) {

@@ -10,9 +10,11 @@ mod memory;
 mod search;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use smallvec::SmallVec;
 use tagwarden_format::{Load, v2};
+use tagwarden_model::preload::Leads;
 use tagwarden_model::{Span, Time};
 use tagwarden_site::rule::{Context, Expr, Operator as Written};
 
@@ -24,14 +26,17 @@ use super::turn::Turn;
 use super::waiter::{Marks, Waiter, mark_weight};
 use crate::detect::link::{Link, Merge, own_positions};
 use crate::detect::occurrence::{Occurrence, Values, project};
-use crate::detect::outages::Blindness;
-use crate::detect::store::{Handle, Position, Store};
+use crate::detect::outages::{Blindness, Outages};
+use crate::detect::store::{self, Handle, Position, Store};
 
 #[derive(Debug)]
 pub struct Pair {
     context: Context,
     /// The left must end before the right starts, so the right never waits.
     ordered: bool,
+    /// Both sides have the same variables, nothing is forbidden, and each occurrence is used once. So
+    /// a newcomer's partner is the first of its key that is not too old.
+    is_first_in_first_out: bool,
     link: Link,
     merge: Merge,
     /// For each side, the positions of the variables that the other side lacks.
@@ -61,15 +66,21 @@ impl Pair {
             .then(|| Forbidden::new(node, &node.operands[1], right, blindness));
         let stays_ruled_out = right.expr.longest == Span::ZERO;
         let ruled_out_for_good = forbidden.as_ref().is_some_and(|it| it.is_final_for(left));
+        let link = Link::new(node, &left.slots, &right.slots);
+        let own = [
+            own_positions(node, &left.slots, &right.slots),
+            own_positions(node, &right.slots, &left.slots),
+        ];
         Self {
             context,
             ordered: !matches!(node.operator, Written::And(_)),
-            link: Link::new(node, &left.slots, &right.slots),
+            is_first_in_first_out: context == Context::Sequence
+                && own.iter().all(Vec::is_empty)
+                && link.is_equality()
+                && forbidden.is_none(),
+            link,
             merge: Merge::new(node, &left.slots, &right.slots),
-            own: [
-                own_positions(node, &left.slots, &right.slots),
-                own_positions(node, &right.slots, &left.slots),
-            ],
+            own,
             ruled_out_for_good,
             stays_ruled_out,
             ruled_out_alike: stays_ruled_out
@@ -89,17 +100,9 @@ impl Pair {
         }
     }
 
-    /// Fetches where the newcomers of each side will wait, and their partners.
-    #[inline]
-    fn preload(&self, newcomers: [&[Occurrence]; 2], memory: &Memory, events_too: bool) {
-        for (side, other) in [(LEFT, RIGHT), (RIGHT, LEFT)] {
-            if newcomers[side].len() > 1 {
-                let (all, key) = (newcomers[side], self.key(side));
-                memory.sides[side].preload_queues(all, key);
-                let hashes = memory.sides[other].preload_queues(all, key);
-                memory.sides[other].preload_partners(&hashes, events_too);
-            }
-        }
+    #[inline(always)]
+    fn hash(&self, side: usize, occurrence: &Occurrence) -> NonZeroU32 {
+        store::hash(&occurrence.values, self.key(side))
     }
 
     /// Whether a partner can be of no use to one newcomer, and still wait for those with other values.
@@ -133,11 +136,7 @@ impl Pair {
             store,
             seen: &memory.forbidden,
             earliest_start: turn.now - turn.limits.within,
-            ended_before: if self.ordered {
-                newcomer.start
-            } else {
-                Time::MAX
-            },
+            ended_before: self.ended_before(newcomer),
             is_full: turn.is_full(),
             found: Handles::new(),
             dead: Handles::new(),
@@ -175,6 +174,41 @@ impl Pair {
         found
     }
 
+    /// A newcomer's partners end before this.
+    fn ended_before(&self, newcomer: &Occurrence) -> Time {
+        match self.ordered {
+            true => newcomer.start,
+            false => Time::MAX,
+        }
+    }
+
+    /// What [`Self::pair_up`] comes to if the node [`Self::is_first_in_first_out`] and has room.
+    /// The waiters of such a node have no marks to keep count of.
+    #[inline(always)]
+    fn pair_with_oldest(
+        &self,
+        side: usize,
+        (newcomer, key): (&Occurrence, NonZeroU32),
+        memory: &mut Memory,
+        turn: &mut Turn<'_>,
+    ) -> Served {
+        let (store, time) = (&mut memory.sides[1 - side], self.ended_before(newcomer));
+        while let Some(oldest) = store.pop_oldest_of(key, &newcomer.values, self.key(side), time) {
+            if oldest.occurrence.start >= turn.now - turn.limits.within {
+                let (now, outages) = (turn.now, turn.outages);
+                turn.make_from(oldest.occurrence, |it| {
+                    self.join(side, newcomer, it, now, outages)
+                });
+                return Served {
+                    any: true,
+                    marks: None,
+                };
+            }
+        }
+        Served::default()
+    }
+
+    #[inline(never)]
     fn pair_up(
         &self,
         side: usize,
@@ -184,7 +218,7 @@ impl Pair {
     ) -> Served {
         let other = 1 - side;
         let own = project(&newcomer.values, &self.own[side]);
-        let mut served = Served::default();
+        let (mut served, now, outages) = (Served::default(), turn.now, turn.outages);
         let mut gathered: BTreeMap<Values, Occurrence> = BTreeMap::new();
         for &handle in &self.partners(side, newcomer, &own, memory, turn) {
             if !turn.has_room() {
@@ -194,16 +228,18 @@ impl Pair {
                 }
                 break;
             }
-            let partner = self.take(memory, other, handle, &own);
+            let mut partner = self.take(memory, other, handle, &own);
             let theirs = project(&partner.values, &self.own[other]);
             if self.context != Context::Duration {
-                turn.make(self.join(side, newcomer, partner, turn));
+                turn.make_from(partner, |it| self.join(side, newcomer, it, now, outages));
             } else if let Some(all) = gathered.get_mut(&theirs) {
                 all.start = all.start.min(partner.start);
                 all.evidence.add(&partner.evidence);
-                all.evidence.uncertain |= self.is_doubtful(&all.values, &partner, newcomer, turn);
+                all.evidence.uncertain |=
+                    self.is_doubtful(&all.values, partner.end, newcomer.start, outages);
             } else {
-                gathered.insert(theirs.clone(), self.join(side, newcomer, partner, turn));
+                self.join(side, newcomer, &mut partner, now, outages);
+                gathered.insert(theirs.clone(), partner);
             }
             if self.context != Context::Conjunction {
                 served.add(theirs);
@@ -230,42 +266,35 @@ impl Pair {
         memory.sides[side].get(handle).occurrence.clone()
     }
 
+    /// Turns a `partner` into its match with the newcomer.
+    #[inline(always)]
     fn join(
         &self,
         side: usize,
         newcomer: &Occurrence,
-        partner: Occurrence,
-        turn: &Turn<'_>,
-    ) -> Occurrence {
-        let [left, right] = by_side(side, newcomer, &partner);
-        let values = self.merge.values(&left.values, &right.values);
-        let is_doubtful = self.is_doubtful(&values, left, right, turn);
-        let mut evidence = partner.evidence;
-        match side {
-            LEFT => evidence = newcomer.evidence.with(&evidence),
-            _ => evidence.add(&newcomer.evidence),
+        partner: &mut Occurrence,
+        now: Time,
+        outages: &dyn Outages,
+    ) {
+        let [left, right] = by_side(side, newcomer, &*partner);
+        let (from, to) = (left.end, right.start);
+        if side == LEFT {
+            partner.values = self.merge.values(&newcomer.values, &partner.values);
+            partner.evidence = newcomer.evidence.with(&partner.evidence);
+        } else {
+            self.merge.onto_left(&mut partner.values, &newcomer.values);
+            partner.evidence.add(&newcomer.evidence);
         }
-        evidence.uncertain |= is_doubtful;
-        Occurrence {
-            start: newcomer.start.min(partner.start),
-            end: turn.now,
-            values,
-            evidence,
-            counts: None,
-        }
+        partner.evidence.uncertain |= self.is_doubtful(&partner.values, from, to, outages);
+        partner.start = partner.start.min(newcomer.start);
+        (partner.end, partner.counts) = (now, None);
     }
 
-    /// Whether what is forbidden could have gone unseen between the two.
-    fn is_doubtful(
-        &self,
-        values: &Values,
-        left: &Occurrence,
-        right: &Occurrence,
-        turn: &Turn<'_>,
-    ) -> bool {
-        (self.forbidden.as_ref()).is_some_and(|it| {
-            (it.blindness).could_hide(turn.outages, values, left.end, right.start)
-        })
+    /// Whether what is forbidden could have gone unseen between two times.
+    #[inline]
+    fn is_doubtful(&self, values: &Values, from: Time, to: Time, outages: &dyn Outages) -> bool {
+        (self.forbidden.as_ref())
+            .is_some_and(|it| it.blindness.could_hide(outages, values, from, to))
     }
 }
 
@@ -284,7 +313,9 @@ impl Operator for Pair {
                 .map_or_else(|| Store::new(&[], &[]), |it| it.restore(stored.others)),
         };
         for (side, waiters) in [(LEFT, stored.left), (RIGHT, stored.right)] {
-            (waiters.into_iter()).for_each(|waiter| memory.push(side, waiter.load()));
+            for waiter in waiters.into_iter().map(Load::<Waiter>::load) {
+                memory.push(side, self.hash(side, &waiter.occurrence), waiter);
+            }
         }
         memory
     }
@@ -307,7 +338,14 @@ impl Operator for Pair {
             }
         }
         let newcomers = [if own.is_empty() { lent } else { &*own }, rights];
-        self.preload(newcomers, memory, turn.completes > 0);
+        let mut keys = [Leads::new(), Leads::new()];
+        for side in [LEFT, RIGHT] {
+            for newcomer in newcomers[side] {
+                keys[side].push(self.hash(side, newcomer));
+            }
+        }
+        let keys = [&*keys[LEFT], &*keys[RIGHT]];
+        memory.preload(keys);
         // All of them end now, so they go in order of start, and the left wins a tie.
         let mut next = [0; 2];
         loop {
@@ -319,9 +357,16 @@ impl Operator for Pair {
                 (_, Some(right)) => (RIGHT, right),
                 _ => break,
             };
-            let served = match self.ordered && side == LEFT {
-                true => Served::default(),
-                false => self.pair_up(side, newcomer, memory, turn),
+            if next[side] == 0 {
+                memory.sides[1 - side].preload_removal(keys[side], turn.completes > 0);
+            }
+            let key = keys[side][next[side]];
+            let served = if self.ordered && side == LEFT {
+                Served::default()
+            } else if self.is_first_in_first_out && !turn.is_full() {
+                self.pair_with_oldest(side, (newcomer, key), memory, turn)
+            } else {
+                self.pair_up(side, newcomer, memory, turn)
             };
             let used_up = served.any && self.own[1 - side].is_empty();
             if !(used_up || (self.ordered && side == RIGHT)) {
@@ -331,6 +376,7 @@ impl Operator for Pair {
                 };
                 memory.push(
                     side,
+                    key,
                     Waiter {
                         occurrence,
                         used_for: served.marks,
