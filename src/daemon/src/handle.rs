@@ -161,9 +161,10 @@ impl Handle {
         const PATIENCE: Duration = Duration::from_secs(5);
 
         let mut letterboxes = self.0.letterboxes.subscribe();
-        let found = letterboxes.wait_for(|all| all.contains_key(&Name::new(reader)));
+        let reader = Name::new(reader);
+        let found = letterboxes.wait_for(|all| all.contains_key(&reader));
         let all = tokio::time::timeout(PATIENCE, found).await.ok()?.ok()?;
-        all.get(&Name::new(reader)).cloned()
+        all.get(&reader).cloned()
     }
 
     pub(super) fn set_letterbox(&self, reader: &Name, letterbox: Option<Letterbox>) {

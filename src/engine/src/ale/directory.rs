@@ -49,11 +49,8 @@ impl Directory {
     }
 
     pub fn spec<'a>(&'a self, name: &str, site: &'a Site) -> Result<&'a Arc<Spec>, Fault> {
-        let spec = site
-            .ale
-            .reports
-            .get(&Name::new(name))
-            .or_else(|| self.specs.get(&Name::new(name)));
+        let name = Name::new(name);
+        let spec = (site.ale.reports.get(&name)).or_else(|| self.specs.get(&name));
         spec.ok_or_else(|| {
             Exception::NoSuchName.because(format!("no specification is named `{name}`"))
         })

@@ -6,7 +6,7 @@ use tagwarden_site::rule::{Expr, Fingerprint, Operand, Operator, Part, Topic};
 use super::occurrence::Value;
 
 /// The name under which outside events are watched. No place, portal or input has it.
-pub const OUTSIDE: &str = "";
+pub const OUTSIDE: Name = Name::constant("");
 
 /// The name of what goes unseen only while the daemon is down. No name begins with a space.
 const DAEMON: &str = " ";
@@ -20,7 +20,7 @@ pub trait Outages {
 
     /// Whether anything that watches the named place, portal or input was blind at some time from
     /// `from` to `to`. With no name, whether anything at all was.
-    fn was_blind(&self, name: Option<&str>, from: Time, to: Time) -> bool;
+    fn was_blind(&self, name: Option<&Name>, from: Time, to: Time) -> bool;
 }
 
 /// Where the events of an operand would have been seen, had there been any.
@@ -62,7 +62,7 @@ impl Lookout {
             .position(|(part, _)| is_spot(part))
             .map(Self::Value);
         let elsewhere = match leaf.topic {
-            Topic::Outside(_) => Self::Named(Name::new(OUTSIDE)),
+            Topic::Outside(_) => Self::Named(OUTSIDE),
             Topic::Health | Topic::Encoded => Self::Named(Name::new(DAEMON)),
             Topic::Schedule => return Vec::new(),
             _ => Self::Anywhere,

@@ -79,7 +79,7 @@ impl KnownOutages<'_> {
             .filter(|(_, antennas)| coverage.was_blind(antennas, from, to));
         let mut names: Vec<Name> = blind.map(|(name, _)| name.clone()).collect();
         if self.witnesses.daemon_was_down(from, to) || self.witnesses.a_source_was_down(from, to) {
-            names.push(Name::new(OUTSIDE));
+            names.push(OUTSIDE);
         }
         names.sort_unstable();
         names
@@ -91,14 +91,14 @@ impl Outages for KnownOutages<'_> {
         self.witnesses.remembered_since(node)
     }
 
-    fn was_blind(&self, name: Option<&str>, from: Time, to: Time) -> bool {
+    fn was_blind(&self, name: Option<&Name>, from: Time, to: Time) -> bool {
         let coverage = self.locator.coverage();
         match name {
             // The broker keeps the relays while a detector is away, and their numbers show any gap.
             _ if self.watchers.is_detector => self.edges.was_blind(name, from, to),
             _ if self.witnesses.daemon_was_down(from, to) => true,
-            Some(OUTSIDE) => self.witnesses.a_source_was_down(from, to),
-            Some(name) => (self.watchers.antennas.get(&Name::new(name)))
+            Some(name) if *name == OUTSIDE => self.witnesses.a_source_was_down(from, to),
+            Some(name) => (self.watchers.antennas.get(name))
                 .is_some_and(|antennas| coverage.was_blind(antennas, from, to)),
             None => coverage.any_was_blind(from, to),
         }

@@ -79,13 +79,13 @@ impl Edges {
 }
 
 impl Outages for Edges {
-    fn was_blind(&self, name: Option<&str>, from: Time, to: Time) -> bool {
+    fn was_blind(&self, name: Option<&Name>, from: Time, to: Time) -> bool {
         to >= self.progress()
             || self.unknown.overlap(from, to)
             || match name {
                 Some(name) => self
                     .blind
-                    .get(&Name::new(name))
+                    .get(name)
                     .is_some_and(|periods| periods.overlap(from, to)),
                 None => self.blind.values().any(|periods| periods.overlap(from, to)),
             }

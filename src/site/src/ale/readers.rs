@@ -42,8 +42,8 @@ impl<'a> Readers<'a> {
 
     /// A name that fits several things means the first of them, in the order below.
     fn meaning(self, name: &str) -> Option<Meaning<'a>> {
-        let site = self.site;
-        if let Some(composite) = site.ale.logical_readers.get(&Name::new(name)) {
+        let (site, key) = (self.site, Name::new(name));
+        if let Some(composite) = site.ale.logical_readers.get(&key) {
             return Some(Meaning::Composite(composite));
         }
         if site.places.iter().any(|place| place.name == name) {
@@ -61,7 +61,7 @@ impl<'a> Readers<'a> {
             .chain(antenna.filter(|&(_, port)| port > 0));
         match ports.find(|(reader, _)| site.reader_id(&Name::new(reader)).is_some()) {
             Some((reader, port)) => Some(Meaning::Ports(vec![(reader.into(), port)])),
-            None => self.defined.get(&Name::new(name)).map(Meaning::Composite),
+            None => self.defined.get(&key).map(Meaning::Composite),
         }
     }
 
