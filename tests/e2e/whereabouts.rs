@@ -51,3 +51,21 @@ fn a_tag_that_cannot_be_told_is_refused() {
         assert!(stderr.contains(cause), "{stderr}");
     }
 }
+
+#[test]
+fn a_bad_row_after_the_time_that_is_asked_about_is_not_reached() {
+    let row = |second: u32| {
+        format!(
+            "{},r,1,AA00000000000000000A1234,-50\n",
+            1_800_000_000 + second
+        )
+    };
+    let rows: String = (0..2000).map(row).collect();
+    let reads = format!("time,reader,antenna,epc,rssi\n{rows}never,r,1,AA,-50\n");
+    let folder = Folder::with(&[("site.toml", SITE), ("reads.csv", &reads)]);
+    let ask = |at: &str| {
+        folder.run(format!("where A1234 -c site.toml --replay reads.csv --at {at}").split(' '))
+    };
+    assert_eq!(ask("1800001998").exited(0).stderr, "");
+    assert!(ask("1800002001").exited(1).stderr.contains("`never`"));
+}
