@@ -24,6 +24,15 @@ impl Playback {
         }
     }
 
+    /// Takes all of a `batch`, and leaves it empty.
+    pub fn take_all(&mut self, batch: &mut Vec<Arrival>, sink: &mut impl Sink) -> io::Result<()> {
+        self.engine.preload(batch);
+        for arrival in batch.drain(..) {
+            self.take(arrival, sink)?;
+        }
+        Ok(())
+    }
+
     #[inline]
     pub fn take(&mut self, arrival: Arrival, sink: &mut impl Sink) -> io::Result<()> {
         let mut result = Ok(());

@@ -50,7 +50,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let progress = Progress::new();
     let bar = progress.bar.clone();
     let faults = Faults::new(move |message| bar.suspend(|| super::say(message)));
-    let arrivals = files::open_with_columns(
+    let mut arrivals = files::open_with_columns(
         &args.inputs,
         &args.columns,
         &site,
@@ -70,14 +70,13 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
             print(&mut printer)
         }
     };
-    let (mut arrivals, mut batch) = (arrivals.fuse(), Vec::with_capacity(BATCH));
+    let mut batch = Vec::with_capacity(BATCH);
     for count in 0.. {
-        batch.extend(arrivals.by_ref().take(BATCH));
-        if batch.is_empty() {
+        arrivals.fill(&mut batch, BATCH);
+        let is_last = batch.len() < BATCH;
+        playback.take_all(&mut batch, &mut print)?;
+        if is_last {
             break;
-        }
-        for arrival in batch.drain(..) {
-            playback.take(arrival, &mut print)?;
         }
         if count % BATCHES_PER_PROGRESS_UPDATE == 0 {
             progress.update();

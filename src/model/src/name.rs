@@ -16,11 +16,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// so a table of names is looked up by a name.
 ///
 /// Getting that `str` checks a short name's UTF-8 again, so busy code uses the methods here.
-#[derive(Clone)]
 pub struct Name(Text);
 
 /// A text that can be short always is, so equal texts are of one variant.
-#[derive(Clone)]
 enum Text {
     Short(Short),
     Long(Arc<str>),
@@ -151,6 +149,23 @@ impl Name {
 #[inline(never)]
 fn compare_slices(one: &Name, other: &Name) -> Ordering {
     one.as_bytes().cmp(other.as_bytes())
+}
+
+/// The derived clone writes a short name word by word, and a move that follows has to wait for those
+/// writes. With the long case behind a call, it is copied whole.
+impl Clone for Name {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        #[inline(never)]
+        fn share(text: &Arc<str>) -> Name {
+            Name(Text::Long(Arc::clone(text)))
+        }
+
+        match &self.0 {
+            Text::Short(short) => Self(Text::Short(*short)),
+            Text::Long(text) => share(text),
+        }
+    }
 }
 
 impl PartialEq for Name {

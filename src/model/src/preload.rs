@@ -5,6 +5,7 @@
 //! So before a batch is worked on, its items are fetched in short loops, one for each pointer on
 //! the way. None of this can change a result.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -36,6 +37,18 @@ pub fn fetch_shared<T>(value: &Arc<T>) {
 
     let start = Arc::as_ptr(value).cast::<u8>().wrapping_sub(COUNTS);
     fetch_bytes(start, COUNTS + size_of::<T>());
+}
+
+/// Fetches a short queue, and where its next item will go.
+#[inline(always)]
+pub fn fetch_queue<T>(items: &VecDeque<T>) {
+    let (others, last) = match items.as_slices() {
+        (all, []) => (&[][..], all),
+        both => both,
+    };
+    fetch(others);
+    let room = usize::from(items.len() < items.capacity());
+    fetch_bytes(last.as_ptr().cast(), (last.len() + room) * size_of::<T>());
 }
 
 /// Fetches where a list's next item but one will go, since the next may share a line with the last.

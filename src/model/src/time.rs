@@ -45,31 +45,41 @@ impl Time {
     }
 
     /// Appends RFC 3339 in UTC, with milliseconds, or microseconds where there are any.
+    #[inline]
     pub fn write_rfc3339(self, out: &mut Vec<u8>) {
         const MINUTE: i64 = 60_000_000;
+        static THREE_DIGITS: [[u8; 3]; 1000] = {
+            let (mut all, mut number) = ([[0; 3]; 1000], 0);
+            while number < all.len() {
+                write_digits(&mut all[number], number as u32);
+                number += 1;
+            }
+            all
+        };
         thread_local! {
-            /// The last minute that was written, since times come in order and the calendar is slow.
+            /// The start of the last minute that was written, since times come in order and the
+            /// calendar is slow.
             static LAST: RefCell<(i64, [u8; 27])> = const { RefCell::new((i64::MIN, [0; 27])) };
         }
 
         let time = self.0.clamp(Self::PRINTABLE.0, Self::PRINTABLE.1);
-        let (minute, micros) = (time.div_euclid(MINUTE), time.rem_euclid(MINUTE) as u32);
         let start = out.len();
-        LAST.with_borrow_mut(|last| {
-            if last.0 != minute {
-                *last = (minute, self.start_of_minute());
+        let micros = LAST.with_borrow_mut(|(minute, text)| {
+            if !(0..MINUTE).contains(&time.wrapping_sub(*minute)) {
+                (*minute, *text) = (time - time.rem_euclid(MINUTE), self.start_of_minute());
             }
-            out.extend_from_slice(&last.1);
+            out.extend_from_slice(text);
+            (time - *minute) as u32
         });
         let text = &mut out[start..][..27];
-        write_digits(&mut text[17..19], micros / 1_000_000);
-        write_digits(&mut text[20..23], micros / 1000);
-        match micros % 1000 {
-            0 => {
-                text[23] = b'Z';
-                out.truncate(start + 24);
-            }
-            rest => write_digits(&mut text[23..26], rest),
+        let digits = |number: u32| &THREE_DIGITS[(number % 1000) as usize];
+        text[17..19].copy_from_slice(&digits(micros / 1_000_000)[1..]);
+        text[20..23].copy_from_slice(digits(micros / 1000));
+        if micros.is_multiple_of(1000) {
+            text[23] = b'Z';
+            out.truncate(start + 24);
+        } else {
+            text[23..26].copy_from_slice(digits(micros));
         }
     }
 
@@ -87,11 +97,10 @@ impl Time {
 }
 
 /// As many of the last digits as there is room for.
-#[inline]
-fn write_digits(digits: &mut [u8], mut value: u32) {
-    for digit in digits.iter_mut().rev() {
-        *digit = b'0' + (value % 10) as u8;
-        value /= 10;
+const fn write_digits(mut digits: &mut [u8], mut value: u32) {
+    while let [rest @ .., last] = digits {
+        *last = b'0' + (value % 10) as u8;
+        (digits, value) = (rest, value / 10);
     }
 }
 

@@ -18,7 +18,10 @@ impl Name {
     /// Beyond its own size.
     #[inline(always)]
     pub fn weight(&self) -> usize {
-        text_weight(self.as_bytes())
+        match self.padded() {
+            Some(_) => 0,
+            None => text_weight(self.as_bytes()),
+        }
     }
 }
 

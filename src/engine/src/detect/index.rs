@@ -43,11 +43,15 @@ pub struct Binder {
 }
 
 impl Shape {
-    #[inline]
+    #[inline(always)]
     fn binders(&self, event: &Event) -> Option<&[Binder]> {
         if self.parts.is_empty() {
             return Some(self.leaves.first()?.1);
         }
+        self.binders_by_constants(event)
+    }
+
+    fn binders_by_constants(&self, event: &Event) -> Option<&[Binder]> {
         let mut constants = Constants::new();
         for part in &self.parts {
             constants.push(text(event, part)?);
@@ -71,15 +75,21 @@ impl Binder {
         }
     }
 
+    /// The value at a `position`, in the usual case that it is an outside event's field as it stands.
+    #[inline(always)]
+    pub fn text<'a>(&self, event: &'a Event, position: usize) -> Option<&'a Name> {
+        match (&event.fact, &self.variables[position]) {
+            (Fact::Outside(outside), (Part::Field(field), Range::Text)) => field_of(outside, field),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     fn fill(&self, event: &Event, values: &mut Values) -> Option<()> {
-        for (part, range) in &self.variables {
-            match (&event.fact, part, range) {
-                // The usual case, which takes no call.
-                (Fact::Outside(outside), Part::Field(field), Range::Text) => {
-                    values.push(Value::Text(field_of(outside, field)?.clone()));
-                }
-                _ => values.push(range.value(event, part)?),
+        for (position, (part, range)) in self.variables.iter().enumerate() {
+            match self.text(event, position) {
+                Some(text) => values.push(Value::Text(text.clone())),
+                None => values.push(range.value(event, part)?),
             }
         }
         let is_ours = self.share.as_ref().is_none_or(|it| it.includes(values));
@@ -152,15 +162,27 @@ impl Index {
         (self.outside.keys().cloned().map(Topic::Outside)).chain(self.others.keys().cloned())
     }
 
-    /// Gives the leaves whose topic and constants the event has.
+    /// Gives each event with each leaf whose topic and constants it has.
     #[inline(always)]
-    pub fn for_each_candidate(&self, event: &Event, mut take: impl FnMut(&Binder)) {
-        let shapes = match &event.fact {
-            Fact::Outside(outside) => self.outside.get(&outside.name),
-            fact => self.others.get(&Topic::of(fact)),
-        };
-        for shape in shapes.map_or(&[][..], Vec::as_slice) {
-            (shape.binders(event).unwrap_or_default().iter()).for_each(&mut take);
+    pub fn for_each_candidate<'a>(
+        &self,
+        events: impl IntoIterator<Item = &'a Arc<Event>>,
+        mut take: impl FnMut(&Binder, &Arc<Event>),
+    ) {
+        // Settled events are sorted, so that those of one name come together.
+        let (mut last_name, mut shapes) = (None, None);
+        for event in events {
+            match &event.fact {
+                Fact::Outside(outside) if last_name == Some(&outside.name) => {}
+                Fact::Outside(OutsideEvent { name, .. }) => {
+                    (last_name, shapes) = (Some(name), self.outside.get(name));
+                }
+                fact => (last_name, shapes) = (None, self.others.get(&Topic::of(fact))),
+            }
+            for shape in shapes.map_or(&[][..], Vec::as_slice) {
+                let binders = shape.binders(event).unwrap_or_default();
+                binders.iter().for_each(|it| take(it, event));
+            }
         }
     }
 }

@@ -83,10 +83,10 @@ impl Scratch {
         push_with(&mut self.occurrences[leaf], || occurrence);
     }
 
-    /// The same for each leaf that an event is an occurrence of.
+    /// The same for each leaf that any of some events is an occurrence of.
     #[inline]
-    pub fn seed_with(&mut self, graph: &Graph, event: &Arc<Event>) {
-        graph.index.for_each_candidate(event, |binder| {
+    pub fn seed_with(&mut self, graph: &Graph, events: &[Arc<Event>]) {
+        graph.index.for_each_candidate(events, |binder, event| {
             let occurrences = &mut self.occurrences[binder.leaf];
             let was_empty = occurrences.is_empty();
             binder.bind(event, occurrences);
@@ -208,7 +208,8 @@ impl Matcher {
         if self.last_capped.is_some() || self.waiting() > 0 {
             return None;
         }
-        self.timers.clear();
+        // Unlike `clear`, this keeps their room.
+        while self.timers.pop_first().is_some() {}
         for node in &mut self.nodes {
             node.take_if(|state| !state.memory.is_reusable());
             node.iter_mut().for_each(|state| state.timer = None);

@@ -206,9 +206,7 @@ impl Detector {
         if events.is_empty() && self.deadline().is_none_or(|deadline| deadline > now) {
             return;
         }
-        for event in events {
-            self.scratch.seed_with(&self.graph, event);
-        }
+        self.scratch.seed_with(&self.graph, events);
         self.matcher
             .step(&self.graph, &mut self.scratch, now, outages);
         self.scratch

@@ -18,6 +18,7 @@ use crate::manifest::{Manifests, Notice};
 use crate::memory::Memories;
 use crate::occupancy::Occupancy;
 use crate::reorder::{Item, Reorder};
+use crate::{Arrival, Input};
 
 pub(super) struct EagerPath {
     site: Arc<Site>,
@@ -173,6 +174,14 @@ impl EagerPath {
             self.eager.deadline(),
             self.locator_deadline.map(|deadline| deadline + INSTANT),
         ])
+    }
+
+    /// Fetches what the next `arrivals` will need.
+    pub fn preload(&self, arrivals: &[Arrival]) {
+        (self.eager).preload(arrivals.iter().filter_map(|it| match &it.input {
+            Input::Event(event) => Some(event),
+            _ => None,
+        }));
     }
 
     /// Takes something that arrived `now`. Call [`Self::announce`] afterwards. Only in

@@ -118,6 +118,11 @@ impl Engine {
         }
     }
 
+    /// Fetches what the next few inputs will need. It is for speed alone, and may be left out.
+    pub fn preload(&self, arrivals: &[Arrival]) {
+        self.eager_path.preload(arrivals);
+    }
+
     /// Takes one input, and adds what follows from it to `outcome`.
     pub fn handle(&mut self, arrival: Arrival, outcome: &mut Outcome) {
         self.handle_draining(arrival, outcome, &mut |_| {});

@@ -37,7 +37,7 @@ const BLOCK: usize = 16;
 const SPARE_BLOCKS: usize = 1024;
 
 /// Items are previewed while this many are still ahead of them, so that what is fetched has time to come.
-const PREVIEW_LEAD: usize = 4;
+const PREVIEW_LEAD: usize = 20;
 
 /// Items in order of arrival.
 #[derive(Clone, Debug)]

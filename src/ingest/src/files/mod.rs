@@ -3,6 +3,7 @@
 //! Files are streamed, so memory does not grow with their length. Whatever cannot be used goes to
 //! [`Faults`] with its place and cause, and reading goes on after it.
 
+mod arrivals;
 mod carrier;
 mod columns;
 mod faults;
@@ -32,10 +33,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::Context;
-use tagwarden_engine::Arrival;
 use tagwarden_site::Site;
 
 use crate::capture::{Capture, Format};
+pub use arrivals::Arrivals;
 use columns::Columns;
 pub use faults::{Faults, FileFaults};
 use file::Empty;
@@ -50,9 +51,6 @@ use row::RowReader;
 use saved_events::SavedEvents;
 pub use time::{PLAUSIBLE as PLAUSIBLE_TIMES, parse as parse_time};
 use traffic::CapturedInputs;
-
-/// Inputs whose arrival times never go backwards.
-pub type Arrivals = Box<dyn Iterator<Item = Arrival>>;
 
 /// Opens every file, so that one of no known kind is refused before anything is replayed, and
 /// merges them by arrival time. An empty one gets a warning, unless all are empty.
@@ -120,7 +118,7 @@ fn arrivals(
             let capture = Capture::new(format, file.bytes);
             let traffic =
                 CapturedInputs::new(capture, owner.transpose()?, Rc::clone(readers), faults);
-            Ok(Box::new(Paced::new(traffic, site.max_lateness)))
+            Ok(Arrivals::new(Paced::new(traffic.fuse(), site.max_lateness)))
         }
         Kind::Text => {
             let mut lines = Lines::new(file.bytes, faults.clone())?;
@@ -133,11 +131,11 @@ fn arrivals(
             );
             Ok(if json::is_json(&mut lines) {
                 let saved = SavedEvents::new(Rc::clone(readers), owner, faults.clone());
-                let rows = json::rows(lines, rows, saved, faults);
-                Box::new(Paced::new(rows, site.max_lateness))
+                let rows = json::rows(lines, rows, saved, faults).fuse();
+                Arrivals::new(Paced::new(rows, site.max_lateness))
             } else {
                 let rows = table::Table::open(lines, columns, rows, faults)?;
-                Box::new(Paced::new(rows, site.max_lateness))
+                Arrivals::new(Paced::new(rows, site.max_lateness))
             })
         }
     }

@@ -5,6 +5,7 @@
 //! that is not believed keeps its own stamp, and the engine reports it as coming from the future.
 
 use std::collections::VecDeque;
+use std::iter::FusedIterator;
 
 use tagwarden_engine::Arrival;
 use tagwarden_engine::FUTURE_LIMIT;
@@ -21,7 +22,7 @@ const LONGEST_LIKELY_GAP: Span = Span::from_secs(30 * 24 * 3600);
 const UNSET_CLOCK_GAP: Span = Span::from_secs(365 * 24 * 3600);
 
 pub struct Paced<I> {
-    rows: std::iter::Fuse<I>,
+    rows: I,
     ahead: VecDeque<Arrival>,
     now: Option<Time>,
     max_lateness: Span,
@@ -30,11 +31,11 @@ pub struct Paced<I> {
     likely_gap: Span,
 }
 
-impl<I: Iterator<Item = Arrival>> Paced<I> {
+impl<I: FusedIterator<Item = Arrival>> Paced<I> {
     /// Each of the `rows` is at the time that it claims.
     pub fn new(rows: I, max_lateness: Span) -> Self {
         Self {
-            rows: rows.fuse(),
+            rows,
             ahead: VecDeque::new(),
             now: None,
             max_lateness,
@@ -98,20 +99,18 @@ impl<I: Iterator<Item = Arrival>> Paced<I> {
     }
 }
 
-impl<I: Iterator<Item = Arrival>> Iterator for Paced<I> {
+impl<I: FusedIterator<Item = Arrival>> Iterator for Paced<I> {
     type Item = Arrival;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Arrival> {
         let now = self.now.or_else(|| self.start())?;
-        let mut next = match self.ahead.is_empty() {
-            true => self.rows.next(),
-            false => self.ahead.pop_front(),
+        let Arrival { at, input } = match self.ahead.is_empty() {
+            true => self.rows.next()?,
+            false => self.ahead.pop_front()?,
         };
-        if let Some(row) = &mut next {
-            row.at = self.step(now, row.at);
-        }
-        next
+        let at = self.step(now, at);
+        Some(Arrival { at, input })
     }
 }
 

@@ -72,7 +72,7 @@ impl RowReader {
     }
 
     /// The row's input, at the time that it claims to arrive at.
-    #[inline]
+    #[inline(always)]
     pub fn read(
         &mut self,
         columns: &Columns,

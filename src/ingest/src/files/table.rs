@@ -1,6 +1,7 @@
 //! CSV as people and programs save it, Impinj ItemTest exports included.
 
 use std::borrow::Cow;
+use std::iter::FusedIterator;
 
 use tagwarden_engine::Arrival;
 
@@ -47,7 +48,7 @@ impl Table {
     }
 
     /// Reads a row that has no quotes and nothing wrong with it, as nearly all do.
-    #[inline]
+    #[inline(always)]
     fn plain_row(&mut self) -> Option<Arrival> {
         let separator = self.header.separator?;
         let mut cells = Texts::new();
@@ -125,7 +126,7 @@ impl Table {
 impl Iterator for Table {
     type Item = Arrival;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Arrival> {
         while self.lines.fill() {
             if let Some(row) = self.plain_row() {
@@ -141,6 +142,8 @@ impl Iterator for Table {
         None
     }
 }
+
+impl FusedIterator for Table {}
 
 #[inline(always)]
 fn check_width(columns: &Columns, separator: u8, cells: &[impl AsRef<str>]) -> Result<(), String> {

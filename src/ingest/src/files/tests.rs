@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::io::Cursor;
 
 use proptest::prelude::*;
-use tagwarden_engine::Input;
+use tagwarden_engine::{Arrival, Input};
 use tagwarden_model::{Channel, Event, Fact, Level, OutsideEvent, Phase, Read, Rssi, Signal, Time};
 
 use super::*;

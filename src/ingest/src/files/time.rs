@@ -114,10 +114,28 @@ pub fn is_date(text: &str) -> bool {
     matches!(parse(text), Err(NO_TIME_OF_DAY | AMBIGUOUS))
 }
 
+/// Their value, if all are digits. Neighbours are joined in pairs, fours and eights, all at once.
+#[inline]
+fn eight_digits(text: [u8; 8]) -> Option<u64> {
+    let each = |byte: u8| u64::from_le_bytes([byte; 8]);
+    let digits = u64::from_le_bytes(text) ^ each(b'0');
+    // Only up to 9 does a byte stay below 16 when 6 is added.
+    ((digits | digits.wrapping_add(each(6))) & each(0xF0) == 0).then(|| {
+        let pairs = (digits * 10 + (digits >> 8)) & 0x00FF_00FF_00FF_00FF;
+        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_FFFF_0000_FFFF;
+        (fours & 0xFFFF) * 10_000 + (fours >> 32)
+    })
+}
+
 /// The size of the number tells its unit: from 1973 to 5138, no two units overlap.
 #[inline]
 fn unix(text: &str) -> Option<Time> {
     let (mut whole, mut rest) = (0, text.as_bytes());
+    if let Some((&first, after)) = rest.split_first_chunk()
+        && let Some(number) = eight_digits(first)
+    {
+        (whole, rest) = (number, after);
+    }
     while let [digit @ b'0'..=b'9', after @ ..] = rest {
         whole = u64::wrapping_mul(whole, 10).wrapping_add(u64::from(digit - b'0'));
         rest = after;
@@ -246,6 +264,18 @@ mod tests {
                     let text = format!("{minute}:{seconds}{zone}");
                     assert_eq!(series.parse(&text), parse(&text), "{text}");
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn eight_bytes_are_a_number_just_if_all_are_digits() {
+        for digits in [*b"00000000", *b"99999999", *b"17724384"] {
+            for (at, byte) in (0..8).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+                let mut text = digits;
+                text[at] = byte;
+                let number = || str::from_utf8(&text).unwrap().parse().unwrap();
+                assert_eq!(eight_digits(text), byte.is_ascii_digit().then(number));
             }
         }
     }

@@ -28,20 +28,12 @@ impl Id {
     /// The id of the first detection with this content. Evidence is left out, since it is long
     /// and what was detected is the same whichever of two equal events it cites.
     pub fn of_detection(detection: &Detection, scratch: &mut Vec<u8>) -> Self {
-        let mut add_text = |text: &Name| {
-            text.append_to(scratch);
-            // Never part of UTF-8, so no two lists of texts run together into the same bytes.
-            scratch.push(0xFF);
-        };
-        add_text(&detection.rule);
-        add_text(&match detection.status {
+        let status = match detection.status {
             Status::Confirmed => const { Name::constant("confirmed") },
             _ => const { Name::constant("provisional") },
-        });
-        for (variable, value) in &detection.bindings {
-            add_text(variable);
-            add_text(value);
-        }
+        };
+        add_texts([&detection.rule, &status], scratch);
+        add_bindings(detection, scratch);
         for time in [detection.start, detection.end] {
             scratch.extend_from_slice(&time.micros().to_be_bytes());
         }
@@ -55,10 +47,34 @@ impl Id {
         Self::taken_from(scratch)
     }
 
+    /// What the detections of one rule and bindings have in common. No record has it for its id.
+    pub fn of_subject(detection: &Detection, scratch: &mut Vec<u8>) -> Self {
+        add_texts([&detection.rule], scratch);
+        add_bindings(detection, scratch);
+        Self::taken_from(scratch)
+    }
+
+    /// Leaves the `content` empty, as it must be for the next id.
     fn taken_from(content: &mut Vec<u8>) -> Self {
         let id = Self(xxh3_128(content));
         content.clear();
         id
+    }
+}
+
+#[inline(always)]
+fn add_bindings(detection: &Detection, content: &mut Vec<u8>) {
+    for (variable, value) in &detection.bindings {
+        add_texts([variable, value], content);
+    }
+}
+
+#[inline(always)]
+fn add_texts<const N: usize>(texts: [&Name; N], content: &mut Vec<u8>) {
+    for text in texts {
+        text.append_to(content);
+        // Never part of UTF-8, so no two lists of texts run together into the same bytes.
+        content.push(0xFF);
     }
 }
 

@@ -112,7 +112,7 @@ fn event_members(event: &Event, json: &mut Object<'_>) {
     match &event.fact {
         Fact::Outside(outside) => {
             for (field, value) in outside.fields() {
-                json.entry(field, value);
+                json.names(field, value);
             }
             json
         }
@@ -188,7 +188,7 @@ fn detection_members(detection: &Detection, json: &mut Object<'_>) {
     let bindings = Written(|out: &mut Vec<u8>| {
         object(out, |json| {
             for (variable, value) in &detection.bindings {
-                json.entry(variable, value);
+                json.names(variable, value);
             }
         });
     });

@@ -70,7 +70,6 @@ impl Object<'_> {
     }
 
     /// Adds a member whose key is a user's text.
-    #[inline(always)]
     pub fn entry(
         &mut self,
         key: &(impl AsRef<str> + ToJson + ?Sized),
@@ -81,6 +80,26 @@ impl Object<'_> {
         self.out.push(b':');
         value.write_json(self.out);
         self
+    }
+
+    /// The same for two names, which are written in one piece if they can be.
+    #[inline(always)]
+    pub fn names(&mut self, key: &Name, value: &Name) {
+        const ROOM: usize = 2 * Name::SHORT + r#","":"""#.len();
+
+        let Some(((key, middle), (value, rest))) = plain(key).zip(plain(value)) else {
+            self.entry(key, value);
+            return;
+        };
+        let start = self.out.len();
+        self.out.extend_from_slice(&[b'"'; ROOM]);
+        let room = &mut self.out[start..][..ROOM];
+        room[0] = b',';
+        room[2..][..Name::SHORT].copy_from_slice(key);
+        room[2 + middle..][..3].copy_from_slice(br#"":""#);
+        room[5 + middle..][..Name::SHORT].copy_from_slice(value);
+        room[5 + middle + rest] = b'"';
+        self.out.truncate(start + 6 + middle + rest);
     }
 }
 
@@ -113,9 +132,12 @@ fn write_with_serde(value: &(impl serde::Serialize + ?Sized), out: &mut Vec<u8>)
 }
 
 impl ToJson for str {
-    #[inline]
     fn write_json(&self, out: &mut Vec<u8>) {
-        if has_special(self.as_bytes()) {
+        let Some(last) = self.as_bytes().last_chunk::<{ Name::SHORT }>() else {
+            return Name::new(self).write_json(out);
+        };
+        let mut parts = self.as_bytes().as_chunks().0.iter().chain([last]);
+        if parts.any(|it| plain_length(it) < it.len()) {
             return write_with_serde(self, out);
         }
         out.reserve(self.len() + 2);
@@ -123,13 +145,6 @@ impl ToJson for str {
         out.extend_from_slice(self.as_bytes());
         out.push(b'"');
     }
-}
-
-/// With no early exit, the compiler can test many bytes at once.
-#[inline(always)]
-fn has_special(bytes: &[u8]) -> bool {
-    let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
-    (bytes.iter()).fold(false, |found, &byte| found | is_special(byte))
 }
 
 impl ToJson for String {
@@ -142,23 +157,32 @@ impl ToJson for String {
 impl ToJson for Name {
     #[inline(always)]
     fn write_json(&self, out: &mut Vec<u8>) {
-        let (start, length) = (out.len(), self.len());
-        match self.padded() {
-            Some(bytes) if length <= plain_length(bytes) => {
-                out.extend_from_slice(&[b'"'; Name::SHORT + 2]);
-                let room = &mut out[start..][..Name::SHORT + 2];
-                room[1..=Name::SHORT].copy_from_slice(bytes);
-                room[1 + length] = b'"';
-                out.truncate(start + length + 2);
-            }
-            _ => write_any_name(self, out),
-        }
+        let Some((bytes, length)) = plain(self) else {
+            return write_any_name(self, out);
+        };
+        let start = out.len();
+        out.extend_from_slice(&[b'"'; Name::SHORT + 2]);
+        let room = &mut out[start..][..Name::SHORT + 2];
+        room[1..=Name::SHORT].copy_from_slice(bytes);
+        room[1 + length] = b'"';
+        out.truncate(start + length + 2);
     }
+}
+
+/// The padded bytes and the length of a short name that needs no escaping.
+#[inline(always)]
+fn plain(name: &Name) -> Option<(&[u8; Name::SHORT], usize)> {
+    let bytes = name.padded()?;
+    (name.len() <= plain_length(bytes)).then_some((bytes, name.len()))
 }
 
 #[inline(never)]
 fn write_any_name(name: &Name, out: &mut Vec<u8>) {
-    name.as_str().write_json(out);
+    match name.padded() {
+        // As a `str` it would come back here.
+        Some(_) => write_with_serde(name, out),
+        None => name.as_str().write_json(out),
+    }
 }
 
 /// How many bytes come before the first that needs escaping.
@@ -231,6 +255,13 @@ mod tests {
                 let expected = serde_json::to_string(&text).unwrap();
                 assert_eq!(text.to_json(), expected);
                 assert_eq!(Name::new(&text).to_json(), expected);
+                for other in ["", "k", "sixteen bytes..."] {
+                    for (key, value) in [(&*text, other), (other, &text)] {
+                        let fill = |json: &mut Object<'_>| json.names(&key.into(), &value.into());
+                        let written = Written(|out: &mut Vec<u8>| object(out, fill)).to_json();
+                        assert_eq!(written, serde_json::json!({ key: value }).to_string());
+                    }
+                }
             }
         }
     }

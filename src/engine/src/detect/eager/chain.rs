@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, VecDeque};
 use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::{Body, Id, Record, Span, Status, Time, preload};
 
+use super::small_map::SmallMap;
 use crate::detect::graph::NodeId;
 use crate::detect::matcher::{Matcher, Scratch};
 use crate::detect::occurrence::Occurrence;
@@ -34,7 +35,7 @@ pub struct Chain {
     links_weight: usize,
     long: Option<Box<Long>>,
     /// How many matches of each end and content have been announced, among those not yet settled.
-    announced: BTreeMap<(Time, Id), u32>,
+    announced: SmallMap<(Time, Id), u32>,
     /// Set while nothing is waiting: the last instant that mattered. Once that settles, all is over.
     idle_since: Option<Time>,
     pub timer: Option<Timer>,
@@ -71,6 +72,8 @@ pub struct Workbench<'a> {
     pub scratch: &'a mut Scratch,
     /// An empty matcher whose buffers the next short chain can use.
     pub spare: &'a mut Option<Matcher>,
+    /// Empty, with room for what an id is the hash of.
+    pub content: &'a mut Vec<u8>,
     pub outages: &'a dyn Outages,
     pub now: Time,
     pub watermark: Time,
@@ -96,6 +99,9 @@ impl Workbench<'_> {
 }
 
 impl Chain {
+    /// About its size. It is fixed, since what a rule announces at its limit depends on it.
+    const BYTES: usize = 112;
+
     /// With room for this many `links`, since most chains get just the parts of one match.
     pub fn with_capacity(links: usize) -> Self {
         Self {
@@ -105,6 +111,7 @@ impl Chain {
     }
 
     pub fn save(&self) -> v2::Chain {
+        let announced = BTreeMap::from_iter(self.announced.range(..).map(|(&key, &it)| (key, it)));
         v2::Chain {
             links: Save::save(&self.links),
             long: self.long.as_ref().map(|long| v2::LongChain {
@@ -112,7 +119,7 @@ impl Chain {
                 run: long.run.as_ref().map(Run::save),
                 rests_until: Save::save(&long.rests_until),
             }),
-            announced: Save::save(&self.announced),
+            announced: Save::save(&announced),
             idle_since: Save::save(&self.idle_since),
             timer: Save::save(&self.timer),
         }
@@ -120,6 +127,7 @@ impl Chain {
 
     pub fn restore(graph: &Graph, stored: v2::Chain) -> Self {
         let links: VecDeque<(NodeId, Occurrence)> = stored.links.load();
+        let announced: BTreeMap<(Time, Id), u32> = stored.announced.load();
         Self {
             links_weight: links.iter().map(|(_, link)| link.weight()).sum(),
             links,
@@ -130,7 +138,7 @@ impl Chain {
                     rests_until: long.rests_until.load(),
                 })
             }),
-            announced: stored.announced.load(),
+            announced: announced.into(),
             idle_since: stored.idle_since.load(),
             timer: stored.timer.load(),
         }
@@ -140,7 +148,27 @@ impl Chain {
         let runs = (self.long.iter()).flat_map(|long| long.run.iter().chain([&long.base]));
         let matchers: usize = runs.map(|run| run.matcher.weight()).sum();
         let announced = self.announced.len() * 2 * size_of::<(Time, Id)>();
-        size_of::<Self>() + self.links_weight + matchers + announced
+        Self::BYTES + self.links_weight + matchers + announced
+    }
+
+    /// Starts to fetch a short chain's links, and where the next would go.
+    #[inline]
+    pub fn preload_links(&self) {
+        if self.long.is_none() {
+            preload::fetch_queue(&self.links);
+        }
+    }
+
+    /// Goes on to their events.
+    #[inline]
+    pub fn preload_events(&self) {
+        if self.long.is_none() {
+            let events = self
+                .links
+                .iter()
+                .flat_map(|it| it.1.evidence.events.first());
+            events.for_each(preload::fetch_shared);
+        }
     }
 
     pub fn insert(&mut self, leaf: NodeId, occurrence: Occurrence) {
@@ -169,13 +197,7 @@ impl Chain {
             Ok(run) => run,
             Err(rests_until) => return Some(rests_until),
         };
-        if self.long.is_none() {
-            let events = self
-                .links
-                .iter()
-                .flat_map(|(_, link)| &link.evidence.events);
-            events.for_each(preload::fetch_shared);
-        }
+        self.preload_events();
         let mut steps = 0;
         // A timer waits for its instant to pass, since an event may yet come in that instant.
         while let Some(instant) = run.next_instant(&self.links, bench.now + INSTANT, bench.now) {
@@ -186,12 +208,9 @@ impl Chain {
             bench.scratch.clear();
             steps += 1;
         }
-        while self
-            .announced
-            .first_key_value()
-            .is_some_and(|((end, _), _)| *end < bench.watermark)
+        while let Some(&(oldest, _)) = self.announced.first().filter(|it| it.0.0 < bench.watermark)
         {
-            self.announced.pop_first();
+            self.announced.remove(&oldest);
         }
 
         let next_link = self.links.get(run.taken).map(|(_, link)| link.end);
@@ -265,8 +284,7 @@ impl Chain {
 
     /// Makes records of the step's matches, less those that an earlier run has announced.
     fn announce(&mut self, instant: Time, bench: &mut Workbench<'_>) {
-        let mut found: BTreeMap<Id, u32> = BTreeMap::new();
-        let mut content = Vec::with_capacity(128);
+        let mut found: SmallMap<Id, u32> = SmallMap::default();
         for (rule, occurrence) in bench.scratch.matches(bench.graph) {
             if *bench.room == 0 {
                 *bench.passed_over += 1;
@@ -275,12 +293,10 @@ impl Chain {
             let events = occurrence.evidence.events.to_vec();
             let detection =
                 bench.graph.rules[rule].detection(occurrence, events, Status::Provisional);
-            let first = Id::of_detection(&detection, &mut content);
-            let ordinal = *found
-                .entry(first)
-                .and_modify(|ordinal| *ordinal += 1)
-                .or_default();
-            let announced = self.announced.entry((instant, first)).or_default();
+            let first = Id::of_detection(&detection, bench.content);
+            let alike = found.get_or_insert_with(first, || 0);
+            let ordinal = std::mem::replace(alike, *alike + 1);
+            let announced = self.announced.get_or_insert_with((instant, first), || 0);
             if ordinal == *announced {
                 *announced += 1;
                 *bench.room = bench.room.saturating_sub(detection.weight());

@@ -1,17 +1,19 @@
 //! The chains of one rule, by their keys and by their timers.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
-use ahash::RandomState;
 use hashbrown::HashTable;
 use slab::Slab;
 use tagwarden_format::{Load, Save, v2};
-use tagwarden_model::{Time, preload};
+use tagwarden_model::Time;
+use tagwarden_model::preload::{self, Leads, SMALL_TABLE};
 
 use super::chain::{Chain, Timer, Workbench};
 use crate::detect::Graph;
 use crate::detect::graph::NodeId;
-use crate::detect::occurrence::{Occurrence, Values};
+use crate::detect::occurrence::{Occurrence, Value, Values};
+use crate::detect::store;
 
 /// Valid until its chain is removed.
 pub type ChainId = usize;
@@ -20,8 +22,7 @@ pub type ChainId = usize;
 pub struct Chains {
     all: Slab<Keyed>,
     /// Each with the hash of its key.
-    by_key: HashTable<(u64, ChainId)>,
-    hasher: RandomState,
+    by_key: HashTable<(NonZeroU32, u32)>,
     timers: BTreeMap<Timer, ChainId>,
     pub timers_set: u64,
     pub weight: usize,
@@ -30,8 +31,13 @@ pub struct Chains {
 #[derive(Clone)]
 struct Keyed {
     key: Values,
-    hash: u64,
+    hash: NonZeroU32,
     chain: Chain,
+}
+
+/// The table takes bits from both ends.
+fn widened(hash: NonZeroU32) -> u64 {
+    u64::from(hash.get()) << 32 | u64::from(hash.get())
 }
 
 impl Chains {
@@ -55,18 +61,45 @@ impl Chains {
         self.all.len()
     }
 
-    pub fn find(&self, key: &Values) -> Option<ChainId> {
-        let hash = self.hasher.hash_one(key);
-        let is_it = |&(own, id): &(u64, ChainId)| own == hash && self.all[id].key == *key;
-        self.by_key.find(hash, is_it).map(|&(_, id)| id)
+    /// The chain whose key is the `values` at `positions`.
+    #[inline]
+    pub fn find(&self, values: &[Value], positions: &[usize]) -> Option<ChainId> {
+        let key = positions.iter().map(|&at| &values[at]);
+        self.find_by(store::hash_of(key.clone()), |id| {
+            self.all[id].key.iter().eq(key.clone())
+        })
+    }
+
+    #[inline]
+    fn find_by(&self, hash: NonZeroU32, is_it: impl Fn(ChainId) -> bool) -> Option<ChainId> {
+        let is_it = |&(own, id): &(NonZeroU32, u32)| own == hash && is_it(id as ChainId);
+        Some(self.by_key.find(widened(hash), is_it)?.1 as ChainId)
+    }
+
+    /// Whether they are too many to stay in the cache.
+    pub fn are_many(&self) -> bool {
+        self.len() >= SMALL_TABLE
+    }
+
+    /// Fetches the chains of the keys that have these `hashes`.
+    pub fn preload_keys(&self, hashes: &[NonZeroU32]) {
+        let ids = hashes.iter().filter_map(|&it| self.find_by(it, |_| true));
+        self.preload(&Leads::from_iter(ids));
+    }
+
+    fn preload(&self, ids: &[ChainId]) {
+        let all = || ids.iter().filter_map(|&id| self.all.get(id));
+        all().for_each(preload::fetch);
+        all().for_each(|it| it.chain.preload_links());
+        all().for_each(|it| it.chain.preload_events());
     }
 
     /// For a key that has no chain.
     pub fn add(&mut self, key: Values, chain: Chain) -> ChainId {
-        let (hash, timer) = (self.hasher.hash_one(&key), chain.timer);
+        let (hash, timer) = (store::hash_of(&key), chain.timer);
         self.weight += chain.weight();
         let id = self.all.insert(Keyed { key, hash, chain });
-        self.by_key.insert_unique(hash, (hash, id), |it| it.0);
+        (self.by_key).insert_unique(widened(hash), (hash, id as u32), |it| widened(it.0));
         self.timers.extend(timer.map(|timer| (timer, id)));
         id
     }
@@ -84,11 +117,13 @@ impl Chains {
 
     #[inline]
     pub fn take_due(&mut self, now: Time, due: &mut Vec<ChainId>) {
+        let first = due.len();
         while let Some(timer) = self.timers.first_entry().filter(|it| it.key().at <= now) {
             due.push(timer.remove());
         }
-        // Their chains have long left the cache.
-        (due.iter().filter_map(|&id| self.all.get(id))).for_each(preload::fetch);
+        if due.len() > first && self.are_many() {
+            self.preload(&due[first..due.len().min(first + preload::AT_A_TIME)]);
+        }
     }
 
     /// Matches a chain, then sets its timer or, if it is spent, removes it.
@@ -121,7 +156,10 @@ impl Chains {
 
     pub fn remove(&mut self, id: ChainId) {
         let Keyed { hash, chain, .. } = self.all.remove(id);
-        if let Ok(entry) = self.by_key.find_entry(hash, |it| it.1 == id) {
+        if let Ok(entry) = self
+            .by_key
+            .find_entry(widened(hash), |it| it.1 == id as u32)
+        {
             entry.remove();
         }
         self.weight -= chain.weight();

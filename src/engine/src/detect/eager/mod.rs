@@ -7,12 +7,14 @@
 mod chain;
 mod chains;
 mod provisionals;
+mod small_map;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ahash::HashMap;
 use tagwarden_format::{Load, Save, v2};
+use tagwarden_model::preload::Leads;
 use tagwarden_model::throttle::Throttle;
 use tagwarden_model::{Event, Name, Record, Span, Time};
 use tagwarden_site::rule::{Fingerprint, Key, Topic};
@@ -25,13 +27,15 @@ pub use self::provisionals::Provisionals;
 use super::graph::NodeId;
 use super::matcher::{Matcher, Scratch};
 use super::occurrence::{Occurrence, project};
-use super::{Detector, Graph, Outages};
+use super::{Detector, Graph, Outages, store};
 
 pub struct Eager {
     lateness: Span,
     rules: Vec<EagerRule>,
     /// For the chains of all rules together.
     most_bytes: usize,
+    /// For the [`Workbench`].
+    content: Vec<u8>,
     /// Events and matches that were left to the settled stages for want of room.
     pub passed_over: u64,
 }
@@ -64,6 +68,7 @@ impl Eager {
             lateness: site.max_lateness,
             rules: rules.map(|rule| EagerRule::new(site, rule)).collect(),
             most_bytes: site.rule_memory / SHARE_OF_MEMORY,
+            content: Vec::new(),
             passed_over: 0,
         }
     }
@@ -152,6 +157,19 @@ impl Eager {
             .min()
     }
 
+    /// Fetches the chains that some `events` are about to join, where their keys are plain text. Tags
+    /// are left out, since parsing one may log a warning.
+    pub fn preload<'a>(&self, events: impl Iterator<Item = &'a Arc<Event>> + Clone) {
+        for rule in self.rules.iter().filter(|it| it.chains.are_many()) {
+            let mut hashes = Leads::new();
+            (rule.graph.index).for_each_candidate(events.clone(), |binder, event| {
+                let key = rule.keys[binder.leaf].iter();
+                hashes.push(store::hash_of(key.filter_map(|&at| binder.text(event, at))));
+            });
+            rule.chains.preload_keys(&hashes);
+        }
+    }
+
     /// Puts an event in its chains, whatever its time. Call [`Self::announce`] afterwards.
     pub fn take(&mut self, event: &Arc<Event>) {
         let mut weight: usize = self.rules.iter().map(|rule| rule.chains.weight).sum();
@@ -195,6 +213,7 @@ impl Eager {
                 essential,
                 scratch,
                 spare,
+                content: &mut self.content,
                 outages,
                 now,
                 watermark,
@@ -246,13 +265,13 @@ impl EagerRule {
     /// Returns how many times the event was passed over. A chain that misses one is given up.
     fn take(&mut self, event: &Arc<Event>, is_full: bool) -> u64 {
         let mut passed_over = 0;
-        self.graph.index.for_each_candidate(event, |binder| {
+        self.graph.index.for_each_candidate([event], |binder, event| {
             binder.bind(event, &mut self.bound);
             let (leaf, Some(occurrence)) = (binder.leaf, self.bound.pop()) else {
                 return;
             };
-            let (key, chains) = (project(&occurrence.values, &self.keys[leaf]), &mut self.chains);
-            let found = chains.find(&key);
+            let (key, chains) = (&self.keys[leaf], &mut self.chains);
+            let found = chains.find(&occurrence.values, key);
             if is_full || chains.len() >= self.max_chains && found.is_none() {
                 if let Some(count) = self.full_log.hit(event.time) {
                     warn!(rule = %self.graph.rules[0].name, count, "an eager rule has `max_waiting` keys, or its share of limits.rule_memory; further matches wait until they are settled");
@@ -260,7 +279,10 @@ impl EagerRule {
                 passed_over += 1;
                 return found.into_iter().for_each(|id| chains.remove(id));
             }
-            let id = found.unwrap_or_else(|| chains.add(key, Chain::with_capacity(self.essential.len())));
+            let id = found.unwrap_or_else(|| {
+                let chain = Chain::with_capacity(self.essential.len());
+                chains.add(project(&occurrence.values, key), chain)
+            });
             chains.insert(id, leaf, occurrence);
             if self.touched.last() != Some(&id) {
                 self.touched.push(id);

@@ -1,28 +1,38 @@
 //! Resolves each provisional record exactly once: by a settled match, or by retracting it.
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry::Occupied;
 
-use smallvec::SmallVec;
+use ahash::HashMap;
 use tagwarden_format::{Load, Save, v2};
+use tagwarden_model::preload::{self, Leads};
 use tagwarden_model::{Body, Detection, Id, Record, Span, Status, Time};
-use xxhash_rust::xxh3::xxh3_128;
+
+use super::small_map::SmallMap;
 
 #[derive(Clone, Default)]
 pub struct Provisionals {
-    unresolved: BTreeMap<Key, Box<Entry>>,
+    /// No subject's map is empty.
+    unresolved: HashMap<Subject, SmallMap<Key, Box<Entry>>>,
     /// The same, by the last instant at which a settled match could still confirm them.
-    by_deadline: BTreeMap<(Time, Id), Key>,
+    by_deadline: BTreeMap<(Time, Id), (Subject, Times)>,
     weight: usize,
+    /// Empty, and kept for its room.
+    content: Vec<u8>,
 }
 
-/// Ordered so that the records of one rule and bindings lie together, by their end.
+/// Stands for a rule and its bindings.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Subject(Id);
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Key {
-    subject: u128,
+struct Times {
     end: Time,
     start: Time,
-    id: Id,
 }
+
+/// Of a record among those of its subject.
+type Key = (Times, Id);
 
 #[derive(Clone)]
 struct Entry {
@@ -31,24 +41,9 @@ struct Entry {
     weight: usize,
 }
 
-impl Key {
-    fn of(detection: &Detection, id: Id) -> Self {
-        let mut subject = SmallVec::<[u8; 256]>::new();
-        for text in detection
-            .bindings
-            .iter()
-            .flat_map(|(variable, value)| [variable, value])
-            .chain([&detection.rule])
-        {
-            subject.extend_from_slice(text.as_bytes());
-            subject.push(0xFF);
-        }
-        Self {
-            subject: xxh3_128(&subject),
-            end: detection.end,
-            start: detection.start,
-            id,
-        }
+impl Times {
+    fn of(&Detection { start, end, .. }: &Detection) -> Self {
+        Self { end, start }
     }
 }
 
@@ -61,30 +56,36 @@ impl Provisionals {
         self.insert(record.id, detection.clone(), detection.end + lateness);
     }
 
+    #[inline]
     fn insert(&mut self, id: Id, detection: Detection, deadline: Time) {
-        let key = Key::of(&detection, id);
-        let entry = Entry {
+        let (subject, times) = (self.subject_of(&detection), Times::of(&detection));
+        // One that is announced again takes its own place.
+        self.remove(subject, (times, id));
+        let entry = Box::new(Entry {
             weight: detection.weight(),
             detection,
             deadline,
-        };
+        });
         self.weight += entry.weight;
-        if let Some(repeated) = self.unresolved.insert(key, entry.into()) {
-            self.forget(&key, &repeated);
+        (self.unresolved.entry(subject).or_default()).get_or_insert_with((times, id), || entry);
+        self.by_deadline.insert((deadline, id), (subject, times));
+    }
+
+    fn remove(&mut self, subject: Subject, key: Key) -> Option<Box<Entry>> {
+        let Occupied(mut alike) = self.unresolved.entry(subject) else {
+            return None;
+        };
+        let entry = alike.get_mut().remove(&key)?;
+        if alike.get().first().is_none() {
+            alike.remove();
         }
-        self.by_deadline.insert((deadline, id), key);
-    }
-
-    fn remove(&mut self, key: &Key) -> Option<Detection> {
-        let entry = self.unresolved.remove(key)?;
-        self.forget(key, &entry);
-        Some(entry.detection)
-    }
-
-    /// For an entry that has left `unresolved`.
-    fn forget(&mut self, key: &Key, entry: &Entry) {
-        self.by_deadline.remove(&(entry.deadline, key.id));
+        self.by_deadline.remove(&(entry.deadline, key.1));
         self.weight -= entry.weight;
+        Some(entry)
+    }
+
+    fn subject_of(&mut self, detection: &Detection) -> Subject {
+        Subject(Id::of_subject(detection, &mut self.content))
     }
 
     pub fn weight(&self) -> usize {
@@ -92,10 +93,13 @@ impl Provisionals {
     }
 
     pub fn save(&self) -> impl Iterator<Item = v2::Provisional> {
-        self.unresolved.iter().map(|(key, entry)| v2::Provisional {
-            id: Save::save(&key.id),
-            detection: Save::save(&entry.detection),
-            deadline: Save::save(&entry.deadline),
+        (self.by_deadline.iter()).filter_map(|(&(deadline, id), (subject, times))| {
+            let entry = self.unresolved.get(subject)?.get(&(*times, id))?;
+            Some(v2::Provisional {
+                id: Save::save(&id),
+                detection: Save::save(&entry.detection),
+                deadline: Save::save(&deadline),
+            })
         })
     }
 
@@ -116,20 +120,39 @@ impl Provisionals {
     /// Fills in `confirms` in the settled matches of one instant. Those that were announced
     /// exactly choose first.
     pub fn confirm(&mut self, settled: &mut [Detection], lateness: Span) {
-        if self.unresolved.is_empty() {
+        if self.unresolved.is_empty() || settled.is_empty() {
             return;
         }
-        for detection in settled.iter_mut() {
-            detection.confirms = self.resolve_identical(detection);
+        let subjects = Leads::from_iter(settled.iter().map(|it| self.subject_of(it)));
+        self.preload(&subjects);
+        for (detection, &subject) in settled.iter_mut().zip(&subjects) {
+            detection.confirms = self.resolve(subject, |alike| identical(alike, detection));
         }
-        for detection in settled
-            .iter_mut()
-            .filter(|detection| detection.confirms.is_none())
-        {
-            detection.confirms = self
-                .nearest(detection, lateness)
-                .map(|key| self.resolve(key));
+        for (detection, &subject) in settled.iter_mut().zip(&subjects) {
+            detection.confirms = (detection.confirms)
+                .or_else(|| self.resolve(subject, |alike| nearest(alike, detection, lateness)));
         }
+    }
+
+    /// Fetches the oldest record of each subject, and what dropping it will touch.
+    fn preload(&self, subjects: &[Subject]) {
+        let subjects = subjects.iter().take(preload::AT_A_TIME);
+        let oldest = subjects.filter_map(|it| Some(&*self.unresolved.get(it)?.first()?.1));
+        let oldest = Leads::from_iter(oldest);
+        oldest.iter().for_each(|&it| preload::fetch(it));
+        for Entry { detection, .. } in oldest {
+            preload::fetch(&detection.bindings[..]);
+            preload::fetch(&detection.evidence[..]);
+        }
+    }
+
+    fn resolve(
+        &mut self,
+        subject: Subject,
+        choose: impl FnOnce(&SmallMap<Key, Box<Entry>>) -> Option<Key>,
+    ) -> Option<Id> {
+        let key = choose(self.unresolved.get(&subject)?)?;
+        self.remove(subject, key).map(|_| key.1)
     }
 
     /// Retracts the records that nothing settled after `now` could confirm.
@@ -139,52 +162,36 @@ impl Provisionals {
             .first_entry()
             .filter(|due| due.key().0 <= now)
         {
-            let key = due.remove();
-            if let Some(detection) = self.remove(&key) {
+            let ((_, id), (subject, times)) = due.remove_entry();
+            if let Some(entry) = self.remove(subject, (times, id)) {
                 records.push(Record {
-                    id: key.id,
+                    id,
                     body: Body::Detection(Detection {
                         status: Status::Retracted,
-                        ..detection
+                        ..entry.detection
                     }),
                 });
             }
         }
     }
+}
 
-    fn resolve_identical(&mut self, settled: &Detection) -> Option<Id> {
-        let first = Key::of(settled, Id(0));
-        let last = Key {
-            id: Id(u128::MAX),
-            ..first
-        };
-        let counts = (settled.count, &settled.periods);
-        let (key, entry) = (self.unresolved)
-            .extract_if(first..=last, |_, it| {
-                (it.detection.count, &it.detection.periods) == counts
-            })
-            .next()?;
-        self.forget(&key, &entry);
-        Some(key.id)
-    }
+/// Among the records of a `settled` match's subject.
+fn identical(alike: &SmallMap<Key, Box<Entry>>, settled: &Detection) -> Option<Key> {
+    let (times, counts) = (Times::of(settled), (settled.count, &settled.periods));
+    let mut candidates = alike.range((times, Id(0))..=(times, Id(u128::MAX)));
+    let found = candidates.find(|(_, it)| (it.detection.count, &it.detection.periods) == counts);
+    found.map(|(key, _)| *key)
+}
 
-    fn nearest(&self, settled: &Detection, lateness: Span) -> Option<Key> {
-        let wanted = Key::of(settled, Id(0));
-        let distance = |key: &Key| (key.end - wanted.end).max(wanted.end - key.end);
-        let neighbours = self
-            .unresolved
-            .range(..wanted)
-            .next_back()
-            .into_iter()
-            .chain(self.unresolved.range(wanted..).next());
-        neighbours
-            .map(|(key, _)| *key)
-            .filter(|key| key.subject == wanted.subject && distance(key) <= lateness)
-            .min_by_key(distance)
-    }
-
-    fn resolve(&mut self, key: Key) -> Id {
-        self.remove(&key);
-        key.id
-    }
+fn nearest(alike: &SmallMap<Key, Box<Entry>>, settled: &Detection, lateness: Span) -> Option<Key> {
+    let wanted = (Times::of(settled), Id(0));
+    let distance = |(times, _): &Key| (times.end - settled.end).max(settled.end - times.end);
+    let neighbours = [
+        alike.range(..wanted).next_back(),
+        alike.range(wanted..).next(),
+    ];
+    (neighbours.into_iter().flatten().map(|(key, _)| *key))
+        .filter(|key| distance(key) <= lateness)
+        .min_by_key(distance)
 }

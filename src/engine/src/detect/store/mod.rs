@@ -83,12 +83,18 @@ const ARRIVALS_PER_ENTRY: usize = 16;
 /// Of the `values` at `positions`.
 #[inline(always)]
 pub fn hash(values: &[Value], positions: &[usize]) -> NonZeroU32 {
+    hash_of(positions.iter().map(|&at| &values[at]))
+}
+
+/// Of values, or of texts, which hash as the values that they would make.
+#[inline(always)]
+pub fn hash_of<'a, T: Hash + 'a>(values: impl IntoIterator<Item = &'a T>) -> NonZeroU32 {
     /// Seeded afresh in each process, because outsiders choose the values.
     static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
     let mut hasher = HASHER.build_hasher();
-    for &position in positions {
-        values[position].hash(&mut hasher);
+    for value in values {
+        T::hash(value, &mut hasher);
     }
     NonZeroU32::new(hasher.finish() as u32).unwrap_or(NonZeroU32::MIN)
 }
@@ -265,6 +271,7 @@ impl<T: AsRef<Occurrence>> Store<T> {
         self.weight += occurrence.weight();
         self.next_serial += 1;
         let (serial, number) = (position.serial, self.arrivals.push(handle));
+        // Its room is empty. Unlike an assignment, this has nothing to drop there.
         self.entries[handle.0 as usize].get_or_insert_with(|| Entry {
             item,
             serial,

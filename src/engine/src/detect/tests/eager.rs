@@ -1,6 +1,9 @@
 //! When provisional records come, and how they are resolved.
 
+use std::collections::BTreeSet;
+
 use tagwarden_model::Status::{self, Confirmed, Provisional, Retracted};
+use tagwarden_model::preload::SMALL_TABLE;
 use tagwarden_model::{Read, Rssi};
 
 use super::*;
@@ -126,4 +129,51 @@ fn reads_give_provisional_records_without_waiting_for_order_correction() {
             .collect::<Vec<_>>(),
         [Some(announced[0].0)]
     );
+}
+
+#[test]
+fn more_keys_than_the_cache_holds_are_each_confirmed_whether_or_not_they_are_preloaded() {
+    let keys = 2 * SMALL_TABLE;
+    let arrival = |(count, name): (usize, &str)| {
+        let at = ORIGIN + Span::from_millis(count as i64);
+        // Each `a` arrives after its `b`.
+        let (time, event) = match name {
+            "a" => (
+                ORIGIN + Span::from_millis(900),
+                format!("event(a, x = {})", count % keys),
+            ),
+            "b" => (
+                at + Span::from_secs(1),
+                format!("event(b, x = {})", count % keys),
+            ),
+            _ => (at, "event(a)".to_owned()),
+        };
+        let input = Input::Event(Event::exact(time, fact(&event)).into());
+        Arrival { at, input }
+    };
+    let names = ["b", "a", "keyless"].map(|it| [it].repeat(keys)).concat();
+    let arrivals = Vec::from_iter(names.into_iter().enumerate().map(arrival));
+    let run = |preloads: bool| {
+        let mut trial = Trial::of(&eager("seq(event(a, x), event(b, x))"));
+        let mut records = Vec::new();
+        for batch in arrivals.chunks(100) {
+            if preloads {
+                trial.0.preload(batch);
+            }
+            records.extend(
+                batch
+                    .iter()
+                    .flat_map(|it| trial.give(it.at, it.input.clone())),
+            );
+        }
+        records.extend(trial.end());
+        records
+    };
+    let records = run(true);
+    let announced = records.iter().filter(|it| it.1.status == Provisional);
+    let announced = BTreeSet::from_iter(announced.map(|it| it.0));
+    let confirmed = BTreeSet::from_iter(records.iter().filter_map(|it| it.1.confirms));
+    assert_eq!((announced.len(), records.len()), (keys, 2 * keys));
+    assert_eq!(confirmed, announced);
+    assert_eq!(run(false), records);
 }
