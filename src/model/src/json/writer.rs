@@ -132,12 +132,9 @@ fn write_with_serde(value: &(impl serde::Serialize + ?Sized), out: &mut Vec<u8>)
 }
 
 impl ToJson for str {
+    #[inline]
     fn write_json(&self, out: &mut Vec<u8>) {
-        let Some(last) = self.as_bytes().last_chunk::<{ Name::SHORT }>() else {
-            return Name::new(self).write_json(out);
-        };
-        let mut parts = self.as_bytes().as_chunks().0.iter().chain([last]);
-        if parts.any(|it| plain_length(it) < it.len()) {
+        if has_special(self.as_bytes()) {
             return write_with_serde(self, out);
         }
         out.reserve(self.len() + 2);
@@ -145,6 +142,13 @@ impl ToJson for str {
         out.extend_from_slice(self.as_bytes());
         out.push(b'"');
     }
+}
+
+/// With no early exit, the compiler can test many bytes at once.
+#[inline(always)]
+fn has_special(bytes: &[u8]) -> bool {
+    let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
+    (bytes.iter()).fold(false, |found, &byte| found | is_special(byte))
 }
 
 impl ToJson for String {
@@ -178,11 +182,7 @@ fn plain(name: &Name) -> Option<(&[u8; Name::SHORT], usize)> {
 
 #[inline(never)]
 fn write_any_name(name: &Name, out: &mut Vec<u8>) {
-    match name.padded() {
-        // As a `str` it would come back here.
-        Some(_) => write_with_serde(name, out),
-        None => name.as_str().write_json(out),
-    }
+    name.as_str().write_json(out);
 }
 
 /// How many bytes come before the first that needs escaping.
