@@ -1,30 +1,40 @@
 //! The inputs of any kind of file.
 
+use std::iter::FusedIterator;
+
 use tagwarden_engine::Arrival;
 
-/// Inputs whose arrival times never go backwards.
-pub struct Arrivals(Box<dyn Source>);
+/// Gives inputs a batch at a time. One that is made in its batch need not be copied there, which is
+/// slow just after it was written.
+pub trait Source {
+    /// Adds to a `batch` until it has this `length` or the inputs have ended for good.
+    fn fill(&mut self, batch: &mut Vec<Arrival>, length: usize);
+}
 
-trait Source: Iterator<Item = Arrival> {
+impl<I: FusedIterator<Item = Arrival>> Source for I {
     fn fill(&mut self, batch: &mut Vec<Arrival>, length: usize) {
-        while batch.len() < length {
-            let Some(arrival) = self.next() else { break };
-            batch.push(arrival);
-        }
+        batch.extend(self.take(length.saturating_sub(batch.len())));
     }
 }
 
-impl<I: Iterator<Item = Arrival>> Source for I {}
+/// Inputs whose arrival times never go backwards. As an iterator it reads no further than it must.
+pub struct Arrivals {
+    source: Box<dyn Source>,
+    /// Empty, and kept for its room.
+    one: Vec<Arrival>,
+}
 
 impl Arrivals {
-    pub(super) fn new(arrivals: impl Iterator<Item = Arrival> + 'static) -> Self {
-        Self(Box::new(arrivals))
+    pub(super) fn new(source: impl Source + 'static) -> Self {
+        Self {
+            source: Box::new(source),
+            one: Vec::new(),
+        }
     }
 
-    /// Adds to a `batch` until it has this `length` or the inputs end. That is quicker than taking
-    /// them one by one, since each is copied less.
+    /// Adds to a `batch` until it has this `length` or the inputs end.
     pub fn fill(&mut self, batch: &mut Vec<Arrival>, length: usize) {
-        (*self.0).fill(batch, length);
+        self.source.fill(batch, length);
     }
 }
 
@@ -32,6 +42,7 @@ impl Iterator for Arrivals {
     type Item = Arrival;
 
     fn next(&mut self) -> Option<Arrival> {
-        self.0.next()
+        self.source.fill(&mut self.one, 1);
+        self.one.pop()
     }
 }

@@ -39,6 +39,7 @@ pub fn rows(
     let mut objects = Objects::new(lines);
     // Neighbouring objects mostly have the same keys.
     let mut last: Option<(Vec<String>, Columns)> = None;
+    let mut one = Vec::new();
     let mut read = move |members: Members<'_>, line| {
         let keys = &members.keys;
         let (_, columns) = match &mut last {
@@ -53,7 +54,8 @@ pub fn rows(
         {
             return arrivals.map(SmallVec::from_vec);
         }
-        (rows.read(columns, &texts(&members.values), line)).map(|row| SmallVec::from_buf([row]))
+        rows.read(columns, &texts(&members.values), line, &mut one)?;
+        Ok(SmallVec::<[Arrival; 1]>::from_iter(one.pop()))
     };
     let next = move || {
         loop {

@@ -7,7 +7,7 @@ use tagwarden_encoding::cells::trim;
 
 /// The first window must show what kind of file it is. Later ones are used up while still in the cache.
 const FIRST_CHUNK_BYTES: usize = 64 << 10;
-const CHUNK_BYTES: usize = 8 << 10;
+const CHUNK_BYTES: usize = 16 << 10;
 
 /// The window stops growing here, which bounds the length of a line or JSON object.
 const MOST_BYTES: usize = 16 << 20;

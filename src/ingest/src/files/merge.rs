@@ -14,10 +14,11 @@ pub fn by_arrival(mut files: Vec<Arrivals>) -> Arrivals {
     let mut due: BinaryHeap<_> = (files.iter_mut().enumerate())
         .filter_map(|(index, file)| Some(Reverse((file.peek()?.at, index))))
         .collect();
-    Arrivals::new(std::iter::from_fn(move || {
+    let merged = std::iter::from_fn(move || {
         let Reverse((_, index)) = due.pop()?;
         let arrival = files[index].next();
         due.extend(files[index].peek().map(|next| Reverse((next.at, index))));
         arrival
-    }))
+    });
+    Arrivals::new(merged.fuse())
 }

@@ -5,11 +5,12 @@
 //! that is not believed keeps its own stamp, and the engine reports it as coming from the future.
 
 use std::collections::VecDeque;
-use std::iter::FusedIterator;
 
 use tagwarden_engine::Arrival;
 use tagwarden_engine::FUTURE_LIMIT;
 use tagwarden_model::{Span, Time};
+
+use super::arrivals::Source;
 
 /// How many rows are looked at to judge a jump. A longer run of wrong stamps is believed.
 const LOOKAHEAD: usize = 1000;
@@ -31,7 +32,7 @@ pub struct Paced<I> {
     likely_gap: Span,
 }
 
-impl<I: FusedIterator<Item = Arrival>> Paced<I> {
+impl<I: Source> Paced<I> {
     /// Each of the `rows` is at the time that it claims.
     pub fn new(rows: I, max_lateness: Span) -> Self {
         Self {
@@ -45,8 +46,9 @@ impl<I: FusedIterator<Item = Arrival>> Paced<I> {
     }
 
     fn look_ahead(&mut self) {
-        let wanted = LOOKAHEAD - self.ahead.len();
-        self.ahead.extend(self.rows.by_ref().take(wanted));
+        let mut more = Vec::new();
+        self.rows.fill(&mut more, LOOKAHEAD - self.ahead.len());
+        self.ahead.extend(more);
     }
 
     /// The time of the first row that those after it bear out.
@@ -64,16 +66,23 @@ impl<I: FusedIterator<Item = Arrival>> Paced<I> {
         (0..times.len()).find(is_borne_out).map(|at| times[at])
     }
 
-    /// Moves on from `now` for a row that claims to arrive `at`, and gives its arrival.
-    #[inline]
-    fn step(&mut self, mut now: Time, at: Time) -> Time {
-        if at - now <= self.limit {
-            now = now.max(at);
-        } else if self.believes_jump(now, at) {
-            self.likely_gap = self.likely_gap.max((at - now).times(2));
-            now = at;
+    /// Moves on from `now` through the rows of a `batch` from the `first` on, and gives each its
+    /// arrival. Those that follow a jump are put back, since they are what judges it.
+    fn pace(&mut self, mut now: Time, batch: &mut Vec<Arrival>, first: usize) -> Time {
+        for (position, row) in batch.iter_mut().enumerate().skip(first) {
+            if row.at - now > self.limit {
+                let to = row.at;
+                self.ahead.extend(batch.drain(position + 1..));
+                if self.believes_jump(now, to) {
+                    self.likely_gap = self.likely_gap.max((to - now).times(2));
+                    now = to;
+                }
+                batch[position].at = now;
+                break;
+            }
+            now = now.max(row.at);
+            row.at = now;
         }
-        self.now = Some(now);
         now
     }
 
@@ -99,18 +108,21 @@ impl<I: FusedIterator<Item = Arrival>> Paced<I> {
     }
 }
 
-impl<I: FusedIterator<Item = Arrival>> Iterator for Paced<I> {
-    type Item = Arrival;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Arrival> {
-        let now = self.now.or_else(|| self.start())?;
-        let Arrival { at, input } = match self.ahead.is_empty() {
-            true => self.rows.next()?,
-            false => self.ahead.pop_front()?,
-        };
-        let at = self.step(now, at);
-        Some(Arrival { at, input })
+impl<I: Source> Source for Paced<I> {
+    fn fill(&mut self, batch: &mut Vec<Arrival>, length: usize) {
+        while batch.len() < length
+            && let Some(now) = self.now.or_else(|| self.start())
+        {
+            let first = batch.len();
+            match self.ahead.pop_front() {
+                Some(row) => batch.push(row),
+                None => self.rows.fill(batch, length.min(first + LOOKAHEAD)),
+            }
+            if batch.len() == first {
+                return;
+            }
+            self.now = Some(self.pace(now, batch, first));
+        }
     }
 }
 
@@ -148,8 +160,31 @@ mod tests {
             at: Time::from_millis(second * 1000),
             input: Input::Tick,
         };
-        let paced = Paced::new(seconds.iter().map(row), Span::from_secs(2));
-        paced.map(|row| row.at.micros() / 1_000_000).collect()
+        let in_batches_of = |length: usize| {
+            let mut paced = Paced::new(seconds.iter().map(row), Span::from_secs(2));
+            let mut all = Vec::new();
+            for wanted in (1..=seconds.len().div_ceil(length) + 1).map(|it| it * length) {
+                paced.fill(&mut all, wanted);
+                assert_eq!(all.len(), wanted.min(seconds.len()));
+            }
+            Vec::from_iter(all.iter().map(|row| row.at.micros() / 1_000_000))
+        };
+        for length in [2, 64, 5 * LOOKAHEAD] {
+            assert_eq!(in_batches_of(length), in_batches_of(1));
+        }
+        in_batches_of(1)
+    }
+
+    #[test]
+    fn a_jump_in_the_middle_of_a_batch_is_judged_by_the_rows_after_it() {
+        let (before, night) = (LOOKAHEAD as i64 + 30, 12 * HOUR);
+        let with = |rest: &[i64]| Vec::from_iter((0..before).chain(rest.iter().copied()));
+        assert_eq!(
+            pace(&with(&[night, before, before + 1])),
+            with(&[before - 1, before, before + 1])
+        );
+        let real = with(&Vec::from_iter(night..night + 3 * before));
+        assert_eq!(pace(&real), real);
     }
 
     #[test]

@@ -42,7 +42,7 @@ pub fn arrivals(
         .filter_map(move |arrival| arrival.map_err(|error| faults.file(error)).ok())
         .filter(move |arrival| follows_the_run || !matches!(arrival.input, Input::Reload(_)));
     let prelude = prelude.into_iter().map(move |input| Arrival { at, input });
-    Ok(Arrivals::new(prelude.chain(recorded)))
+    Ok(Arrivals::new(prelude.chain(recorded).fuse()))
 }
 
 /// Whether the recording has a reload to `site`. Its faults are left to the real reading.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tagwarden_engine::{Arrival, Input};
 use tagwarden_epc::{Epc, Identifier};
+use tagwarden_model::preload::push_with;
 use tagwarden_model::{
     Event, Fact, FieldValues, Level, Name, OutsideEvent, Read, Rssi, Time, Worded,
 };
@@ -71,14 +72,15 @@ impl RowReader {
         self.readers.find(text).is_ok()
     }
 
-    /// The row's input, at the time that it claims to arrive at.
+    /// Adds the row's input to a `batch`, at the time that it claims to arrive at.
     #[inline(always)]
     pub fn read(
         &mut self,
         columns: &Columns,
         cells: &[&str],
         line: u64,
-    ) -> Result<Arrival, String> {
+        batch: &mut Vec<Arrival>,
+    ) -> Result<(), String> {
         let cell = |at: Option<usize>| Some(*cells.get(at?)?).filter(|cell| !cell.is_empty());
         let needed = |at, name| cell(at).ok_or_else(|| lack(name, at, columns));
 
@@ -102,9 +104,13 @@ impl RowReader {
 
         // A row with every value of a read is one, whatever other columns it has.
         let of_reads = [columns.rssi, columns.antenna, columns.reader, columns.epc];
-        let input = match cell(columns.event) {
+        match cell(columns.event) {
             Some(name) if !of_reads.into_iter().all(|at| cell(at).is_some()) => {
-                Input::Event(self.event(name, time, columns, cell, line)?)
+                let event = self.event(name, time, columns, cell, line)?;
+                push_with(batch, || Arrival {
+                    at,
+                    input: Input::Event(event),
+                });
             }
             _ if cell(columns.reader).is_none() && columns.event.is_some() => {
                 return Err("there is no `event`".into());
@@ -129,10 +135,13 @@ impl RowReader {
                     .and_then(|it| self.carrier.phase(it, columns.phase_in_degrees, line));
                 read.memory = self.memory.read(columns, cells, line);
                 let reads = vec![read];
-                Input::Reads { reader, reads }
+                push_with(batch, || Arrival {
+                    at,
+                    input: Input::Reads { reader, reads },
+                });
             }
-        };
-        Ok(Arrival { at, input })
+        }
+        Ok(())
     }
 
     /// Some readers give a scale of their own, which would pass for an overwhelming signal.

@@ -1,10 +1,10 @@
 //! CSV as people and programs save it, Impinj ItemTest exports included.
 
 use std::borrow::Cow;
-use std::iter::FusedIterator;
 
 use tagwarden_engine::Arrival;
 
+use super::arrivals::Source;
 use super::columns::Columns;
 use super::faults::{BadRow, FileFaults};
 use super::header::{Header, guess_separator};
@@ -49,25 +49,26 @@ impl Table {
 
     /// Reads a row that has no quotes and nothing wrong with it, as nearly all do.
     #[inline(always)]
-    fn plain_row(&mut self) -> Option<Arrival> {
+    fn plain_row(&mut self, batch: &mut Vec<Arrival>) -> Option<()> {
         let separator = self.header.separator?;
         let mut cells = Texts::new();
         let length = cells::split_plain(self.lines.rest(), separator, &mut cells)?;
         let line = self.lines.line();
         let (rows, columns) = (&mut self.rows, &self.header.columns);
-        let row = if separator == b',' {
+        if separator == b',' {
             check_width(columns, separator, &cells).ok()?;
-            rows.read(columns, &cells, line)
+            rows.read(columns, &cells, line, batch).ok()?;
         } else {
             let cells = cells.iter().map(|&cell| cell.into()).collect();
-            read_tidied(rows, columns, separator, cells, false, line)
-        };
+            read_tidied(rows, columns, separator, cells, false, line, batch).ok()?;
+        }
         drop(cells);
-        row.ok().inspect(|_| self.lines.consume_line(length))
+        self.lines.consume_line(length);
+        Some(())
     }
 
     /// Consumes at least one line, whatever is on it.
-    fn any_row(&mut self) -> Result<Option<Arrival>, String> {
+    fn any_row(&mut self, batch: &mut Vec<Arrival>) -> Result<(), String> {
         let first = self.lines.first();
         let separator = self
             .header
@@ -76,15 +77,18 @@ impl Table {
         if is_comment(first) {
             let header = Header::read(first, &self.rows);
             self.lines.skip_line();
-            return header.map_or(Ok(None), |header| self.go_on_with(header));
+            return header.map_or(Ok(()), |header| self.go_on_with(header));
         }
         self.take_in_quoted_lines(separator);
         let (row, length) = match cells::split(self.lines.rest(), separator) {
-            Ok((cells, length)) if cells.iter().all(|cell| cell.is_empty()) => (Ok(None), length),
+            Ok((cells, length)) if cells.iter().all(|cell| cell.is_empty()) => (Ok(()), length),
             Ok((cells, length)) => {
                 let (columns, line) = (&self.header.columns, self.lines.line());
-                let row = read_tidied(&mut self.rows, columns, separator, cells, true, line);
-                (row.map(Some), length)
+                let row = read_tidied(&mut self.rows, columns, separator, cells, true, line, batch);
+                if row.is_ok() {
+                    self.header.separator = Some(separator);
+                }
+                (row, length)
             }
             Err(error) => {
                 let length = (self.lines.first().len() + 1).min(self.lines.rest().len());
@@ -99,18 +103,15 @@ impl Table {
             return self.go_on_with(header);
         }
         self.lines.consume(length);
-        if matches!(row, Ok(Some(_))) {
-            self.header.separator = Some(separator);
-        }
         row
     }
 
-    fn go_on_with(&mut self, header: Result<Header, String>) -> Result<Option<Arrival>, String> {
+    fn go_on_with(&mut self, header: Result<Header, String>) -> Result<(), String> {
         if !self.has_given_columns {
             self.header = header?;
             self.rows.go_on_with(&self.header.columns);
         }
-        Ok(None)
+        Ok(())
     }
 
     /// Extends the window over a quoted cell that runs past its end.
@@ -123,27 +124,18 @@ impl Table {
     }
 }
 
-impl Iterator for Table {
-    type Item = Arrival;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Arrival> {
-        while self.lines.fill() {
-            if let Some(row) = self.plain_row() {
-                return Some(row);
-            }
+impl Source for Table {
+    fn fill(&mut self, batch: &mut Vec<Arrival>, length: usize) {
+        while batch.len() < length && self.lines.fill() {
             let line = self.lines.line();
-            match self.any_row() {
-                Ok(None) => {}
-                Ok(row) => return row,
-                Err(cause) => self.faults.row(BadRow { line, cause }),
+            if self.plain_row(batch).is_none()
+                && let Err(cause) = self.any_row(batch)
+            {
+                self.faults.row(BadRow { line, cause });
             }
         }
-        None
     }
 }
-
-impl FusedIterator for Table {}
 
 #[inline(always)]
 fn check_width(columns: &Columns, separator: u8, cells: &[impl AsRef<str>]) -> Result<(), String> {
@@ -167,7 +159,8 @@ fn read_tidied(
     mut cells: Cells<'_>,
     may_have_quotes: bool,
     line: u64,
-) -> Result<Arrival, String> {
+    batch: &mut Vec<Arrival>,
+) -> Result<(), String> {
     check_width(columns, separator, &cells)?;
     if separator != b',' {
         cells.iter_mut().for_each(undo_decimal_comma);
@@ -175,11 +168,11 @@ fn read_tidied(
     if may_have_quotes {
         cells.iter_mut().for_each(undo_formula);
     }
-    let row = rows.read(columns, &cells::texts(&cells), line)?;
-    if separator != b',' {
-        rows.check_numbers(&row, line);
+    rows.read(columns, &cells::texts(&cells), line, batch)?;
+    if let Some(row) = batch.last().filter(|_| separator != b',') {
+        rows.check_numbers(row, line);
     }
-    Ok(row)
+    Ok(())
 }
 
 /// `="0123"` is how an export keeps Excel from taking digits for a number.
