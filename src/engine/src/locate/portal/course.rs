@@ -267,7 +267,7 @@ impl Stay {
             self.grown = (lately.mass, tick);
         }
         // The mean strength of a trickle of reads is no peak, however high.
-        if lately.mass > self.peak_mass / 2.0 && here.reads > 0.0 {
+        if here.reads > 0.0 && lately.mass > self.peak_mass / 2.0 {
             self.peak_dbm = self.peak_dbm.max(lately.dbm());
         }
     }

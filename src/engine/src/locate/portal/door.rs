@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use std::hint::select_unpredictable;
+
 use serde::{Deserialize, Serialize};
 
 use super::barriers::{Barriers, Sighted};
@@ -67,9 +69,7 @@ impl Door {
     /// that is here now `is_read_often`.
     pub fn is_sparse(&mut self, is_read_often: bool, tick: Tick) -> bool {
         let until = self.dense_until.get_or_insert(tick + DENSE_AT_FIRST);
-        if is_read_often {
-            *until = tick + DENSE_FOR;
-        }
+        *until = select_unpredictable(is_read_often, tick + DENSE_FOR, *until);
         tick > *until
     }
 

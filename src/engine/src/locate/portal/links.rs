@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tagwarden_model::{Antenna, Channel, Span, Time};
 
 use super::sample::{Heard, Tick};
+use super::shortcuts::Shortcuts;
 
 /// Reads closer together than this have the same phase even at walking pace.
 const LEAST_GAP: Span = Span::from_millis(60);
@@ -28,6 +29,8 @@ const BEST_FOR: Tick = 45;
 pub struct Links {
     /// On the heap, since most ticks need none of them.
     links: Vec<Link>,
+    #[serde(skip)]
+    by_port: Shortcuts,
     weakest_dbm: Option<f32>,
     /// How many reads came soon after another on the same link.
     repeats: u8,
@@ -66,7 +69,8 @@ pub struct Steadiness {
 impl Links {
     /// Takes a read, and says what its phase showed.
     pub fn hear(&mut self, heard: &Heard, tick: Tick) -> Steadiness {
-        let known = self.links.iter().position(|it| it.antenna == heard.antenna);
+        let is_it = |it: &Link| it.antenna == heard.antenna;
+        let known = (self.by_port).find(heard.antenna.port.into(), &self.links, is_it);
         let index = known.unwrap_or_else(|| {
             self.links.push(Link {
                 antenna: heard.antenna,

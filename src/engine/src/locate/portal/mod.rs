@@ -19,6 +19,7 @@ mod peak;
 mod poll;
 mod sample;
 mod shapes;
+mod shortcuts;
 mod track;
 mod visits;
 mod wiring;

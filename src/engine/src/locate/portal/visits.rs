@@ -9,6 +9,7 @@ use super::door::Door;
 use super::load::{PooledEvidence, Witness};
 use super::panel;
 use super::sample::{Heard, Tick};
+use super::shortcuts::Shortcuts;
 use super::track::{Finding, Track};
 use crate::locate::layout::PortalIx;
 use crate::locate::refusal::Refusal;
@@ -19,8 +20,6 @@ use crate::locate::step::TagMap;
 const FORGOTTEN: Tick = 150;
 /// No tag crosses two portals within this time.
 const ONE_CROSSING: Tick = 8;
-/// A tag's tracks are fetched while so many tags before it are worked on.
-const LOOK_AHEAD: usize = 4;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Visits {
@@ -35,7 +34,9 @@ pub struct Visits {
 /// One tag at the portals that remember it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Visit {
-    tracks: SmallVec<[Track; 3]>,
+    tracks: SmallVec<[Track; 4]>,
+    #[serde(skip)]
+    by_portal: Shortcuts,
     /// While all its tracks sleep, when the first is forgotten. Ticks pass it over until then.
     sleeps_until: Option<Tick>,
 }
@@ -71,12 +72,12 @@ impl Visits {
     pub fn hear(&mut self, tag: &Epc, portal: PortalIx, heard: &Heard, tick: Tick) {
         let Visit {
             tracks,
+            by_portal,
             sleeps_until,
         } = self.tags.entry(tag.clone()).or_default();
         *sleeps_until = None;
-        let index = tracks
-            .iter()
-            .position(|it| it.portal == portal)
+        let index = by_portal
+            .find(portal.index(), tracks, |it| it.portal == portal)
             .unwrap_or_else(|| {
                 tracks.push(Track::new(portal, tick));
                 tracks.len() - 1
@@ -113,10 +114,7 @@ impl Visits {
         for (crowd, door) in self.crowds.iter_mut().zip(doors) {
             panel::pool(&crowd.witnesses, !crowd.is_dense, tick, &mut crowd.loads);
             let mut loads = crowd.loads.iter();
-            for (position, &(visit, index, listens)) in crowd.members.iter().enumerate() {
-                if let Some(&(visit, index, _)) = crowd.members.get(position + LOOK_AHEAD) {
-                    preload::fetch(&*self.tags[visit].tracks[index].episode);
-                }
+            for &(visit, index, listens) in &crowd.members {
                 let Some((tag, Visit { tracks, .. })) = self.tags.get_index_mut(visit) else {
                     continue;
                 };
@@ -150,13 +148,6 @@ impl Visits {
         }
     }
 
-    fn preload(&self, visit: usize, tick: Tick) {
-        if let Some((_, visit)) = self.tags.get_index(visit).filter(|it| !it.1.sleeps(tick)) {
-            let awake = visit.tracks.iter().filter(|it| it.is_awake(tick));
-            awake.for_each(|it| preload::fetch(&*it.episode));
-        }
-    }
-
     /// Lets go of the tags that have left, and puts those that are awake in their crowds.
     fn gather(&mut self, tick: Tick, doors: &[Door], sink: &mut impl PassageSink) {
         self.crowds.resize_with(doors.len(), Crowd::default);
@@ -168,7 +159,6 @@ impl Visits {
         }
         let mut visit = 0;
         while visit < self.tags.len() {
-            self.preload(visit + LOOK_AHEAD, tick);
             let Some((tag, own)) = self
                 .tags
                 .get_index_mut(visit)
@@ -207,7 +197,7 @@ impl Visits {
                     crowd.witnesses.last().is_some_and(|it| it.listens)
                 };
                 crowd.members.push((visit, index, listens));
-                crowd.is_dense |= !track.is_hardly_read(tick);
+                crowd.is_dense = crowd.is_dense || !track.is_hardly_read(tick);
             }
             visit += 1;
         }

@@ -339,14 +339,13 @@ impl Track {
 
     /// Since when a passage that is still undecided may have been under way.
     pub fn under_way_since(&self, tick: Tick) -> Option<Tick> {
-        if self.episode.here < OVERHEARD || tick - self.last > 2 * QUIET {
-            None
-        } else if self.passed.is_none() && tick - self.first < STANDING {
-            Some(self.first)
+        let since = if self.passed.is_none() && tick - self.first < STANDING {
+            self.first
         } else {
             let heading = self.episode.course.heading().map(|(_, since)| since);
             let since = heading.or(self.episode.peak.rising_since(tick))?;
-            (tick - since < ASLEEP).then_some(since - QUIET)
-        }
+            (tick - since < ASLEEP).then_some(since - QUIET)?
+        };
+        (self.is_heard_here() && tick - self.last <= 2 * QUIET).then_some(since)
     }
 }
