@@ -298,10 +298,14 @@ impl Engine {
         self.state.now.max(self.state.reorder.watermark())
     }
 
-    #[inline(always)]
     fn hold(&mut self, item: Item) {
-        self.eager_path.take(&item, self.state.now);
-        self.state.reorder.hold(item);
+        self.hold_with(item.time(), || item);
+    }
+
+    #[inline(always)]
+    fn hold_with(&mut self, time: Time, make: impl FnOnce() -> Item) {
+        let item = self.state.reorder.hold_with(time, make);
+        self.eager_path.take(item, self.state.now);
     }
 
     /// Moves the clock, stopping at each timer on the way just as if a tick had come for it.

@@ -5,7 +5,7 @@
 //! - Nothing before the watermark is let in, so each instant is released once, whole.
 //! - What a released [`Moment`] holds, and in what order, does not depend on arrival order.
 //!
-//! Items wait in buckets about 8 ms wide, each sorted when its turn comes, so the cost
+//! Items wait in buckets about 33 ms wide, each sorted when its turn comes, so the cost
 //! of an item does not depend on how disordered the input is.
 
 mod item;
@@ -15,7 +15,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use ahash::HashMap;
+use hashbrown::HashTable;
 use tagwarden_model::preload::{self, Leads};
 use tagwarden_model::{Event, LateReason, Moment, ReaderId, Span, Time};
 
@@ -28,7 +28,7 @@ pub const FUTURE_LIMIT: Span = Span::from_secs(3600);
 const CAPACITY: usize = 8_000_000;
 
 /// Wide enough for a quiet site's items to share buckets, and for a busy one's bucket to fit the cache.
-const BUCKET_WIDTH_BITS: u32 = 13;
+const BUCKET_WIDTH_BITS: u32 = 15;
 
 /// A bucket grows by this many items at a time, so it never moves them and has little room spare.
 const BLOCK: usize = 16;
@@ -42,6 +42,7 @@ const PREVIEW_LEAD: usize = 20;
 /// Items in order of arrival.
 #[derive(Clone, Debug)]
 struct Bucket {
+    number: i64,
     full: Vec<Vec<Item>>,
     filling: Vec<Item>,
     earliest: Time,
@@ -50,6 +51,12 @@ struct Bucket {
 impl Bucket {
     fn number_of(time: Time) -> i64 {
         time.micros() >> BUCKET_WIDTH_BITS
+    }
+
+    /// Waiting buckets have nearly consecutive numbers, and an odd factor gives each of those a slot
+    /// of its own. There are too few within [`FUTURE_LIMIT`] for chosen times to crowd a table.
+    fn hash_of(number: i64) -> u64 {
+        number.cast_unsigned().wrapping_mul(0x9E37_79B9_7F4A_7C15)
     }
 
     fn items(&self) -> impl Iterator<Item = &Item> {
@@ -100,14 +107,14 @@ impl Key {
 }
 
 impl Front {
-    /// Takes the items of the bucket that has this `number`. If any are left from before, they are
+    /// Takes the items of a bucket. If any are left from before, they are
     /// of the same one: nothing earlier is let in, and nothing later has its turn before they go.
-    fn add(&mut self, number: i64, bucket: Bucket, spare: &mut Vec<Vec<Item>>) {
+    fn add(&mut self, bucket: Bucket, spare: &mut Vec<Vec<Item>>) {
         if self.keys.is_empty() {
             self.items.clear();
-            self.start = number << BUCKET_WIDTH_BITS;
+            self.start = bucket.number << BUCKET_WIDTH_BITS;
         }
-        debug_assert_eq!(self.start, number << BUCKET_WIDTH_BITS);
+        debug_assert_eq!(self.start, bucket.number << BUCKET_WIDTH_BITS);
         (bucket.full.iter()).for_each(|block| preload::fetch(&block[..]));
         let (old, mut latest) = (self.keys.len(), Key(0));
         for mut block in bucket.full.into_iter().chain([bucket.filling]) {
@@ -157,7 +164,7 @@ impl Front {
 #[derive(Clone, Debug)]
 pub struct Reorder {
     front: Front,
-    buckets: HashMap<i64, Bucket>,
+    buckets: HashTable<Bucket>,
     /// The buckets' numbers.
     turns: BinaryHeap<Reverse<i64>>,
     /// The time of the first item in any bucket.
@@ -172,7 +179,7 @@ impl Default for Reorder {
     fn default() -> Self {
         Self {
             front: Front::default(),
-            buckets: HashMap::default(),
+            buckets: HashTable::new(),
             turns: BinaryHeap::new(),
             first_in_buckets: None,
             waiting: 0,
@@ -224,9 +231,8 @@ impl Reorder {
             },
         );
         let mut buckets = Vec::from_iter(old.buckets);
-        buckets.sort_unstable_by_key(|&(number, _)| number);
-        let blocks =
-            (buckets.into_iter()).flat_map(|(_, it)| it.full.into_iter().chain([it.filling]));
+        buckets.sort_unstable_by_key(|it| it.number);
+        let blocks = (buckets.into_iter()).flat_map(|it| it.full.into_iter().chain([it.filling]));
         (old.front.items.into_iter().flatten()).chain(blocks.flatten())
     }
 
@@ -242,27 +248,39 @@ impl Reorder {
     }
 
     /// Takes an item that is not before the watermark.
-    #[inline(always)]
     pub fn hold(&mut self, item: Item) {
-        let (time, number) = (item.time(), Bucket::number_of(item.time()));
-        self.events_weight += item.event().map_or(0, |it| it.weight());
+        self.hold_with(item.time(), || item);
+    }
+
+    /// The same for an item of this `time` that has yet to be made, which is done in its place.
+    #[inline(always)]
+    pub fn hold_with(&mut self, time: Time, make: impl FnOnce() -> Item) -> &Item {
+        let number = Bucket::number_of(time);
         let mut block = || take_block(&mut self.spare);
-        let bucket = self.buckets.entry(number).or_insert_with(|| {
+        let (is_it, hash) = (|it: &Bucket| it.number == number, Bucket::hash_of);
+        let entry = (self.buckets).entry(hash(number), is_it, |it| hash(it.number));
+        let bucket = entry.or_insert_with(|| {
             self.turns.push(Reverse(number));
             Bucket {
+                number,
                 full: Vec::new(),
                 filling: block(),
                 earliest: time,
             }
         });
+        let bucket = bucket.into_mut();
         if bucket.filling.len() == BLOCK {
             (bucket.full).push(std::mem::replace(&mut bucket.filling, block()));
         }
-        preload::push_with(&mut bucket.filling, || item);
+        preload::push_with(&mut bucket.filling, make);
         preload::fetch_room(&mut bucket.filling);
+        let item = &bucket.filling[bucket.filling.len() - 1];
+        debug_assert_eq!(item.time(), time);
         bucket.earliest = bucket.earliest.min(time);
         self.first_in_buckets = Time::earliest([self.first_in_buckets, Some(time)]);
+        self.events_weight += item.event().map_or(0, |it| it.weight());
         self.waiting += 1;
+        item
     }
 
     #[inline]
@@ -272,7 +290,7 @@ impl Reorder {
 
     /// All that is waiting. Items of one instant come in their order of arrival.
     pub fn items(&self) -> impl Iterator<Item = &Item> {
-        (self.front.items_of(&self.front.keys)).chain(self.buckets.values().flat_map(Bucket::items))
+        (self.front.items_of(&self.front.keys)).chain(self.buckets.iter().flat_map(Bucket::items))
     }
 
     pub fn has_any_of(&self, reader: ReaderId) -> bool {
@@ -280,8 +298,8 @@ impl Reorder {
     }
 
     pub fn latest(&self) -> Option<Time> {
-        let last = self.buckets.iter().max_by_key(|&(number, _)| number);
-        let items = last.into_iter().flat_map(|(_, bucket)| bucket.items());
+        let last = self.buckets.iter().max_by_key(|it| it.number);
+        let items = last.into_iter().flat_map(Bucket::items);
         let in_front = self.front.keys.first().map(|&key| self.front.time_of(key));
         items.map(Item::time).chain(in_front).max()
     }
@@ -307,12 +325,14 @@ impl Reorder {
     }
 
     fn open_next_bucket(&mut self) {
+        let is = |number: i64| move |it: &Bucket| it.number == number;
         if let Some(Reverse(number)) = self.turns.pop()
-            && let Some(bucket) = self.buckets.remove(&number)
+            && let Ok(entry) = self.buckets.find_entry(Bucket::hash_of(number), is(number))
         {
-            self.front.add(number, bucket, &mut self.spare);
+            self.front.add(entry.remove().0, &mut self.spare);
         }
-        let next = (self.turns.peek()).and_then(|Reverse(it)| self.buckets.get(it));
+        let next = (self.turns.peek())
+            .and_then(|&Reverse(it)| self.buckets.find(Bucket::hash_of(it), is(it)));
         next.inspect(|it| preload::fetch(&it.filling[..]));
         self.first_in_buckets = next.map(|it| it.earliest);
     }
@@ -359,7 +379,7 @@ mod tests {
         fn any_arrival_order_within_the_bound_comes_out_sorted(
             mut rows in prop::collection::vec((-20i64..20, 0i64..=10, 0u8..3), 0..80),
         ) {
-            const STEP: i64 = 900;
+            const STEP: i64 = (1 << BUCKET_WIDTH_BITS) / 9;
             rows.sort_by_key(|(time, delay, _)| time + delay);
             let (mut reorder, mut released) = (Reorder::default(), Vec::new());
             for &(time, delay, name) in &rows {
