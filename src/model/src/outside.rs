@@ -21,7 +21,7 @@ pub struct OutsideEvent {
     names: FieldNames,
     values: FieldValues,
     /// Every queue that the event joins or leaves asks for it.
-    fields_weight: usize,
+    weight: usize,
 }
 
 impl OutsideEvent {
@@ -50,8 +50,8 @@ impl OutsideEvent {
         let weight =
             |texts: &[Name]| size_of_val(texts) + texts.iter().map(Name::weight).sum::<usize>();
         Self {
+            weight: name.weight() + weight(&names) + weight(&values),
             name,
-            fields_weight: weight(&names) + weight(&values),
             names,
             values,
         }
@@ -80,8 +80,8 @@ impl OutsideEvent {
     }
 
     #[inline]
-    pub(crate) fn fields_weight(&self) -> usize {
-        self.fields_weight
+    pub(crate) fn weight(&self) -> usize {
+        self.weight
     }
 }
 

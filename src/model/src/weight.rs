@@ -20,16 +20,8 @@ impl Name {
     pub fn weight(&self) -> usize {
         match self.padded() {
             Some(_) => 0,
-            None => text_weight(self.as_bytes()),
+            None => ALLOCATION + self.len(),
         }
-    }
-}
-
-#[inline(always)]
-fn text_weight(text: &[u8]) -> usize {
-    match text.len() {
-        ..=Name::SHORT => 0,
-        length => ALLOCATION + length,
     }
 }
 
@@ -66,7 +58,7 @@ impl Event {
     #[inline]
     pub fn weight(&self) -> usize {
         let own = match &self.fact {
-            Fact::Outside(event) => event.name.weight() + event.fields_weight(),
+            Fact::Outside(event) => event.weight(),
             Fact::Encoded(it) => {
                 let reason = it.reason.as_ref().map_or(0, Name::weight);
                 size_of_val(&**it) + reason + it.tid.as_ref().map_or(0, Words::weight)
@@ -105,9 +97,7 @@ impl Record {
                 Straggler::Event(event) => event.weight(),
                 Straggler::Read { read, .. } => size_of_val(&**late) + memory_weight(read),
             },
-            Body::Health(health) => {
-                (health.reason.as_ref()).map_or(0, |it| text_weight(it.as_bytes()))
-            }
+            Body::Health(health) => (health.reason.as_ref()).map_or(0, |it| ALLOCATION + it.len()),
             Body::Relay(relay) => relay.events.iter().map(|event| event.weight()).sum(),
             Body::Verdict(verdict) => {
                 let missing = verdict.missing.iter().map(|it| ALLOCATION + it.len());

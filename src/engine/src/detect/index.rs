@@ -38,6 +38,8 @@ struct Shape {
 pub struct Binder {
     pub leaf: NodeId,
     variables: Vec<(Part, Range)>,
+    /// The same in the usual case of an outside event, that all are its fields as they stand.
+    plain_fields: Option<Vec<Name>>,
     comparisons: Vec<Comparison>,
     share: Option<Share>,
 }
@@ -75,21 +77,28 @@ impl Binder {
         }
     }
 
-    /// The value at a `position`, in the usual case that it is an outside event's field as it stands.
+    /// The texts of the variables at some `positions`, if all variables are plain fields.
     #[inline(always)]
-    pub fn text<'a>(&self, event: &'a Event, position: usize) -> Option<&'a Name> {
-        match (&event.fact, &self.variables[position]) {
-            (Fact::Outside(outside), (Part::Field(field), Range::Text)) => field_of(outside, field),
-            _ => None,
-        }
+    pub fn texts<'a>(
+        &'a self,
+        event: &'a Event,
+        positions: &'a [usize],
+    ) -> Option<impl Iterator<Item = &'a Name>> {
+        let (Fact::Outside(outside), Some(fields)) = (&event.fact, &self.plain_fields) else {
+            return None;
+        };
+        Some((positions.iter()).filter_map(|&at| field_of(outside, &fields[at])))
     }
 
     #[inline(always)]
     fn fill(&self, event: &Event, values: &mut Values) -> Option<()> {
-        for (position, (part, range)) in self.variables.iter().enumerate() {
-            match self.text(event, position) {
-                Some(text) => values.push(Value::Text(text.clone())),
-                None => values.push(range.value(event, part)?),
+        if let (Fact::Outside(outside), Some(fields)) = (&event.fact, &self.plain_fields) {
+            for field in fields {
+                values.push(Value::Text(field_of(outside, field)?.clone()));
+            }
+        } else {
+            for (part, range) in &self.variables {
+                values.push(range.value(event, part)?);
             }
         }
         let is_ours = self.share.as_ref().is_none_or(|it| it.includes(values));
@@ -146,6 +155,10 @@ impl Index {
             .iter()
             .map(|(part, domain)| (part.clone(), Range::new(domain, site)))
             .collect();
+        let plain_field = |binding: &(Part, Domain)| match binding {
+            (Part::Field(field), Domain::Text) => Some(field.clone()),
+            _ => None,
+        };
         shapes[position]
             .leaves
             .entry(constants)
@@ -153,6 +166,7 @@ impl Index {
             .push(Binder {
                 leaf: id,
                 variables,
+                plain_fields: leaf.bindings.iter().map(plain_field).collect(),
                 comparisons: leaf.comparisons.clone(),
                 share,
             });

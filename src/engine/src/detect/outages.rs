@@ -9,7 +9,7 @@ use super::occurrence::Value;
 pub const OUTSIDE: Name = Name::constant("");
 
 /// The name of what goes unseen only while the daemon is down. No name begins with a space.
-const DAEMON: &str = " ";
+const DAEMON: Name = Name::constant(" ");
 
 /// Knows when an event could have gone unseen.
 pub trait Outages {
@@ -63,7 +63,7 @@ impl Lookout {
             .map(Self::Value);
         let elsewhere = match leaf.topic {
             Topic::Outside(_) => Self::Named(OUTSIDE),
-            Topic::Health | Topic::Encoded => Self::Named(Name::new(DAEMON)),
+            Topic::Health | Topic::Encoded => Self::Named(DAEMON),
             Topic::Schedule => return Vec::new(),
             _ => Self::Anywhere,
         };

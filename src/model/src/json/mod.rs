@@ -16,7 +16,7 @@ pub use writer::*;
 impl ToJson for Record {
     fn write_json(&self, out: &mut Vec<u8>) {
         object(out, |json| {
-            json.field("type", self.body.record_type().word())
+            json.word("type", self.body.record_type())
                 .field("id", &self.id);
             self.body.write_members(json);
         });
@@ -193,7 +193,7 @@ fn detection_members(detection: &Detection, json: &mut Object<'_>) {
         });
     });
     json.field("rule", &detection.rule)
-        .field("status", detection.status.word())
+        .word("status", detection.status)
         .optional("confirms", detection.confirms)
         .optional("severity", detection.severity.map(|it| it.word()))
         .optional("message", detection.message.as_ref())

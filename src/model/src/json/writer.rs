@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x16};
 
-use crate::{Id, Name, Time};
+use crate::{Id, Name, Time, Worded};
 
 /// Something with a JSON form that users see.
 pub trait ToJson {
@@ -54,6 +54,17 @@ impl Object<'_> {
         self.entry(key, value)
     }
 
+    /// The same for a value that is one of our words.
+    #[inline(always)]
+    pub fn word(&mut self, key: &'static str, value: impl Worded) -> &mut Self {
+        let quoted = Written(|out: &mut Vec<u8>| {
+            out.push(b'"');
+            out.extend_from_slice(value.word().as_bytes());
+            out.push(b'"');
+        });
+        self.field(key, &quoted)
+    }
+
     /// Adds a member unless its value is absent.
     #[inline(always)]
     pub fn optional(&mut self, key: &'static str, value: Option<impl ToJson>) -> &mut Self {
@@ -87,19 +98,24 @@ impl Object<'_> {
     pub fn names(&mut self, key: &Name, value: &Name) {
         const ROOM: usize = 2 * Name::SHORT + r#","":"""#.len();
 
-        let Some(((key, middle), (value, rest))) = plain(key).zip(plain(value)) else {
+        let Some(((key, key_length), (value, value_length))) = plain(key).zip(plain(value)) else {
             self.entry(key, value);
             return;
         };
         let start = self.out.len();
         self.out.extend_from_slice(&[b'"'; ROOM]);
-        let room = &mut self.out[start..][..ROOM];
-        room[0] = b',';
-        room[2..][..Name::SHORT].copy_from_slice(key);
-        room[2 + middle..][..3].copy_from_slice(br#"":""#);
-        room[5 + middle..][..Name::SHORT].copy_from_slice(value);
-        room[5 + middle + rest] = b'"';
-        self.out.truncate(start + 6 + middle + rest);
+        let (room, mut end) = (&mut self.out[start..][..ROOM], 0);
+        // Each piece covers the padding of the one before.
+        let mut put = |bytes: &[u8], length: usize| {
+            room[end..][..bytes.len()].copy_from_slice(bytes);
+            end += length;
+        };
+        put(br#",""#, 2);
+        put(key, key_length);
+        put(br#"":""#, 3);
+        put(value, value_length);
+        put(br#"""#, 1);
+        self.out.truncate(start + end);
     }
 }
 

@@ -5,7 +5,7 @@
 //! settled events, and a run that has taken them all. An event that arrives in order extends the
 //! run. One that does not makes it start again from the base.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use tagwarden_format::{Load, Save, mirrors, v2};
 use tagwarden_model::{Body, Id, Record, Span, Status, Time, preload};
@@ -111,7 +111,7 @@ impl Chain {
     }
 
     pub fn save(&self) -> v2::Chain {
-        let announced = BTreeMap::from_iter(self.announced.range(..).map(|(&key, &it)| (key, it)));
+        let announced = self.announced.range(..);
         v2::Chain {
             links: Save::save(&self.links),
             long: self.long.as_ref().map(|long| v2::LongChain {
@@ -119,7 +119,7 @@ impl Chain {
                 run: long.run.as_ref().map(Run::save),
                 rests_until: Save::save(&long.rests_until),
             }),
-            announced: Save::save(&announced),
+            announced: announced.map(|(key, &it)| (Save::save(key), it)).collect(),
             idle_since: Save::save(&self.idle_since),
             timer: Save::save(&self.timer),
         }
@@ -127,7 +127,10 @@ impl Chain {
 
     pub fn restore(graph: &Graph, stored: v2::Chain) -> Self {
         let links: VecDeque<(NodeId, Occurrence)> = stored.links.load();
-        let announced: BTreeMap<(Time, Id), u32> = stored.announced.load();
+        let mut announced = SmallMap::default();
+        for (key, count) in stored.announced {
+            announced.get_or_insert_with(key.load(), || count);
+        }
         Self {
             links_weight: links.iter().map(|(_, link)| link.weight()).sum(),
             links,
@@ -138,7 +141,7 @@ impl Chain {
                     rests_until: long.rests_until.load(),
                 })
             }),
-            announced: announced.into(),
+            announced,
             idle_since: stored.idle_since.load(),
             timer: stored.timer.load(),
         }

@@ -52,7 +52,8 @@ impl Chains {
             ..Self::default()
         };
         for (key, chain) in stored.chains {
-            chains.add(key.load(), Chain::restore(graph, chain));
+            let key: Values = key.load();
+            chains.add(store::hash_of(&key), key, Chain::restore(graph, chain));
         }
         chains
     }
@@ -61,13 +62,11 @@ impl Chains {
         self.all.len()
     }
 
-    /// The chain whose key is the `values` at `positions`.
+    /// The chain whose key is the `values` at `positions`, which have this [`store::hash`].
     #[inline]
-    pub fn find(&self, values: &[Value], positions: &[usize]) -> Option<ChainId> {
-        let key = positions.iter().map(|&at| &values[at]);
-        self.find_by(store::hash_of(key.clone()), |id| {
-            self.all[id].key.iter().eq(key.clone())
-        })
+    pub fn find(&self, hash: NonZeroU32, values: &[Value], positions: &[usize]) -> Option<ChainId> {
+        let key = || positions.iter().map(|&at| &values[at]);
+        self.find_by(hash, |id| self.all[id].key.iter().eq(key()))
     }
 
     #[inline]
@@ -95,8 +94,8 @@ impl Chains {
     }
 
     /// For a key that has no chain.
-    pub fn add(&mut self, key: Values, chain: Chain) -> ChainId {
-        let (hash, timer) = (store::hash_of(&key), chain.timer);
+    pub fn add(&mut self, hash: NonZeroU32, key: Values, chain: Chain) -> ChainId {
+        let timer = chain.timer;
         self.weight += chain.weight();
         let id = self.all.insert(Keyed { key, hash, chain });
         (self.by_key).insert_unique(widened(hash), (hash, id as u32), |it| widened(it.0));

@@ -157,14 +157,14 @@ impl Eager {
             .min()
     }
 
-    /// Fetches the chains that some `events` are about to join, where their keys are plain text. Tags
-    /// are left out, since parsing one may log a warning.
+    /// Fetches the chains that some `events` are about to join, where their values are plain text.
+    /// Tags are left out, since parsing one may log a warning.
     pub fn preload<'a>(&self, events: impl Iterator<Item = &'a Arc<Event>> + Clone) {
         for rule in self.rules.iter().filter(|it| it.chains.are_many()) {
             let mut hashes = Leads::new();
             (rule.graph.index).for_each_candidate(events.clone(), |binder, event| {
-                let key = rule.keys[binder.leaf].iter();
-                hashes.push(store::hash_of(key.filter_map(|&at| binder.text(event, at))));
+                let key = binder.texts(event, &rule.keys[binder.leaf]);
+                hashes.extend(key.map(store::hash_of));
             });
             rule.chains.preload_keys(&hashes);
         }
@@ -271,7 +271,8 @@ impl EagerRule {
                 return;
             };
             let (key, chains) = (&self.keys[leaf], &mut self.chains);
-            let found = chains.find(&occurrence.values, key);
+            let hash = store::hash(&occurrence.values, key);
+            let found = chains.find(hash, &occurrence.values, key);
             if is_full || chains.len() >= self.max_chains && found.is_none() {
                 if let Some(count) = self.full_log.hit(event.time) {
                     warn!(rule = %self.graph.rules[0].name, count, "an eager rule has `max_waiting` keys, or its share of limits.rule_memory; further matches wait until they are settled");
@@ -281,7 +282,7 @@ impl EagerRule {
             }
             let id = found.unwrap_or_else(|| {
                 let chain = Chain::with_capacity(self.essential.len());
-                chains.add(project(&occurrence.values, key), chain)
+                chains.add(hash, project(&occurrence.values, key), chain)
             });
             chains.insert(id, leaf, occurrence);
             if self.touched.last() != Some(&id) {

@@ -13,7 +13,7 @@ use super::small_map::SmallMap;
 #[derive(Clone, Default)]
 pub struct Provisionals {
     /// No subject's map is empty.
-    unresolved: HashMap<Subject, SmallMap<Key, Box<Entry>>>,
+    unresolved: HashMap<Subject, Alike>,
     /// The same, by the last instant at which a settled match could still confirm them.
     by_deadline: BTreeMap<(Time, Id), (Subject, Times)>,
     weight: usize,
@@ -33,6 +33,9 @@ struct Times {
 
 /// Of a record among those of its subject.
 type Key = (Times, Id);
+
+/// The records of one subject.
+type Alike = SmallMap<Key, Box<Entry>>;
 
 #[derive(Clone)]
 struct Entry {
@@ -59,29 +62,50 @@ impl Provisionals {
     #[inline]
     fn insert(&mut self, id: Id, detection: Detection, deadline: Time) {
         let (subject, times) = (self.subject_of(&detection), Times::of(&detection));
-        // One that is announced again takes its own place.
-        self.remove(subject, (times, id));
         let entry = Box::new(Entry {
             weight: detection.weight(),
             detection,
             deadline,
         });
         self.weight += entry.weight;
-        (self.unresolved.entry(subject).or_default()).get_or_insert_with((times, id), || entry);
+        let alike = self.unresolved.entry(subject).or_default();
+        // One that is announced again takes its own place.
+        if let Some(earlier) = alike.remove(&(times, id)) {
+            self.by_deadline.remove(&(earlier.deadline, id));
+            self.weight -= earlier.weight;
+        }
+        alike.get_or_insert_with((times, id), || entry);
         self.by_deadline.insert((deadline, id), (subject, times));
     }
 
-    fn remove(&mut self, subject: Subject, key: Key) -> Option<Box<Entry>> {
+    /// Takes out the record of a subject that is chosen, if any is.
+    fn remove(
+        &mut self,
+        subject: Subject,
+        choose: impl FnOnce(&Alike) -> Option<Key>,
+    ) -> Option<(Id, Box<Entry>)> {
         let Occupied(mut alike) = self.unresolved.entry(subject) else {
             return None;
         };
+        let key @ (_, id) = choose(alike.get())?;
         let entry = alike.get_mut().remove(&key)?;
         if alike.get().first().is_none() {
             alike.remove();
         }
-        self.by_deadline.remove(&(entry.deadline, key.1));
+        self.by_deadline.remove(&(entry.deadline, id));
         self.weight -= entry.weight;
-        Some(entry)
+        self.give_back_room();
+        Some((id, entry))
+    }
+
+    /// So that the memory of a burst goes with its records.
+    fn give_back_room(&mut self) {
+        const KEPT: usize = 1024;
+
+        let used = self.unresolved.len().max(KEPT);
+        if self.unresolved.capacity() > 8 * used {
+            self.unresolved.shrink_to(2 * used);
+        }
     }
 
     fn subject_of(&mut self, detection: &Detection) -> Subject {
@@ -149,10 +173,9 @@ impl Provisionals {
     fn resolve(
         &mut self,
         subject: Subject,
-        choose: impl FnOnce(&SmallMap<Key, Box<Entry>>) -> Option<Key>,
+        choose: impl FnOnce(&Alike) -> Option<Key>,
     ) -> Option<Id> {
-        let key = choose(self.unresolved.get(&subject)?)?;
-        self.remove(subject, key).map(|_| key.1)
+        Some(self.remove(subject, choose)?.0)
     }
 
     /// Retracts the records that nothing settled after `now` could confirm.
@@ -163,7 +186,7 @@ impl Provisionals {
             .filter(|due| due.key().0 <= now)
         {
             let ((_, id), (subject, times)) = due.remove_entry();
-            if let Some(entry) = self.remove(subject, (times, id)) {
+            if let Some((_, entry)) = self.remove(subject, |_| Some((times, id))) {
                 records.push(Record {
                     id,
                     body: Body::Detection(Detection {
@@ -177,14 +200,14 @@ impl Provisionals {
 }
 
 /// Among the records of a `settled` match's subject.
-fn identical(alike: &SmallMap<Key, Box<Entry>>, settled: &Detection) -> Option<Key> {
+fn identical(alike: &Alike, settled: &Detection) -> Option<Key> {
     let (times, counts) = (Times::of(settled), (settled.count, &settled.periods));
     let mut candidates = alike.range((times, Id(0))..=(times, Id(u128::MAX)));
     let found = candidates.find(|(_, it)| (it.detection.count, &it.detection.periods) == counts);
     found.map(|(key, _)| *key)
 }
 
-fn nearest(alike: &SmallMap<Key, Box<Entry>>, settled: &Detection, lateness: Span) -> Option<Key> {
+fn nearest(alike: &Alike, settled: &Detection, lateness: Span) -> Option<Key> {
     let wanted = (Times::of(settled), Id(0));
     let distance = |(times, _): &Key| (times.end - settled.end).max(settled.end - times.end);
     let neighbours = [

@@ -57,13 +57,6 @@ impl<K: Ord + Copy, V> SmallMap<K, V> {
     }
 }
 
-impl<K: Ord, V> From<BTreeMap<K, V>> for SmallMap<K, V> {
-    fn from(mut rest: BTreeMap<K, V>) -> Self {
-        let first = rest.pop_first();
-        Self { first, rest }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -73,10 +66,9 @@ mod tests {
     proptest! {
         #[test]
         fn it_behaves_as_any_ordered_map(
-            mut model in prop::collection::btree_map(0u8..6, 0u32..9, 0..3),
             steps in prop::collection::vec((0u8..6, any::<bool>()), 0..40),
         ) {
-            let mut map = SmallMap::from(model.clone());
+            let (mut map, mut model) = (SmallMap::<u8, u32>::default(), BTreeMap::new());
             for (key, is_removal) in steps {
                 if is_removal {
                     prop_assert_eq!(map.remove(&key), model.remove(&key));
