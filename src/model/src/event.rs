@@ -45,6 +45,14 @@ impl Event {
         }
     }
 
+    /// Starts to fetch those of an outside event's values that are long, as SSCCs and EPCs are.
+    #[inline(always)]
+    pub fn preload_values(&self) {
+        if let Fact::Outside(event) = &self.fact {
+            event.values().iter().for_each(Name::preload);
+        }
+    }
+
     /// The same as `cmp`, and quicker for the outside events of one instant.
     #[inline(always)]
     pub fn compare(&self, other: &Self) -> Ordering {

@@ -134,6 +134,14 @@ impl Name {
         self.len() == 0
     }
 
+    /// Starts to fetch a long one's text.
+    #[inline(always)]
+    pub fn preload(&self) {
+        if let Text::Long(text) = &self.0 {
+            crate::preload::fetch_shared(text);
+        }
+    }
+
     /// Adds its bytes to `out`.
     #[inline(always)]
     pub fn append_to(&self, out: &mut Vec<u8>) {

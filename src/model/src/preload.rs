@@ -32,11 +32,11 @@ pub fn fetch<T: ?Sized>(value: &T) {
 
 /// The same with the counts of its references, which lie just before it.
 #[inline(always)]
-pub fn fetch_shared<T>(value: &Arc<T>) {
+pub fn fetch_shared<T: ?Sized>(value: &Arc<T>) {
     const COUNTS: usize = 2 * size_of::<usize>();
 
     let start = Arc::as_ptr(value).cast::<u8>().wrapping_sub(COUNTS);
-    fetch_bytes(start, COUNTS + size_of::<T>());
+    fetch_bytes(start, COUNTS + size_of_val(&**value));
 }
 
 /// Fetches a short queue, and where its next item will go.

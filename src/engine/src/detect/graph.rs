@@ -213,6 +213,8 @@ impl Root {
         status: Status,
     ) -> Detection {
         evidence.sort_by_key(|event| event.time);
+        // For the record that is about to be written.
+        evidence.iter().for_each(|it| it.preload_values());
         Detection {
             rule: self.name.clone(),
             status,

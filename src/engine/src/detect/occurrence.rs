@@ -7,7 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use tagwarden_epc::{Epc, Identifier, TagKey};
 use tagwarden_format::{Load, Save, mirrors, v2};
-use tagwarden_model::{Event, Name, Span, Time, content};
+use tagwarden_model::{Event, Name, Span, Time, content, preload};
 use tagwarden_site::Catalog;
 
 #[derive(Debug, Default)]
@@ -249,6 +249,15 @@ impl Value {
             key: identifier.key(),
             spelling,
         }))
+    }
+
+    /// Starts to fetch what it points to.
+    #[inline(always)]
+    pub fn preload(&self) {
+        match self {
+            Self::Text(text) => text.preload(),
+            Self::Tag(tag) => preload::fetch_shared(tag),
+        }
     }
 
     /// Whether it is better to show than an equal value.

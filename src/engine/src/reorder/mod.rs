@@ -313,7 +313,10 @@ impl Reorder {
         }
         while let Some(item) = self.front.pop(moment.time, &mut preview) {
             self.waiting -= 1;
-            self.events_weight -= item.event().map_or(0, |it| it.weight());
+            if let Some(event) = item.event() {
+                self.events_weight -= event.weight();
+                event.preload_values();
+            }
             item.add_to(moment);
         }
         moment.reads.sort_unstable();

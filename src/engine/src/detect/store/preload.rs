@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use tagwarden_model::preload::{self, SMALL_TABLE};
 
-use super::{Handle, Occurrence, Store};
+use super::{Handle, Occurrence, Store, Value};
 
 impl<T: AsRef<Occurrence>> Store<T> {
     /// Starts to fetch the places of the queues of some keys, given by their [`super::hash`].
@@ -20,11 +20,12 @@ impl<T: AsRef<Occurrence>> Store<T> {
             .for_each(|Handle(at)| preload::fetch(&self.entries[at as usize]));
     }
 
-    /// Goes on to what taking those out would change, and if asked their first events.
+    /// Goes on to their values and what taking them out would change, and if asked their first events.
     #[inline]
     pub fn preload_removal(&self, keys: &[NonZeroU32], events_too: bool) {
         for entry in self.likely_oldest(keys).map(|it| self.entry(it)) {
             self.arrivals.preload(entry.number);
+            entry.item.as_ref().values.iter().for_each(Value::preload);
             let events = entry.item.as_ref().evidence.events.iter();
             (events.take(if events_too { 2 } else { 0 })).for_each(preload::fetch_shared);
         }
