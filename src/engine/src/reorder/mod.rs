@@ -129,7 +129,8 @@ impl Front {
             }
         }
         let in_place = self.keys[..old].partition_point(|&key| key > latest);
-        self.keys[in_place..].sort_unstable_by_key(|&key| Reverse(key));
+        // The stable sort merges with the keys that were there, where the other would sort them again.
+        self.keys[in_place..].sort_by_key(|&key| Reverse(key));
         self.unseen = self.keys.len();
     }
 
