@@ -83,6 +83,18 @@ impl Identifier {
         }
     }
 
+    /// [`Self::key`] and [`Self::uri`], for the price of one decoding.
+    pub fn key_and_uri(&self) -> (TagKey, Option<String>) {
+        let Form::Bits(epc) = &self.form else {
+            return (self.key(), self.uri());
+        };
+        let identity = epc.identity();
+        (
+            epc.key_of(identity.as_ref()),
+            Some(epc.uri_of(identity.as_ref())),
+        )
+    }
+
     /// The canonical GS1 Digital Link, if it is a GS1 key.
     pub fn digital_link(&self) -> Option<String> {
         match &self.form {

@@ -113,8 +113,11 @@ impl Epc {
 
     /// What this tag shares with every other spelling of its identity.
     pub fn key(&self) -> TagKey {
-        self.identity()
-            .map_or_else(|| TagKey::raw(self), |identity| identity.key())
+        self.key_of(self.identity().as_ref())
+    }
+
+    fn key_of(&self, identity: Option<&Identity>) -> TagKey {
+        identity.map_or_else(|| TagKey::raw(self), Identity::key)
     }
 
     fn identity(&self) -> Option<Identity> {

@@ -241,14 +241,12 @@ impl Value {
         }
         // Short codes such as `A1` are hex by chance, and would be unrecognisable as raw URIs.
         let could_be_a_code = text.len() < 16;
-        let spelling = match identifier.uri() {
+        let (key, uri) = identifier.key_and_uri();
+        let spelling = match uri {
             Some(uri) if !could_be_a_code => Spelling::Uri(uri.into()),
             _ => Spelling::AsSent(text.clone()),
         };
-        Self::Tag(Arc::new(Tag {
-            key: identifier.key(),
-            spelling,
-        }))
+        Self::Tag(Arc::new(Tag { key, spelling }))
     }
 
     /// Starts to fetch what it points to.

@@ -4,9 +4,10 @@ use super::tag;
 use crate::{Encoding, Identifier, TagKey, parse_gtin, parse_product};
 
 fn key(text: &str) -> TagKey {
-    Identifier::parse(text)
-        .unwrap_or_else(|error| panic!("{text}: {error}"))
-        .key()
+    let identifier = Identifier::parse(text).unwrap_or_else(|error| panic!("{text}: {error}"));
+    let (key, uri) = identifier.key_and_uri();
+    assert_eq!((&key, uri), (&identifier.key(), identifier.uri()), "{text}");
+    key
 }
 
 fn encode(

@@ -90,6 +90,7 @@ impl Chains {
         let all = || ids.iter().filter_map(|&id| self.all.get(id));
         all().for_each(preload::fetch);
         all().for_each(|it| it.chain.preload_links());
+        all().flat_map(|it| &it.key).for_each(Value::preload);
         all().for_each(|it| it.chain.preload_events());
     }
 
