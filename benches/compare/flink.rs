@@ -8,8 +8,15 @@ use crate::measure::{self, Answers, header, run, scratch};
 use crate::python;
 use crate::sensors::Workload;
 
+const SSCC_DIGITS: usize = 18;
+
 pub fn compare() -> Result<()> {
     let (input, matches) = Workload::STANDARD.write()?;
+    let (with_long_keys, _) = Workload {
+        digits: SSCC_DIGITS,
+        ..Workload::STANDARD
+    }
+    .write()?;
 
     let python = python::install("apache-flink-libraries==2.3.0")?;
     run(
@@ -55,7 +62,17 @@ pub fn compare() -> Result<()> {
             counted.lines().last() == Some(&expected),
             "Flink's count and checksum are {counted}, not {expected}"
         );
-        Ok(vec![("tagwarden", ours), ("Flink CEP", theirs)])
+
+        let long = measure::replay(&site, &with_long_keys)?;
+        ensure!(
+            Answers::read()?.count == matches,
+            "long keys gave other matches"
+        );
+        Ok(vec![
+            ("tagwarden", ours),
+            ("Flink CEP", theirs),
+            ("tagwarden, with keys as long as an SSCC", long),
+        ])
     })?;
     let (ours, theirs) = (costs[0].1, costs[1].1);
 

@@ -25,6 +25,8 @@ pub struct Workload {
     pub keys: u64,
     /// The rule's `within`. An object's events are spread over about as long.
     pub within_ms: u64,
+    /// An object's number is padded with zeros to so many digits.
+    pub digits: usize,
 }
 
 impl Workload {
@@ -34,6 +36,7 @@ impl Workload {
         percent_delayed: 50,
         keys: u64::MAX,
         within_ms: WITHIN_MS,
+        digits: 1,
     };
 
     /// The cap leaves room for every object to be waiting at once.
@@ -74,11 +77,12 @@ impl Workload {
         }
         rows.sort_unstable();
 
-        let path = scratch("sensors.csv");
+        let path = scratch(&format!("sensors-{}.csv", self.digits));
         let mut file = BufWriter::new(File::create(&path)?);
         writeln!(file, "time,event,sensor,object")?;
         for (_, time, event, key) in rows {
-            writeln!(file, "{time},{event},s{},o{}", key % SENSORS, key / SENSORS)?;
+            let (sensor, object, digits) = (key % SENSORS, key / SENSORS, self.digits);
+            writeln!(file, "{time},{event},s{sensor},o{object:0digits$}")?;
         }
         file.flush()?;
         Ok((path, matches))
