@@ -25,6 +25,8 @@ struct Source {
     bytes: Box<dyn Read>,
     /// What follows the last line end read so far.
     unfinished: Vec<u8>,
+    /// It is told once the lines before it have been.
+    failure: Option<io::Error>,
     faults: FileFaults,
     warned_of_encoding: bool,
 }
@@ -35,6 +37,7 @@ impl Lines {
             source: Some(Source {
                 bytes: Box::new(tagwarden_encoding::transcode(bytes)?),
                 unfinished: Vec::new(),
+                failure: None,
                 faults,
                 warned_of_encoding: false,
             }),
@@ -129,11 +132,13 @@ impl Source {
     fn read_lines(&mut self, wanted: usize) -> io::Result<Vec<u8>> {
         let mut bytes = std::mem::take(&mut self.unfinished);
         while bytes.len() < MOST_BYTES {
+            self.failure.take().map_or(Ok(()), Err)?;
             let searched = bytes.len().saturating_sub(1);
             bytes.reserve(wanted);
             let mut chunk = self.bytes.by_ref().take(wanted as u64);
-            if chunk.read_to_end(&mut bytes)? == 0 {
-                return Ok(bytes);
+            match chunk.read_to_end(&mut bytes) {
+                Ok(0) => return Ok(bytes),
+                read => self.failure = read.err(),
             }
             // A final `\r` may be the first half of `\r\n`.
             let certain = bytes.strip_suffix(b"\r").unwrap_or(&bytes);

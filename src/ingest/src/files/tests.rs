@@ -34,6 +34,14 @@ fn read(bytes: impl Into<Vec<u8>>) -> (Vec<Arrival>, Vec<String>) {
 }
 
 fn read_with(bytes: impl Into<Vec<u8>>, columns: &str, site: &str) -> (Vec<Arrival>, Vec<String>) {
+    read_from(Cursor::new(bytes.into()), columns, site)
+}
+
+fn read_from(
+    source: impl std::io::Read + 'static,
+    columns: &str,
+    site: &str,
+) -> (Vec<Arrival>, Vec<String>) {
     let columns = Vec::from_iter(columns.split_terminator(',').map(String::from));
     let columns = given_columns(&columns).unwrap();
     let messages = Rc::new(RefCell::new(Vec::new()));
@@ -41,7 +49,7 @@ fn read_with(bytes: impl Into<Vec<u8>>, columns: &str, site: &str) -> (Vec<Arriv
     let faults = Faults::new(move |message| shown.borrow_mut().push(message.to_owned()));
     let site = Site::of(site);
     let readers = Rc::new(ReaderNames::of(&site));
-    let opened = Opened::new(Cursor::new(bytes.into()), &Position::default())
+    let opened = Opened::new(source, &Position::default())
         .and_then(|file| arrivals(file, columns.as_ref(), &site, &readers, faults.in_file("f")));
     match opened {
         Ok(arrivals) => (arrivals.collect(), messages.take()),
@@ -597,4 +605,24 @@ fn memory_that_cannot_be_read_costs_no_row() {
     assert_eq!(memory, [Some("E2801105@0 00FF@2".into()), None, None, None]);
     assert_eq!(messages.len(), 2, "{messages:?}");
     assert!(messages[0].contains("whole words") && messages[1].contains("alice"));
+}
+
+#[test]
+fn the_rows_before_a_failure_to_read_are_kept() {
+    struct Failing;
+
+    impl std::io::Read for Failing {
+        fn read(&mut self, _: &mut [u8]) -> std::io::Result<usize> {
+            Err(std::io::Error::other("the share has gone"))
+        }
+    }
+
+    for rows in [100, 5000] {
+        let whole = "time,event\n".to_owned() + &"2026-03-02T08:00:01Z,closed\n".repeat(rows);
+        let source = std::io::Read::chain(Cursor::new(whole + "2026-03-02T08:00:02Z,clo"), Failing);
+        let (arrivals, messages) = read_from(source, "", SITE);
+        assert_eq!((arrivals.len(), messages.len()), (rows, 1));
+        let expected = format!("{}: cannot read on from here: the share has gone", rows + 2);
+        assert!(messages[0].ends_with(&expected), "{messages:?}");
+    }
 }
