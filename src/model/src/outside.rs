@@ -17,6 +17,7 @@ pub type FieldValues = SmallVec<[Name; 2]>;
 /// They sort by name, and then by their fields.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct OutsideEvent {
+    /// Only for reading, since the `weight` counts it.
     pub name: Name,
     names: FieldNames,
     values: FieldValues,

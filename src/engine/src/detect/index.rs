@@ -38,7 +38,7 @@ struct Shape {
 pub struct Binder {
     pub leaf: NodeId,
     variables: Vec<(Part, Range)>,
-    /// The same in the usual case of an outside event, that all are its fields as they stand.
+    /// The variables' fields, if every variable is a field taken as text.
     plain_fields: Option<Vec<Name>>,
     comparisons: Vec<Comparison>,
     share: Option<Share>,
@@ -77,17 +77,23 @@ impl Binder {
         }
     }
 
-    /// The texts of the variables at some `positions`, if all variables are plain fields.
+    /// The values at some `positions`, if all are fields of an outside event that are taken as text.
     #[inline(always)]
     pub fn texts<'a>(
         &'a self,
         event: &'a Event,
         positions: &'a [usize],
     ) -> Option<impl Iterator<Item = &'a Name>> {
-        let (Fact::Outside(outside), Some(fields)) = (&event.fact, &self.plain_fields) else {
-            return None;
+        let field = |&at: &usize| match &self.variables[at] {
+            (Part::Field(field), Range::Text) => Some(field),
+            _ => None,
         };
-        Some((positions.iter()).filter_map(|&at| field_of(outside, &fields[at])))
+        match &event.fact {
+            Fact::Outside(outside) if positions.iter().all(|at| field(at).is_some()) => {
+                Some((positions.iter()).filter_map(move |at| field_of(outside, field(at)?)))
+            }
+            _ => None,
+        }
     }
 
     #[inline(always)]

@@ -276,7 +276,7 @@ impl Stages {
     #[inline]
     fn publish_detections(&mut self, instant: Time, outcome: &mut Outcome) {
         for detection in self.detections.drain(..) {
-            let id = self.stamper.id_of(&detection, instant);
+            let id = self.stamper.stamp_detection(&detection, instant);
             preload::push_with(&mut outcome.records, || Record {
                 id,
                 body: Body::Detection(detection),

@@ -54,7 +54,7 @@ impl Bucket {
     }
 
     /// Waiting buckets have nearly consecutive numbers, and an odd factor gives each of those a slot
-    /// of its own. There are too few within [`FUTURE_LIMIT`] for chosen times to crowd a table.
+    /// of its own. From the watermark to the [`FUTURE_LIMIT`] they are too few for chosen times to crowd it.
     fn hash_of(number: i64) -> u64 {
         number.cast_unsigned().wrapping_mul(0x9E37_79B9_7F4A_7C15)
     }

@@ -114,6 +114,7 @@ impl<I: Source> Source for Paced<I> {
             && let Some(now) = self.now.or_else(|| self.start())
         {
             let first = batch.len();
+            // So what `pace` puts back is in order, and is never more than it may look at.
             match self.ahead.pop_front() {
                 Some(row) => batch.push(row),
                 None => self.rows.fill(batch, length.min(first + LOOKAHEAD)),

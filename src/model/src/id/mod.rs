@@ -115,9 +115,9 @@ impl Stamper {
         Record { id, body }
     }
 
-    /// The id that [`Self::stamp`] would give a detection, which is too large to move for that.
+    /// The same for a detection, which is too large to move for that. The caller makes the record.
     #[inline]
-    pub fn id_of(&mut self, detection: &Detection, instant: Time) -> Id {
+    pub fn stamp_detection(&mut self, detection: &Detection, instant: Time) -> Id {
         let first = Id::of_detection(detection, &mut self.scratch);
         self.next_id(first, instant)
     }

@@ -119,7 +119,7 @@ fn event_members(event: &Event, json: &mut Object<'_>) {
         Fact::Gpi { input, level } => json
             .field("since", &event.since)
             .field("input", input)
-            .field("level", level.word()),
+            .word("level", *level),
         Fact::Place { place, .. } => json.field("place", place),
         Fact::Pair { other, .. } => json
             .field("other_epc", other)
@@ -148,16 +148,16 @@ fn event_members(event: &Event, json: &mut Object<'_>) {
             .field("place", place)
             .field("previous", previous)
             .field("count", count),
-        Fact::Schedule { schedule, boundary } => json
-            .field("schedule", schedule)
-            .field("boundary", boundary.word()),
+        Fact::Schedule { schedule, boundary } => {
+            json.field("schedule", schedule).word("boundary", *boundary)
+        }
         Fact::Health {
             reader,
             state,
             reason,
         } => json
             .field("reader", reader)
-            .field("state", state.word())
+            .word("state", *state)
             .optional("reason", reason.as_ref()),
         Fact::Encoded(it) => json
             .field("encoder", &it.encoder)
@@ -236,7 +236,7 @@ fn late_members(late: &Late, json: &mut Object<'_>) {
     json.field("time", &(late.arrival - late.delay))
         .field("arrival", &late.arrival)
         .field("delay_ms", &late.delay.millis())
-        .field("reason", late.reason.word());
+        .word("reason", late.reason);
     match &late.what {
         Straggler::Read { reader, read } => json.field(
             "read",
@@ -249,7 +249,7 @@ fn late_members(late: &Late, json: &mut Object<'_>) {
 fn health_members(health: &Health, json: &mut Object<'_>) {
     json.field("time", &health.time)
         .optional("reader", health.reader.as_ref())
-        .field("state", health.state.word())
+        .word("state", health.state)
         .optional("reason", health.reason.as_ref());
 }
 

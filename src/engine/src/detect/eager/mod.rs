@@ -157,7 +157,7 @@ impl Eager {
             .min()
     }
 
-    /// Fetches the chains that some `events` are about to join, where their values are plain text.
+    /// Fetches the chains that some `events` are about to join, where their keys are plain text.
     /// Tags are left out, since parsing one may log a warning.
     pub fn preload<'a>(&self, events: impl Iterator<Item = &'a Arc<Event>> + Clone) {
         for rule in self.rules.iter().filter(|it| it.chains.are_many()) {

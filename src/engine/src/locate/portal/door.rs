@@ -1,7 +1,6 @@
 //! What is known of a portal apart from its tags: how it is built, and how loud its loads are.
 
 use std::collections::VecDeque;
-
 use std::hint::select_unpredictable;
 
 use serde::{Deserialize, Serialize};

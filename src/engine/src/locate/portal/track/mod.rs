@@ -346,6 +346,7 @@ impl Track {
             let since = heading.or(self.episode.peak.rising_since(tick))?;
             (tick - since < ASLEEP).then_some(since - QUIET)?
         };
+        // Last, since few tracks get this far and its outcome is hard to foresee.
         (self.is_heard_here() && tick - self.last <= 2 * QUIET).then_some(since)
     }
 }
