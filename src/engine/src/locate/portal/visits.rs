@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use tagwarden_epc::Epc;
-use tagwarden_model::preload;
+use tagwarden_model::preload::{self, SMALL_TABLE};
 
 use super::door::Door;
 use super::load::{PooledEvidence, Witness};
@@ -20,6 +20,8 @@ use crate::locate::step::TagMap;
 const FORGOTTEN: Tick = 150;
 /// No tag crosses two portals within this time.
 const ONE_CROSSING: Tick = 8;
+/// Where there are many tags, each one's tracks are fetched while so many before it are worked on.
+const LOOK_AHEAD: usize = 4;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Visits {
@@ -114,7 +116,12 @@ impl Visits {
         for (crowd, door) in self.crowds.iter_mut().zip(doors) {
             panel::pool(&crowd.witnesses, !crowd.is_dense, tick, &mut crowd.loads);
             let mut loads = crowd.loads.iter();
-            for &(visit, index, listens) in &crowd.members {
+            for (position, &(visit, index, listens)) in crowd.members.iter().enumerate() {
+                if self.tags.len() >= SMALL_TABLE
+                    && let Some(&(visit, index, _)) = crowd.members.get(position + LOOK_AHEAD)
+                {
+                    preload::fetch(&*self.tags[visit].tracks[index].episode);
+                }
                 let Some((tag, Visit { tracks, .. })) = self.tags.get_index_mut(visit) else {
                     continue;
                 };
@@ -148,6 +155,15 @@ impl Visits {
         }
     }
 
+    fn preload(&self, visit: usize, tick: Tick) {
+        if self.tags.len() >= SMALL_TABLE
+            && let Some((_, visit)) = self.tags.get_index(visit).filter(|it| !it.1.sleeps(tick))
+        {
+            let awake = visit.tracks.iter().filter(|it| it.is_awake(tick));
+            awake.for_each(|it| preload::fetch(&*it.episode));
+        }
+    }
+
     /// Lets go of the tags that have left, and puts those that are awake in their crowds.
     fn gather(&mut self, tick: Tick, doors: &[Door], sink: &mut impl PassageSink) {
         self.crowds.resize_with(doors.len(), Crowd::default);
@@ -159,6 +175,7 @@ impl Visits {
         }
         let mut visit = 0;
         while visit < self.tags.len() {
+            self.preload(visit + LOOK_AHEAD, tick);
             let Some((tag, own)) = self
                 .tags
                 .get_index_mut(visit)
