@@ -14,7 +14,7 @@ use tagwarden_site::{Class, Site};
 use tracing::warn;
 
 use super::graph::NodeId;
-use super::occurrence::{Occurrence, Value, Values};
+use super::occurrence::{Occurrence, Value};
 use super::partition::Share;
 
 type Constants = SmallVec<[Name; 2]>;
@@ -38,8 +38,6 @@ struct Shape {
 pub struct Binder {
     pub leaf: NodeId,
     variables: Vec<(Part, Range)>,
-    /// The variables' fields, if every variable is a field taken as text.
-    plain_fields: Option<Vec<Name>>,
     comparisons: Vec<Comparison>,
     share: Option<Share>,
 }
@@ -63,52 +61,46 @@ impl Shape {
 }
 
 impl Binder {
-    /// Adds the event to the leaf's `occurrences`, if it is one. That is made in its place, since what
-    /// has just been written in pieces is slow to move.
+    /// What the event makes at the leaf, if anything.
+    #[inline(always)]
+    pub fn occurrence(&self, event: &Arc<Event>) -> Option<Occurrence> {
+        let mut occurrence = Occurrence::empty_at(event.time);
+        self.fill(event, &mut occurrence)?;
+        Some(occurrence)
+    }
+
+    /// Adds the same to the leaf's `occurrences`. It is made in its place, since what has just been
+    /// written in pieces is slow to move.
     #[inline(always)]
     pub fn bind(&self, event: &Arc<Event>, occurrences: &mut Vec<Occurrence>) {
         push_with(occurrences, || Occurrence::empty_at(event.time));
-        if let Some(occurrence) = occurrences.last_mut()
-            && self.fill(event, &mut occurrence.values).is_some()
-        {
-            occurrence.evidence.begin_with(event);
-        } else {
+        let last = occurrences.last_mut();
+        if last.and_then(|it| self.fill(event, it)).is_none() {
             occurrences.pop();
         }
     }
 
-    /// The values at some `positions`, if all are fields of an outside event that are taken as text.
+    /// The value at a `position`, in the usual case that it is an outside event's field as it stands.
     #[inline(always)]
-    pub fn texts<'a>(
-        &'a self,
-        event: &'a Event,
-        positions: &'a [usize],
-    ) -> Option<impl Iterator<Item = &'a Name>> {
-        let field = |&at: &usize| match &self.variables[at] {
-            (Part::Field(field), Range::Text) => Some(field),
-            _ => None,
-        };
-        match &event.fact {
-            Fact::Outside(outside) if positions.iter().all(|at| field(at).is_some()) => {
-                Some((positions.iter()).filter_map(move |at| field_of(outside, field(at)?)))
-            }
+    pub fn text<'a>(&self, event: &'a Event, position: usize) -> Option<&'a Name> {
+        match (&event.fact, &self.variables[position]) {
+            (Fact::Outside(outside), (Part::Field(field), Range::Text)) => field_of(outside, field),
             _ => None,
         }
     }
 
     #[inline(always)]
-    fn fill(&self, event: &Event, values: &mut Values) -> Option<()> {
-        if let (Fact::Outside(outside), Some(fields)) = (&event.fact, &self.plain_fields) {
-            for field in fields {
-                values.push(Value::Text(field_of(outside, field)?.clone()));
-            }
-        } else {
-            for (part, range) in &self.variables {
-                values.push(range.value(event, part)?);
+    fn fill(&self, event: &Arc<Event>, occurrence: &mut Occurrence) -> Option<()> {
+        let values = &mut occurrence.values;
+        for (position, (part, range)) in self.variables.iter().enumerate() {
+            match self.text(event, position) {
+                Some(text) => values.push(Value::Text(text.clone())),
+                None => values.push(range.value(event, part)?),
             }
         }
         let is_ours = self.share.as_ref().is_none_or(|it| it.includes(values));
-        (is_ours && self.comparisons.iter().all(|it| holds(it, event))).then_some(())
+        (is_ours && self.comparisons.iter().all(|it| holds(it, event)))
+            .then(|| occurrence.evidence.begin_with(event))
     }
 }
 
@@ -161,10 +153,6 @@ impl Index {
             .iter()
             .map(|(part, domain)| (part.clone(), Range::new(domain, site)))
             .collect();
-        let plain_field = |binding: &(Part, Domain)| match binding {
-            (Part::Field(field), Domain::Text) => Some(field.clone()),
-            _ => None,
-        };
         shapes[position]
             .leaves
             .entry(constants)
@@ -172,7 +160,6 @@ impl Index {
             .push(Binder {
                 leaf: id,
                 variables,
-                plain_fields: leaf.bindings.iter().map(plain_field).collect(),
                 comparisons: leaf.comparisons.clone(),
                 share,
             });

@@ -26,7 +26,7 @@ use self::chains::{ChainId, Chains};
 pub use self::provisionals::Provisionals;
 use super::graph::NodeId;
 use super::matcher::{Matcher, Scratch};
-use super::occurrence::{Occurrence, project};
+use super::occurrence::project;
 use super::{Detector, Graph, Outages, store};
 
 pub struct Eager {
@@ -54,8 +54,6 @@ struct EagerRule {
     chains: Chains,
     /// The chains that have taken an event since they were last matched.
     touched: Vec<ChainId>,
-    /// Room for the occurrence in hand.
-    bound: Vec<Occurrence>,
     scratch: Scratch,
     spare: Option<Matcher>,
     full_log: Throttle,
@@ -163,8 +161,10 @@ impl Eager {
         for rule in self.rules.iter().filter(|it| it.chains.are_many()) {
             let mut hashes = Leads::new();
             (rule.graph.index).for_each_candidate(events.clone(), |binder, event| {
-                let key = binder.texts(event, &rule.keys[binder.leaf]);
-                hashes.extend(key.map(store::hash_of));
+                let key = (rule.keys[binder.leaf].iter()).map(|&at| binder.text(event, at));
+                if key.clone().all(|text| text.is_some()) {
+                    hashes.push(store::hash_of(key.flatten()));
+                }
             });
             rule.chains.preload_keys(&hashes);
         }
@@ -244,7 +244,6 @@ impl EagerRule {
             max_chains: rule.expr.limits.max_waiting,
             chains: Chains::default(),
             touched: Vec::new(),
-            bound: Vec::new(),
             scratch: Scratch::new(&graph),
             spare: None,
             full_log: Throttle::default(),
@@ -266,8 +265,7 @@ impl EagerRule {
     fn take(&mut self, event: &Arc<Event>, is_full: bool) -> u64 {
         let mut passed_over = 0;
         self.graph.index.for_each_candidate([event], |binder, event| {
-            binder.bind(event, &mut self.bound);
-            let (leaf, Some(occurrence)) = (binder.leaf, self.bound.pop()) else {
+            let (leaf, Some(occurrence)) = (binder.leaf, binder.occurrence(event)) else {
                 return;
             };
             let (key, chains) = (&self.keys[leaf], &mut self.chains);
