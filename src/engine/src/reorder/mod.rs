@@ -59,6 +59,10 @@ impl Bucket {
         number.cast_unsigned().wrapping_mul(0x9E37_79B9_7F4A_7C15)
     }
 
+    fn is_numbered(number: i64) -> impl Fn(&Self) -> bool {
+        move |it| it.number == number
+    }
+
     fn items(&self) -> impl Iterator<Item = &Item> {
         self.full.iter().flatten().chain(&self.filling)
     }
@@ -258,7 +262,7 @@ impl Reorder {
     pub fn hold_with(&mut self, time: Time, make: impl FnOnce() -> Item) -> &Item {
         let number = Bucket::number_of(time);
         let mut block = || take_block(&mut self.spare);
-        let (is_it, hash) = (|it: &Bucket| it.number == number, Bucket::hash_of);
+        let (is_it, hash) = (Bucket::is_numbered(number), Bucket::hash_of);
         let entry = (self.buckets).entry(hash(number), is_it, |it| hash(it.number));
         let bucket = entry.or_insert_with(|| {
             self.turns.push(Reverse(number));
@@ -329,14 +333,13 @@ impl Reorder {
     }
 
     fn open_next_bucket(&mut self) {
-        let is = |number: i64| move |it: &Bucket| it.number == number;
+        let (is, hash) = (Bucket::is_numbered, Bucket::hash_of);
         if let Some(Reverse(number)) = self.turns.pop()
-            && let Ok(entry) = self.buckets.find_entry(Bucket::hash_of(number), is(number))
+            && let Ok(entry) = self.buckets.find_entry(hash(number), is(number))
         {
             self.front.add(entry.remove().0, &mut self.spare);
         }
-        let next = (self.turns.peek())
-            .and_then(|&Reverse(it)| self.buckets.find(Bucket::hash_of(it), is(it)));
+        let next = (self.turns.peek()).and_then(|&Reverse(it)| self.buckets.find(hash(it), is(it)));
         next.inspect(|it| preload::fetch(&it.filling[..]));
         self.first_in_buckets = next.map(|it| it.earliest);
     }

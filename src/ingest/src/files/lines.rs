@@ -14,14 +14,14 @@ const MOST_BYTES: usize = 16 << 20;
 
 pub struct Lines {
     /// Absent once it has ended.
-    source: Option<Source>,
+    stream: Option<Stream>,
     window: String,
     /// How much of the window has been consumed.
     at: usize,
     line: u64,
 }
 
-struct Source {
+struct Stream {
     bytes: Box<dyn Read>,
     /// What follows the last line end read so far.
     unfinished: Vec<u8>,
@@ -34,7 +34,7 @@ struct Source {
 impl Lines {
     pub fn new(bytes: Box<dyn Read>, faults: FileFaults) -> io::Result<Self> {
         Ok(Self {
-            source: Some(Source {
+            stream: Some(Stream {
                 bytes: Box::new(tagwarden_encoding::transcode(bytes)?),
                 unfinished: Vec::new(),
                 failure: None,
@@ -50,7 +50,7 @@ impl Lines {
         let mut window = String::new();
         append(&mut window, text);
         Self {
-            source: None,
+            stream: None,
             window,
             at: 0,
             line: 1,
@@ -77,7 +77,7 @@ impl Lines {
     /// Adds lines to the window, unless the file has ended or the window is full.
     pub fn extend(&mut self) -> bool {
         let held = self.rest().len();
-        let Some(source) = self.source.as_mut().filter(|_| held < MOST_BYTES) else {
+        let Some(stream) = self.stream.as_mut().filter(|_| held < MOST_BYTES) else {
             return false;
         };
         self.window.drain(..self.at);
@@ -88,18 +88,18 @@ impl Lines {
             _ => CHUNK_BYTES,
         };
         // Doubling keeps the work linear for a caller that parses again after each extension.
-        match source.read_lines(held.max(least)) {
+        match stream.read_lines(held.max(least)) {
             Ok(bytes) if !bytes.is_empty() => {
-                source.decode(&bytes, next_line, &mut self.window);
+                stream.decode(&bytes, next_line, &mut self.window);
                 return true;
             }
             Ok(_) => {}
-            Err(error) => source.faults.row(BadRow {
+            Err(error) => stream.faults.row(BadRow {
                 line: next_line,
                 cause: format!("cannot read on from here: {error}"),
             }),
         }
-        self.source = None;
+        self.stream = None;
         false
     }
 
@@ -127,7 +127,7 @@ impl Lines {
     }
 }
 
-impl Source {
+impl Stream {
     /// Whole lines of about `wanted` bytes, or nothing at the end of the file.
     fn read_lines(&mut self, wanted: usize) -> io::Result<Vec<u8>> {
         let mut bytes = std::mem::take(&mut self.unfinished);

@@ -69,12 +69,10 @@ impl Provisionals {
         });
         self.weight += entry.weight;
         let alike = self.unresolved.entry(subject).or_default();
-        // One that is announced again takes its own place.
-        if let Some(earlier) = alike.remove(&(times, id)) {
-            self.by_deadline.remove(&(earlier.deadline, id));
-            self.weight -= earlier.weight;
-        }
+        let earlier = alike.remove(&(times, id));
         alike.get_or_insert_with((times, id), || entry);
+        // One that is announced again takes its own place.
+        earlier.inspect(|it| self.forget(id, it));
         self.by_deadline.insert((deadline, id), (subject, times));
     }
 
@@ -92,10 +90,15 @@ impl Provisionals {
         if alike.get().first().is_none() {
             alike.remove();
         }
-        self.by_deadline.remove(&(entry.deadline, id));
-        self.weight -= entry.weight;
+        self.forget(id, &entry);
         self.give_back_room();
         Some((id, entry))
+    }
+
+    /// For an entry that has left its subject's map.
+    fn forget(&mut self, id: Id, entry: &Entry) {
+        self.by_deadline.remove(&(entry.deadline, id));
+        self.weight -= entry.weight;
     }
 
     /// So that the memory of a burst goes with its records.
@@ -150,11 +153,13 @@ impl Provisionals {
         let subjects = Leads::from_iter(settled.iter().map(|it| self.subject_of(it)));
         self.preload(&subjects);
         for (detection, &subject) in settled.iter_mut().zip(&subjects) {
-            detection.confirms = self.resolve(subject, |alike| identical(alike, detection));
+            let found = self.remove(subject, |alike| identical(alike, detection));
+            detection.confirms = found.map(|(id, _)| id);
         }
-        for (detection, &subject) in settled.iter_mut().zip(&subjects) {
-            detection.confirms = (detection.confirms)
-                .or_else(|| self.resolve(subject, |alike| nearest(alike, detection, lateness)));
+        let rest = settled.iter_mut().zip(&subjects);
+        for (detection, &subject) in rest.filter(|(it, _)| it.confirms.is_none()) {
+            let found = self.remove(subject, |alike| nearest(alike, detection, lateness));
+            detection.confirms = found.map(|(id, _)| id);
         }
     }
 
@@ -168,14 +173,6 @@ impl Provisionals {
             preload::fetch(&detection.bindings[..]);
             preload::fetch(&detection.evidence[..]);
         }
-    }
-
-    fn resolve(
-        &mut self,
-        subject: Subject,
-        choose: impl FnOnce(&Alike) -> Option<Key>,
-    ) -> Option<Id> {
-        Some(self.remove(subject, choose)?.0)
     }
 
     /// Retracts the records that nothing settled after `now` could confirm.

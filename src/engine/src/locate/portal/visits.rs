@@ -113,11 +113,12 @@ impl Visits {
     ) {
         self.gather(tick, doors, sink);
         self.under_way.fill(None);
+        let are_many = self.are_many();
         for (crowd, door) in self.crowds.iter_mut().zip(doors) {
             panel::pool(&crowd.witnesses, !crowd.is_dense, tick, &mut crowd.loads);
             let mut loads = crowd.loads.iter();
             for (position, &(visit, index, listens)) in crowd.members.iter().enumerate() {
-                if self.tags.len() >= SMALL_TABLE
+                if are_many
                     && let Some(&(visit, index, _)) = crowd.members.get(position + LOOK_AHEAD)
                 {
                     preload::fetch(&*self.tags[visit].tracks[index].episode);
@@ -155,8 +156,13 @@ impl Visits {
         }
     }
 
+    /// Whether the tags are too many for their tracks to stay in the cache.
+    fn are_many(&self) -> bool {
+        self.tags.len() >= SMALL_TABLE
+    }
+
     fn preload(&self, visit: usize, tick: Tick) {
-        if self.tags.len() >= SMALL_TABLE
+        if self.are_many()
             && let Some((_, visit)) = self.tags.get_index(visit).filter(|it| !it.1.sleeps(tick))
         {
             let awake = visit.tracks.iter().filter(|it| it.is_awake(tick));
