@@ -1,10 +1,11 @@
 //! The parts of a tag that a specification can name, and their values as text.
 
-use std::ops::Range;
+mod value;
 
 use tagwarden_epc::{Epc, Identifier};
 use tagwarden_model::{Bank, Excerpt, Memory, TmSpec, Worded, Words, worded};
 
+pub use self::value::Value;
 use super::fault::unknown;
 use super::tm::TmSpecs;
 
@@ -58,10 +59,6 @@ worded! {
         Text = "string",
     }
 }
-
-/// What a field holds: any number of bits, which an [`Epc`] can store whatever they mean.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Value(pub Epc);
 
 /// Why text is no value of a field. Neither quotes the text, which may be a password.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -286,7 +283,7 @@ impl Field {
             Location::Bits { offset, length, .. } => {
                 let from = offset.checked_sub(start)?;
                 (from + length <= held.bit_len())
-                    .then(|| Value::of(bits_of(held, from..from + length)))
+                    .then(|| Value::cut_from(held, from..from + length))
             }
             _ => None,
         }
@@ -343,60 +340,6 @@ impl Field {
 fn one_of<W: Worded + PartialEq>(kind: &str, word: &str, allowed: &[W]) -> Result<W, String> {
     let found = W::from_word(word).filter(|it| allowed.contains(it));
     found.ok_or_else(|| unknown(kind, word, allowed.iter().map(|it| it.word())))
-}
-
-fn bits_of(held: &Epc, range: Range<usize>) -> impl Iterator<Item = bool> {
-    range.map(|at| held.bytes()[at / 8] >> (7 - at % 8) & 1 == 1)
-}
-
-impl Value {
-    pub fn of(bits: impl IntoIterator<Item = bool>) -> Self {
-        let (mut bytes, mut length) = (Vec::new(), 0);
-        for bit in bits {
-            if length % 8 == 0 {
-                bytes.push(0);
-            }
-            bytes[length / 8] |= u8::from(bit) << (7 - length % 8);
-            length += 1;
-        }
-        Self(Epc::from_bits(&bytes, length))
-    }
-
-    /// The most significant first.
-    pub fn bits(&self) -> impl Iterator<Item = bool> {
-        bits_of(&self.0, 0..self.0.bit_len())
-    }
-
-    /// `None` if it is too large.
-    pub fn number(&self) -> Option<u128> {
-        (self.bits()).try_fold(0u128, |number, bit| {
-            Some(number.checked_mul(2)? | u128::from(bit))
-        })
-    }
-
-    /// The same number in `length` bits, if it fits.
-    fn resized(&self, length: usize) -> Option<Self> {
-        let significant = Vec::from_iter(self.bits().skip_while(|bit| !bit));
-        let zeros = std::iter::repeat_n(false, length.checked_sub(significant.len())?);
-        Some(Self::of(zeros.chain(significant)))
-    }
-
-    fn of_hex(text: &str) -> Option<Self> {
-        let digits: Vec<u32> = text
-            .chars()
-            .map(|it| it.to_digit(16))
-            .collect::<Option<_>>()?;
-        let bits = |digit: &u32| [8, 4, 2, 1].map(|bit| digit & bit != 0);
-        (!digits.is_empty()).then(|| Self::of(digits.iter().flat_map(bits)))
-    }
-
-    /// `LENGTH:xHEX`, whose last digit is filled up with zeros.
-    pub(super) fn of_counted_hex(text: &str) -> Option<Self> {
-        let (length, hex) = text.split_once(":x")?;
-        let (length, padded) = (length.parse::<usize>().ok()?, Self::of_hex(hex)?);
-        let fits = hex.len() == length.div_ceil(4) && !padded.bits().skip(length).any(|bit| bit);
-        fits.then(|| Self::of(padded.bits().take(length)))
-    }
 }
 
 #[cfg(test)]
