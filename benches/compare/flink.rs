@@ -8,12 +8,13 @@ use crate::measure::{self, Answers, header, run, scratch};
 use crate::python;
 use crate::sensors::Workload;
 
-const SSCC_DIGITS: usize = 18;
+const SSCC_LENGTH: usize = 18;
 
 pub fn compare() -> Result<()> {
     let (input, matches) = Workload::STANDARD.write()?;
     let (with_long_keys, _) = Workload {
-        digits: SSCC_DIGITS,
+        // A letter comes before them.
+        digits: SSCC_LENGTH - 1,
         ..Workload::STANDARD
     }
     .write()?;
