@@ -195,7 +195,7 @@ impl Fact {
     /// The word for it in rules and in the `event` field of records.
     pub fn word(&self) -> &str {
         match self {
-            Self::Outside(event) => &event.name,
+            Self::Outside(event) => event.name(),
             Self::Gpi { .. } => "gpi",
             Self::Place { relation, .. } | Self::Pair { relation, .. } => relation.word(),
             Self::Passed { .. } => "passed",

@@ -17,8 +17,7 @@ pub type FieldValues = SmallVec<[Name; 2]>;
 /// They sort by name, and then by their fields.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct OutsideEvent {
-    /// Only for reading, since the `weight` counts it.
-    pub name: Name,
+    name: Name,
     names: FieldNames,
     values: FieldValues,
     /// Every queue that the event joins or leaves asks for it.
@@ -56,6 +55,11 @@ impl OutsideEvent {
             names,
             values,
         }
+    }
+
+    #[inline]
+    pub fn name(&self) -> &Name {
+        &self.name
     }
 
     /// Looks a field up by its lower-case name.

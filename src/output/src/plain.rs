@@ -96,7 +96,7 @@ impl Plain<'_> {
     fn clause(&self, subject: &str, number: Number, event: &Event) -> String {
         let was = if number == Number::One { "was" } else { "were" };
         let sentence = match &event.fact {
-            Fact::Outside(outside) => format!("outside event {}", outside.name),
+            Fact::Outside(outside) => format!("outside event {}", outside.name()),
             Fact::Gpi { input, level } => format!("input {input} went {level}"),
             Fact::Place {
                 relation: Relation::Inside,

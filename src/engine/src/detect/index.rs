@@ -180,8 +180,9 @@ impl Index {
         let (mut last_name, mut shapes) = (None, None);
         for event in events {
             match &event.fact {
-                Fact::Outside(outside) if last_name == Some(&outside.name) => {}
-                Fact::Outside(OutsideEvent { name, .. }) => {
+                Fact::Outside(outside) if last_name == Some(outside.name()) => {}
+                Fact::Outside(outside) => {
+                    let name = outside.name();
                     (last_name, shapes) = (Some(name), self.outside.get(name));
                 }
                 fact => (last_name, shapes) = (None, self.others.get(&Topic::of(fact))),

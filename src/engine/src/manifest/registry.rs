@@ -113,7 +113,7 @@ struct Opening {
 impl LoadRegistry {
     /// At a site that checks no loads, these are outside events like any others.
     pub fn handles(&self, event: &OutsideEvent, site: &Site) -> bool {
-        (event.name == OPEN || event.name == CLOSE)
+        (event.name() == OPEN || event.name() == CLOSE)
             && !(site.manifests.is_empty() && self.open.is_empty())
     }
 
@@ -144,7 +144,7 @@ impl LoadRegistry {
         sent: Time,
         site: &Site,
     ) -> Result<(&'a Name, Request), Refusal> {
-        let word = &event.name;
+        let word = event.name();
         let load = (event.field("load")).ok_or_else(|| format!("{word}: there is no `load`"))?;
         let request = match word.as_str() {
             OPEN => self.vet_open(load, event, sent, site),

@@ -164,7 +164,7 @@ impl Load<model::Read> for Read {
 impl Save<model::OutsideEvent> for OutsideEvent {
     fn save(live: &model::OutsideEvent) -> Self {
         Self {
-            name: Save::save(&live.name),
+            name: Save::save(live.name()),
             fields: (live.fields())
                 .map(|(name, value)| (Save::save(name), Save::save(value)))
                 .collect(),

@@ -39,13 +39,13 @@ impl Needs {
         if self.are_met {
             return;
         }
-        let Some(needed) = self.fields.get_mut(&event.name) else {
+        let Some(needed) = self.fields.get_mut(event.name()) else {
             return;
         };
         for NeededField { field, rule, .. } in
             needed.extract_if(.., |it| !columns.has_field(&it.field))
         {
-            let (lack, event) = (columns.lacks(&[&field]), quoted(&event.name));
+            let (lack, event) = (columns.lacks(&[&field]), quoted(event.name()));
             faults.warn(
                 line,
                 format!("the rule `{rule}` cannot match this {event}: {lack}"),
@@ -56,7 +56,7 @@ impl Needs {
     /// For a table that may have decimal commas, where `1,250` and `1.250` could each be 1250.
     #[inline]
     pub fn check_numbers(&mut self, event: &OutsideEvent, line: u64, faults: &FileFaults) {
-        for needed in self.fields.get_mut(&event.name).into_iter().flatten() {
+        for needed in self.fields.get_mut(event.name()).into_iter().flatten() {
             if let Some(value) = event.field(&needed.field).filter(|_| needed.is_number)
                 && let Some((whole, fraction)) = value.trim_start_matches('-').split_once('.')
                 && fraction.len() == 3

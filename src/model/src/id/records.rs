@@ -91,7 +91,7 @@ impl Content for Fact {
     fn write_content(&self, out: &mut Vec<u8>) {
         match self {
             Self::Outside(event) => {
-                content!(out; 0u8, event.name, event.fields().len());
+                content!(out; 0u8, event.name(), event.fields().len());
                 event.fields().for_each(|field| content!(out; field));
             }
             Self::Gpi { input, level } => content!(out; 1u8, input, level),

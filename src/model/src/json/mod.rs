@@ -95,7 +95,7 @@ fn read_members(reader: &Name, read: &Read, json: &mut Object<'_>) {
 
 fn event_members(event: &Event, json: &mut Object<'_>) {
     match &event.fact {
-        Fact::Outside(outside) => json.field("event", &outside.name),
+        Fact::Outside(outside) => json.field("event", outside.name()),
         fact => json.field("event", fact.word()),
     }
     .field("time", &event.time);

@@ -66,7 +66,7 @@ impl Topic {
     #[inline]
     pub fn of(fact: &Fact) -> Self {
         match fact {
-            Fact::Outside(outside) => Self::Outside(outside.name.clone()),
+            Fact::Outside(outside) => Self::Outside(outside.name().clone()),
             Fact::Gpi { .. } => Self::Gpi,
             Fact::Place { relation, .. } => Self::Place(*relation),
             Fact::Pair { relation, .. } => Self::Pair(*relation),

@@ -13,13 +13,13 @@ pub struct Statement {
 }
 
 pub fn is_statement(event: &OutsideEvent) -> bool {
-    event.name == "packed" || event.name == "unpacked"
+    event.name() == "packed" || event.name() == "unpacked"
 }
 
 impl Statement {
     /// The fields are `tag` and `container`, or are named after their classes.
     pub fn of(event: &OutsideEvent, time: Time, site: &Site) -> Option<Self> {
-        let packed = is_statement(event).then(|| event.name == "packed")?;
+        let packed = is_statement(event).then(|| event.name() == "packed")?;
         let fields = |tag: &str, container: &str| {
             Some((
                 event.field(&tag.to_lowercase())?,

@@ -272,7 +272,7 @@ impl Oracle<'_> {
 fn primitive(term: &Term, event: &Event) -> Option<Occurrence> {
     let mut found = over(event.time, event.time);
     match (&*term.head, &term.args[..], &event.fact) {
-        ("event", [name, fields @ ..], Fact::Outside(outside)) if outside.name == name.head => {
+        ("event", [name, fields @ ..], Fact::Outside(outside)) if *outside.name() == name.head => {
             for field in fields {
                 match field.head.split(' ').collect::<Vec<_>>()[..] {
                     [left, sign, right] => compares(outside, left, sign, right)
