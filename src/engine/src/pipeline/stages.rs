@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tagwarden_format::{Checkpoint, Error, Load, Save, Writer, v2};
 use tagwarden_model::text::Printable;
 use tagwarden_model::throttle::Throttle;
-use tagwarden_model::{Body, Detection, Fact, Moment, Name, Record, Stamper, Time, preload};
+use tagwarden_model::{Body, Detection, Fact, Moment, Name, Stamper, Time, preload};
 use tagwarden_site::Site;
 use tracing::warn;
 
@@ -276,11 +276,8 @@ impl Stages {
     #[inline]
     fn publish_detections(&mut self, instant: Time, outcome: &mut Outcome) {
         for detection in self.detections.drain(..) {
-            let id = self.stamper.stamp_detection(&detection, instant);
-            preload::push_with(&mut outcome.records, || Record {
-                id,
-                body: Body::Detection(detection),
-            });
+            let record = (self.stamper).stamp(&self.site.name, instant, Body::Detection(detection));
+            outcome.records.push(record);
         }
         self.provisionals.retract(instant, &mut outcome.records);
     }

@@ -110,21 +110,6 @@ impl Stamper {
     /// Makes a record of a body that the site named `site` made at `instant`.
     #[inline]
     pub fn stamp(&mut self, site: &Name, instant: Time, body: Body) -> Record {
-        let first = self.first_id(site, &body);
-        let id = self.next_id(first, instant);
-        Record { id, body }
-    }
-
-    /// The same for a detection, which is too large to move for that. The caller makes the record.
-    #[inline]
-    pub fn stamp_detection(&mut self, detection: &Detection, instant: Time) -> Id {
-        let first = Id::of_detection(detection, &mut self.scratch);
-        self.next_id(first, instant)
-    }
-
-    /// Of one more record with the content of the `first`.
-    #[inline]
-    fn next_id(&mut self, first: Id, instant: Time) -> Id {
         /// Clearing a table costs as much as its capacity, so one burst must not keep it large.
         const USUAL_SIZE: usize = 64;
 
@@ -133,13 +118,17 @@ impl Stamper {
             self.recent.made.clear();
             self.recent.made.shrink_to(USUAL_SIZE);
         }
+        let first = self.first_id(site, &body);
         let ordinal = self
             .recent
             .made
             .entry(first)
             .and_modify(|ordinal| *ordinal += 1)
             .or_default();
-        first.nth(*ordinal)
+        Record {
+            id: first.nth(*ordinal),
+            body,
+        }
     }
 
     fn first_id(&mut self, site: &Name, body: &Body) -> Id {

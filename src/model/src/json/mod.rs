@@ -16,7 +16,7 @@ pub use writer::*;
 impl ToJson for Record {
     fn write_json(&self, out: &mut Vec<u8>) {
         object(out, |json| {
-            json.word("type", self.body.record_type())
+            json.field("type", self.body.record_type().word())
                 .field("id", &self.id);
             self.body.write_members(json);
         });
@@ -119,7 +119,7 @@ fn event_members(event: &Event, json: &mut Object<'_>) {
         Fact::Gpi { input, level } => json
             .field("since", &event.since)
             .field("input", input)
-            .word("level", *level),
+            .field("level", level.word()),
         Fact::Place { place, .. } => json.field("place", place),
         Fact::Pair { other, .. } => json
             .field("other_epc", other)
@@ -148,16 +148,16 @@ fn event_members(event: &Event, json: &mut Object<'_>) {
             .field("place", place)
             .field("previous", previous)
             .field("count", count),
-        Fact::Schedule { schedule, boundary } => {
-            json.field("schedule", schedule).word("boundary", *boundary)
-        }
+        Fact::Schedule { schedule, boundary } => json
+            .field("schedule", schedule)
+            .field("boundary", boundary.word()),
         Fact::Health {
             reader,
             state,
             reason,
         } => json
             .field("reader", reader)
-            .word("state", *state)
+            .field("state", state.word())
             .optional("reason", reason.as_ref()),
         Fact::Encoded(it) => json
             .field("encoder", &it.encoder)
@@ -193,7 +193,7 @@ fn detection_members(detection: &Detection, json: &mut Object<'_>) {
         });
     });
     json.field("rule", &detection.rule)
-        .word("status", detection.status)
+        .field("status", detection.status.word())
         .optional("confirms", detection.confirms)
         .optional("severity", detection.severity.map(|it| it.word()))
         .optional("message", detection.message.as_ref())
@@ -236,7 +236,7 @@ fn late_members(late: &Late, json: &mut Object<'_>) {
     json.field("time", &(late.arrival - late.delay))
         .field("arrival", &late.arrival)
         .field("delay_ms", &late.delay.millis())
-        .word("reason", late.reason);
+        .field("reason", late.reason.word());
     match &late.what {
         Straggler::Read { reader, read } => json.field(
             "read",
@@ -249,7 +249,7 @@ fn late_members(late: &Late, json: &mut Object<'_>) {
 fn health_members(health: &Health, json: &mut Object<'_>) {
     json.field("time", &health.time)
         .optional("reader", health.reader.as_ref())
-        .word("state", health.state)
+        .field("state", health.state.word())
         .optional("reason", health.reason.as_ref());
 }
 

@@ -3,7 +3,7 @@
 use tagwarden_epc::Epc;
 
 use super::{Object, ToJson, Written, array, object};
-use crate::{Detail, Extras, Group, Report, ReportSet};
+use crate::{Detail, Extras, Group, Report, ReportSet, Worded};
 
 impl ToJson for Report {
     fn write_json(&self, out: &mut Vec<u8>) {
@@ -21,9 +21,9 @@ pub(super) fn report_members(report: &Report, json: &mut Object<'_>) {
     json.field("spec", &report.spec)
         .field("start", &report.start)
         .field("end", &report.end)
-        .word("initiation", report.initiation.condition)
+        .field("initiation", report.initiation.condition.word())
         .optional("initiation_trigger", report.initiation.trigger.as_ref())
-        .word("termination", report.termination.condition)
+        .field("termination", report.termination.condition.word())
         .optional("termination_trigger", report.termination.trigger.as_ref())
         .flag("uncertain", report.uncertain)
         .field("reports", &sets);

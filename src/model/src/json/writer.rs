@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x16};
 
-use crate::{Id, Name, Time, Worded};
+use crate::{Id, Name, Time};
 
 /// Something with a JSON form that users see.
 pub trait ToJson {
@@ -52,17 +52,6 @@ impl Object<'_> {
             return self;
         }
         self.entry(key, value)
-    }
-
-    /// The same for a value that is one of our words.
-    #[inline(always)]
-    pub fn word(&mut self, key: &'static str, value: impl Worded) -> &mut Self {
-        let quoted = Written(|out: &mut Vec<u8>| {
-            out.push(b'"');
-            out.extend_from_slice(value.word().as_bytes());
-            out.push(b'"');
-        });
-        self.field(key, &quoted)
     }
 
     /// Adds a member unless its value is absent.
