@@ -48,7 +48,7 @@ impl Engine {
                     self.hold(Item::Placing(time, Placing { sighting, place }.into()))
                 }
                 (Ok(time), None) if time == sighting.read.time => {
-                    self.hold_with(time, || Item::of_read(sighting))
+                    self.hold(Item::of_read(sighting))
                 }
                 (Ok(time), None) => self.hold(Item::Delayed(time, sighting.into())),
                 (Err(reason), _) => {
@@ -163,7 +163,7 @@ impl Engine {
                 if time > event.time {
                     delay(&mut event, time);
                 }
-                self.hold_with(time, || Item::Event(time, event));
+                self.hold(Item::Event(time, event));
             }
             Err(reason) => self.refuse(event.time, reason, Straggler::Event(event), outcome),
         }

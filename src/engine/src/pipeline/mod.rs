@@ -298,13 +298,9 @@ impl Engine {
         self.state.now.max(self.state.reorder.watermark())
     }
 
-    fn hold(&mut self, item: Item) {
-        self.hold_with(item.time(), || item);
-    }
-
     #[inline(always)]
-    fn hold_with(&mut self, time: Time, make: impl FnOnce() -> Item) {
-        let item = self.state.reorder.hold_with(time, make);
+    fn hold(&mut self, item: Item) {
+        let item = self.state.reorder.hold(item);
         self.eager_path.take(item, self.state.now);
     }
 

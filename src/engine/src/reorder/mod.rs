@@ -220,7 +220,7 @@ impl Reorder {
         for item in self.take_all() {
             match item {
                 Item::Event(_, event) if chosen(&event) => taken.push(event),
-                item => self.hold(item),
+                item => _ = self.hold(item),
             }
         }
         taken
@@ -253,13 +253,9 @@ impl Reorder {
     }
 
     /// Takes an item that is not before the watermark.
-    pub fn hold(&mut self, item: Item) {
-        self.hold_with(item.time(), || item);
-    }
-
-    /// The same for an item of this `time` that has yet to be made, which is done in its place.
     #[inline(always)]
-    pub fn hold_with(&mut self, time: Time, make: impl FnOnce() -> Item) -> &Item {
+    pub fn hold(&mut self, item: Item) -> &Item {
+        let time = item.time();
         let number = Bucket::number_of(time);
         let mut block = || take_block(&mut self.spare);
         let (is_it, hash) = (Bucket::is_numbered(number), Bucket::hash_of);
@@ -277,10 +273,9 @@ impl Reorder {
         if bucket.filling.len() == BLOCK {
             (bucket.full).push(std::mem::replace(&mut bucket.filling, block()));
         }
-        preload::push_with(&mut bucket.filling, make);
+        preload::push_with(&mut bucket.filling, || item);
         preload::fetch_room(&mut bucket.filling);
         let item = &bucket.filling[bucket.filling.len() - 1];
-        debug_assert_eq!(item.time(), time);
         bucket.earliest = bucket.earliest.min(time);
         self.first_in_buckets = Time::earliest([self.first_in_buckets, Some(time)]);
         self.events_weight += item.event().map_or(0, |it| it.weight());
@@ -351,7 +346,7 @@ impl Reorder {
         for item in self.take_all() {
             let is_read = !matches!(item, Item::Signal(..));
             match item.renumbered(&new_id) {
-                Some(item) => self.hold(item),
+                Some(item) => _ = self.hold(item),
                 None => discarded += u64::from(is_read),
             }
         }
