@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::measure::{self, Background, scratch, tagwarden};
+use crate::ports::free_port;
 
 pub const READS_PER_READER: u64 = 1000;
 
@@ -72,8 +73,7 @@ impl Floor {
                 "[[place]]\nname = 'p{number}'\nantennas = ['r{number}:1']\n{for_places}\n"
             );
         }
-        // A port chosen while the simulator was still opening its own could be one of them.
-        let api = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
+        let api = format!("127.0.0.1:{}", free_port());
         let site =
             format!("site.state_dir = 'state'\napi.listen = '{api}'\n{more}\n{readers_and_places}");
         let (sender, last_words) = mpsc::channel();

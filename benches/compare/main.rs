@@ -16,6 +16,8 @@ mod lamp;
 mod latency;
 mod measure;
 mod plot;
+#[path = "../../tests/support/ports.rs"]
+mod ports;
 mod python;
 mod reports;
 mod rules;

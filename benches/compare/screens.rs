@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::measure::{self, Background, header, scratch, tagwarden};
+use crate::ports::free_port;
 use crate::python;
 
 /// A wrong pallet goes onto each truck and is fetched back, and then the truck leaves short.
@@ -59,7 +59,7 @@ pub fn time_views(api: &str, tag: &str) -> Result<()> {
 pub fn compare() -> Result<()> {
     let seconds = std::env::var("TAGWARDEN_DOOR_SECONDS").unwrap_or("600".into());
     let (api, log) = (
-        TcpListener::bind("127.0.0.1:0")?.local_addr()?,
+        format!("127.0.0.1:{}", free_port()),
         scratch("simulator.log"),
     );
     let mut simulate = Command::new(tagwarden());

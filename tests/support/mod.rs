@@ -10,6 +10,7 @@ pub mod simulator;
 pub mod door;
 pub mod http;
 pub mod manual;
+mod ports;
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -19,6 +20,8 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+
+pub use self::ports::free_port;
 
 /// Only a test that is failing waits this long.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -32,15 +35,6 @@ pub fn tagwarden<'a>(args: impl IntoIterator<Item = &'a str>) -> Command {
 /// A file of this repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
-
-/// A loopback port that was free a moment ago.
-pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port()
 }
 
 /// Polls until `look` finds something, or until patience runs out.
