@@ -135,6 +135,16 @@ fn a_clean_restart_repeats_nothing_and_remembers_ids() {
 }
 
 #[test]
+fn a_start_says_so_if_it_has_state_to_restore() {
+    let folder = Folder::with(&[("site.toml", &format!("{STORED}{API}"))]);
+    let said = [(); 2].map(|()| {
+        let log = Served::start(&folder).daemon.stop().exited(0).stderr;
+        log.contains("restoring the stored state")
+    });
+    assert_eq!(said, [false, true]);
+}
+
+#[test]
 fn a_second_daemon_is_refused() {
     let folder = Folder::with(&[("site.toml", STORED)]);
     let first = folder.start(RUN);

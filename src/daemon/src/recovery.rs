@@ -6,6 +6,7 @@ use tagwarden_engine::{Arrival, Engine, Outcome};
 use tagwarden_format::{FORMAT, Load, v2};
 use tagwarden_site::Site;
 use tagwarden_store::{self as store, stored_site};
+use tracing::info;
 
 use super::crash_loop::CrashLoop;
 use super::journal::{Journal, Memory};
@@ -38,6 +39,7 @@ pub fn recover(
         crash_loop.end_step();
         return Ok(Recovered::default());
     };
+    info!("restoring the stored state; readers are connected once that is done");
     for id in checkpoint.items::<v2::EventId>()? {
         memory.event_ids.insert(id?.load());
     }
