@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::thread::sleep;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::floor::Floor;
 use crate::measure::header;
@@ -21,6 +21,7 @@ pub fn compare() -> Result<()> {
         "Times sllurp",
         "MB",
         "Reads in time",
+        "Restart, s",
     ]);
     // Each window is long enough to hold a checkpoint. The first row is the comparison with sllurp, so
     // it too has several tries, of which the quickest counts.
@@ -31,7 +32,7 @@ pub fn compare() -> Result<()> {
         (1000, 20, 30, 1),
         (1000, 1000, 120, 1),
     ] {
-        let floor = Floor::start(readers, tags_per_reader, "", Stdio::null())?;
+        let mut floor = Floor::start(readers, tags_per_reader, "", Stdio::null())?;
         let sample = |after| {
             sleep(after);
             anyhow::Ok((floor.metric("tagwarden_reads_total")?, floor.daemon.cost()?))
@@ -47,8 +48,13 @@ pub fn compare() -> Result<()> {
             1.0 => "all".to_owned(),
             share => format!("{:.1} %", (share * 1000.0).floor() / 10.0),
         };
+        let restart = floor.restart_after_crash()?;
+        ensure!(
+            floor.metric("tagwarden_tags")? > 0,
+            "the restart has lost the tags"
+        );
         println!(
-            "| {readers} | {tags} | {rate:.0} | {:.1} | {:.0} | {in_time} |",
+            "| {readers} | {tags} | {rate:.0} | {:.1} | {:.0} | {in_time} | {restart:.1} |",
             rate / sllurp,
             cost.megabytes
         );

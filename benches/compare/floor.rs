@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -79,16 +79,9 @@ impl Floor {
         let (sender, last_words) = mpsc::channel();
         std::thread::spawn(move || sender.send(simulator_says.last()));
 
-        let mut run = Command::new(tagwarden());
-        run.args(["run", "--config"])
-            .arg(measure::write("site.toml", site)?);
-        let daemon = Background(
-            run.stdout(stdout)
-                .stderr(File::create(scratch("daemon.log"))?)
-                .spawn()?,
-        );
+        measure::write("site.toml", site)?;
         Ok(Self {
-            daemon,
+            daemon: start_daemon(stdout)?,
             simulator,
             last_words,
             api,
@@ -142,4 +135,24 @@ impl Floor {
         );
         Ok((counted - late) as f64 / totals["sent"].as_f64().context("the totals lack `sent`")?)
     }
+
+    /// Kills the daemon and starts another. Returns the seconds until that one answers.
+    pub fn restart_after_crash(&mut self) -> Result<f64> {
+        self.daemon.0.kill()?;
+        self.daemon.0.wait()?;
+        let start = Instant::now();
+        self.daemon = start_daemon(Stdio::null())?;
+        while self.request("GET /metrics", "").is_err() {
+            ensure!(self.daemon.0.try_wait()?.is_none(), "the daemon has ended");
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Ok(start.elapsed().as_secs_f64())
+    }
+}
+
+fn start_daemon(stdout: Stdio) -> Result<Background> {
+    let mut run = Command::new(tagwarden());
+    run.args(["run", "--config"]).arg(scratch("site.toml"));
+    let log = File::create(scratch("daemon.log"))?;
+    Ok(Background(run.stdout(stdout).stderr(log).spawn()?))
 }
